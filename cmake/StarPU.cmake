@@ -1,0 +1,68 @@
+# Defines startile_starpu: a StarPU 1.4 with MPI, OpenCL and the flavour's driver. It is the one that pkg-config knows
+# if that suits, or else one that build-starpu.sh makes in a cache outside the checkout.
+
+function(starpu_suits result)
+  set(${result} FALSE PARENT_SCOPE)
+  execute_process(COMMAND ${PKG_CONFIG_EXECUTABLE} --variable=includedir starpumpi-1.4
+                  OUTPUT_VARIABLE include OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(NOT EXISTS "${include}/starpu/1.4/starpu_config.h")
+    return()
+  endif()
+  file(STRINGS "${include}/starpu/1.4/starpu_config.h" drivers REGEX "^#define STARPU_USE_(CUDA|HIP|OPENCL) ")
+  string(TOLOWER "${drivers}" drivers)
+  if(drivers MATCHES "use_opencl" AND (flavour STREQUAL cpu OR drivers MATCHES "use_${flavour}"))
+    set(${result} TRUE PARENT_SCOPE)
+  endif()
+endfunction()
+
+starpu_suits(found)
+if(NOT found)
+  if(DEFINED ENV{STARTILE_BUILD_CACHE})
+    set(cache $ENV{STARTILE_BUILD_CACHE})
+  elseif(DEFINED ENV{XDG_CACHE_HOME})
+    set(cache $ENV{XDG_CACHE_HOME}/startile-build)
+  else()
+    set(cache $ENV{HOME}/.cache/startile-build)
+  endif()
+  set(script ${CMAKE_CURRENT_LIST_DIR}/build-starpu.sh)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+
+  set(path $ENV{PATH})
+  set(link_flags $ENV{LDFLAGS})
+  set(mapping "")
+  if(gpu_compiler)
+    get_filename_component(tools ${gpu_compiler} DIRECTORY)
+    set(path ${tools}:${path})
+  endif()
+  if(STARTILE_HIP_ON_CUDA)
+    set(mapping ${PROJECT_SOURCE_DIR})
+    string(APPEND link_flags " -L${CUDAToolkit_LIBRARY_DIR} -L${CUDAToolkit_LIBRARY_DIR}/stubs")
+  endif()
+  # Whatever changes the result changes the folder.
+  file(READ ${script} recipe)
+  string(SHA1 key "${recipe} ${CUDAToolkit_VERSION} ${MPI_C_LIBRARIES} ${mapping} $ENV{STARPU_TARBALL} $ENV{STARPU_CHECKED}")
+  string(SUBSTRING ${key} 0 10 key)
+  set(prefix ${cache}/starpu-${flavour}-${key})
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env "PATH=${path}" "LDFLAGS=${link_flags}" bash ${script} ${flavour} ${prefix}
+                  RESULT_VARIABLE failed)
+  if(failed)
+    message(FATAL_ERROR "No StarPU 1.4 for the ${flavour} flavour: see docs/install.md")
+  endif()
+  set(ENV{PKG_CONFIG_PATH} "${prefix}/lib/pkgconfig:$ENV{PKG_CONFIG_PATH}")
+endif()
+
+# FindPkgConfig caches its answer, which would be stale after a change of flavour.
+get_cmake_property(cached CACHE_VARIABLES)
+list(FILTER cached INCLUDE REGEX "starpu")
+foreach(name IN LISTS cached)
+  unset(${name} CACHE)
+endforeach()
+pkg_check_modules(starpu REQUIRED starpumpi-1.4)
+
+add_library(startile_starpu INTERFACE)
+list(FILTER starpu_INCLUDE_DIRS EXCLUDE REGEX "/clang/|/hsa/") # hipconfig names these, which suit only its own compiler.
+list(FILTER starpu_CFLAGS_OTHER INCLUDE REGEX "^-D(__HIP|STARPU_HIP|CL_)")
+target_include_directories(startile_starpu SYSTEM INTERFACE ${starpu_INCLUDE_DIRS})
+target_compile_options(startile_starpu INTERFACE ${starpu_CFLAGS_OTHER})
+target_compile_definitions(startile_starpu INTERFACE CL_TARGET_OPENCL_VERSION=120 OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+target_link_libraries(startile_starpu INTERFACE ${starpu_LINK_LIBRARIES} MPI::MPI_C OpenCL::OpenCL startile_gpu)

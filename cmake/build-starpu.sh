@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# Builds StarPU 1.4 with MPI for one flavour.
+#   build-starpu.sh cpu|cuda|hip PREFIX
+# The source is $STARPU_TARBALL (a path or URL), else Debian's source package.
+set -euo pipefail
+flavour=$1
+prefix=$2
+
+mkdir -p "$prefix"
+exec 9>"$prefix/.lock"
+flock 9 || true # some file systems have no locks
+[ ! -e "$prefix/.complete" ] || exit 0
+
+work=$(mktemp -d)
+log=$prefix/build.log
+trap 'status=$?; rm -rf "$work"; [ $status = 0 ] || { tail -n 30 "$log"; echo "StarPU did not build: see $log"; } >&2' EXIT
+: >"$log"
+
+# apt checks the signature. Its state is private, so the system's sources stay as they are.
+fetch_debian_source() {
+  command -v apt-get >/dev/null || { echo "No apt here: set STARPU_TARBALL to a StarPU 1.4 release." >>"$log"; return 1; }
+  local mirror suite
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+  [ -n "$mirror" ] || { echo "apt knows no Debian mirror: run apt-get update, or set STARPU_TARBALL." >>"$log"; return 1; }
+  mkdir -p lists/partial parts
+  local private=("-oDir::Etc::SourceList=$PWD/sources.list" "-oDir::Etc::SourceParts=$PWD/parts"
+    "-oDir::State::Lists=$PWD/lists" -oDir::Cache::pkgcache= -oDir::Cache::srcpkgcache= -oAcquire::Retries=3)
+  for suite in forky trixie; do
+    echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >sources.list
+    { apt-get "${private[@]}" update && apt-get "${private[@]}" source --download-only starpu; } >>"$log" 2>&1 || continue
+    mv starpu_1.4.*.orig.tar.* starpu.tar 2>>"$log" && return 0
+  done
+  return 1
+}
+
+case ${STARPU_TARBALL:-} in
+"") (cd "$work" && fetch_debian_source) ;;
+*://*) curl -fsSL "$STARPU_TARBALL" -o "$work/starpu.tar" 2>>"$log" ;;
+*) cp "$STARPU_TARBALL" "$work/starpu.tar" 2>>"$log" ;;
+esac
+mkdir "$work/source"
+tar -xf "$work/starpu.tar" -C "$work/source" --strip-components=1
+cd "$work/source"
+
+# CUDA 13 has no cudaDeviceProp::computeMode. The mode that StarPU looks for ended with CUDA 8.
+sed -i 's/if (props\[devid\]\.computeMode == \(cuda\|hip\)ComputeModeExclusive)/if (0)/' \
+  src/drivers/cuda/driver_cuda.c src/drivers/hip/driver_hip.c
+# Start-up time: loading cuBLAS costs over 100 ms, and counting GPUs loads their driver even when all are hidden.
+sed -i 's/^#ifdef STARPU_USE_CUDA/#if 0/' src/drivers/cuda/starpu_cublas.c src/drivers/cuda/starpu_cublas_v2.c
+sed -i 's/cures = cudaGetDeviceCount(&cnt);/const char *seen = getenv("CUDA_VISIBLE_DEVICES"); cures = seen \&\& !*seen ? cudaErrorNoDevice : cudaGetDeviceCount(\&cnt);/' \
+  src/drivers/cuda/driver_cuda.c
+
+case $flavour in
+cpu) backend=(--disable-cuda --disable-hip) ;;
+cuda) backend=("--with-cuda-dir=$(dirname "$(dirname "$(readlink -f "$(command -v "${CUDACXX:-nvcc}")")")")" --disable-hip) ;;
+hip) backend=(--disable-cuda --enable-hip --disable-hip-memcpy-peer ac_cv_header_hipblas_hipblas_h=no) ;;
+*) echo "unknown flavour $flavour: use cpu, cuda or hip" >>"$log"; exit 2 ;;
+esac
+
+echo "Building StarPU ($flavour) in $prefix; this takes a few minutes, once."
+{
+  # STARPU_CHECKED=1 keeps StarPU's assertions, which catch misuse and cost time.
+  ./configure "--prefix=$prefix" "--libdir=$prefix/lib" "${backend[@]}" --enable-opencl --enable-mpi \
+    --enable-maxcpus=256 --enable-maxcudadev=8 --enable-maxnumanodes=8 \
+    "--enable-fast=$([ -n "${STARPU_CHECKED:-}" ] && echo no || echo yes)" \
+    --disable-build-doc --disable-build-examples --disable-build-tests --disable-fortran --disable-starpupy \
+    --disable-starpufft --disable-socl --disable-mlr --disable-openmp --disable-parallel-worker \
+    --enable-blas-lib=none --disable-static --disable-dependency-tracking \
+    ac_cv_lib_cusparse_cusparseCreate=no ac_cv_lib_cusolver_cusolverDnCreate=no ac_cv_lib_cublasLt_cublasLtCreate=no \
+    CFLAGS="-O2 -w" LDFLAGS="-Wl,--as-needed ${LDFLAGS:-}"
+  make -j "$(nproc)"
+  make install
+} >>"$log" 2>&1
+test -e "$prefix/lib/pkgconfig/starpumpi-1.4.pc" || { echo "StarPU found no MPI compiler (mpicc)." >>"$log"; exit 1; }
+touch "$prefix/.complete"

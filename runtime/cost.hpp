@@ -1,0 +1,55 @@
+// How a codelet states its work.
+#pragma once
+
+#include <array>
+#include <string>
+
+namespace startile {
+
+/// Up to three measures of a task's work, such as pairs and pixels. A model gives each a price.
+using Work = std::array<double, 3>;
+
+/// Names a performance model, less the device.
+struct ModelId {
+  std::string codelet;
+  int version = 1;
+  std::string variant = {};
+  /// Roughly the arithmetic operations in one unit of each kind of work. It only seeds the model of a new device.
+  Work operations = {1, 1, 1};
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit(codelet, version, variant, operations);
+  }
+};
+
+/// All the work of one codelet in a job, or in one cell of a job.
+struct Load {
+  ModelId model;
+  Work work = {};
+  double bytes_up = 0;    ///< Must reach a device that does this work.
+  double bytes_down = 0;  ///< Must come back from it.
+  unsigned kinds = 1;     ///< The kinds of worker that have a kernel: see `kind_bit`.
+  bool needs_double = false;
+  bool is_io = false;
+
+  [[nodiscard]] Load times(double factor) const {
+    Load load = *this;
+    for (double& term : load.work) term *= factor;
+    load.bytes_up *= factor;
+    load.bytes_down *= factor;
+    return load;
+  }
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit(model, work, bytes_up, bytes_down, kinds, needs_double, is_io);
+  }
+};
+
+/// Reading or writing on the CPU workers. `name` picks the model, and the work is in bytes.
+inline Load io_load(const std::string& name, double bytes) {
+  return {.model = {.codelet = name, .operations = {8, 0, 0}}, .work = {bytes}, .is_io = true};
+}
+
+}  // namespace startile

@@ -1,0 +1,261 @@
+#include <fmt/format.h>
+#include <starpu_mpi.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <startile/runtime/detail/communicator.hpp>
+#include <startile/runtime/detail/engine.hpp>
+#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/tile_interface.hpp>
+#include <startile/runtime/error.hpp>
+#include <startile/runtime/output.hpp>
+#include <thread>
+
+namespace startile::detail {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+/// StarPU only warns of a name that it does not know.
+std::string checked_scheduler(const std::string& name, const Rank& rank) {
+  if (name.empty()) return rank.groups.size() > 1 ? "dmdas" : "lws";
+  // These need set-up by the application, or teams of workers.
+  const auto usable = [](std::string_view policy) {
+    return policy != "heteroprio" && policy != "pheft" && policy != "peager" && policy != "modular-pheft" &&
+           policy != "graph_test";
+  };
+  std::vector<std::string> known;
+  for (starpu_sched_policy** policy = starpu_sched_get_predefined_policies(); *policy != nullptr; ++policy) {
+    if (usable((*policy)->policy_name)) known.emplace_back((*policy)->policy_name);
+  }
+  if (std::find(known.begin(), known.end(), name) != known.end()) return name;
+  throw InputError(fmt::format("--sched {} is not one of {}", name, fmt::join(known, ", ")));
+}
+
+/// StarPU's measurements of the bus. It redoes them, unguarded, whenever the cores or devices differ, and aborts on a
+/// damaged file. So each set of devices has a folder, which one process fills and seals.
+class BusFolder {
+ public:
+  BusFolder(const Allotment& allotment, const Host& host) {
+    std::array<char, 256> host_name{};
+    gethostname(host_name.data(), host_name.size() - 1);
+    const fs::path parent = cache_folder("bus");
+    if (parent.empty()) throw MachineError("no cache or temporary folder is writable: set XDG_CACHE_HOME or TMPDIR");
+    path_ = parent / fingerprint(fmt::format("{} {} {} {} {}", host_name.data(), starpu_version(), flavour(),
+                                             host.core_count(), allotment.visible));
+    const fs::path lock_file = path_.string() + ".lock";
+    constexpr double patience = 120;
+    lock_.emplace(lock_file, FileLock::Mode::shared, patience);
+    if (is_sealed()) return;
+    lock_.reset();
+    lock_.emplace(lock_file, FileLock::Mode::exclusive, patience);
+    if (is_sealed()) return;
+    is_new = true;
+    final_path_ = path_;
+    // Without a lock, work apart and move the result into place.
+    if (!lock_->held()) path_ += fmt::format(".{}", getpid());
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+    fs::create_directories(path_, ignored);
+  }
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+  void seal() const {
+    if (!is_new) return;
+    replace_file(path_ / "seal", contents());
+    if (path_ == final_path_) return;
+    std::error_code error;
+    fs::rename(path_, final_path_, error);
+    if (error) fs::remove_all(path_, error);
+  }
+
+  bool is_new = false;
+
+ private:
+  [[nodiscard]] std::string contents() const {
+    std::map<fs::path, std::string> files;
+    std::error_code error;
+    for (const auto& entry : fs::directory_iterator(path_ / "bus", error)) {
+      files[entry.path()] = file_contents(entry.path()).value_or("");
+    }
+    std::string all;
+    for (const auto& file : files) all += file.second;
+    return fingerprint(all);
+  }
+  [[nodiscard]] bool is_sealed() const { return file_contents(path_ / "seal") == contents(); }
+
+  fs::path path_;
+  fs::path final_path_;
+  std::optional<FileLock> lock_;
+};
+
+/// StarPU's idle workers spin. That would starve the thread that submits, and other ranks on the same cores.
+unsigned rest_when_idle(void* engine) {
+  constexpr double spin_seconds = 3e-4;
+  double& since = static_cast<Engine*>(engine)->workers[starpu_worker_get_id()].idle_since;
+  const double time = now();
+  if (since == 0) since = time;
+  if (time - since < spin_seconds) {
+    std::this_thread::yield();
+  } else {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+  return 1;
+}
+
+/// An accelerator's thread polls all the time, so where cores are short it must give way.
+unsigned give_way(void* engine) {
+  const int worker = starpu_worker_get_id();
+  if (worker >= 0 && static_cast<Engine*>(engine)->workers[worker].group > 0) std::this_thread::yield();
+  return 1;
+}
+
+std::atomic<bool> is_running = false;
+int idle_hook = -1;
+int progress_hook = -1;
+
+}  // namespace
+
+Engine::Engine(const Allotment& allotment, const Host& host, const std::string& sched)
+    : scheduler(checked_scheduler(sched, allotment.rank)), groups(allotment.rank.groups) {
+  if (is_running || starpu_is_initialized() != 0) throw InputError("a session is already running in this process");
+  start(allotment, host);
+
+  std::vector<int> found(groups.size());
+  workers.resize(starpu_worker_get_count());
+  for (int id = 0; id < static_cast<int>(workers.size()); ++id) {
+    WorkerSlot& worker = workers[id];
+    worker.device = starpu_worker_get_devid(id);
+    if (starpu_worker_get_type(id) != STARPU_CPU_WORKER) {
+      const auto& devices = allotment.starpu_devices;
+      worker.group = 1 + static_cast<int>(std::find(devices.begin(), devices.end(), worker.device) - devices.begin());
+    }
+    if (worker.group < static_cast<int>(found.size())) ++found[worker.group];
+  }
+  for (std::size_t g = 0; g < groups.size(); ++g) {
+    if (found[g] == groups[g].count) continue;
+    starpu_shutdown();
+    throw MachineError(fmt::format("StarPU started {} workers for {} ({}), not {}: check the STARPU_ variables",
+                                   found[g], kind_name(groups[g].kind), groups[g].name, groups[g].count));
+  }
+  is_running = true;
+
+  idle_hook = starpu_idle_hook_register(rest_when_idle, this);
+  if (allotment.crowded && groups.size() > 1) progress_hook = starpu_progression_hook_register(give_way, this);
+  on_each_worker([&](int id) {
+    // StarPU numbers the accelerators' workers first.
+    if (!allotment.cores.empty()) host.pin_thread(allotment.cores[id]);
+    if (groups[workers[id].group].kind == gpu::kind()) workers[id].stream = gpu::own_stream();
+  });
+  count_users(-1);
+}
+
+void Engine::start(const Allotment& allotment, const Host& host) {
+  const BusFolder bus(allotment, host);
+  ScopedEnvironment variables;
+  variables.suggest("STARPU_SILENT", "1");
+  variables.set("STARPU_PERF_MODEL_DIR", bus.path());
+  variables.set("STARPU_WORKERS_NOBIND", "1");  // We pin the workers ourselves.
+  variables.set("STARPU_OPENCL_ON_CPUS", allotment.opencl_on_cpus ? "1" : "0");
+  variables.set("STARPU_OPENCL_ONLY_ON_CPUS", "0");
+
+  starpu_conf conf{};
+  starpu_conf_init(&conf);
+  conf.precedence_over_environment_variables = 1;
+  conf.catch_signals = 0;
+  conf.calibrate = 0;
+  conf.sched_policy_name = scheduler.c_str();
+  conf.ncpus = groups[0].count;
+  conf.reserve_ncpus = conf.ncuda = conf.nhip = conf.nopencl = conf.nmax_fpga = conf.nmpi_ms = conf.ntcpip_ms = 0;
+  const auto take_devices = [&](int& count, unsigned& is_explicit, unsigned* ids, const char* memory_variable) {
+    count = static_cast<int>(allotment.starpu_devices.size());
+    is_explicit = 1;
+    for (int i = 0; i < STARPU_NMAXWORKERS; ++i) ids[i] = allotment.starpu_devices[i % count];
+    // StarPU does not see the other ranks on a device.
+    if (groups[1].busy > 1) variables.suggest(memory_variable, std::to_string((groups[1].memory_bytes >> 20) * 8 / 10));
+  };
+  switch (groups.back().kind) {
+    case Kind::cuda:
+      take_devices(conf.ncuda, conf.use_explicit_workers_cuda_gpuid, conf.workers_cuda_gpuid, "STARPU_LIMIT_CUDA_MEM");
+      break;
+    case Kind::hip:
+      take_devices(conf.nhip, conf.use_explicit_workers_hip_gpuid, conf.workers_hip_gpuid, "STARPU_LIMIT_HIP_MEM");
+      break;
+    case Kind::opencl:
+      take_devices(conf.nopencl, conf.use_explicit_workers_opencl_gpuid, conf.workers_opencl_gpuid,
+                   "STARPU_LIMIT_OPENCL_MEM");
+      break;
+    case Kind::cpu:
+      break;
+  }
+  starpu_malloc_set_align(64);
+  if (const int status = starpu_init(&conf); status != 0) {
+    throw MachineError(fmt::format("StarPU does not start: {}", std::strerror(-status)));
+  }
+  measured_bus = bus.is_new;
+  try {
+    bus.seal();
+  } catch (const Error&) {
+    // The next run measures the bus again.
+  }
+}
+
+void Engine::connect(const Ranks& ranks) {
+  if (ranks.size() == 1) return;
+  const Awake awake(*this);
+  tile_ranks = ranks.duplicate();
+  ScopedEnvironment variables;
+  variables.set("STARPU_MPI_NOBIND", "1");
+  variables.set("STARPU_MPI_GPUDIRECT", "0");
+  if (starpu_mpi_init_comm(nullptr, nullptr, 0, tile_ranks.communicator().handle) != 0) {
+    throw MachineError("StarPU-MPI does not start");
+  }
+  teach_mpi_about_tiles();
+}
+
+Engine::~Engine() {
+  count_users(1);
+  on_each_worker([&](int id) { workers[id].cache.objects.clear(); });
+  if (tile_ranks.size() > 1) starpu_mpi_shutdown_comm(tile_ranks.communicator().handle);
+  starpu_idle_hook_deregister(idle_hook);
+  if (progress_hook >= 0) starpu_progression_hook_deregister(std::exchange(progress_hook, -1));
+  starpu_shutdown();
+  is_running = false;
+}
+
+void Engine::count_users(int change) {
+  const std::lock_guard lock(mutex_);
+  if (users_ == 0) starpu_resume();
+  users_ += change;
+  if (users_ == 0) starpu_pause();
+}
+
+Codelet& Engine::codelet(const std::string& key, const std::function<void(Codelet&)>& fill) {
+  const std::lock_guard lock(mutex_);
+  const auto [at, is_new] = codelets_.try_emplace(key);
+  if (is_new) {
+    at->second.warm.resize(workers.size());
+    fill(at->second);
+  }
+  return at->second;
+}
+
+void Engine::check_devices() {
+  for (const WorkerSlot& worker : workers) {
+    const std::string fault = worker.stream != nullptr ? gpu::fault(worker.stream) : "";
+    if (fault.empty()) continue;
+    broken = true;
+    throw MachineError(fmt::format("{} failed: {}", groups[worker.group].name, fault));
+  }
+}
+
+void Engine::on_each_worker(const std::function<void(int)>& step) {
+  const Awake awake(*this);
+  using Step = std::function<void(int)>;
+  starpu_execute_on_each_worker([](void* own) { (*static_cast<const Step*>(own))(starpu_worker_get_id()); },
+                                const_cast<Step*>(&step), STARPU_CPU | STARPU_CUDA | STARPU_HIP | STARPU_OPENCL);
+}
+
+}  // namespace startile::detail

@@ -1,0 +1,79 @@
+// StarPU, started on the cores and devices that this rank was allotted.
+#pragma once
+
+#include <starpu.h>
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <startile/runtime/detail/allotment.hpp>
+#include <startile/runtime/worker.hpp>
+
+namespace startile::detail {
+
+/// Written only by the worker's own thread.
+struct alignas(64) WorkerSlot {
+  int group = 0;
+  int device = 0;  ///< StarPU's number for it.
+  void* stream = nullptr;
+  WorkerCache cache;
+  double last_end = 0;
+  double idle_since = 0;
+};
+
+/// One variant of a codelet. StarPU keeps pointers into it until it shuts down.
+struct Codelet {
+  starpu_codelet starpu{};
+  std::string name;
+  std::vector<char> warm;  ///< By worker: it has run there before.
+};
+
+class Engine {
+ public:
+  /// `sched` may be empty. Throws unless exactly the allotted workers start.
+  Engine(const Allotment& allotment, const Host& host, const std::string& sched);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  /// Collective.
+  void connect(const Ranks& ranks);
+
+  /// Workers sleep while nobody holds one of these.
+  class Awake {
+   public:
+    explicit Awake(Engine& engine) : engine_(engine) { engine_.count_users(1); }
+    Awake(const Awake&) = delete;
+    Awake& operator=(const Awake&) = delete;
+    ~Awake() { engine_.count_users(-1); }
+
+   private:
+    Engine& engine_;
+  };
+
+  /// `fill` sets it up on first use.
+  Codelet& codelet(const std::string& key, const std::function<void(Codelet&)>& fill);
+  /// Throws if a kernel has faulted. StarPU would wait for its task for ever.
+  void check_devices();
+  /// Runs `step(worker)` on every worker's own thread.
+  void on_each_worker(const std::function<void(int)>& step);
+
+  std::string scheduler;
+  std::vector<WorkerSlot> workers;
+  std::vector<WorkerGroup> groups;
+  Ranks tile_ranks;           ///< StarPU-MPI's own.
+  bool measured_bus = false;  ///< This start was slow for a reason that will not recur.
+  /// Tasks are stuck, so StarPU cannot be shut down.
+  std::atomic<bool> broken = false;
+
+ private:
+  void start(const Allotment& allotment, const Host& host);
+  void count_users(int change);
+
+  std::mutex mutex_;
+  int users_ = 1;
+  std::map<std::string, Codelet> codelets_;
+};
+
+}  // namespace startile::detail

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <random>
+#include <set>
+#include <startile/runtime/detail/session_state.hpp>
+#include <startile/runtime/detail/tile_interface.hpp>
+#include <startile/runtime/graph.hpp>
+
+namespace startile::detail {
+
+struct GraphState;
+
+struct TileState : std::enable_shared_from_this<TileState> {
+  TileState() = default;
+  TileState(const TileState&) = delete;
+  TileState& operator=(const TileState&) = delete;
+  ~TileState();
+
+  std::shared_ptr<GraphState> graph;
+  starpu_data_handle_t handle = nullptr;  ///< Null for an empty tile.
+  Shape shape;
+  Index bytes = 0;
+  Index charged_bytes = 0;  ///< Against the graph's memory.
+  HostPool::Block block;
+  bool is_borrowed = false;
+  bool is_streamed = false;  ///< It crosses a device's link for one task.
+  bool has_contents = false;
+
+  // The longest chains of tasks that end in its last write, and in any access.
+  std::atomic<double> path_written = 0;
+  std::atomic<double> path_used = 0;
+  // For the trace.
+  Index last_writer = -1;
+  std::vector<Index> readers;
+};
+
+/// One codelet on one group of workers.
+struct GroupTally {
+  Index tasks = 0;
+  Work work = {};
+  double seconds = 0;
+  double predicted_seconds = 0;
+  std::vector<Sample> samples;
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit(tasks, work, seconds, predicted_seconds, samples);
+  }
+};
+
+/// What the scheduler is told about one codelet on one group of workers.
+struct Predictor {
+  Model kernel;
+  Model up;
+  Model down;
+  /// Measured over predicted, so far in this run.
+  std::atomic<double> correction = 1;
+  double measured = 0;
+  double expected = 0;
+
+  [[nodiscard]] double seconds(const Load& load) const;
+  void observe(const Sample& sample);
+};
+
+struct Tally {
+  GraphState* graph = nullptr;
+  Codelet* codelet = nullptr;
+  unsigned groups = 0;  ///< A bit for each that takes it.
+  std::vector<Predictor> predictors;
+  Load total;
+  std::vector<GroupTally> by_group;
+};
+
+struct WorkerTally {
+  int group = 0;
+  Index tasks = 0;
+  double seconds = 0;
+};
+
+/// All since the last `finish`.
+struct Ledger {
+  std::map<std::string, Tally> tallies;
+  std::vector<WorkerTally> workers;
+  std::vector<TraceEvent> trace;
+  double first_submission = 0;
+  double last_end = 0;
+  double critical_path = 0;
+  double earlier_path = 0;  ///< Tiles remember chains from before the last `finish`.
+  std::minstd_rand random;  ///< Picks the samples to keep.
+  Index bytes_sent = 0;
+  Forecast forecast{"", {}, 0};
+  double predicted = 0;
+  double work_expected = 0;
+  double work_done = 0;
+};
+
+/// Workers touch only what is atomic or under the mutex. The rest belongs to the thread that builds the graph.
+struct GraphState {
+  SessionState* session = nullptr;
+  Engine* engine = nullptr;
+  GraphOptions options;
+  Ranks ranks;
+  Index next_tag = 0;
+  Index end_of_tags = 0;
+
+  Index max_tasks = 4096;
+  Index max_bytes = 0;
+  Index memory_bytes = 0;
+  Index pending = 0;
+  Index pending_messages = 0;
+  Index next_id = 0;
+  Index awaited_id = -1;
+  Index bytes_held = 0;
+  std::set<TileState*> away_from_home;
+  std::optional<Engine::Awake> awake;
+  Traffic traffic;
+  Ledger ledger;
+
+  std::atomic<bool> failed = false;
+  std::mutex mutex;
+  std::condition_variable wake;
+  std::vector<Task*> finished;
+  std::size_t wake_at = 0;
+  std::exception_ptr error;
+
+  [[nodiscard]] Machine machine() const;
+
+  // From workers.
+  void fail(std::exception_ptr cause);
+  void hand_back(Task* task);
+
+  /// Counts a task or transfer as in flight, after waiting for room.
+  void admit(Task& task);
+  /// Collects finished tasks until `done()`, sleeping until `batch()` more have finished. Throws the first error.
+  void wait_until(const std::function<bool()>& done, const std::function<Index()>& batch);
+  /// Makes the remaining tasks do nothing, and waits for them as far as that can end.
+  void cancel() noexcept;
+
+ private:
+  void collect(std::size_t batch);
+};
+
+/// Hands a task to StarPU.
+void launch(GraphState& graph, std::unique_ptr<Task> task);
+/// Adds a finished task to the ledger.
+void account(GraphState& graph, const Task& task);
+/// The time that the forecast's jobs should take.
+double predict(const GraphState& graph);
+/// Collective.
+Run summarize(GraphState& graph);
+
+}  // namespace startile::detail

@@ -1,0 +1,250 @@
+// Where a task meets StarPU: its submission, its predicted time, and the functions that workers call.
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstring>
+#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/graph_state.hpp>
+#include <startile/runtime/error.hpp>
+
+namespace startile::detail {
+
+namespace {
+
+Task& own(const starpu_task* task) { return *static_cast<Task*>(task->cl_arg); }
+
+bool reads(Access access) { return access == Access::read || access == Access::update; }
+bool writes(Access access) { return access == Access::write || access == Access::update; }
+
+template <class MakeWorker>
+void execute(void** buffers, void* argument, MakeWorker make_worker) noexcept {
+  Task& task = *static_cast<Task*>(argument);
+  GraphState& graph = *task.tally->graph;
+  task.worker = starpu_worker_get_id();
+  WorkerSlot& slot = graph.engine->workers[task.worker];
+  slot.idle_since = 0;
+  task.is_warm_up = std::exchange(task.tally->codelet->warm[task.worker], 1) == 0;
+  task.start = now();
+  if (graph.failed) return;
+  try {
+    thread_local std::vector<RawView> views;
+    views.clear();
+    for (const Operand& operand : task.operands) {
+      const TileState& tile = *operand.tile;
+      views.push_back(tile.handle != nullptr ? static_cast<TileCopy*>(*buffers++)->view : RawView{nullptr, tile.shape});
+    }
+    const double setup_before = slot.cache.setup_seconds;
+    task.run(make_worker(slot), views.data());
+    task.setup_seconds = slot.cache.setup_seconds - setup_before;
+    if (slot.stream != nullptr) gpu::check_launch();
+  } catch (...) {
+    graph.fail(std::current_exception());
+  }
+}
+
+void raise_to(std::atomic<double>& value, double least) {
+  double seen = value;
+  while (seen < least && !value.compare_exchange_weak(seen, least)) {
+  }
+}
+
+/// Runs when the kernel has ended, and before the task's successors are released.
+void stamp(void* argument) {
+  Task& task = *static_cast<Task*>(argument);
+  WorkerSlot& slot = task.tally->graph->engine->workers[task.worker];
+  task.end = now();
+  // An accelerator's kernel is launched early, and starts when the one before it ends.
+  const double launched = task.start;
+  task.start = std::max(task.start, std::exchange(slot.last_end, task.end));
+  task.setup_seconds = std::max(0.0, launched + task.setup_seconds - task.start);
+
+  double before = 0;
+  for (const Operand& operand : task.operands) {
+    if (operand.access == Access::scratch) continue;
+    before = std::max<double>(before, writes(operand.access) ? operand.tile->path_used : operand.tile->path_written);
+  }
+  task.path_seconds = before + task.end - task.start;
+  for (const Operand& operand : task.operands) {
+    raise_to(operand.tile->path_used, task.path_seconds);
+    if (writes(operand.access)) operand.tile->path_written = task.path_seconds;
+  }
+}
+
+/// In microseconds, and never 0 or NaN, which would make StarPU's schedulers ignore every prediction.
+double expected_length(starpu_task* task, starpu_perfmodel_arch* arch, unsigned) {
+  const Task& ours = own(task);
+  int group = 0;
+  if (arch->devices[0].type != STARPU_CPU_WORKER) {
+    for (const WorkerSlot& slot : ours.tally->graph->engine->workers) {
+      if (slot.group == 0 || slot.device != arch->devices[0].devid) continue;
+      group = slot.group;
+      break;
+    }
+  }
+  return std::max(0.1, 1e6 * ours.tally->predictors[group].seconds(ours.load));
+}
+
+void describe(Codelet& codelet, const Load& load) {
+  static starpu_perfmodel model = [] {
+    starpu_perfmodel made{};
+    made.type = STARPU_PER_ARCH;
+    made.arch_cost_function = expected_length;
+    return made;
+  }();
+  codelet.name = load.model.codelet;
+  starpu_codelet& cl = codelet.starpu;
+  cl.name = codelet.name.c_str();
+  cl.model = &model;
+  cl.nbuffers = STARPU_VARIABLE_NBUFFERS;
+  cl.can_execute = [](unsigned worker, starpu_task* task, unsigned) -> int {
+    const Task& ours = own(task);
+    return static_cast<int>(ours.groups >> ours.tally->graph->engine->workers[worker].group & 1U);
+  };
+  const auto has = [&](Kind kind) { return (load.kinds & kind_bit(kind)) != 0; };
+  if (has(Kind::cpu)) {
+    cl.cpu_funcs[0] = [](void** data, void* task) { execute(data, task, [](WorkerSlot& w) { return Cpu(w.cache); }); };
+  }
+  if (has(Kind::cuda)) {
+    cl.cuda_funcs[0] = cl.hip_funcs[0] = [](void** data, void* task) {
+      execute(data, task, [](WorkerSlot& w) { return Gpu(w.cache, w.stream); });
+    };
+    cl.cuda_flags[0] = STARPU_CUDA_ASYNC;
+    cl.hip_flags[0] = STARPU_HIP_ASYNC;
+  }
+  if (has(Kind::opencl)) {
+    cl.opencl_funcs[0] = [](void** data, void* task) {
+      execute(data, task, [](WorkerSlot& w) { return OpenCl(w.cache, w.device); });
+    };
+    cl.opencl_flags[0] = STARPU_OPENCL_ASYNC;
+  }
+}
+
+Tally& tally_for(GraphState& graph, const Load& load) {
+  const std::string key = load.model.codelet + ' ' + load.model.variant;
+  if (const auto at = graph.ledger.tallies.find(key); at != graph.ledger.tallies.end()) return at->second;
+
+  const Machine machine = graph.machine();
+  const Rank& rank = machine.ranks[graph.ranks.rank()];
+  Tally tally{.graph = &graph,
+              .codelet = &graph.engine->codelet(key, [&](Codelet& codelet) { describe(codelet, load); }),
+              .predictors = std::vector<Predictor>(rank.groups.size()),
+              .total = load.times(0),
+              .by_group = std::vector<GroupTally>(rank.groups.size())};
+  for (std::size_t g = 0; g < rank.groups.size(); ++g) {
+    if (rank.takes(g, load)) tally.groups |= 1U << g;
+    tally.predictors[g].kernel = machine.models->find(load.model, rank.groups[g]);
+    if (g == 0) continue;
+    tally.predictors[g].up = machine.models->find(link_up(), rank.groups[g]);
+    tally.predictors[g].down = machine.models->find(link_down(), rank.groups[g]);
+  }
+  if (tally.groups == 0) throw InputError(fmt::format("no worker can run {}: see --devices", load.model.codelet));
+  return graph.ledger.tallies.emplace(key, std::move(tally)).first->second;
+}
+
+/// Whatever the policy, a slow worker must not take a tile that would outlast the whole run.
+unsigned groups_for(const Task& task, double horizon) {
+  const Tally& tally = *task.tally;
+  if (horizon == 0 || tally.predictors.size() == 1) return tally.groups;
+  const auto takes = [&](std::size_t g) { return (tally.groups >> g & 1U) != 0; };
+  double fastest = HUGE_VAL;
+  for (std::size_t g = 0; g < tally.predictors.size(); ++g) {
+    if (takes(g)) fastest = std::min(fastest, tally.predictors[g].seconds(task.load));
+  }
+  unsigned groups = 0;
+  for (std::size_t g = 0; g < tally.predictors.size(); ++g) {
+    if (takes(g) && tally.predictors[g].seconds(task.load) <= std::max(horizon, 2 * fastest)) groups |= 1U << g;
+  }
+  return groups;
+}
+
+void note_predecessors(Task& task) {
+  std::set<Index> before;
+  for (const Operand& operand : task.operands) {
+    TileState& tile = *operand.tile;
+    if (operand.access == Access::scratch) continue;
+    before.insert(tile.last_writer);
+    if (writes(operand.access)) {
+      before.insert(tile.readers.begin(), tile.readers.end());
+      tile.readers.clear();
+      tile.last_writer = task.id;
+    } else {
+      tile.readers.push_back(task.id);
+    }
+  }
+  before.erase(-1);
+  before.erase(task.id);
+  task.predecessors.assign(before.begin(), before.end());
+}
+
+starpu_task* make_starpu_task(Task& task) {
+  starpu_task* made = starpu_task_create();
+  made->cl = &task.tally->codelet->starpu;
+  made->cl_arg = made->callback_arg = made->epilogue_callback_arg = &task;
+  made->priority = std::clamp(task.priority, starpu_sched_get_min_priority(), starpu_sched_get_max_priority());
+  made->epilogue_callback_func = stamp;
+  made->callback_func = [](void* done) { static_cast<Task*>(done)->tally->graph->hand_back(static_cast<Task*>(done)); };
+  const std::size_t count = task.operands.size();
+  if (count > STARPU_NMAXBUFS) {  // StarPU frees these.
+    made->dyn_handles = static_cast<starpu_data_handle_t*>(std::calloc(count, sizeof(void*)));
+    made->dyn_modes = static_cast<starpu_data_access_mode*>(std::calloc(count, sizeof(starpu_data_access_mode)));
+  }
+  made->nbuffers = 0;
+  for (const Operand& operand : task.operands) {
+    if (operand.tile->handle == nullptr) continue;
+    constexpr std::array modes{STARPU_R, STARPU_W, STARPU_RW, STARPU_SCRATCH};
+    STARPU_TASK_SET_HANDLE(made, operand.tile->handle, made->nbuffers);
+    STARPU_TASK_SET_MODE(made, modes.at(static_cast<std::size_t>(operand.access)), made->nbuffers);
+    ++made->nbuffers;
+  }
+  return made;
+}
+
+}  // namespace
+
+double Predictor::seconds(const Load& load) const {
+  return std::max(
+      {kernel.seconds(load.work) * correction, up.work_seconds({load.bytes_up}), down.work_seconds({load.bytes_down})});
+}
+
+void Predictor::observe(const Sample& sample) {
+  // A measured model is worth some milliseconds of evidence, and a guess none.
+  const double trust = kernel.source == Source::guess ? 0 : 5e-3;
+  measured += sample.seconds;
+  expected += kernel.seconds(sample.work);
+  correction = (measured + trust) / (expected + trust);
+}
+
+void launch(GraphState& graph, std::unique_ptr<Task> task) {
+  for (const Operand& operand : task->operands) {
+    if (!operand.tile || operand.tile->graph.get() != &graph) {
+      throw std::logic_error(task->load.model.codelet + " is given a tile that is not of this graph and rank");
+    }
+    const TileState& tile = *operand.tile;
+    if (reads(operand.access) && !tile.has_contents) {
+      throw std::logic_error(task->load.model.codelet + " reads a tile that nothing has written");
+    }
+    if (tile.is_streamed && reads(operand.access)) task->load.bytes_up += static_cast<double>(tile.bytes);
+    if (tile.is_streamed && writes(operand.access)) task->load.bytes_down += static_cast<double>(tile.bytes);
+  }
+  task->tally = &tally_for(graph, task->load);
+  graph.admit(*task);
+  task->groups = groups_for(*task, graph.ledger.predicted);
+  if (graph.options.trace) note_predecessors(*task);
+  for (const Operand& operand : task->operands) {
+    if (!writes(operand.access)) continue;
+    operand.tile->has_contents = true;
+    const bool may_leave = operand.tile->is_borrowed && operand.tile->handle != nullptr && task->groups > 1;
+    if (may_leave) graph.away_from_home.insert(operand.tile.get());
+  }
+
+  starpu_task* made = make_starpu_task(*task);
+  if (const int status = starpu_task_submit(made); status != 0) {
+    --graph.pending;
+    made->destroy = 0;
+    starpu_task_destroy(made);
+    throw MachineError(fmt::format("StarPU refuses {}: {}", task->load.model.codelet, std::strerror(-status)));
+  }
+  static_cast<void>(task.release());  // It comes back through `hand_back`.
+}
+
+}  // namespace startile::detail

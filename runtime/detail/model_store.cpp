@@ -1,0 +1,215 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <sstream>
+#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/model_store.hpp>
+#include <startile/runtime/error.hpp>
+#include <startile/runtime/output.hpp>
+
+namespace startile::detail {
+
+extern const std::string_view shipped_models;  // The files of perfmodels/, one after another.
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+namespace {
+
+constexpr int schema = 1;
+constexpr std::uintmax_t max_file_bytes = 64 << 20;
+constexpr int max_nesting = 16;
+constexpr std::string_view main_file = "models.json";
+constexpr std::string_view run_file_prefix = "run-";
+
+struct NewerSchema : std::runtime_error {
+  NewerSchema() : std::runtime_error("it is from a newer version") {}
+};
+
+KeyedModel parse_entry(const Json& row, Source source) {
+  KeyedModel entry{{row.at("codelet"), row.at("version"), row.at("variant"), row.at("kind"), row.at("device"),
+                    row.at("simd"), row.at("busy")},
+                   {row.at("latency"), row.at("price"), source, row.at("samples"), row.at("runs"), row.at("error"),
+                    row.at("surprise")}};
+  const Model& model = entry.model;
+  bool sane = entry.key.busy > 0 && model.latency > 0 && model.latency < 1e6 && model.samples >= 0 && model.runs >= 0;
+  for (const double price : model.price) sane = sane && price >= 0 && price < 1e6;
+  if (!sane) throw std::runtime_error("it is damaged");
+  return entry;
+}
+
+std::vector<KeyedModel> parse_document(const Json& document, Source source) {
+  if (document.at("schema").get<int>() > schema) throw NewerSchema();
+  std::vector<KeyedModel> entries;
+  for (const Json& row : document.at("models")) entries.push_back(parse_entry(row, source));
+  return entries;
+}
+
+std::vector<KeyedModel> read_file(const fs::path& file) {
+  if (fs::file_size(file) > max_file_bytes) throw std::runtime_error("it is larger than 64 MiB");
+  const auto text = file_contents(file);
+  if (!text) throw std::runtime_error("it cannot be read");
+  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
+    if (depth > max_nesting) throw std::runtime_error("it is damaged");
+    return true;
+  };
+  try {
+    return parse_document(Json::parse(*text, limit_depth), Source::learned);
+  } catch (const Json::exception&) {
+    throw std::runtime_error("it is damaged");
+  }
+}
+
+std::string format_file(const Models& models) {
+  std::string rows;
+  for (const auto& [key, model] : models.entries()) {
+    const Json row{{"codelet", key.codelet},    {"version", key.version},   {"variant", key.variant},
+                   {"kind", key.kind},          {"device", key.device},     {"simd", key.simd},
+                   {"busy", key.busy},          {"latency", model.latency}, {"price", model.price},
+                   {"samples", model.samples},  {"runs", model.runs},       {"error", model.error},
+                   {"surprise", model.surprise}};
+    rows += (rows.empty() ? "\n" : ",\n") + row.dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
+  return fmt::format("{{\"schema\": {}, \"models\": [{}\n]}}\n", schema, rows);
+}
+
+std::vector<fs::path> json_files(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
+    if (at->path().extension() == ".json") files.push_back(at->path());
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+/// Both this run and another moved on from `base`: count both, and meet half way.
+Model merged(const Model& ours, const Model& theirs, const Model& base) {
+  Model model = ours;
+  model.latency = std::sqrt(ours.latency * theirs.latency);
+  for (std::size_t i = 0; i < model.price.size(); ++i) model.price[i] = std::sqrt(ours.price[i] * theirs.price[i]);
+  model.samples += theirs.samples - base.samples;
+  model.runs += theirs.runs - base.runs;
+  return model;
+}
+
+/// The file name for a device, such as `nvidia-h100-80gb-hbm3.json`.
+std::string device_file(const std::string& device) {
+  std::string name;
+  for (const unsigned char c : device) {
+    if (std::isalnum(c) != 0) {
+      name += static_cast<char>(std::tolower(c));
+    } else if (!name.empty() && name.back() != '-') {
+      name += '-';
+    }
+  }
+  if (name.ends_with('-')) name.pop_back();
+  return (name.empty() ? "unnamed" : name) + ".json";
+}
+
+void merge_into_store(const fs::path& folder, const Models& loaded, const Models& learned) {
+  fs::create_directories(folder);
+  const FileLock lock(folder / ".lock", FileLock::Mode::exclusive, 2);
+  bool use_main_file = lock.held();
+  Models stored;
+  std::vector<fs::path> absorbed;
+  for (const fs::path& file : json_files(folder)) {
+    const std::string name = file.filename().string();
+    if (name != main_file && !name.starts_with(run_file_prefix)) continue;
+    try {
+      for (const KeyedModel& entry : read_file(file)) stored.offer(entry);
+      if (name != main_file) absorbed.push_back(file);
+    } catch (const NewerSchema&) {
+      if (name == main_file) use_main_file = false;
+    } catch (const std::exception&) {
+      // Loading has warned of it. A damaged main file is replaced.
+    }
+  }
+  for (const auto& [key, model] : learned.entries()) {
+    const auto before = loaded.entries().find(key);
+    const Model base =
+        before != loaded.entries().end() && before->second.source == Source::learned ? before->second : Model{};
+    const auto theirs = stored.entries().find(key);
+    const bool raced = theirs != stored.entries().end() && theirs->second.runs > base.runs;
+    stored.set({key, raced ? merged(model, theirs->second, base) : model});
+  }
+  // Without the lock each run leaves a file of its own. It holds all that the files it replaces held.
+  std::random_device random;
+  const std::string name =
+      use_main_file ? std::string(main_file) : fmt::format("{}{:08x}{:08x}.json", run_file_prefix, random(), random());
+  replace_file(folder / name, format_file(stored));
+  std::error_code ignored;
+  for (const fs::path& file : absorbed) fs::remove(file, ignored);
+}
+
+}  // namespace
+
+fs::path store_folder(const fs::path& chosen) {
+  if (!chosen.empty()) return chosen;
+  const fs::path named = environment("STARTILE_MODELS");
+  return named.empty() ? user_cache() : named;
+}
+
+Models load_models(const fs::path& folder, std::vector<std::string>& warnings) {
+  Models models;
+  std::istringstream shipped{std::string(shipped_models)};
+  while (!(shipped >> std::ws).eof()) {
+    Json document;
+    shipped >> document;
+    for (const KeyedModel& entry : parse_document(document, Source::shipped)) models.offer(entry);
+  }
+  for (const fs::path& file : json_files(folder)) {
+    try {
+      for (const KeyedModel& entry : read_file(file)) models.offer(entry);
+    } catch (const std::exception& error) {
+      std::error_code ignored;  // Another run may just have merged it away.
+      if (fs::exists(file, ignored)) warnings.push_back(fmt::format("{} is not used: {}", file.string(), error.what()));
+    }
+  }
+  return models;
+}
+
+void save_models(const fs::path& folder, const Models& loaded, const Models& learned,
+                 std::vector<std::string>& warnings) {
+  if (learned.entries().empty()) return;
+  try {
+    if (folder.empty()) throw std::runtime_error("there is no home folder; set STARTILE_MODELS");
+    merge_into_store(folder, loaded, learned);
+  } catch (const fs::filesystem_error& error) {
+    warnings.push_back(fmt::format("the models are not saved in {}: {}", folder.string(), error.code().message()));
+  } catch (const std::exception& error) {
+    warnings.push_back(fmt::format("the models are not saved: {}", error.what()));
+  }
+}
+
+std::vector<fs::path> export_models(const Models& models, const fs::path& folder) {
+  std::map<fs::path, Models> files;
+  for (const auto& [key, model] : models.entries()) {
+    if (model.source == Source::learned) files[folder / device_file(key.device)].set({key, model});
+  }
+  if (files.empty())
+    throw InputError("the store holds no learned model to export: run a job or `startile bench` first");
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw InputError(fmt::format("cannot make {}: {}", folder.string(), error.message()));
+
+  Outputs outputs;
+  std::vector<fs::path> written;
+  for (auto& [file, device_models] : files) {
+    try {
+      for (const KeyedModel& entry : fs::exists(file) ? read_file(file) : std::vector<KeyedModel>()) {
+        if (!device_models.entries().contains(entry.key)) device_models.set(entry);
+      }
+    } catch (const std::exception& cause) {
+      throw InputError(fmt::format("cannot merge into {}: {}", file.string(), cause.what()));
+    }
+    outputs.create(file)->append(format_file(device_models));
+    written.push_back(file);
+  }
+  outputs.commit();
+  return written;
+}
+
+}  // namespace startile::detail

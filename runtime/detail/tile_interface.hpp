@@ -1,0 +1,34 @@
+// Tiles as StarPU data. Its own interfaces have 32-bit strides, and cannot reuse a ragged block's device memory.
+#pragma once
+
+#include <starpu.h>
+
+#include <atomic>
+#include <startile/runtime/detail/task.hpp>
+
+namespace startile::detail {
+
+struct Traffic {
+  std::atomic<Index> to_device = 0;
+  std::atomic<Index> from_device = 0;
+};
+
+/// A tile's copy in one memory. Copies away from home are dense.
+struct TileCopy {
+  RawView view;
+  Index element_bytes = 0;
+  Index allocated_bytes = 0;
+  Traffic* traffic = nullptr;
+
+  [[nodiscard]] Index bytes() const { return view.shape.size() * element_bytes; }
+};
+
+/// Sizes go up in quarters of an octave, so that tiles of about one size can reuse each other's memory.
+Index size_class(Index bytes);
+
+/// With null `view.memory`, StarPU allocates the tile wherever it is first written.
+starpu_data_handle_t register_tile(const RawView& view, Index element_bytes, Traffic& traffic);
+
+void teach_mpi_about_tiles();
+
+}  // namespace startile::detail

@@ -1,0 +1,202 @@
+#include <fmt/core.h>
+#include <starpu_mpi.h>
+
+#include <cstring>
+#include <startile/runtime/detail/communicator.hpp>
+#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/graph_state.hpp>
+#include <startile/runtime/error.hpp>
+
+namespace startile {
+
+using namespace detail;
+
+namespace {
+
+constexpr Index max_tile_bytes = (Index{1} << 31) - 1;  // MPI counts in ints.
+constexpr int tag_bits = 44;                            // For each graph.
+
+/// Counts a transfer of one tile as in flight. It ends with `end_transfer`.
+Task* begin_transfer(GraphState& graph, Operand operand) {
+  auto transfer = std::make_unique<Task>();
+  transfer->operands = {std::move(operand)};
+  graph.admit(*transfer);
+  return transfer.release();
+}
+
+void end_transfer(void* argument) {
+  auto* transfer = static_cast<Task*>(argument);
+  transfer->end = now();
+  transfer->operands[0].tile->graph->hand_back(transfer);
+}
+
+void bring_home(GraphState& graph, const std::shared_ptr<TileState>& tile) {
+  if (graph.away_from_home.erase(tile.get()) == 0) return;
+  const auto arrived = [](void* transfer) {
+    starpu_data_release(static_cast<Task*>(transfer)->operands[0].tile->handle);
+    end_transfer(transfer);
+  };
+  starpu_data_acquire_cb(tile->handle, STARPU_R, arrived, begin_transfer(graph, {tile, Access::read}));
+}
+
+}  // namespace
+
+Graph::Graph(Session& session, GraphOptions options) : state_(std::make_shared<GraphState>()) {
+  GraphState& graph = *state_;
+  graph.session = session.state_.get();
+  graph.engine = &*graph.session->engine;
+  graph.options = std::move(options);
+  if (!graph.options.alone) {
+    graph.ranks = session.ranks().duplicate();
+    const std::lock_guard lock(graph.session->mutex);
+    graph.next_tag = (graph.session->graphs_made++ % (Index{1} << (62 - tag_bits))) << tag_bits;
+  }
+  graph.end_of_tags = graph.next_tag + (Index{1} << tag_bits);
+  graph.max_bytes = graph.memory_bytes = machine().ranks[graph.ranks.rank()].memory_bytes;
+}
+
+Graph::~Graph() { state_->cancel(); }
+
+const Ranks& Graph::ranks() const { return state_->ranks; }
+
+Machine Graph::machine() const { return state_->machine(); }
+
+Tiling Graph::tiling(const std::string& job, const TilingRequest& request) {
+  Tiling tiling = plan([&](const Machine& machine) { return plan_tiling(machine, request); });
+  const Share& own = tiling.shares[ranks().rank()];
+  const auto cells = static_cast<double>(request.nx * request.ny);
+  Forecast forecast{job, {request.compute.times(cells)}, 0, static_cast<double>(own.cells) / std::max(cells, 1.0)};
+  for (const Load& load : request.io) forecast.loads.push_back(load.times(cells));
+  for (const Share& share : tiling.shares) forecast.tasks += share.tiles * static_cast<Index>(forecast.loads.size());
+  expect(forecast);
+  limit(own.tasks_in_flight, own.bytes_in_flight);
+  return tiling;
+}
+
+void Graph::expect(const Forecast& forecast) {
+  Ledger& ledger = state_->ledger;
+  Forecast& all = ledger.forecast;
+  all.job = all.job.empty() || all.job == forecast.job ? forecast.job : "mixed";
+  all.tasks += forecast.tasks;
+  for (const Load& load : forecast.loads) {
+    all.loads.push_back(load);
+    if (!load.is_io) ledger.work_expected += load.work[0] * forecast.own_fraction;
+  }
+  ledger.predicted = predict(*state_);
+}
+
+void Graph::limit(Index tasks, Index bytes) {
+  state_->max_tasks = std::max<Index>(1, tasks);
+  state_->max_bytes = std::min(bytes, state_->memory_bytes);
+}
+
+std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index element_bytes) {
+  GraphState& graph = *state_;
+  const Shape& shape = view.shape;
+  const double size = static_cast<double>(shape.nx) * static_cast<double>(shape.ny) * static_cast<double>(shape.nz);
+  if (std::min({shape.nx, shape.ny, shape.nz}) < 0 || size * static_cast<double>(element_bytes) > max_tile_bytes) {
+    throw InputError(fmt::format("a tile of {} x {} x {} is not under 2 GiB", shape.nx, shape.ny, shape.nz));
+  }
+  const Index bytes = shape.size() * element_bytes;
+  const bool is_charged = home == Home::anywhere || home == Home::pool;
+  if (is_charged && graph.bytes_held + bytes > graph.max_bytes) {
+    graph.wait_until([&] { return graph.pending == 0 || graph.bytes_held + bytes <= graph.max_bytes; },
+                     [] { return 1; });
+    if (graph.bytes_held + bytes > graph.memory_bytes) {
+      throw InputError(
+          fmt::format("this job needs more than {} MiB of buffers: raise --memory", graph.memory_bytes >> 20));
+    }
+  }
+
+  auto tile = std::make_shared<TileState>();
+  tile->graph = state_;
+  tile->shape = shape;
+  tile->bytes = bytes;
+  tile->is_borrowed = home == Home::caller;
+  tile->is_streamed = home == Home::caller || home == Home::pool;
+  tile->has_contents = !is_charged || bytes == 0;
+  if (bytes == 0) return tile;
+  if (home == Home::pool || home == Home::own_copy) {
+    tile->block = graph.session->pool->take(bytes);
+    if (home == Home::own_copy) std::memcpy(tile->block.memory.get(), view.memory, bytes);
+    view.memory = tile->block.memory.get();
+  }
+  if (home != Home::caller) view = {view.memory, shape, shape.nx, shape.nx * shape.ny};
+  tile->charged_bytes = is_charged ? std::max(bytes, tile->block.bytes) : 0;
+  graph.bytes_held += tile->charged_bytes;
+  tile->handle = register_tile(view, element_bytes, graph.traffic);
+  return tile;
+}
+
+void Graph::release(const std::shared_ptr<TileState>& tile) {
+  if (!tile || tile->handle == nullptr || state_->engine->groups.size() == 1) return;
+  if (tile->is_borrowed) {
+    bring_home(*state_, tile);
+  } else if (tile->has_contents) {
+    if (!state_->awake) state_->awake.emplace(*state_->engine);
+    starpu_data_wont_use(tile->handle);
+  }
+}
+
+void Graph::submit(std::unique_ptr<Task> task, Load load, int priority) {
+  task->load = std::move(load);
+  task->priority = priority;
+  launch(*state_, std::move(task));
+}
+
+Channel Graph::channel(Index size) {
+  GraphState& graph = *state_;
+  if (size > graph.end_of_tags - graph.next_tag) throw std::logic_error("a graph has run out of message tags");
+  return {std::exchange(graph.next_tag, graph.next_tag + size), size};
+}
+
+void Graph::transfer(Operand operand, int peer, const Channel& channel, Index index) {
+  GraphState& graph = *state_;
+  const bool is_send = operand.access == Access::read;
+  if (peer < 0 || peer >= ranks().size() || peer == ranks().rank() || index < 0 || index >= channel.size ||
+      !operand.tile || (is_send && !operand.tile->has_contents)) {
+    throw std::logic_error("a transfer needs another rank, an index in its channel, and a tile to carry");
+  }
+  TileState& tile = *operand.tile;
+  tile.has_contents = true;
+  if (tile.handle == nullptr) return;
+  Task* transfer = begin_transfer(graph, std::move(operand));
+  transfer->is_message = true;
+  ++graph.pending_messages;
+  if (is_send) graph.ledger.bytes_sent += tile.bytes;
+  const auto post = is_send ? starpu_mpi_isend_detached : starpu_mpi_irecv_detached;
+  if (post(tile.handle, peer, channel.first_tag + index, graph.engine->tile_ranks.communicator().handle, end_transfer,
+           transfer) != 0) {
+    throw MachineError(fmt::format("a transfer with rank {} failed", peer));
+  }
+}
+
+void Graph::wait_for_last() {
+  state_->awaited_id = state_->next_id - 1;
+  state_->wait_until([&] { return state_->awaited_id < 0; }, [] { return 1; });
+}
+
+void Graph::wait() {
+  GraphState& graph = *state_;
+  while (!graph.away_from_home.empty()) bring_home(graph, (*graph.away_from_home.begin())->shared_from_this());
+  graph.wait_until([&] { return graph.pending == 0; }, [&] { return graph.pending; });
+  graph.awake.reset();
+}
+
+void Graph::run(const std::function<void()>& build) {
+  try {
+    build();
+  } catch (...) {
+    state_->cancel();
+    throw;
+  }
+  wait();
+}
+
+Run Graph::finish() {
+  wait();
+  ranks().barrier();
+  return summarize(*state_);
+}
+
+}  // namespace startile

@@ -1,0 +1,226 @@
+// A task graph is written as its sequential algorithm: make tiles, submit tasks on them, and wait. Dependencies follow
+// from the order of submission and each parameter's access.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <span>
+#include <startile/runtime/codelet.hpp>
+#include <startile/runtime/run.hpp>
+#include <startile/runtime/session.hpp>
+#include <startile/runtime/tiling.hpp>
+
+namespace startile {
+
+namespace detail {
+struct GraphState;
+}
+
+struct GraphOptions {
+  Index memory_bytes = 0;  ///< This graph's share; by default, all of the session's.
+  bool alone = false;      ///< On this rank only, whatever the others do.
+  bool trace = false;
+  std::function<void(double)> progress = {};  ///< Given the fraction done on this rank, while the graph waits.
+};
+
+/// A job's work over all ranks, as its plan foresees it.
+struct Forecast {
+  std::string job;  ///< Names the model that learns how far such jobs stay from their bound.
+  std::vector<Load> loads;
+  Index tasks = 0;
+  double own_fraction = 1;  ///< Of the work, for this rank.
+};
+
+/// Among ready tasks, higher goes first.
+struct Priority {
+  int level = 0;
+};
+
+/// A numbered set of transfers between ranks.
+struct Channel {
+  Index first_tag = 0;
+  Index size = 0;
+};
+
+/// Each graph has its own tasks, first error and memory, so several can run at once. One thread uses it at a time.
+/// Making one is collective, and all ranks make theirs in the same order.
+class Graph {
+ public:
+  explicit Graph(Session& session, GraphOptions options = {});
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  /// Cancels what has not run.
+  ~Graph();
+
+  [[nodiscard]] const Ranks& ranks() const;
+  [[nodiscard]] Machine machine() const;
+
+  // Planning. These are collective.
+
+  /// Rank 0 calls `make(machine)`, and all get its plan. Ranks that planned for themselves might disagree.
+  template <class Make>
+  auto plan(Make make) const {
+    return ranks().from_root([&] { return make(machine()); });
+  }
+  /// Plans a grid of independent cells, and sets the forecast and the limits from it.
+  Tiling tiling(const std::string& job, const TilingRequest& request);
+  /// Adds a job to the prediction and the progress.
+  void expect(const Forecast& forecast);
+  /// Submission waits while this many tasks, or bytes of `tile` and `buffer`, are in flight.
+  void limit(Index tasks, Index bytes);
+
+  // Tiles. Each is under 2 GiB, and may be empty.
+
+  /// It takes memory only where tasks use it, so it can live its whole life on a device.
+  template <class T>
+  Tile<T> tile(const Shape& shape) {
+    return {make_tile(Home::anywhere, {nullptr, shape}, sizeof(T)), shape};
+  }
+  /// For data that streams through the host, in reused and pinned memory.
+  template <class T>
+  Tile<T> buffer(const Shape& shape) {
+    return {make_tile(Home::pool, {nullptr, shape}, sizeof(T)), shape};
+  }
+  /// The caller's memory, which nothing else may touch until `wait`. Tiles that are written must not overlap.
+  template <class T>
+  Tile<T> borrow(const View<T>& view) {
+    void* memory = const_cast<std::remove_const_t<T>*>(view.data);
+    return {make_tile(Home::caller, {memory, view.shape, view.row_stride, view.plane_stride}, sizeof(T)), view.shape};
+  }
+  /// A table that many tasks read. It is copied to each device once.
+  template <class T>
+  Tile<T> copy_of(std::span<const T> values) {
+    const Shape shape{static_cast<Index>(values.size())};
+    return {make_tile(Home::own_copy, {const_cast<T*>(values.data()), shape}, sizeof(T)), shape};
+  }
+  /// No later task needs it: a borrowed tile starts for home, and devices may drop their copies.
+  template <class T>
+  void done_with(const Tile<T>& tile) {
+    release(tile.state_);
+  }
+
+  // Tasks, which run on this rank.
+
+  template <class C, class... Tiles>
+  void submit(Priority priority, const typename C::Args& args, const Tiles&... tiles) {
+    submit(std::make_unique<detail::CodeletTask<C>>(args, tiles...), load_of<C>(args), priority.level);
+  }
+  template <class C, class... Tiles>
+  void submit(const typename C::Args& args, const Tiles&... tiles) {
+    submit<C>(Priority{}, args, tiles...);
+  }
+  /// Fills a tile with `body(Out<T>)` on a CPU worker. `name` picks the performance model.
+  template <class T, class Body>
+  void read(const std::string& name, const Tile<T>& tile, Body body) {
+    submit(std::make_unique<detail::IoTask<Out<T>, Body>>(tile, std::move(body)), io_load(name, bytes_of(tile)), 0);
+  }
+  /// Hands a tile to `body(In<T>)` on a CPU worker. It goes before other tasks, since it frees memory.
+  template <class T, class Body>
+  void write(const std::string& name, const Tile<T>& tile, Body body) {
+    submit(std::make_unique<detail::IoTask<In<T>, Body>>(tile, std::move(body)), io_load(name, bytes_of(tile)), 1);
+  }
+  /// Waits for this tile alone, for a graph whose shape depends on its data.
+  template <class T>
+  std::vector<std::remove_const_t<T>> fetch(const Tile<T>& tile) {
+    std::vector<std::remove_const_t<T>> values(tile.size());
+    write("fetch", tile, [next = values.data()](In<T> view) mutable {
+      for (Index z = 0; z < view.shape.nz; ++z) {
+        for (Index y = 0; y < view.shape.ny; ++y) next = std::copy_n(view.row(y, z), view.shape.nx, next);
+      }
+    });
+    wait_for_last();
+    return values;
+  }
+
+  // Transfers. Ranks that share transfers must submit them in the same order.
+
+  /// Collective, but it exchanges nothing.
+  Channel channel(Index size);
+  template <class T>
+  void send(const Tile<T>& tile, int to, const Channel& channel, Index index) {
+    transfer({tile.state_, detail::Access::read}, to, channel, index);
+  }
+  template <class T>
+  void receive(const Tile<T>& tile, int from, const Channel& channel, Index index) {
+    transfer({tile.state_, detail::Access::write}, from, channel, index);
+  }
+  /// Gives every rank's tile the contents of rank 0's. Collective, as are the rest.
+  template <class T>
+  void broadcast(const Tile<T>& tile) {
+    const Channel links = channel(ranks().size());
+    const int me = ranks().rank();
+    for (int step = 1; step < ranks().size(); step *= 2) {
+      if (me < step && me + step < ranks().size()) send(tile, me + step, links, me + step);
+      if (me >= step && me < 2 * step) receive(tile, me - step, links, me);
+    }
+  }
+  /// Every rank's tile, on rank 0. They may differ in shape.
+  template <class T>
+  std::vector<Tile<T>> gather(const Tile<T>& own) {
+    const Channel links = channel(ranks().size());
+    std::vector<Tile<T>> tiles;
+    for (const Shape& shape : ranks().gather(own.shape())) {
+      const auto from = static_cast<int>(tiles.size());
+      tiles.push_back(from == 0 ? own : tile<T>(shape));
+      if (from != 0) receive(tiles.back(), from, links, from);
+    }
+    if (!ranks().is_root()) send(own, 0, links, ranks().rank());
+    return tiles;
+  }
+  /// Fills rank 0's `whole` with the boxes that the other ranks computed in theirs.
+  template <class T>
+  void gather(const Tiling& tiling, const View<T>& whole) {
+    wait();  // New tiles over the same memory would not wait for the tasks that write it.
+    const Channel links = channel(tiling.nx * tiling.ny);
+    for (int from = 1; from < ranks().size(); ++from) {
+      if (!ranks().is_root() && from != ranks().rank()) continue;
+      tiling.for_each(from, [&](const Box& box) {
+        const Index index = box.y * tiling.nx + box.x;
+        const Tile<T> part = borrow(whole.part(box));
+        ranks().is_root() ? receive(part, from, links, index) : send(part, 0, links, index);
+      });
+    }
+  }
+  /// Leaves the merge of all ranks' tiles in each. `Merge` takes (Args, InOut<T>, In<T>), in a fixed tree.
+  template <class Merge, class T>
+  void all_reduce(const typename Merge::Args& args, const Tile<T>& own) {
+    const Channel links = channel(ranks().size());
+    const int me = ranks().rank();
+    for (int step = 1; step < ranks().size() && me % step == 0; step *= 2) {
+      if (me % (2 * step) != 0) {
+        send(own, me - step, links, me);
+      } else if (me + step < ranks().size()) {
+        const Tile<T> theirs = tile<T>(own.shape());
+        receive(theirs, me + step, links, me + step);
+        submit<Merge>(args, own, theirs);
+      }
+    }
+    broadcast(own);
+  }
+
+  // Ending.
+
+  /// Waits for this rank's tasks, and brings borrowed tiles home. Throws the first error of any task.
+  void wait();
+  /// Calls `build`, then waits. If `build` throws, its tasks are cancelled first, so they may use the caller's locals.
+  void run(const std::function<void()>& build);
+  /// Waits on all ranks, refits the models, and reports on all that ran since the last call. Collective.
+  Run finish();
+
+ private:
+  enum class Home { anywhere, pool, caller, own_copy };
+
+  template <class T>
+  static double bytes_of(const Tile<T>& tile) {
+    return static_cast<double>(tile.size() * static_cast<Index>(sizeof(T)));
+  }
+  std::shared_ptr<detail::TileState> make_tile(Home home, detail::RawView view, Index element_bytes);
+  void release(const std::shared_ptr<detail::TileState>& tile);
+  void submit(std::unique_ptr<detail::Task> task, Load load, int priority);
+  void transfer(detail::Operand operand, int peer, const Channel& channel, Index index);
+  void wait_for_last();
+
+  std::shared_ptr<detail::GraphState> state_;
+};
+
+}  // namespace startile

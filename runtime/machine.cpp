@@ -1,0 +1,32 @@
+#include <algorithm>
+#include <startile/runtime/detail/models.hpp>
+#include <startile/runtime/machine.hpp>
+
+namespace startile {
+
+const char* kind_name(Kind kind) {
+  constexpr std::array names{"cpu", "cuda", "hip", "opencl"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+bool Rank::takes(std::size_t group, const Load& load) const {
+  const auto able = [&](const WorkerGroup& g) {
+    return (load.kinds & kind_bit(g.kind)) != 0 && (g.has_double || !load.needs_double);
+  };
+  if (!able(groups[group])) return false;
+  return groups[group].computes || std::none_of(groups.begin() + 1, groups.end(), able);
+}
+
+Estimate Machine::estimate(const Load& load, const WorkerGroup& group) const {
+  const detail::Model model = models->find(load.model, group);
+  Estimate result{.latency = model.latency,
+                  .kernel = model.work_seconds(load.work),
+                  .guessed = model.source == detail::Source::guess};
+  if (group.kind != Kind::cpu) {
+    result.link = std::max(models->find(detail::link_up(), group).work_seconds({load.bytes_up}),
+                           models->find(detail::link_down(), group).work_seconds({load.bytes_down}));
+  }
+  return result;
+}
+
+}  // namespace startile

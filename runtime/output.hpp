@@ -1,0 +1,75 @@
+// Output files that appear whole or not at all.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <startile/runtime/ranks.hpp>
+#include <startile/runtime/view.hpp>
+#include <string_view>
+#include <vector>
+
+namespace startile {
+
+/// A file under its temporary name. Any thread of any rank may write its own bytes.
+class OutputFile {
+ public:
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write_at(Index offset, const void* data, Index bytes) const;
+  void read_at(Index offset, void* data, Index bytes) const;
+  /// Adds to what was appended before.
+  void append(std::string_view text);
+
+ private:
+  friend class Outputs;
+  explicit OutputFile(std::filesystem::path name) : name_(std::move(name)) {}
+  void create();
+  void join(const std::filesystem::path& temporary);
+  void reserve(Index bytes) const;
+  void close();
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path name_;       // As the user gave it.
+  std::filesystem::path target_;     // With links followed.
+  std::filesystem::path temporary_;  // Empty for a pipe or a device, which is written directly.
+  int descriptor_ = -1;
+  int slot_ = -1;
+};
+
+/// The files of one job. They get their names together in `commit`, and are removed if that is never reached.
+class Outputs {
+ public:
+  /// `inputs` are files that must not be overwritten.
+  explicit Outputs(Ranks ranks = {}, std::vector<std::filesystem::path> inputs = {})
+      : ranks_(std::move(ranks)), inputs_(std::move(inputs)) {}
+
+  /// A file of known size, which begins with `head` and which all ranks write. Collective.
+  OutputFile& create_shared(const std::filesystem::path& name, Index bytes, std::string_view head = {});
+  /// A file that rank 0 alone writes; null elsewhere. Collective.
+  OutputFile* create(const std::filesystem::path& name);
+
+  /// Collective. Afterwards rank 0 can read what the others wrote.
+  void synchronize();
+  /// Collective.
+  void commit();
+
+ private:
+  OutputFile& add(const std::filesystem::path& name);
+
+  Ranks ranks_;
+  std::vector<std::filesystem::path> inputs_;
+  std::vector<std::unique_ptr<OutputFile>> files_;
+};
+
+/// Removes this process's temporary files, for a program that is about to exit. It is safe in a signal handler.
+void remove_temporaries() noexcept;
+
+namespace detail {
+
+/// Replaces one small file atomically.
+void replace_file(const std::filesystem::path& name, std::string_view contents);
+
+}  // namespace detail
+}  // namespace startile

@@ -1,0 +1,44 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <startile/runtime/detail/allotment.hpp>
+#include <startile/runtime/output.hpp>
+#include <startile/runtime/session.hpp>
+
+namespace startile {
+
+namespace {
+
+void leave(int signal_number) {
+  remove_temporaries();
+  _exit(128 + signal_number);
+}
+
+/// Cleans up, and then lets the crash take its usual course.
+void crash(int signal_number) {
+  remove_temporaries();
+  sigset_t own;
+  sigemptyset(&own);
+  sigaddset(&own, signal_number);
+  std::signal(signal_number, SIG_DFL);
+  pthread_sigmask(SIG_UNBLOCK, &own, nullptr);
+  std::raise(signal_number);
+}
+
+}  // namespace
+
+void claim_process() {
+  detail::owns_process = true;
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXCPU}) {
+    if (std::signal(number, leave) == SIG_IGN && number == SIGHUP) std::signal(number, SIG_IGN);  // nohup
+  }
+  for (const int number : {SIGABRT, SIGSEGV, SIGBUS}) std::signal(number, crash);
+  std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and the message names the file.
+  // hwloc's plug-ins would load every GPU and OpenCL driver.
+  setenv("HWLOC_PLUGINS_PATH", "/dev/null", 0);
+  // A failing rank has said all that is needed in its one line.
+  setenv("OMPI_MCA_orte_execute_quiet", "1", 0);
+}
+
+}  // namespace startile

@@ -1,0 +1,177 @@
+#include <fmt/core.h>
+
+#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/model_store.hpp>
+#include <startile/runtime/detail/session_state.hpp>
+#include <startile/runtime/detail/tile_interface.hpp>
+
+namespace startile {
+
+using namespace detail;
+
+namespace {
+
+/// Times copies to and from an accelerator whose link the user's store does not know yet.
+void measure_link(SessionState& state, int worker, std::vector<Observation>& observations) {
+  const int group = state.engine->workers[worker].group;
+  const Engine::Awake awake(*state.engine);
+  Observation up{link_up(), group, {}};
+  Observation down{link_down(), group, {}};
+  for (const Index bytes : {Index{1} << 12, std::min(Index{8} << 20, state.machine.ranks[0].memory_bytes / 2)}) {
+    const std::shared_ptr<void> memory = state.pool->allocate(bytes);
+    Traffic traffic;
+    starpu_data_handle_t handle = register_tile({memory.get(), {bytes}, bytes, bytes}, 1, traffic);
+    const auto move_to = [&](unsigned node) {
+      const double start = now();
+      starpu_data_acquire_on_node(handle, static_cast<int>(node), STARPU_RW);
+      const double seconds = now() - start;
+      starpu_data_release_on_node(handle, static_cast<int>(node));
+      return Sample{{static_cast<double>(bytes)}, seconds};
+    };
+    for (int repeat = 0; repeat < 5; ++repeat) {
+      const Sample there = move_to(starpu_worker_get_memory_node(worker));
+      const Sample back = move_to(STARPU_MAIN_RAM);
+      if (repeat == 0) continue;  // It allocates.
+      up.samples.push_back(there);
+      down.samples.push_back(back);
+    }
+    starpu_data_unregister(handle);
+  }
+  observations.push_back(up);
+  observations.push_back(down);
+}
+
+/// Hosts may have stores of their own. All ranks must predict alike, so they pool what they know of their devices.
+Models pooled_models(const Ranks& ranks, const Models& own, const Rank& workers) {
+  if (ranks.size() == 1) return own;
+  std::vector<KeyedModel> relevant;
+  for (const auto& entry : own.entries()) {
+    const auto is_its = [&](const WorkerGroup& group) { return group.name == entry.first.device; };
+    if (ranks.is_root() || std::any_of(workers.groups.begin(), workers.groups.end(), is_its)) {
+      relevant.push_back({entry.first, entry.second});
+    }
+  }
+  const auto from_all = ranks.gather(relevant);
+  const std::vector<KeyedModel> merged = ranks.from_root([&] {
+    Models models;
+    for (const auto& entries : from_all) {
+      for (const KeyedModel& entry : entries) models.offer(entry);
+    }
+    std::vector<KeyedModel> list;
+    for (const auto& [key, model] : models.entries()) list.push_back({key, model});
+    return list;
+  });
+  Models models;
+  for (const KeyedModel& entry : merged) models.set(entry);
+  return models;
+}
+
+}  // namespace
+
+const char* version() { return STARTILE_VERSION; }
+
+const char* flavour() { return kind_name(gpu::kind().value_or(Kind::cpu)); }
+
+std::string starpu_version() {
+  return fmt::format("{}.{}.{}", STARPU_MAJOR_VERSION, STARPU_MINOR_VERSION, STARPU_RELEASE_VERSION);
+}
+
+Session::Session(const SessionOptions& options) : state_(std::make_unique<SessionState>()) {
+  SessionState& state = *state_;
+  state.ranks = options.ranks ? *options.ranks : Ranks::launched();
+  state.store = store_folder(options.models);
+  state.loaded = load_models(state.store, state.warnings);
+  state.machine.models = std::make_shared<const Models>(state.loaded);
+
+  const Host host;
+  const Allotment allotment = allot(options, host, state.ranks, state.machine, state.warnings);
+  const double start = now();
+  state.ranks.together([&] { state.engine.emplace(allotment, host, options.sched); });
+  const double start_seconds = now() - start + allotment.probe_seconds;
+  Engine& engine = *state.engine;
+  engine.connect(state.ranks);
+  state.pool.emplace(engine, allotment.rank.memory_bytes * 3 / 4);
+  state.machine.ranks = state.ranks.all_gather(allotment.rank);
+  state.machine.models = std::make_shared<const Models>(pooled_models(state.ranks, state.loaded, allotment.rank));
+
+  std::vector<Observation> observations;
+  if (!engine.groups.back().on_host && !engine.measured_bus) {
+    observations.push_back({start_up(), 0, {{{}, start_seconds}}});
+  }
+  for (int worker = 0; worker < static_cast<int>(engine.workers.size()); ++worker) {
+    const WorkerGroup& group = engine.groups[engine.workers[worker].group];
+    constexpr Index enough_runs = 3;
+    const Model link = state.machine.models->find(link_down(), group);
+    if (group.kind != Kind::cpu && (link.source != Source::learned || link.runs < enough_runs)) {
+      measure_link(state, worker, observations);
+    }
+  }
+  state.learn(state.ranks, state.machine.ranks, state.ranks.gather(observations));
+}
+
+Session::~Session() {
+  if (state_->engine->broken) {
+    static_cast<void>(state_.release());  // Workers may still be using it.
+    return;
+  }
+  save_models();
+}
+
+const Ranks& Session::ranks() const { return state_->ranks; }
+
+Machine Session::machine() const { return state_->snapshot(); }
+
+const std::string& Session::scheduler() const { return state_->engine->scheduler; }
+
+std::shared_ptr<void> Session::allocate_bytes(Index bytes) const { return state_->pool->allocate(bytes); }
+
+void Session::save_models() {
+  const std::lock_guard lock(state_->mutex);
+  detail::save_models(state_->store, state_->loaded, state_->unsaved, state_->warnings);
+  for (const auto& [key, model] : state_->unsaved.entries()) state_->loaded.set({key, model});
+  state_->unsaved = {};
+}
+
+std::vector<std::string> Session::take_warnings() {
+  const std::lock_guard lock(state_->mutex);
+  return std::exchange(state_->warnings, {});
+}
+
+void SessionState::learn(const Ranks& among, const std::vector<Rank>& workers,
+                         const std::vector<std::vector<Observation>>& observations) {
+  const std::vector<KeyedModel> refitted = among.from_root([&] {
+    // Like devices on several ranks teach one model, once.
+    struct Lesson {
+      const ModelId* model = nullptr;
+      const WorkerGroup* group = nullptr;
+      std::vector<Sample> samples;
+    };
+    std::map<ModelKey, Lesson> lessons;
+    for (std::size_t r = 0; r < observations.size(); ++r) {
+      for (const Observation& seen : observations[r]) {
+        if (seen.samples.empty()) continue;
+        const WorkerGroup& group = workers[r].groups[seen.group];
+        Lesson& lesson = lessons[ModelKey::of(seen.model, group)];
+        lesson.model = &seen.model;
+        lesson.group = &group;
+        lesson.samples.insert(lesson.samples.end(), seen.samples.begin(), seen.samples.end());
+      }
+    }
+    const std::shared_ptr<const Models> before = snapshot().models;
+    std::vector<KeyedModel> list;
+    for (const auto& [key, lesson] : lessons) {
+      list.push_back({key, refit(before->find(*lesson.model, *lesson.group), lesson.samples)});
+    }
+    return list;
+  });
+  if (refitted.empty()) return;
+  const std::lock_guard lock(mutex);
+  Models models = *machine.models;
+  for (const KeyedModel& entry : refitted) {
+    models.set(entry);
+    if (among.is_root()) unsaved.set(entry);
+  }
+  machine.models = std::make_shared<const Models>(std::move(models));
+}
+
+}  // namespace startile
