@@ -1,0 +1,30 @@
+// Named jobs on generated data, from memory to memory.
+#pragma once
+
+#include <functional>
+#include <startile/runtime/graph.hpp>
+#include <string>
+
+namespace startile::bench {
+
+/// A workload with its data allocated.
+struct Trial {
+  double amount = 0;  ///< Of the unit's numerator, in one run.
+  std::function<void(Graph&)> submit;
+  /// The worst error in a sample of this rank's results, against the plain formula.
+  std::function<double()> error;
+};
+
+struct Workload {
+  std::string name;
+  std::string description;
+  std::string unit;
+  double tolerance = 0;
+  /// `scale` is 1, or less for a smaller job of the same kind. `tile` is 0 for the default.
+  std::function<Trial(Session&, double scale, Index tile)> prepare;
+};
+
+std::vector<Workload> lens_workloads();
+Workload empty_tasks();
+
+}  // namespace startile::bench

@@ -1,0 +1,150 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <startile/apps/bench/workloads.hpp>
+#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/formats/text.hpp>
+#include <startile/runtime/detail/statistics.hpp>
+
+namespace startile::cli {
+
+using bench::Workload;
+using Json = nlohmann::ordered_json;
+
+namespace {
+
+struct Plan {
+  std::vector<Workload> workloads;
+  double scale = 1;
+  Index repeats = 0;  ///< 0 to go by the time that a run takes.
+};
+
+std::vector<Workload> all_workloads() {
+  std::vector<Workload> all = bench::lens_workloads();
+  all.push_back(bench::empty_tasks());
+  return all;
+}
+
+Plan plan_from(const Arguments& arguments) {
+  Plan plan{all_workloads(), formats::to_number(arguments.text("--scale", "1")).value_or(0),
+            arguments.count("--repeat", 0, 1, 10000)};
+  if (plan.scale <= 0 || plan.scale > 1) throw InputError("`--scale` must be above 0 and at most 1");
+  if (!arguments.has("NAME...")) return plan;
+  const std::vector<Workload> all = std::exchange(plan.workloads, {});
+  for (const std::string& name : arguments.values.at("NAME...")) {
+    const auto at = std::find_if(all.begin(), all.end(), [&](const Workload& w) { return w.name == name; });
+    if (at == all.end())
+      throw InputError("there is no workload " + formats::in_quotes(name) + "; see `startile bench --list`");
+    plan.workloads.push_back(*at);
+  }
+  return plan;
+}
+
+struct Result {
+  double compute = 0;
+  double kernels = 0;
+  double amount = 0;
+  double error = 0;
+  std::size_t repeats = 0;
+  Run last;
+};
+
+Result measure(Invocation& invocation, Session& session, const Workload& workload, const Plan& plan) {
+  Result result;
+  const auto run_once = [&](const bench::Trial& trial) {
+    Graph& graph = invocation.new_graph();
+    trial.submit(graph);
+    result.last = graph.finish();
+    for (const double error : session.ranks().all_gather(trial.error())) result.error = std::max(result.error, error);
+    return result.last.seconds;
+  };
+  // A small job loads the kernels and teaches the models. Full ones follow only where they are cheap.
+  constexpr double small = 1.0 / 64;
+  run_once(workload.prepare(session, plan.scale * small, invocation.tile()));
+  const double estimate = run_once(workload.prepare(session, plan.scale * small, invocation.tile())).compute / small;
+  const bench::Trial trial = workload.prepare(session, plan.scale, invocation.tile());
+  for (int warm_up = 0; warm_up < 3 && estimate < 3; ++warm_up) {
+    if (run_once(trial).compute > 0.3) break;
+  }
+
+  std::vector<double> compute;
+  std::vector<double> kernels;
+  double spent = 0;
+  const auto wants_more = [&] {
+    if (plan.repeats > 0) return std::ssize(compute) < plan.repeats;
+    return compute.size() < 3 ? spent < 30 : compute.size() < 21 && spent < 2;
+  };
+  while (wants_more()) {
+    const Run::Seconds seconds = run_once(trial);
+    compute.push_back(seconds.compute);
+    kernels.push_back(seconds.kernels);
+    spent += seconds.compute;
+  }
+  result.compute = detail::median(compute);
+  result.kernels = detail::median(kernels);
+  result.amount = trial.amount;
+  result.repeats = compute.size();
+  invocation.log("measured " + workload.name);
+  invocation.ranks().together([&] {
+    if (result.error <= workload.tolerance) return;
+    throw MachineError(
+        fmt::format("{} is wrong by {:g}, and its tolerance is {:g}", workload.name, result.error, workload.tolerance));
+  });
+  return result;
+}
+
+void list(Invocation& invocation, const Plan& plan) {
+  Json rows = Json::array();
+  std::string text;
+  for (const Workload& workload : plan.workloads) {
+    rows.push_back({{"name", workload.name}, {"description", workload.description}, {"unit", workload.unit}});
+    text += fmt::format("{:<20} {}\n", workload.name, workload.description);
+  }
+  invocation.print(invocation.arguments().has("--json") ? Json{{"workloads", rows}}.dump(2) + '\n' : text);
+}
+
+void run(Invocation& invocation) {
+  Plan plan;
+  invocation.read([&] { plan = plan_from(invocation.arguments()); });
+  if (invocation.arguments().has("--list")) return list(invocation, plan);
+  const bool as_json = invocation.arguments().has("--json");
+  invocation.open_outputs({});
+  Session& session = invocation.start();
+
+  if (!as_json)
+    invocation.print(fmt::format("{:<20} {:>11} {:>11} {:>10} {:<8} {:>8}\n", "workload", "compute, s", "kernels, s",
+                                 "rate", "", "error"));
+  Json rows = Json::array();
+  Run last;
+  for (const Workload& workload : plan.workloads) {
+    Result result = measure(invocation, session, workload, plan);
+    const double rate = result.amount / result.compute;
+    rows.push_back({{"name", workload.name},
+                    {"seconds", {{"compute", result.compute}, {"kernels", result.kernels}}},
+                    {"rate", rate},
+                    {"unit", workload.unit},
+                    {"error", result.error},
+                    {"repeats", result.repeats}});
+    if (!as_json) {
+      invocation.print(fmt::format("{:<20} {:>11.4g} {:>11.4g} {:>10.4g} {:<8} {:>8.1e}\n", workload.name,
+                                   result.compute, result.kernels, rate, workload.unit, result.error));
+    }
+    last = std::move(result.last);
+  }
+  if (as_json) invocation.print(Json{{"workloads", rows}}.dump(2) + '\n');
+  invocation.finish(last, {{"workloads", rows}});
+}
+
+}  // namespace
+
+Command bench_command() {
+  const std::vector<Option> own{
+      {"NAME...", "", "Workloads (default: all). The report and the trace are of the last run"},
+      {"--list", "", "Lists them"},
+      {"--json", "", "JSON instead of a table"},
+      {"--repeat", "K", "Timed runs of each (default: up to 21, as time allows)"},
+      {"--scale", "F", "Runs this fraction of each workload's size"}};
+  return {{"bench"}, "Times and checks named workloads, from memory to memory", own + computing_options(), run};
+}
+
+}  // namespace startile::cli

@@ -1,0 +1,141 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <startile/apps/cli/command.hpp>
+#include <startile/apps/formats/text.hpp>
+#include <startile/runtime/session.hpp>
+
+namespace startile::cli {
+
+namespace {
+
+/// Stands in for the optional file name of an option given without one.
+constexpr std::string_view no_value = "\x01";
+
+std::string key_of(const Option& option) { return option.name.substr(option.name.rfind(',') + 1); }
+
+CLI::Option* declare(CLI::App& app, const Option& option) {
+  const bool is_positional = !option.name.starts_with('-');
+  if (!is_positional && option.value.empty())
+    return app.add_flag(option.name)->description(option.help)->disable_flag_override();
+  const bool is_list = option.name.ends_with("...");
+  CLI::Option* declared = app.add_option(option.name.substr(0, option.name.find("...")))->description(option.help);
+  declared->type_name(option.value)->required(option.required);
+  if (is_list) return declared->expected(1, -1)->allow_extra_args();
+  return is_positional ? declared : declared->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+/// `--png [FILE.png]` takes the next word only if it has that ending, so that it cannot swallow an input's name.
+void fill_in_optional_values(const std::vector<Command>& commands, std::vector<std::string>& words) {
+  std::map<std::string, std::string> endings;
+  for (const Command& command : commands) {
+    for (const Option& option : command.options) {
+      if (!option.value.starts_with('[')) continue;
+      const std::size_t dot = option.value.rfind('.');
+      endings[option.name] = option.value.substr(dot, option.value.size() - 1 - dot);
+    }
+  }
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const auto ending = endings.find(words[i]);
+    if (ending == endings.end()) continue;
+    if (i + 1 == words.size() || !formats::lower_case(words[i + 1]).ends_with(ending->second))
+      words[i] += fmt::format("={}", no_value);
+  }
+}
+
+}  // namespace
+
+std::string Arguments::text(const std::string& name, const std::string& absent) const {
+  return has(name) && values.at(name).back() != no_value ? values.at(name).back() : absent;
+}
+
+Index Arguments::count(const std::string& name, Index absent, Index least, Index most) const {
+  return has(name) ? parse_count(name, text(name), least, most) : absent;
+}
+
+Index parse_count(const std::string& flag, std::string_view text, Index least, Index most) {
+  const double value = formats::to_number(text).value_or(NAN);
+  if (!(value >= static_cast<double>(least) && value <= static_cast<double>(most)) || value != std::floor(value)) {
+    throw InputError(fmt::format("`{}` is {}, and must be a whole number from {} to {}", flag, formats::in_quotes(text),
+                                 least, most));
+  }
+  return static_cast<Index>(value);
+}
+
+Parsed parse(const std::vector<Command>& commands, std::vector<std::string> words) {
+  CLI::App top("Tiled task graphs for astronomy on CPUs, GPUs and MPI ranks.", "startile");
+  top.set_version_flag("--version",
+                       fmt::format("startile {} ({} flavour, StarPU {})", version(), flavour(), starpu_version()));
+  std::map<std::vector<std::string>, CLI::App*> apps{{{}, &top}};
+  apps[{"lens"}] = top.add_subcommand("lens", "Strong lensing by galaxy clusters, from Lenstool models");
+  std::map<const Option*, CLI::Option*> declared;
+  for (const Command& command : commands) {
+    CLI::App* parent = apps.at({command.path.begin(), command.path.end() - 1});
+    CLI::App* app = apps[command.path] =
+        parent->require_subcommand(0, 1)->add_subcommand(command.path.back(), command.help);
+    for (const Option& option : command.options) declared[&option] = declare(*app, option);
+  }
+
+  fill_in_optional_values(commands, words);
+  std::reverse(words.begin(), words.end());
+  const auto chosen = [&] {
+    std::vector<std::string> path;
+    while (!apps.at(path)->get_subcommands().empty()) path.push_back(apps.at(path)->get_subcommands()[0]->get_name());
+    return path;
+  };
+  const auto see_help = [&] {
+    return fmt::format("see `startile {}{}--help`", fmt::join(chosen(), " "), chosen().empty() ? "" : " ");
+  };
+  try {
+    top.parse(words);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    top.exit(request, text, text);
+    return {nullptr, {}, text.str()};
+  } catch (const CLI::ParseError& error) {
+    throw InputError(fmt::format("{}; {}", error.what(), see_help()));
+  }
+
+  // A command under another also gets what was given to that one.
+  const std::vector<std::string> path = chosen();
+  Parsed parsed;
+  for (const Command& command : commands) {
+    if (command.path == path) parsed.command = &command;
+    for (const Option& option : command.options) {
+      const CLI::Option* given = declared.at(&option);
+      if (given->count() == 0) continue;
+      parsed.arguments.values[key_of(option)] = given->results();
+      if (given->results().back().empty()) throw InputError(fmt::format("`{}` is empty; {}", option.name, see_help()));
+    }
+  }
+  if (parsed.command == nullptr) throw InputError("a command is missing; " + see_help());
+  return parsed;
+}
+
+std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::vector<Option> worker_options() {
+  return {{"--devices", "LIST",
+           "Where to compute: auto (the default), or any of cpu, cuda, hip, opencl, each with an optional :INDEX"},
+          {"--threads", "N", "CPU workers per rank (default: the cores that it may use)"},
+          {"--simd", "NAME", "Caps the instruction set: scalar, sse4, avx2, avx512 or neon"},
+          {"--models", "DIR", "The store of performance models (default: $STARTILE_MODELS, else ~/.cache/startile)"},
+          {"--no-mpi", "", "Run on its own, even under a launcher"}};
+}
+
+std::vector<Option> computing_options() {
+  return worker_options() +
+         std::vector<Option>{{"--tile", "N", "Equal tiles of this size (default: sized for each kind of worker)"},
+                             {"--sched", "NAME", "A StarPU policy (default: lws on CPUs alone, else dmdas)"},
+                             {"--memory", "MIB", "Bounds the data buffers of a rank (default 2048)"},
+                             {"--report", "FILE", "Writes times, workers and transfers as JSON"},
+                             {"--trace", "FILE", "Writes every task as a trace that Perfetto opens"},
+                             {"--quiet", "", "No progress bar or summary"},
+                             {"--log", "", "Prints a timed line for each phase, and the summary"}};
+}
+
+}  // namespace startile::cli

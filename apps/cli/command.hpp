@@ -1,0 +1,62 @@
+// A command declares its arguments, which arrive as text, and a function that runs it.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <startile/runtime/view.hpp>
+#include <string>
+#include <vector>
+
+namespace startile::cli {
+
+class Invocation;
+
+struct Option {
+  std::string name;  ///< `--size`, `-o,--output`, or with no dash a positional: `MODEL`, or optional ones as `NAME...`.
+  std::string value;  ///< What the help calls its value; empty for a switch. In brackets, it is an optional file name.
+  std::string help;
+  bool required = false;
+};
+
+struct Command {
+  std::vector<std::string> path;
+  std::string help;
+  std::vector<Option> options;
+  std::function<void(Invocation&)> run;
+};
+
+/// What was given, under each option's last name.
+class Arguments {
+ public:
+  std::map<std::string, std::vector<std::string>> values;
+
+  [[nodiscard]] bool has(const std::string& name) const { return values.contains(name); }
+  [[nodiscard]] std::string text(const std::string& name, const std::string& absent = "") const;
+  [[nodiscard]] Index count(const std::string& name, Index absent, Index least, Index most) const;
+};
+
+struct Parsed {
+  const Command* command = nullptr;  ///< Null if `text` is the whole answer: the help or the version.
+  Arguments arguments;
+  std::string text;
+};
+
+Parsed parse(const std::vector<Command>& commands, std::vector<std::string> words);
+
+/// `flag` names it in the refusal.
+Index parse_count(const std::string& flag, std::string_view text, Index least, Index most);
+
+std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
+/// Those that choose workers, and all the flags of a computing command.
+std::vector<Option> worker_options();
+std::vector<Option> computing_options();
+
+Command lens_maps_command();
+Command lens_points_command();
+Command devices_command();
+Command bench_command();
+Command models_command();
+Command models_export_command();
+
+}  // namespace startile::cli

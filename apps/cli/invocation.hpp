@@ -1,0 +1,61 @@
+// One run of the program: what all commands do before and after their own work.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <startile/apps/cli/command.hpp>
+#include <startile/runtime/graph.hpp>
+#include <startile/runtime/output.hpp>
+#include <startile/runtime/progress.hpp>
+
+namespace startile::cli {
+
+/// It outlives any error, so that a failing rank can end the job without first taking part in a collective shutdown.
+/// All its steps are collective.
+class Invocation {
+ public:
+  explicit Invocation(std::vector<std::string> words);
+
+  /// Joins the other ranks, parses the command line, and runs the command.
+  void run(const std::vector<Command>& commands);
+  /// Prints the one line, removes the temporary files, and ends every rank.
+  [[noreturn]] void fail(const std::string& message, int exit_code, bool on_every_rank);
+
+  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
+  [[nodiscard]] const Ranks& ranks() const { return ranks_; }
+  [[nodiscard]] Index tile() const;
+
+  /// Reads and checks input. An error on any rank is reported once.
+  void read(const std::function<void()>& step);
+  /// `inputs` will not be overwritten.
+  Outputs& open_outputs(std::vector<std::filesystem::path> inputs);
+  Session& start(std::vector<Load> expected = {});
+  /// Replaces the last one.
+  Graph& new_graph();
+  /// Writes the report with the command's own keys, and the trace, and gives all outputs their names.
+  void finish(const Run& run, const nlohmann::ordered_json& own_keys);
+
+  /// To stdout, on rank 0.
+  void print(std::string_view text) const;
+  /// Shown only if the command succeeds.
+  void warn(const std::vector<std::string>& warnings);
+  void log(std::string_view phase);
+
+ private:
+  [[nodiscard]] SessionOptions session_options() const;
+  void check_ranks_agree() const;
+  [[nodiscard]] bool is_watched() const;
+
+  double started_;
+  std::vector<std::string> words_;
+  Arguments arguments_;
+  std::vector<std::string> warnings_;
+  ProgressBar progress_{stderr};
+  Ranks ranks_;
+  std::optional<Outputs> outputs_;
+  OutputFile* report_ = nullptr;
+  OutputFile* trace_ = nullptr;
+  std::optional<Session> session_;
+  std::optional<Graph> graph_;
+};
+
+}  // namespace startile::cli

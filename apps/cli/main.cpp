@@ -1,0 +1,20 @@
+#include <startile/apps/cli/invocation.hpp>
+#include <startile/runtime/error.hpp>
+
+int main(int argc, char** argv) {
+  using namespace startile;
+  using namespace startile::cli;
+  claim_process();
+  Invocation invocation({argv + 1, argv + argc});
+  try {
+    invocation.run({lens_maps_command(), lens_points_command(), devices_command(), models_command(),
+                    models_export_command(), bench_command()});
+  } catch (const Error& error) {
+    invocation.fail(error.what(), error.exit_code(), error.on_every_rank());
+  } catch (const std::bad_alloc&) {
+    invocation.fail("out of memory", MachineError::code, false);
+  } catch (const std::exception& error) {
+    invocation.fail(error.what(), MachineError::code, false);
+  }
+  return 0;
+}

@@ -1,0 +1,103 @@
+#include <fmt/core.h>
+
+#include <bit>
+#include <cstring>
+#include <startile/apps/formats/fits.hpp>
+#include <utility>
+
+namespace startile::formats {
+
+namespace {
+
+constexpr std::size_t card_size = 80;
+constexpr Index block_size = 2880;
+
+Index whole_blocks(Index bytes) { return ceil_div(bytes, block_size) * block_size; }
+
+/// Between this machine's byte order and FITS's, either way.
+template <class T>
+void swap_bytes(const T* from, Index count, T* to) {
+  using Bits = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+  for (Index i = 0; i < count; ++i) {
+    Bits bits = 0;
+    std::memcpy(&bits, from + i, sizeof bits);
+    if constexpr (std::endian::native == std::endian::little && sizeof(T) == 8) bits = __builtin_bswap64(bits);
+    if constexpr (std::endian::native == std::endian::little && sizeof(T) == 4) bits = __builtin_bswap32(bits);
+    std::memcpy(to + i, &bits, sizeof bits);
+  }
+}
+
+}  // namespace
+
+void FitsHeader::card(std::string_view start, std::string_view comment) {
+  std::string card = comment.empty() ? std::string(start) : fmt::format("{:<30} / {}", start, comment);
+  card.resize(card_size, ' ');
+  cards_ += card;
+}
+
+void FitsHeader::number(std::string_view key, double value, std::string_view comment) {
+  std::string digits = fmt::format("{}", value);  // The fewest that give the value back.
+  const std::size_t exponent = digits.find('e');
+  if (exponent != std::string::npos) digits[exponent] = 'E';
+  if (digits.find('.') == std::string::npos) digits.insert(std::min(exponent, digits.size()), ".0");
+  card(fmt::format("{:<8}= {:>20}", key, digits), comment);
+}
+
+void FitsHeader::integer(std::string_view key, Index value, std::string_view comment) {
+  card(fmt::format("{:<8}= {:>20}", key, value), comment);
+}
+
+void FitsHeader::text(std::string_view key, std::string_view value, std::string_view comment) {
+  std::string start = fmt::format("{:<8}= '", key);
+  for (const unsigned char c : value) {
+    const std::string piece = c == '\''            ? "''"
+                              : c < ' ' || c > '~' ? fmt::format("%{:02X}", c)
+                                                   : std::string(1, static_cast<char>(c));
+    if (start.size() + piece.size() + 2 > card_size) card(std::exchange(start, "CONTINUE  '") + "&'", {});
+    start += piece;
+  }
+  card(fmt::format("{:<19}'", start), comment);
+}
+
+template <class T>
+FitsImage<T>::FitsImage(Outputs& outputs, const std::filesystem::path& name, Index nx, Index ny,
+                        const FitsHeader& header)
+    : nx_(nx) {
+  FitsHeader layout;
+  layout.integer("BITPIX", -8 * static_cast<Index>(sizeof(T)));
+  layout.integer("NAXIS", 2);
+  layout.integer("NAXIS1", nx);
+  layout.integer("NAXIS2", ny);
+  std::string cards = fmt::format("{:<29}{:<51}{}{}END", "SIMPLE  =", "T", layout.cards(), header.cards());
+  data_offset_ = whole_blocks(std::ssize(cards));
+  cards.resize(data_offset_, ' ');
+  file_ = &outputs.create_shared(name, data_offset_ + whole_blocks(nx * ny * static_cast<Index>(sizeof(T))), cards);
+}
+
+template <class T>
+void FitsImage<T>::write(const Box& box, In<T> pixels) const {
+  constexpr Index chunk = (Index{256} << 10) / sizeof(T);  // It stays in the cache between the swap and the write.
+  thread_local std::vector<T> swapped(chunk);
+  const bool is_one_run = box.nx == nx_ && pixels.row_stride == nx_;
+  const Index length = is_one_run ? box.size() : box.nx;
+  for (Index y = 0; y < (is_one_run ? 1 : box.ny); ++y) {
+    for (Index at = 0; at < length; at += chunk) {
+      const Index count = std::min(chunk, length - at);
+      swap_bytes(pixels.row(y) + at, count, swapped.data());
+      file_->write_at(data_offset_ + ((box.y + y) * nx_ + box.x + at) * sizeof(T), swapped.data(), count * sizeof(T));
+    }
+  }
+}
+
+template <class T>
+std::vector<T> FitsImage<T>::read_row(Index y) const {
+  std::vector<T> row(nx_);
+  file_->read_at(data_offset_ + y * nx_ * sizeof(T), row.data(), nx_ * sizeof(T));
+  swap_bytes(row.data(), nx_, row.data());
+  return row;
+}
+
+template class FitsImage<float>;
+template class FitsImage<double>;
+
+}  // namespace startile::formats

@@ -1,0 +1,39 @@
+// FITS images written tile by tile. The layout is fixed in advance, so any worker of any rank writes its own bytes;
+// CFITSIO, which has one writer, would be the bottleneck.
+#pragma once
+
+#include <startile/runtime/output.hpp>
+#include <string>
+
+namespace startile::formats {
+
+class FitsHeader {
+ public:
+  void number(std::string_view key, double value, std::string_view comment = {});
+  void integer(std::string_view key, Index value, std::string_view comment = {});
+  /// Of any length. Bytes that FITS cannot hold become %XX.
+  void text(std::string_view key, std::string_view value, std::string_view comment = {});
+  [[nodiscard]] const std::string& cards() const { return cards_; }
+
+ private:
+  void card(std::string_view start, std::string_view comment);
+  std::string cards_;
+};
+
+/// A primary image of float or double.
+template <class T>
+class FitsImage {
+ public:
+  /// Collective.
+  FitsImage(Outputs& outputs, const std::filesystem::path& name, Index nx, Index ny, const FitsHeader& header);
+
+  void write(const Box& box, In<T> pixels) const;
+  [[nodiscard]] std::vector<T> read_row(Index y) const;
+
+ private:
+  Index nx_;
+  Index data_offset_ = 0;
+  OutputFile* file_ = nullptr;
+};
+
+}  // namespace startile::formats

@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <startile/apps/formats/par_syntax.hpp>
+
+namespace startile::formats {
+
+namespace {
+
+bool is_one_of(std::string_view word, Synonyms words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+std::string section_name(std::string_view word) {
+  std::string name = lower_case(word.substr(0, word.find_last_not_of("0123456789") + 1));
+  for (const Synonyms synonyms :
+       {Synonyms{"potential", "potentiel"}, Synonyms{"cosmology", "cosmologie"}, Synonyms{"field", "champ", "frame"},
+        Synonyms{"grid", "grille"}, Synonyms{"finish", "fini"}}) {
+    if (is_one_of(name, synonyms)) return std::string(*synonyms.begin());
+  }
+  return name;
+}
+
+/// A forgotten `end` would otherwise merge two halos, or hide one, in silence. Some names of sections are also keys,
+/// but as keys they have values.
+bool can_only_open_a_section(const Words& words, const ParSection& inside) {
+  const std::string name = section_name(words[0]);
+  if (is_one_of(name, {"potential", "potfile", "limit"})) return inside.name != "runmode" || words.size() <= 2;
+  return words.size() == 1 &&
+         is_one_of(name, {"runmode", "cosmology", "cosmolimit", "field", "grid", "cline", "grande", "finish"});
+}
+
+}  // namespace
+
+double ParEntry::number(std::size_t position) const {
+  if (position >= values.size()) refuse(position == 0 ? "has no value" : fmt::format("needs {} values", position + 1));
+  return place.number(values[position], label);
+}
+
+std::optional<ParEntry> ParSection::find(Synonyms keys) const {
+  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+    const auto matches = [&](std::string_view key) {
+      return key.size() == line->key.size() && lower_case(key) == lower_case(line->key);
+    };
+    if (std::none_of(keys.begin(), keys.end(), matches)) continue;
+    std::string label = fmt::format("`{}`", *keys.begin());
+    if (line->key != *keys.begin()) label += fmt::format(" (written `{}`)", line->key);
+    return ParEntry{{place.file, line->number}, label, line->values};
+  }
+  return std::nullopt;
+}
+
+ParEntry ParSection::require(Synonyms keys) const {
+  std::optional<ParEntry> entry = find(keys);
+  if (!entry) place.refuse(fmt::format("this {} has no `{}`", name, *keys.begin()));
+  return *entry;
+}
+
+double ParSection::number(Synonyms keys, double absent) const {
+  const std::optional<ParEntry> entry = find(keys);
+  return entry ? entry->number() : absent;
+}
+
+std::vector<ParSection> read_sections(const std::filesystem::path& path) {
+  TextFile file(path, max_model_bytes);
+  std::vector<ParSection> sections;
+  bool is_open = false;
+  std::string opener;
+  const auto refuse_open_section = [&](std::string_view before) {
+    sections.back().place.refuse(fmt::format("the section {} has no `end` before {}", in_quotes(opener), before));
+  };
+  while (file.next()) {
+    const Words words = split_words(file.content());
+    if (words.empty()) continue;
+    if (lower_case(words[0]) == "end") {
+      is_open = false;
+    } else if (is_open) {
+      if (can_only_open_a_section(words, sections.back()))
+        refuse_open_section(fmt::format("line {}", file.place().line));
+      sections.back().lines.push_back({file.place().line, std::string(words[0]), {words.begin() + 1, words.end()}});
+    } else {
+      if (section_name(words[0]) == "finish") break;
+      sections.push_back({section_name(words[0]), file.place(), {}});
+      opener = words[0];
+      is_open = true;
+    }
+  }
+  if (is_open) refuse_open_section("the file ends");
+  return sections;
+}
+
+}  // namespace startile::formats

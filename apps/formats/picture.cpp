@@ -1,0 +1,114 @@
+#include <png.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+#include <startile/apps/formats/picture.hpp>
+#include <startile/runtime/error.hpp>
+
+namespace startile::formats {
+
+namespace {
+
+using Colour = std::array<std::uint8_t, 3>;
+
+// Glyphs of 5 x 9 dots: bit 5·row + column, from the top left.
+constexpr std::string_view glyph_names = "abcdefghijklmnopqrstuvwxyz12";
+constexpr std::array<std::uint64_t, glyph_names.size()> glyphs{
+    0x7a3e83800, 0x3e318bc21,   0x78210f800,    0x7a318fa10,   0x383f8b800, 0x84213c4c,  0xe87a318f800,
+    0x46318bc21, 0x388421804,   0x64a10843008,  0x24a32a421,   0x388421086, 0x56b5aac00, 0x46318bc00,
+    0x3a318b800, 0x10be318bc00, 0x1087a318f800, 0x4219b400,    0x3e0e0f800, 0x324213c42, 0x7a318c400,
+    0x11518c400, 0x2ab58c400,   0x454454400,    0xe87a318c400, 0x7c4447c00, 0x3884210c4, 0x7c444422e};
+constexpr Index dot = 2;
+constexpr Index title_height = 12 * dot;
+constexpr Index gap = 8;
+
+constexpr Colour background{24, 24, 28};
+constexpr std::array<Colour, 6> dark_to_light{
+    {{4, 4, 20}, {58, 20, 112}, {150, 40, 120}, {228, 84, 76}, {252, 172, 60}, {252, 252, 200}}};
+constexpr std::array<Colour, 5> blue_to_red{
+    {{16, 48, 120}, {88, 152, 208}, {246, 246, 242}, {228, 120, 88}, {120, 12, 32}}};
+
+Colour blend(std::span<const Colour> stops, double fraction) {
+  const double position = std::clamp(fraction, 0.0, 1.0) * static_cast<double>(stops.size() - 1);
+  const std::size_t low = std::min(static_cast<std::size_t>(position), stops.size() - 2);
+  Colour colour{};
+  for (std::size_t c = 0; c < colour.size(); ++c) {
+    colour[c] =
+        static_cast<std::uint8_t>(std::lerp(stops[low][c], stops[low + 1][c], position - static_cast<double>(low)));
+  }
+  return colour;
+}
+
+void draw_title(std::string_view title, const View<Colour>& area) {
+  for (Index y = 0; y < 9 * dot; ++y) {
+    for (Index x = 0; x < std::min(std::ssize(title) * 6 * dot, area.shape.nx); ++x) {
+      const std::size_t glyph = glyph_names.find(title[x / dot / 6]);
+      const Index column = x / dot % 6;
+      if (glyph < glyphs.size() && column < 5 && (glyphs[glyph] >> (5 * (y / dot) + column) & 1U) != 0) {
+        area(x, y + dot) = {230, 230, 230};
+      }
+    }
+  }
+}
+
+void draw_values(const Panel& panel, const View<Colour>& area) {
+  std::vector<double> values = panel.values;
+  if (panel.scale == Panel::Scale::logarithmic) {
+    for (double& value : values) value = std::log(std::max(std::abs(value), 1e-30));
+  }
+  std::vector<double> ranked = values;
+  const auto percentile = [&](double fraction) {
+    const auto at = ranked.begin() + std::llround(fraction * static_cast<double>(ranked.size() - 1));
+    std::nth_element(ranked.begin(), at, ranked.end());
+    return *at;
+  };
+  double low = percentile(0.005);
+  double high = percentile(0.998);
+  std::span<const Colour> stops = dark_to_light;
+  if (panel.scale == Panel::Scale::around_zero) {
+    high = std::max(-low, high);
+    low = -high;
+    stops = blue_to_red;
+  }
+  for (Index y = 0; y < panel.height; ++y) {
+    for (Index x = 0; x < panel.width; ++x) {
+      area(x, panel.height - 1 - y) =
+          blend(stops, high > low ? (values[y * panel.width + x] - low) / (high - low) : 0.5);
+    }
+  }
+}
+
+}  // namespace
+
+std::string png_of(const std::vector<Panel>& panels) {
+  const Index count = std::ssize(panels);
+  const Index across = count == 4 ? 2 : std::min<Index>(count, 3);
+  const Index cell_width = panels[0].width + gap;
+  const Index cell_height = panels[0].height + title_height + gap;
+  const Shape shape{across * cell_width + gap, ceil_div(count, across) * cell_height + gap};
+  std::vector<Colour> pixels(shape.size(), background);
+  const View<Colour> canvas{pixels.data(), shape};
+  for (Index p = 0; p < count; ++p) {
+    const Index x = gap + p % across * cell_width;
+    const Index y = gap + p / across * cell_height;
+    draw_title(panels[p].title, canvas.part({x, y, panels[p].width, title_height}));
+    draw_values(panels[p], canvas.part({x, y + title_height, panels[p].width, panels[p].height}));
+  }
+
+  png_image image{};
+  image.version = PNG_IMAGE_VERSION;
+  image.width = static_cast<png_uint_32>(shape.nx);
+  image.height = static_cast<png_uint_32>(shape.ny);
+  image.format = PNG_FORMAT_RGB;
+  png_alloc_size_t size = 2 * pixels.size() * sizeof(Colour) + 4096;
+  std::string bytes(size, '\0');
+  if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels.data(), 0, nullptr) == 0) {
+    throw MachineError(std::string("cannot make the PNG: ") + static_cast<const char*>(image.message));
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+}  // namespace startile::formats

@@ -1,0 +1,18 @@
+// Lists of points, and the table of results at them.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <startile/tasks/lens.hpp>
+
+namespace startile::formats {
+
+/// Rows of `x y`, or with `in_degrees` of RA and Dec. With no `z_source`, the third column gives it.
+std::vector<lens::Point> read_points(const std::filesystem::path& path, const lens::Model& model, bool in_degrees,
+                                     std::optional<double> z_source);
+
+/// `values` is as `lens::points` returns it. The text goes to `write` in pieces.
+void write_points(std::span<const lens::Point> points, std::span<const double> values, bool as_json,
+                  const std::function<void(std::string_view)>& write);
+
+}  // namespace startile::formats

@@ -1,0 +1,100 @@
+// The sum over all halos, on a tile of a grid or at a list of points.
+#pragma once
+
+#include <bit>
+#include <startile/codelets/lens/table.hpp>
+#include <startile/runtime/cost.hpp>
+#include <startile/runtime/worker.hpp>
+
+namespace startile::lens::detail {
+
+inline constexpr int want_all = WANT_DEFLECTION | WANT_HESSIAN | WANT_POTENTIAL;
+
+/// The derivatives that some maps need. `maps` has a bit for each MAP_ value.
+constexpr int wanted_for(unsigned maps) {
+  const auto any = [&](int first, int last) { return (maps & ((2U << last) - (1U << first))) != 0; };
+  int want = any(MAP_KAPPA, MAP_MU) ? WANT_HESSIAN : 0;
+  if (any(MAP_ALPHA_X, MAP_ALPHA_Y)) want |= WANT_DEFLECTION;
+  if (any(MAP_POTENTIAL, MAP_POTENTIAL)) want |= WANT_DEFLECTION | WANT_POTENTIAL;
+  return want;
+}
+
+/// Calls `call(std::integral_constant)` with one of the five sets that `wanted_for` gives.
+template <class Call>
+void with_wanted(int want, Call call) {
+  constexpr int deflection = WANT_DEFLECTION;
+  constexpr int hessian = WANT_HESSIAN;
+  constexpr int potential = WANT_POTENTIAL;
+  if (want == deflection) call(std::integral_constant<int, deflection>());
+  if (want == hessian) call(std::integral_constant<int, hessian>());
+  if (want == (deflection | hessian)) call(std::integral_constant<int, deflection | hessian>());
+  if (want == (deflection | potential)) call(std::integral_constant<int, deflection | potential>());
+  if (want == want_all) call(std::integral_constant<int, want_all>());
+}
+
+/// The pixels of a column that a GPU thread or an OpenCL work item takes: as many as its registers hold.
+template <class T>
+constexpr int pixels_per_thread(int want) {
+  return (sizeof(T) == 8 ? 2 : 4) * (want == WANT_DEFLECTION ? 2 : 1);
+}
+
+/// All pairs of a pixel and a halo; those of them off the fast path; and the values written.
+inline Work pair_work(Index pixels, const HaloCounts& halos, int planes) {
+  const auto count = static_cast<double>(pixels);
+  return {count * halos.all, count * (halos.all - halos.plain), count * planes};
+}
+
+template <class T>
+Work pair_operations(int want) {
+  const double pair = (20 + ((want & WANT_DEFLECTION) != 0 ? 25 : 0) + ((want & WANT_HESSIAN) != 0 ? 25 : 0) +
+                       ((want & WANT_POTENTIAL) != 0 ? 100 : 0)) *
+                      (sizeof(T) == 8 ? 1 : 0.5);
+  return {pair, 2 * pair, 10};
+}
+
+/// Writes a plane for each map that is asked for, in the order of the MAP_ values.
+template <class T>
+struct EvaluateGrid {
+  static constexpr auto name = sizeof(T) == 8 ? "lens_maps_f64" : "lens_maps_f32";
+  static constexpr int version = 1;
+  static constexpr bool needs_double = sizeof(T) == 8;
+  struct Args {
+    Box pixels;
+    HaloCounts halos;
+    unsigned maps = 0;
+  };
+  using Signature = void(Args, In<Entry<T>>, Out<T>);
+
+  static std::string variant(const Args& a) {
+    const int want = wanted_for(a.maps);
+    return std::string((want & WANT_DEFLECTION) != 0 ? "a" : "") + ((want & WANT_HESSIAN) != 0 ? "h" : "") +
+           ((want & WANT_POTENTIAL) != 0 ? "p" : "");
+  }
+  static Work work(const Args& a) { return pair_work(a.pixels.size(), a.halos, std::popcount(a.maps)); }
+  static Work operations(const Args& a) { return pair_operations<T>(wanted_for(a.maps)); }
+
+  static void run(Cpu, const Args& a, In<Entry<T>> halos, Out<T> maps);
+  static void run(Gpu gpu, const Args& a, In<Entry<T>> halos, Out<T> maps);
+  static void run(OpenCl cl, const Args& a, ClView<Entry<T>> halos, ClView<T> maps);
+};
+
+/// Adds one lens plane to all the maps at some points. `points` has planes of x, y and the distance ratio.
+struct EvaluatePoints {
+  static constexpr auto name = "lens_points_f64";
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  struct Args {
+    Index points = 0;
+    HaloCounts halos;
+  };
+  using Signature = void(Args, In<Entry<double>>, In<double>, InOut<double>);
+
+  static Work work(const Args& a) { return pair_work(a.points, a.halos, MAP_COUNT); }
+  static Work operations(const Args&) { return pair_operations<double>(want_all); }
+
+  static void run(Cpu, const Args& a, In<Entry<double>> halos, In<double> points, InOut<double> maps);
+  static void run(Gpu gpu, const Args& a, In<Entry<double>> halos, In<double> points, InOut<double> maps);
+  static void run(OpenCl cl, const Args& a, ClView<Entry<double>> halos, ClView<double> points, ClView<double> maps);
+};
+
+}  // namespace startile::lens::detail

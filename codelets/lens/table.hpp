@@ -1,0 +1,56 @@
+// The halo table that the lens codelets read.
+#pragma once
+
+#include <span>
+#include <startile/runtime/view.hpp>
+#include <vector>
+
+namespace startile::lens::detail {
+
+#include <startile/codelets/lens/names.math.h>
+
+template <class scalar>
+struct Layout {
+#include <startile/codelets/lens/halo.math.h>
+};
+
+template <class T>
+using Entry = typename Layout<T>::Halo;
+
+/// A halo in angles, with its distance ratio in the amplitude.
+struct Deflector {
+  enum class Shape { isothermal, sie, nfw, sheet };
+  Shape shape = Shape::isothermal;  ///< An isothermal halo is a PIEMD, or with a finite cut a dPIE.
+  double x_arcsec = 0;
+  double y_arcsec = 0;
+  double angle_rad = 0;
+  double ellipticity = 0;
+  double amplitude = 0;    ///< The ratio times 6Kσ², or times 4Kσ² for an SIE; for a sheet the ratio alone.
+  double core_arcsec = 0;  ///< Or NFW's scale radius.
+  double cut_arcsec = 0;
+  double kappa = 0;
+  double gamma = 0;
+};
+
+/// Pixel i of `count` is at first + i·step. With no pixels, a kernel's coordinates are angles.
+struct Axis {
+  double first = 0;
+  double step = 1;
+  Index count = 0;
+};
+
+struct HaloCounts {
+  int plain = 0;  ///< The dPIEs that the fast path takes. They come first.
+  int all = 0;
+};
+
+template <class T>
+struct Table {
+  std::vector<Entry<T>> entries;
+  HaloCounts counts;
+};
+
+template <class T>
+Table<T> make_table(std::span<const Deflector> deflectors, const Axis& x, const Axis& y);
+
+}  // namespace startile::lens::detail

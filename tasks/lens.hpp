@@ -1,0 +1,69 @@
+// Strong lensing by a cluster: maps on a grid, and the same quantities at points.
+#pragma once
+
+#include <span>
+#include <startile/runtime/graph.hpp>
+#include <startile/tasks/lens/model.hpp>
+
+namespace startile::lens {
+
+/// The deflection is in arcsec, and the potential in arcsec².
+enum class Map { alpha_x, alpha_y, kappa, gamma1, gamma2, mu, potential };
+inline constexpr int map_count = 7;
+
+/// As in file names: "alphax", "kappa" and so on.
+const char* map_name(Map map);
+
+inline constexpr Index max_side = Index{1} << 20;
+
+/// Pixel (0, 0) is at the field's low corner, and pixel (nx − 1, ny − 1) at its high one.
+struct Grid {
+  Field field;
+  Index nx = 0;
+  Index ny = 0;
+
+  [[nodiscard]] double step_x() const { return (field.x_max - field.x_min) / static_cast<double>(nx - 1); }
+  [[nodiscard]] double step_y() const { return (field.y_max - field.y_min) / static_cast<double>(ny - 1); }
+};
+
+struct MapRequest {
+  Grid grid;
+  double z_source = normalised;
+  std::vector<Map> maps;  ///< In the order of the enumeration, each at most once.
+  Index tile = 0;         ///< The edge of equal tiles, or 0 to size them from the models.
+};
+
+/// Gets each finished tile once, with a plane for each map, on several CPU workers at a time.
+template <class T>
+using MapSink = std::function<void(const Box&, In<T>)>;
+
+// T is float or double. These are collective, and each rank computes its own tiles. They only submit: the results are
+// there after the graph's `wait` or `finish`. Bad input throws InputError before anything is submitted.
+
+/// Streams the maps to a sink, within the graph's memory.
+template <class T>
+void maps(Graph& graph, const Model& model, const MapRequest& request, MapSink<T> sink);
+
+/// Fills this rank's tiles of an array of nx × ny × maps. `Graph::gather` takes the tiling to collect the rest.
+template <class T>
+Tiling maps(Graph& graph, const Model& model, const MapRequest& request, const View<T>& planes);
+
+/// Checks the input, and gives the work for `SessionOptions::expected`. It needs no session.
+template <class T>
+Load maps_load(const Model& model, const MapRequest& request);
+
+struct Point {
+  double x_arcsec = 0;
+  double y_arcsec = 0;
+  double z_source = normalised;
+};
+
+/// Every map's value at each point: the first map's at all points, then the next. It waits, and the result is whole
+/// on rank 0. A point behind no halo is not lensed. `tile` is the number of points in a task, or 0.
+std::vector<double> points(Graph& graph, const Model& model, std::span<const Point> points, Index tile = 0);
+Load points_load(const Model& model, std::span<const Point> points);
+
+/// One load for each variant of each codelet.
+std::vector<Load> codelet_loads();
+
+}  // namespace startile::lens

@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/lens/detail/constants.hpp>
+#include <startile/tasks/lens/detail/distances.hpp>
+#include <utility>
+
+namespace startile::lens {
+
+namespace {
+
+struct Node {
+  double x;
+  double weight;
+};
+
+/// The roots of the Legendre polynomial, by Newton's method.
+std::array<Node, 64> gauss_legendre() {
+  std::array<Node, 64> nodes{};
+  constexpr int order = nodes.size();
+  for (int i = 0; i < order; ++i) {
+    double x = std::cos(std::numbers::pi * (i + 0.75) / (order + 0.5));
+    double slope = 0;
+    for (int step = 0; step < 6; ++step) {
+      double below = 1;
+      double value = x;
+      for (int n = 2; n <= order; ++n) below = std::exchange(value, ((2 * n - 1) * x * value - (n - 1) * below) / n);
+      slope = order * (x * value - below) / (x * x - 1);
+      x -= value / slope;
+    }
+    nodes[i] = {x, 2 / ((1 - x * x) * slope * slope)};
+  }
+  return nodes;
+}
+
+double transverse(const Cosmology& cosmology, double comoving) {
+  const double curvature = std::sqrt(std::abs(cosmology.omega_k()));
+  if (std::abs(cosmology.omega_k()) <= 1e-9) return comoving;
+  return (cosmology.omega_k() > 0 ? std::sinh(curvature * comoving) : std::sin(curvature * comoving)) / curvature;
+}
+
+}  // namespace
+
+double detail::comoving(const Cosmology& cosmology, double z) {
+  if (z == normalised) return normalised;
+  static const auto nodes = gauss_legendre();
+  const double half_range = std::log1p(z) / 2;  // The variable is ln(1 + z).
+  double sum = 0;
+  for (const Node& node : nodes) {
+    const double at = std::expm1(half_range * (1 + node.x));
+    sum += node.weight * (1 + at) / cosmology.expansion(at);
+  }
+  const double distance = sum * half_range;
+  if (!std::isfinite(distance) || (z > 0 && transverse(cosmology, distance) <= 0)) {
+    throw InputError(fmt::format("the `cosmology` (`omegaM` {}, `omegaX` {}) has no distance to redshift {}",
+                                 cosmology.omega_m, cosmology.omega_x, z));
+  }
+  return distance;
+}
+
+double detail::ratio_between(const Cosmology& cosmology, double lens, double source) {
+  if (source == normalised) return 1;
+  return source > lens ? transverse(cosmology, source - lens) / transverse(cosmology, source) : 0;
+}
+
+double Cosmology::expansion(double z) const {
+  const double a = 1 + z;
+  const double dark_energy = omega_x * std::exp(3 * (1 + w0 + wa) * std::log(a) - 3 * wa * z / a);
+  return std::sqrt((omega_m * a + omega_k()) * a * a + dark_energy);
+}
+
+double Cosmology::angular_distance_mpc(double z) const {
+  return detail::light_km_s / h0 * transverse(*this, detail::comoving(*this, z)) / (1 + z);
+}
+
+double Cosmology::kpc_per_arcsec(double z) const {
+  return 1000 * angular_distance_mpc(z) * detail::rad_per_deg / detail::arcsec_per_deg;
+}
+
+double Cosmology::distance_ratio(double z_lens, double z_source) const {
+  return detail::ratio_between(*this, detail::comoving(*this, z_lens), detail::comoving(*this, z_source));
+}
+
+}  // namespace startile::lens

@@ -1,0 +1,63 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <startile/tasks/lens/detail/constants.hpp>
+#include <startile/tasks/lens/model.hpp>
+
+namespace startile::lens {
+
+using namespace detail;
+
+void set_concentration(Halo& halo, const Cosmology& cosmology, double concentration, double m200_solar) {
+  constexpr double pi = std::numbers::pi;
+  const double c = concentration;
+  const double hubble = cosmology.h0 * cosmology.expansion(halo.z);
+  const double critical_density = 3 * hubble * hubble * inverse_gravity / (8 * pi);
+  const double mpc_per_arcsec = cosmology.kpc_per_arcsec(halo.z) / 1000;
+  if (m200_solar != 0)
+    halo.core_arcsec = std::cbrt(3 * m200_solar / (800 * pi * critical_density)) / c / mpc_per_arcsec;
+  const double scale_mpc = halo.core_arcsec * mpc_per_arcsec;
+  const double overdensity = 200.0 / 3 * c * c * c / (std::log1p(c) - c / (1 + c));
+  halo.v_disp_km_s = std::sqrt(8.0 / 3 * scale_mpc * scale_mpc * critical_density * overdensity / inverse_gravity);
+}
+
+std::string fault_of(const Halo& halo) {
+  std::string fault;
+  const auto require = [&](const char* key, double value, double least, double most) {
+    if (fault.empty() && !(value >= least && value <= most)) {
+      fault = fmt::format("`{}` is {:g}, and must be from {:g} to {:g}", key, value, least, most);
+    }
+  };
+  require("z_lens", halo.z, 0, 1e4);
+  require("x_centre", halo.x_arcsec, -max_angle_arcsec, max_angle_arcsec);
+  require("y_centre", halo.y_arcsec, -max_angle_arcsec, max_angle_arcsec);
+  require("angle_pos", halo.angle_deg, -1e6, 1e6);
+  if (halo.profile == Profile::sheet) {
+    require("kappa", halo.kappa, -1e3, 1e3);
+    require("gamma", halo.gamma, -1e3, 1e3);
+    return fault;
+  }
+  if (fault.empty() && !(halo.ellipticity >= 0 && halo.ellipticity < 1)) {
+    fault = fmt::format("`ellipticity` is {:g}, and must be at least 0 and under 1", halo.ellipticity);
+  }
+  if (halo.profile == Profile::nfw) require("scale_radius", halo.core_arcsec, 1 / max_angle_arcsec, max_angle_arcsec);
+  if (halo.profile == Profile::piemd || halo.profile == Profile::dpie) {
+    require("core_radius", halo.core_arcsec, 0, max_angle_arcsec);
+  }
+  if (halo.profile == Profile::dpie) require("cut_radius", halo.cut_arcsec, 1 / max_angle_arcsec, HUGE_VAL);
+  require("v_disp", halo.v_disp_km_s, -light_km_s, light_km_s);
+  return fault;
+}
+
+Offset offset_of(const SkyPosition& position, const SkyPosition& reference) {
+  const double east_deg = std::remainder(position.ra_deg - reference.ra_deg, 360.0);
+  return {-arcsec_per_deg * east_deg * std::cos(reference.dec_deg * rad_per_deg) + 0.0,
+          arcsec_per_deg * (position.dec_deg - reference.dec_deg)};
+}
+
+SkyPosition position_of(const Offset& offset, const SkyPosition& reference) {
+  return {reference.ra_deg - offset.x_arcsec / arcsec_per_deg / std::cos(reference.dec_deg * rad_per_deg),
+          reference.dec_deg + offset.y_arcsec / arcsec_per_deg};
+}
+
+}  // namespace startile::lens
