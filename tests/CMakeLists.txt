@@ -1,0 +1,42 @@
+find_package(GTest REQUIRED)
+
+add_executable(startile_tests
+  support/main.cpp reference/lens.cpp
+  runtime/fault_test.cpp runtime/graph_test.cpp runtime/models_test.cpp runtime/planning_test.cpp
+  tasks/lens_test.cpp)
+startile_gpu_sources(startile_tests runtime/fault_gpu.cu)
+target_compile_options(startile_tests PRIVATE -O1)
+target_link_libraries(startile_tests PRIVATE startile_formats GTest::gtest)
+set_source_files_properties(support/main.cpp PROPERTIES
+  COMPILE_DEFINITIONS STARTILE_DEFAULT_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
+
+set(environment
+  XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache
+  STARPU_WATCHDOG_TIMEOUT=120000000 STARPU_WATCHDOG_CRASH=1
+  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+function(startile_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "ENVIRONMENT")
+  add_test(NAME ${name} COMMAND ${test_UNPARSED_ARGUMENTS})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};${test_ENVIRONMENT}" TIMEOUT 900)
+endfunction()
+
+set(on_devices $<TARGET_FILE:startile_tests> --gtest_brief=1 --gtest_filter=*OnDevices.*)
+startile_test(units startile_tests --gtest_brief=1 --gtest_filter=-*OnDevices.*:GpuFault.*)
+startile_test(cpu ${on_devices})
+startile_test(cpu-one-thread ${on_devices} --threads 1 --simd scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)
+  startile_test(cpu-sse4 ${on_devices} --simd sse4 --sched eager)
+  startile_test(cpu-avx2 ${on_devices} --simd avx2 --sched dmda)
+endif()
+startile_test(opencl ${on_devices} --devices opencl)
+startile_test(opencl-two-devices ${on_devices} --devices opencl ENVIRONMENT "POCL_DEVICES=pthread pthread")
+startile_test(cpu-and-opencl ${on_devices} --devices cpu,opencl)
+startile_test(two-ranks ${MPIEXEC_EXECUTABLE} -n 2 ${on_devices})
+startile_test(three-ranks-mixed ${MPIEXEC_EXECUTABLE}
+  -n 1 ${on_devices} : -n 1 ${on_devices} --devices opencl : -n 1 ${on_devices} --devices cpu,opencl --threads 2)
+
+# Debian's Python, which has the packages that `make test` installs, unless the caller names another.
+find_program(STARTILE_PYTHON python3 HINTS /usr/bin)
+startile_test(program ${STARTILE_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}
+  ENVIRONMENT STARTILE=$<TARGET_FILE:startile> PYTHONDONTWRITEBYTECODE=1)

@@ -9,7 +9,7 @@ constexpr std::string_view job_prefix = "job_";
 
 /// Orders of magnitude for a kind of device. The first tasks correct them.
 Model guess(const ModelId& id, const WorkerGroup& group) {
-  if (id.codelet.starts_with(job_prefix)) return {.latency = 5e-4, .price = {1.05, 1e-5}};
+  if (id.codelet.starts_with(job_prefix)) return {.latency = 1e-3, .price = {1.05, 1e-5}};
   if (id.codelet == start_up().codelet) return {.latency = 0.5};
   if (id.codelet == link_up().codelet || id.codelet == link_down().codelet) return {.latency = 1e-5, .price = {1e-10}};
 

@@ -1,6 +1,7 @@
 // One run seldom spans enough sizes to fix four coefficients. So the fit starts from the old ones and moves each as
 // far as the samples speak for it.
 #include <cmath>
+#include <numeric>
 #include <startile/runtime/detail/models.hpp>
 #include <startile/runtime/detail/statistics.hpp>
 
@@ -26,31 +27,54 @@ std::vector<Sample> without_spikes(const Model& model, std::span<const Sample> s
   return kept;
 }
 
-/// Multiplicative updates (expectation-maximisation): each coefficient follows the ratio of measured to predicted
-/// time in the samples, weighted by its share of each. Coefficients stay positive, and an unseen one stays put.
+double total_seconds(std::span<const Sample> samples) {
+  return std::accumulate(samples.begin(), samples.end(), 0.0, [](double sum, const Sample& s) { return sum + s.seconds; });
+}
+
+double ratio_to_prediction(const Model& model, std::span<const Sample> samples) {
+  double predicted = 0;
+  for (const Sample& s : samples) predicted += model.seconds(s.work);
+  return total_seconds(samples) / predicted;
+}
+
+/// Least squares, with each coefficient tied to its old value and kept positive. A guess is first scaled as a whole.
 Model fit(Model model, std::span<const Sample> samples) {
-  constexpr int rounds = 12;
-  constexpr double inertia = 0.02;  // Of the total weight: a term with a smaller share than this hardly moves.
-  for (int round = 0; round < rounds; ++round) {
-    std::array<double, 4> wanted{};
-    std::array<double, 4> given{};
-    double total = 0;
-    for (const Sample& s : samples) {
-      const double predicted = model.seconds(s.work);
-      const double weight = std::sqrt(predicted);  // Long tasks matter most, but short ones show the latency.
-      total += weight;
-      for (std::size_t i = 0; i < given.size(); ++i) {
-        const double share = weight * (i == 0 ? model.latency : model.price[i - 1] * s.work[i - 1]) / predicted;
-        given[i] += share;
-        wanted[i] += share * s.seconds / predicted;
-      }
-    }
-    const double overall = (wanted[0] + wanted[1] + wanted[2] + wanted[3]) / total;
-    for (std::size_t i = 0; i < given.size(); ++i) {
-      const double ratio = given[i] > 0 ? wanted[i] / given[i] : overall;
-      (i == 0 ? model.latency : model.price[i - 1]) *= std::pow(ratio, given[i] / (given[i] + inertia * total));
+  if (model.source == Source::guess) {
+    const double scale = ratio_to_prediction(model, samples);
+    for (double& price : model.price) price *= scale;
+  }
+  // How far a coefficient is expected to move, and a sample to scatter.
+  constexpr double price_freedom = 0.5;
+  constexpr double latency_freedom = 1e-4;
+  constexpr double relative_noise = 0.02;
+  constexpr double noise_seconds = 1e-5;
+
+  constexpr std::size_t terms = 4;
+  using Vector = std::array<double, terms>;
+  const Vector old{model.latency, model.price[0], model.price[1], model.price[2]};
+  const Vector freedom{std::max(old[0], latency_freedom), price_freedom * old[1], price_freedom * old[2], price_freedom * old[3]};
+  // The normal equations for the moves, in units of each freedom. Many samples share their faults, so count for less.
+  std::array<Vector, terms> normal{};
+  Vector right{};
+  for (const Sample& s : samples) {
+    const double noise = relative_noise * s.seconds + noise_seconds;
+    const double weight = 1 / (noise * noise * std::sqrt(samples.size()));
+    const Vector slope{freedom[0], freedom[1] * s.work[0], freedom[2] * s.work[1], freedom[3] * s.work[2]};
+    for (std::size_t i = 0; i < terms; ++i) {
+      right[i] += weight * slope[i] * (s.seconds - model.seconds(s.work));
+      for (std::size_t j = 0; j < terms; ++j) normal[i][j] += weight * slope[i] * slope[j];
     }
   }
+  Vector move{};
+  for (int sweep = 0; sweep < 3000; ++sweep) {  // Gauss-Seidel, which takes bounds.
+    for (std::size_t i = 0; i < terms; ++i) {
+      if (freedom[i] == 0) continue;
+      const double rest = right[i] - std::inner_product(move.begin(), move.end(), normal[i].begin(), 0.0) - move[i];
+      move[i] = std::max(move[i] + rest / (normal[i][i] + 1), -0.95 * old[i] / freedom[i]);
+    }
+  }
+  model.latency = std::max(1e-7, old[0] + move[0] * freedom[0]);
+  for (std::size_t i = 1; i < terms; ++i) model.price[i - 1] = old[i] + move[i] * freedom[i];
   return model;
 }
 
@@ -84,14 +108,8 @@ double gain(const Model& prior, double surprise, double measured_seconds) {
 Model refit(const Model& prior, std::span<const Sample> samples) {
   if (samples.empty()) return prior;
   const std::vector<Sample> kept = without_spikes(prior, samples);
-  double measured = 0;
-  double predicted = 0;
-  for (const Sample& s : kept) {
-    measured += s.seconds;
-    predicted += prior.seconds(s.work);
-  }
-  const double surprise = std::log(measured / predicted);
-  const double step = gain(prior, surprise, measured);
+  const double surprise = std::log(ratio_to_prediction(prior, kept));
+  const double step = gain(prior, surprise, total_seconds(kept));
   const auto towards = [&](double from, double to) { return from > 0 ? from * std::pow(to / from, step) : 0; };
 
   const Model fitted = fit(prior, kept);

@@ -4,6 +4,7 @@
 
 #define hipInit(flags) cudaSuccess
 #define hipDeviceProp_t struct cudaDeviceProp
+#define hipMemcpyKind enum cudaMemcpyKind
 #define hipErrorDeinitialized cudaErrorCudartUnloading
 #define hipErrorOutOfMemory cudaErrorMemoryAllocation
 #define hipHostFree cudaFreeHost
@@ -46,7 +47,6 @@
 #define hipMemcpyDeviceToDevice cudaMemcpyDeviceToDevice
 #define hipMemcpyDeviceToHost cudaMemcpyDeviceToHost
 #define hipMemcpyHostToDevice cudaMemcpyHostToDevice
-#define hipMemcpyKind cudaMemcpyKind
 #define hipMemcpyPeer cudaMemcpyPeer
 #define hipMemcpyPeerAsync cudaMemcpyPeerAsync
 #define hipSetDevice cudaSetDevice
