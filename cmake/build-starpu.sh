@@ -13,7 +13,8 @@ flock 9 || true # some file systems have no locks
 
 work=$(mktemp -d)
 log=$prefix/build.log
-trap 'status=$?; rm -rf "$work"; [ $status = 0 ] || { tail -n 30 "$log"; echo "StarPU did not build: see $log"; } >&2' EXIT
+exec 3>&2 # The trap may run while stderr goes to the log.
+trap 'status=$?; rm -rf "$work"; [ $status = 0 ] || { tail -n 30 "$log"; echo "StarPU did not build: see $log"; } >&3' EXIT
 : >"$log"
 
 # apt checks the signature. Its state is private, so the system's sources stay as they are.
@@ -50,6 +51,8 @@ sed -i 's/if (props\[devid\]\.computeMode == \(cuda\|hip\)ComputeModeExclusive)/
 sed -i 's/^#ifdef STARPU_USE_CUDA/#if 0/' src/drivers/cuda/starpu_cublas.c src/drivers/cuda/starpu_cublas_v2.c
 sed -i 's/cures = cudaGetDeviceCount(&cnt);/const char *seen = getenv("CUDA_VISIBLE_DEVICES"); cures = seen \&\& !*seen ? cudaErrorNoDevice : cudaGetDeviceCount(\&cnt);/' \
   src/drivers/cuda/driver_cuda.c
+# A program that is moved away from this prefix would warn of a missing folder that it never uses.
+sed -i '/_perf_model_add_dir(STARPU_SAMPLING_DIR/d' src/core/perfmodel/perfmodel.c
 
 case $flavour in
 cpu) backend=(--disable-cuda --disable-hip) ;;
@@ -60,9 +63,10 @@ esac
 
 echo "Building StarPU ($flavour) in $prefix; this takes a few minutes, once."
 {
+  # A rank uses the host's memory and at most 8 devices', and a tile's cost grows with the square of maxnodes.
   # STARPU_CHECKED=1 keeps StarPU's assertions, which catch misuse and cost time.
   ./configure "--prefix=$prefix" "--libdir=$prefix/lib" "${backend[@]}" --enable-opencl --enable-mpi \
-    --enable-maxcpus=256 --enable-maxcudadev=8 --enable-maxnumanodes=8 \
+    --enable-maxcpus=256 --enable-maxcudadev=8 --enable-maxnumanodes=8 --enable-maxnodes=16 \
     "--enable-fast=$([ -n "${STARPU_CHECKED:-}" ] && echo no || echo yes)" \
     --disable-build-doc --disable-build-examples --disable-build-tests --disable-fortran --disable-starpupy \
     --disable-starpufft --disable-socl --disable-mlr --disable-openmp --disable-parallel-worker \

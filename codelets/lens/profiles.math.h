@@ -103,7 +103,7 @@ ST_FN bool narrow_arcs(Lensing* own, real tu, real tv, int want) {
   return true;
 }
 
-// What PIEMD and dPIE share, for the inner radius. With d = w + s and e = w + q²s, g = d² + u² = (e² − v²)/q².
+// What PIEMD and dPIE share, for the inner radius. With d = w + s and e = (w + q²s)/k, g = d² + u² = k²(e² − v²)/q².
 typedef struct {
   real uu, vv_core, w2, w, d, e, g;
 } Isothermal;
@@ -111,17 +111,17 @@ typedef struct {
 ST_FN Isothermal isothermal(const Halo* h, real u, real v) {
   Isothermal p;
   p.uu = u * u;
-  p.vv_core = h->vv_weight * v * v + h->core2;
+  p.vv_core = v * v + h->core2;
   p.w2 = h->uu_weight * p.uu + p.vv_core;
   p.w = root(p.w2);
   p.d = p.w + h->s;
-  p.e = p.w + h->q2_s;
+  p.e = h->inverse_k * p.w + h->e_offset;
   p.g = p.d * p.d + p.uu;
   return p;
 }
 
 // The library's arcs. A flat halo takes tv close to 1, so atanh(tv) = ½·ln(1 + 2|v|·(e + |v|)·factor) comes from g,
-// in which nothing cancels. For one radius, factor is 1/(q²g).
+// in which nothing cancels. For one radius, factor is k²/(q²g).
 ST_FN void wide_arcs(Lensing* own, real tu, real v, real e, real factor) {
   const real size = magnitude(v);
   const real arc = ST_CONSTANT(0.5) * log_one_plus((size + size) * (e + size) * factor);
@@ -129,16 +129,21 @@ ST_FN void wide_arcs(Lensing* own, real tu, real v, real e, real factor) {
   own->alpha_y = if_less(v, ST_CONSTANT(0), -arc, arc);
 }
 
+ST_FN real distance2(const Halo* h, real u, real v) {
+  const real along = h->inverse_k * u;
+  return along * along + v * v;
+}
+
 // ln(g/((1 + q)s)²) for the outer radius, exact even when that radius is far larger than the field.
 ST_FN real outer_log(const Halo* h, real u, real v, real w_outer) {
-  const real flat2 = h->uu_weight * u * u + h->vv_weight * v * v;
-  const real r2 = h->vv_weight * (u * u + v * v);
+  const real flat2 = h->uu_weight * u * u + v * v;
+  const real r2 = distance2(h, u, v);
   return log_one_plus(((h->s_outer + h->s_outer) * flat2 * inverse(w_outer + h->q_s_outer) + r2) * h->log_scale);
 }
 
 // 2(u·Iu + v·Iv)
 ST_FN real arc_potential(const Halo* h, const Lensing* own, real u, real v) {
-  return -h->uv_weight * (u * own->alpha_x + v * own->alpha_y);
+  return -h->uv_weight * (h->inverse_k * u * own->alpha_x + v * own->alpha_y);
 }
 
 ST_FN void set_hessian(Lensing* own, const Halo* h, real trace, real uu, real uv_factor) {
@@ -152,7 +157,7 @@ ST_FN Lensing piemd(const Halo* h, real u, real v, int want) {
   const Isothermal p = isothermal(h, u, v);
   if (want & WANT_DEFLECTION) {
     const real tu = u * inverse(p.d);
-    if (!narrow_arcs(&own, tu, v * inverse(p.e), want)) wide_arcs(&own, tu, v, p.e, h->inverse_q2 * inverse(p.g));
+    if (!narrow_arcs(&own, tu, v * inverse(p.e), want)) wide_arcs(&own, tu, v, p.e, inverse(h->uu_weight * p.g));
   }
   if (want & WANT_HESSIAN) {
     const real scale = inverse(p.w * p.g);
@@ -175,13 +180,13 @@ ST_FN Lensing dpie(const Halo* h, real u, real v, int want, bool plain) {
   const real g_gap = d_gap * (p.d + d_outer);
 
   if (want & WANT_DEFLECTION) {
-    const real e_gap = h->inverse_q2 * w_gap + h->s_gap;  // divided by q²
+    const real e_gap = h->e_gap_slope * w_gap + h->e_gap_offset;
     real u_scale = u_divisor;
     real v_scale = p.e * e_gap + p.g;
     invert_both(&u_scale, &v_scale);
     const real tu = u * d_gap * u_scale;
     if (!narrow_arcs(&own, tu, v * e_gap * v_scale, want)) {
-      wide_arcs(&own, tu, v, p.e, e_gap * inverse(p.e + h->q2 * e_gap + magnitude(v)) * inverse(p.g));
+      wide_arcs(&own, tu, v, p.e, e_gap * inverse(p.e + h->uu_weight * e_gap + magnitude(v)) * inverse(p.g));
     }
   }
   if (want & WANT_HESSIAN) {
@@ -233,7 +238,7 @@ ST_FN Lensing nfw(const Halo* h, real u, real v) {
   const real one = ST_CONSTANT(1);
   const real near = ST_CONSTANT(0.1);
   const real r = stretched_radius(h, u, v);
-  const real t = r * h->q2_s;
+  const real t = r * h->inverse_s;
   const real t2 = t * t;
   const real delta = t2 - one;
   const real size = magnitude(delta);
@@ -258,8 +263,8 @@ ST_FN Lensing nfw(const Halo* h, real u, real v) {
   const real p =
       if_less(side, zero, m * (log_half_t + log_half_t - m), log_half_t * log_half_t + delta * big_f * big_f);
 
-  const real slope = g * inverse(t2) * h->q2_s;
-  return stretched(h, u, v, inverse(r), ST_CONSTANT(0.5) * h->s * p, slope, f * h->q2_s - slope - slope);
+  const real slope = g * inverse(t2) * h->inverse_s;
+  return stretched(h, u, v, inverse(r), ST_CONSTANT(0.5) * h->s * p, slope, f * h->inverse_s - slope - slope);
 }
 
 ST_FN Lensing sheet(const Halo* h, real u, real v) {
@@ -286,10 +291,10 @@ ST_FN void add_plain_dpie(Lensing* sum, const Halo* h, real u, real v, int want)
   add_turned(sum, h, &own, want);
 }
 
-ST_FN void add_any_halo(Lensing* sum, const Halo* h, real u_given, real v, int want) {
+ST_FN void add_any_halo(Lensing* sum, const Halo* h, real u, real v_given, int want) {
   // A lane at a singular centre is moved aside, and its result is dropped.
-  const real counts = if_less(h->centre2, u_given * u_given + v * v, ST_CONSTANT(1), ST_CONSTANT(0));
-  const real u = u_given + (ST_CONSTANT(1) - counts);
+  const real counts = if_less(h->centre2, distance2(h, u, v_given), ST_CONSTANT(1), ST_CONSTANT(0));
+  const real v = v_given + (ST_CONSTANT(1) - counts);
   const int shape = (int)h->shape;
   Lensing own;
   if (shape <= SHAPE_DPIE) {

@@ -11,7 +11,7 @@ namespace {
 struct Limits {
   double least_radius;  ///< A smaller core is none, and a point this near a singular centre is at it.
   double greatest_cut;  ///< A larger cut is none.
-  double least_k2;      ///< The axes carry a factor k, so a round halo must not have 0.
+  double least_k2;      ///< The axis u carries a factor k, so a round halo must not have 0.
 };
 template <class T>
 constexpr Limits limits = sizeof(T) == 8 ? Limits{1e-30, 1e18, 1e-16} : Limits{1e-11, 1e10, 1e-8};
@@ -44,6 +44,7 @@ Scaling set_isothermal(Entry<T>& entry, const Deflector& halo) {
   const double q2 = (1 - e) / (1 + e);
   const double q = std::sqrt(q2);
   const double k2 = std::max(2 * e / (1 + e), limits<T>.least_k2);
+  const double k = std::sqrt(k2);
   double amplitude = halo.amplitude * 2 * q / (1 + q);
   double inner = halo.core_arcsec;
   double outer = inner;
@@ -64,22 +65,21 @@ Scaling set_isothermal(Entry<T>& entry, const Deflector& halo) {
   const bool is_plain = s > 0 && s_outer > 3 * s && (sizeof(T) == 8 ? q2 > 0.02 : q2 > 0.2);
   entry.shape = !is_cut ? SHAPE_PIEMD : is_plain ? SHAPE_PLAIN_DPIE : SHAPE_DPIE;
   entry.uu_weight = q2 / k2;
-  entry.vv_weight = 1 / k2;
-  entry.uv_weight = -2 / k2;
+  entry.uv_weight = -2 / k;
   entry.core2 = q2 * s * s;
   entry.w2_gap = q2 * (s_outer - s) * (s_outer + s);
   entry.s = s;
-  entry.q2_s = q2 * s;
+  entry.e_offset = q2 * s / k;
   entry.s_gap = s_outer - s;
-  entry.inverse_q2 = 1 / q2;
-  entry.q2 = q2;
+  entry.e_gap_slope = k / q2;
+  entry.e_gap_offset = k * (s_outer - s);
   entry.s_outer = s_outer;
   entry.q_s_outer = q * s_outer;
   // Below this radius, a term s·ln(r/s) is nothing, and its argument could overflow.
   constexpr double least_for_log = sizeof(T) == 8 ? 1e-20 : 1e-8;
   entry.log_scale = s_outer > least_for_log ? 1 / std::pow((1 + q) * s_outer, 2) : 0;
   entry.log_ratio = s > least_for_log ? 2 * std::log1p((s_outer - s) / s) : 0;
-  return {amplitude, std::sqrt(k2), s == 0};
+  return {amplitude, k, s == 0};
 }
 
 template <class T>
@@ -99,7 +99,7 @@ Scaling set_profile(Entry<T>& entry, const Deflector& halo) {
   entry.vv_weight = 1 + stretch;
   if (is_nfw) {
     entry.s = halo.core_arcsec;
-    entry.q2_s = 1 / halo.core_arcsec;
+    entry.inverse_s = 1 / halo.core_arcsec;
   }
   return {halo.amplitude, 1, true};
 }
@@ -117,15 +117,16 @@ Entry<T> make_entry(const Deflector& halo, const Axis& x, const Axis& y) {
   entry.u_i = k * c * x.step;
   entry.u_j = k * s * y.step;
   entry.u0 = k * (c * at_x.offset_arcsec + s * at_y.offset_arcsec);
-  entry.v_i = -k * s * x.step;
-  entry.v_j = k * c * y.step;
-  entry.v0 = k * (c * at_y.offset_arcsec - s * at_x.offset_arcsec);
+  entry.v_i = -s * x.step;
+  entry.v_j = c * y.step;
+  entry.v0 = c * at_y.offset_arcsec - s * at_x.offset_arcsec;
+  entry.inverse_k = 1 / k;
   entry.alpha_cos = amplitude * c / k;
   entry.alpha_sin = amplitude * s / k;
   entry.half_amplitude = amplitude / 2;
   entry.gamma_cos = amplitude / 2 * (c * c - s * s);
   entry.gamma_sin = amplitude * c * s;
-  entry.centre2 = is_singular ? std::pow(k * limits<T>.least_radius, 2) : -1;
+  entry.centre2 = is_singular ? std::pow(limits<T>.least_radius, 2) : -1;
   return entry;
 }
 

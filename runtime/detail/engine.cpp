@@ -157,7 +157,8 @@ void Engine::start(const Allotment& allotment, const Host& host) {
   ScopedEnvironment variables;
   variables.suggest("STARPU_SILENT", "1");
   variables.set("STARPU_PERF_MODEL_DIR", bus.path());
-  variables.set("STARPU_WORKERS_NOBIND", "1");  // We pin the workers ourselves.
+  variables.set("STARPU_HOSTNAME", "startile");  // Or it would find, and rewrite, the files of other StarPU programs.
+  variables.set("STARPU_WORKERS_NOBIND", "1");   // We pin the workers ourselves.
   variables.set("STARPU_OPENCL_ON_CPUS", allotment.opencl_on_cpus ? "1" : "0");
   variables.set("STARPU_OPENCL_ONLY_ON_CPUS", "0");
 

@@ -28,7 +28,8 @@ std::vector<Sample> without_spikes(const Model& model, std::span<const Sample> s
 }
 
 double total_seconds(std::span<const Sample> samples) {
-  return std::accumulate(samples.begin(), samples.end(), 0.0, [](double sum, const Sample& s) { return sum + s.seconds; });
+  return std::accumulate(samples.begin(), samples.end(), 0.0,
+                         [](double sum, const Sample& s) { return sum + s.seconds; });
 }
 
 double ratio_to_prediction(const Model& model, std::span<const Sample> samples) {
@@ -52,7 +53,8 @@ Model fit(Model model, std::span<const Sample> samples) {
   constexpr std::size_t terms = 4;
   using Vector = std::array<double, terms>;
   const Vector old{model.latency, model.price[0], model.price[1], model.price[2]};
-  const Vector freedom{std::max(old[0], latency_freedom), price_freedom * old[1], price_freedom * old[2], price_freedom * old[3]};
+  const Vector freedom{std::max(old[0], latency_freedom), price_freedom * old[1], price_freedom * old[2],
+                       price_freedom * old[3]};
   // The normal equations for the moves, in units of each freedom. Many samples share their faults, so count for less.
   std::array<Vector, terms> normal{};
   Vector right{};

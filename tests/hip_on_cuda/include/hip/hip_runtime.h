@@ -3,7 +3,8 @@
 #include <cuda_runtime.h>
 
 #define hipInit(flags) cudaSuccess
-#define hipDeviceProp_t struct cudaDeviceProp
+typedef struct cudaDeviceProp cudaDeviceProp; /* C code names it with `struct` and without. */
+#define hipDeviceProp_t cudaDeviceProp
 #define hipMemcpyKind enum cudaMemcpyKind
 #define hipErrorDeinitialized cudaErrorCudartUnloading
 #define hipErrorOutOfMemory cudaErrorMemoryAllocation

@@ -1,0 +1,38 @@
+# A thin front for CMake. `make FLAVOUR=cpu|cuda|hip` overrides the compilers found.
+FLAVOUR ?= auto
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+
+CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) $(CMAKE_FLAGS)
+
+.PHONY: all tests test demo lint check-all clean
+.NOTPARALLEL:
+
+all:
+	@cmake/install-packages.sh build $(FLAVOUR)
+	$(CONFIGURE)
+	cmake --build $(BUILD) -j $(JOBS) --target startile
+
+tests: all
+	@cmake/install-packages.sh test
+	cmake --build $(BUILD) -j $(JOBS)
+
+test: tests
+	ctest --test-dir $(BUILD) --output-on-failure
+
+demo: all
+	@apps/examples/demo.sh $(BUILD)/startile demo
+
+lint: all
+	@cmake/install-packages.sh lint
+	.ci/lint $(BUILD)
+
+# What CI leaves out: the tests of the cpu flavour, and a build of the hip flavour for gfx90a.
+check-all: test lint
+	$(MAKE) test FLAVOUR=cpu BUILD=build-cpu
+	$(MAKE) tests FLAVOUR=hip BUILD=build-hip
+	ctest --test-dir build-hip --output-on-failure -R '^(units|cpu)$$'
+
+clean:
+	rm -rf build build-*/ demo

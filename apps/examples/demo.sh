@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs each command on the examples beside this script.
+#   demo.sh PATH/TO/startile OUTPUT_FOLDER
+set -euo pipefail
+startile=$1
+out=$2
+examples=$(dirname "$0")
+mkdir -p "$out"
+show() {
+  printf '\n$ startile %s\n' "$*"
+  "$startile" "$@"
+}
+show devices
+show lens maps "$examples/cluster.par" -o "$out/cluster" --zs 2 --size 2000 --png --log
+show lens points "$examples/cluster.par" "$examples/points.txt" --zs column --quiet
+printf '\nThe maps are %s/cluster-*.fits, and %s/cluster.png shows them.\n' "$out" "$out"

@@ -1,0 +1,96 @@
+"""Tests of the program as users run it. STARTILE names it."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+NAMES = ["alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "potential"]
+
+
+class Program:
+    """Runs in an empty folder, with a model store of its own."""
+
+    def __init__(self, base):
+        self.path = str(Path(os.environ.get("STARTILE", ROOT / "build" / "startile")).resolve())
+        self.folder = base / "work"
+        self.folder.mkdir()
+        self.store = base / "store"
+        self.env = {
+            **os.environ,
+            "STARTILE_MODELS": str(self.store),
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        }
+
+    def command(self, *words, ranks=None):
+        """`ranks` is a number, or a list with each rank's own flags."""
+        own = [self.path, *map(str, words)]
+        if ranks is None:
+            return own
+        apps = [[":", "-n", "1", *own, *flags] for flags in ([[]] * ranks if isinstance(ranks, int) else ranks)]
+        return ["mpirun", "-q", "--oversubscribe", *sum(apps, [])[1:]]
+
+    def run(self, *words, ranks=None, env=None, **options):
+        return subprocess.run(
+            self.command(*words, ranks=ranks),
+            cwd=self.folder,
+            env={**self.env, **(env or {})},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=300,
+            **options,
+        )
+
+    def ok(self, *words, **options):
+        result = self.run(*words, **options)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    def json(self, *words, **options):
+        return json.loads(self.ok(*words, "--json", **options).stdout)
+
+    def refuses(self, *words, naming, code=2, **options):
+        before = self.files()
+        result = self.run(*words, **options)
+        assert result.returncode == code, result.stderr
+        assert result.stdout == ""
+        assert len(result.stderr.splitlines()) == 1, result.stderr
+        for name in [naming] if isinstance(naming, str) else naming:
+            assert name in result.stderr
+        assert self.files() == before
+
+    def files(self):
+        return {path.name: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}
+
+    def write(self, name, contents):
+        (self.folder / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return name
+
+    def points(self, *words, **options):
+        rows = self.json("lens", "points", *words, **options)["points"]
+        return np.array([[row[name] for name in ["x", "y", *NAMES]] for row in rows])
+
+
+@pytest.fixture
+def startile(tmp_path):
+    return Program(tmp_path)
+
+
+@pytest.fixture
+def example():
+    return ROOT / "apps" / "examples" / "cluster.par"
+
+
+@pytest.fixture
+def lens_data():
+    folder = Path(os.environ.get("STARTILE_DATA", ROOT.parent / "shared" / "data")).resolve() / "lens"
+    if not folder.is_dir():
+        assert os.environ.get("CI") != "true", "the real data is missing"
+        pytest.skip("no real data: set STARTILE_DATA to the folder that holds lens/")
+    return folder
