@@ -63,10 +63,9 @@ esac
 
 echo "Building StarPU ($flavour) in $prefix; this takes a few minutes, once."
 {
-  # A rank uses the host's memory and at most 8 devices', and a tile's cost grows with the square of maxnodes.
   # STARPU_CHECKED=1 keeps StarPU's assertions, which catch misuse and cost time.
   ./configure "--prefix=$prefix" "--libdir=$prefix/lib" "${backend[@]}" --enable-opencl --enable-mpi \
-    --enable-maxcpus=256 --enable-maxcudadev=8 --enable-maxnumanodes=8 --enable-maxnodes=16 \
+    --enable-maxcpus=256 --enable-maxcudadev=8 --enable-maxnumanodes=8 \
     "--enable-fast=$([ -n "${STARPU_CHECKED:-}" ] && echo no || echo yes)" \
     --disable-build-doc --disable-build-examples --disable-build-tests --disable-fortran --disable-starpupy \
     --disable-starpufft --disable-socl --disable-mlr --disable-openmp --disable-parallel-worker \

@@ -124,7 +124,8 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
   if (home != Home::caller) view = {view.memory, shape, shape.nx, shape.nx * shape.ny};
   tile->charged_bytes = is_charged ? std::max(bytes, tile->block.bytes) : 0;
   graph.bytes_held += tile->charged_bytes;
-  tile->handle = register_tile(view, element_bytes, graph.traffic);
+  tile->handle = graph.handles.make(view, element_bytes);
+  tile->is_reusable = view.memory != nullptr;
   return tile;
 }
 
@@ -134,6 +135,7 @@ void Graph::release(const std::shared_ptr<TileState>& tile) {
     bring_home(*state_, tile);
   } else if (tile->has_contents) {
     if (!state_->awake) state_->awake.emplace(*state_->engine);
+    tile->is_reusable = false;
     starpu_data_wont_use(tile->handle);
   }
 }
@@ -159,6 +161,7 @@ void Graph::transfer(Operand operand, int peer, const Channel& channel, Index in
   }
   TileState& tile = *operand.tile;
   tile.has_contents = true;
+  tile.is_reusable = false;
   if (tile.handle == nullptr) return;
   Task* transfer = begin_transfer(graph, std::move(operand));
   transfer->is_message = true;

@@ -19,8 +19,8 @@ void measure_link(SessionState& state, int worker, std::vector<Observation>& obs
   Observation down{link_down(), group, {}};
   for (const Index bytes : {Index{1} << 12, std::min(Index{8} << 20, state.machine.ranks[0].memory_bytes / 2)}) {
     const std::shared_ptr<void> memory = state.pool->allocate(bytes);
-    Traffic traffic;
-    starpu_data_handle_t handle = register_tile({memory.get(), {bytes}, bytes, bytes}, 1, traffic);
+    Handles handles;
+    starpu_data_handle_t handle = handles.make({memory.get(), {bytes}, bytes, bytes}, 1);
     const auto move_to = [&](unsigned node) {
       const double start = now();
       starpu_data_acquire_on_node(handle, static_cast<int>(node), STARPU_RW);

@@ -161,6 +161,8 @@ void Engine::start(const Allotment& allotment, const Host& host) {
   variables.set("STARPU_WORKERS_NOBIND", "1");   // We pin the workers ourselves.
   variables.set("STARPU_OPENCL_ON_CPUS", allotment.opencl_on_cpus ? "1" : "0");
   variables.set("STARPU_OPENCL_ONLY_ON_CPUS", "0");
+  // Scanning the PCI bus would be most of a small job.
+  if (groups.size() == 1) variables.suggest("HWLOC_COMPONENTS", "-linuxio,-pci");
 
   starpu_conf conf{};
   starpu_conf_init(&conf);

@@ -9,13 +9,10 @@ TileState::~TileState() {
     static_cast<void>(new HostPool::Block(std::move(block)));  // A stuck task may still hold it.
     return;
   }
-  if (handle != nullptr) {
+  const bool is_away = graph->away_from_home.erase(this) > 0;
+  if (handle != nullptr && !(is_reusable && graph->handles.keep(handle))) {
     const Engine::Awake awake(*graph->engine);
-    if (graph->away_from_home.erase(this) > 0) {
-      starpu_data_unregister(handle);
-    } else {
-      starpu_data_unregister_no_coherency(handle);
-    }
+    is_away ? starpu_data_unregister(handle) : starpu_data_unregister_no_coherency(handle);
   }
   graph->bytes_held -= charged_bytes;
   if (block.memory) graph->session->pool->give(std::move(block));
@@ -104,6 +101,7 @@ void GraphState::cancel() noexcept {
     engine->broken = true;
   }
   away_from_home.clear();
+  if (!engine->broken) handles.close();
   awake.reset();
 }
 

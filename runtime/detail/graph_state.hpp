@@ -27,6 +27,7 @@ struct TileState : std::enable_shared_from_this<TileState> {
   bool is_borrowed = false;
   bool is_streamed = false;  ///< It crosses a device's link for one task.
   bool has_contents = false;
+  bool is_reusable = false;  ///< Its handle has a home, and StarPU holds nothing for it but tasks.
 
   // The longest chains of tasks that end in its last write, and in any access.
   std::atomic<double> path_written = 0;
@@ -115,7 +116,7 @@ struct GraphState {
   Index bytes_held = 0;
   std::set<TileState*> away_from_home;
   std::optional<Engine::Awake> awake;
-  Traffic traffic;
+  Handles handles;
   Ledger ledger;
 
   std::atomic<bool> failed = false;

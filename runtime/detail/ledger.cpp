@@ -72,14 +72,14 @@ JobModel job_model(const GraphState& graph, const Machine& machine) {
 
 RankRecord own_record(GraphState& graph) {
   Ledger& ledger = graph.ledger;
-  RankRecord record{
-      .compute = ledger.last_end - ledger.first_submission,
-      .critical_path = ledger.critical_path,
-      .bytes = {graph.traffic.to_device.exchange(0), graph.traffic.from_device.exchange(0), ledger.bytes_sent},
-      .peak_memory_bytes = peak_memory_bytes(),
-      .workers = ledger.workers,
-      .codelets = {},
-      .trace = std::move(ledger.trace)};
+  RankRecord record{.compute = ledger.last_end - ledger.first_submission,
+                    .critical_path = ledger.critical_path,
+                    .bytes = {graph.handles.traffic.to_device.exchange(0),
+                              graph.handles.traffic.from_device.exchange(0), ledger.bytes_sent},
+                    .peak_memory_bytes = peak_memory_bytes(),
+                    .workers = ledger.workers,
+                    .codelets = {},
+                    .trace = std::move(ledger.trace)};
   record.workers.resize(graph.engine->workers.size());
   for (std::size_t w = 0; w < record.workers.size(); ++w) record.workers[w].group = graph.engine->workers[w].group;
   for (const auto& entry : ledger.tallies) record.codelets.push_back({entry.second.total, entry.second.by_group});

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 #include <startile/runtime/detail/tile_interface.hpp>
+#include <utility>
 
 namespace startile::detail {
 
@@ -17,7 +18,8 @@ TileCopy& copy_on(starpu_data_handle_t handle, unsigned node = STARPU_MAIN_RAM) 
 RawView dense(void* memory, const Shape& shape) { return {memory, shape, shape.nx, shape.nx * shape.ny}; }
 
 void register_copies(starpu_data_handle_t handle, int home, void* interface) {
-  for (int node = 0; node < STARPU_MAXNODES; ++node) {
+  const auto nodes = static_cast<int>(starpu_memory_nodes_get_count());
+  for (int node = 0; node < nodes; ++node) {
     TileCopy& copy = copy_on(handle, node) = copy_of(interface);
     if (node != home) copy.view = dense(nullptr, copy.view.shape);
   }
@@ -160,11 +162,32 @@ Index size_class(Index bytes) {
   return ceil_div(bytes, step) * step;
 }
 
-starpu_data_handle_t register_tile(const RawView& view, Index element_bytes, Traffic& traffic) {
+starpu_data_handle_t Handles::make(const RawView& view, Index element_bytes) {
   TileCopy copy{view, element_bytes, size_class(view.shape.size() * element_bytes), &traffic};
   starpu_data_handle_t handle = nullptr;
-  starpu_data_register(&handle, view.memory != nullptr ? STARPU_MAIN_RAM : -1, &copy, &operations());
+  if (view.memory == nullptr || spare_.empty()) {
+    starpu_data_register(&handle, view.memory != nullptr ? STARPU_MAIN_RAM : -1, &copy, &operations());
+    return handle;
+  }
+  handle = spare_.back();
+  spare_.pop_back();
+  register_copies(handle, STARPU_MAIN_RAM, &copy);
   return handle;
+}
+
+bool Handles::keep(starpu_data_handle_t handle) {
+  if (spare_.size() >= most_spare_) return false;
+  for (unsigned node = 1; node < starpu_memory_nodes_get_count(); ++node) {
+    // The first test also sees a copy that is on its way.
+    if (starpu_data_is_on_node(handle, node) != 0 || copy_on(handle, node).view.memory != nullptr) return false;
+  }
+  spare_.push_back(handle);
+  return true;
+}
+
+void Handles::close() {
+  most_spare_ = 0;
+  for (starpu_data_handle_t handle : std::exchange(spare_, {})) starpu_data_unregister_no_coherency(handle);
 }
 
 void teach_mpi_about_tiles() {

@@ -26,8 +26,27 @@ struct TileCopy {
 /// Sizes go up in quarters of an octave, so that tiles of about one size can reuse each other's memory.
 Index size_class(Index bytes);
 
-/// With null `view.memory`, StarPU allocates the tile wherever it is first written.
-starpu_data_handle_t register_tile(const RawView& view, Index element_bytes, Traffic& traffic);
+/// Registers tiles. A StarPU handle costs more to make than a small task does to run, so those that never left the
+/// host are kept and pointed at the next tile's memory.
+class Handles {
+ public:
+  Handles() = default;
+  Handles(const Handles&) = delete;
+  Handles& operator=(const Handles&) = delete;
+
+  /// With null `view.memory`, StarPU allocates the tile wherever it is first written.
+  starpu_data_handle_t make(const RawView& view, Index element_bytes);
+  /// Takes back a handle with a home and no task or transfer left. False if the caller must unregister it.
+  bool keep(starpu_data_handle_t handle);
+  /// Unregisters those that were kept, and keeps no more.
+  void close();
+
+  Traffic traffic;
+
+ private:
+  std::vector<starpu_data_handle_t> spare_;
+  std::size_t most_spare_ = 256;
+};
 
 void teach_mpi_about_tiles();
 
