@@ -85,7 +85,7 @@ void size_tiles(Share::Lane& lane, const Rank& rank, std::size_t g, const Rates&
   if (rates.guessed && rank.groups.size() > 1) most = std::min(most, (lane.end - lane.begin) / 16);
   lane.most = std::clamp(most, lane.least, fit);
   // A GPU's next kernel must last as long as the copy of this tile.
-  lane.fraction = is_cpu ? 1.0 / (3 * group.count) : std::clamp(0.8 * (1 - cell.link / cell.streamed()), 0.1, 0.3);
+  lane.fraction = is_cpu ? 1.0 / (3 * group.count) : std::clamp(0.8 * (1 - cell.link / cell.streamed()), 0.1, 0.45);
   // An accelerator's tiles go first, or the scheduler would find it idle and give it the cores' small ones.
   lane.lead = is_cpu ? 0 : 2;
 }

@@ -35,7 +35,7 @@ void with_wanted(int want, Call call) {
 /// The pixels of a column that a GPU thread or an OpenCL work item takes: as many as its registers hold.
 template <class T>
 constexpr int pixels_per_thread(int want) {
-  return (sizeof(T) == 8 ? 2 : 4) * (want == WANT_DEFLECTION ? 2 : 1);
+  return sizeof(T) == 8 && want != WANT_DEFLECTION ? 2 : 4;
 }
 
 /// All pairs of a pixel and a halo; those of them off the fast path; and the values written.
