@@ -4,6 +4,6 @@ add_library(startile_formats STATIC
 target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PNG::PNG)
 
 add_executable(startile
-  cli/bench.cpp cli/command.cpp cli/devices.cpp cli/invocation.cpp cli/lens_maps.cpp cli/lens_points.cpp cli/main.cpp
-  cli/models.cpp bench/empty_tasks.cpp bench/lens.cpp)
+  cli/bench.cpp cli/command.cpp cli/devices.cpp cli/invocation.cpp cli/lens.cpp cli/lens_maps.cpp cli/lens_points.cpp
+  cli/main.cpp cli/models.cpp bench/empty_tasks.cpp bench/lens.cpp)
 target_link_libraries(startile PRIVATE startile_formats CLI11::CLI11)

@@ -148,17 +148,17 @@ class CodeletTask<C, void(Args, Parameters...)> final : public Task {
 };
 
 /// Reading or writing: a function on the host, which may hold pointers.
-template <class V, class Body>
+template <class Body, class... Views>
 class IoTask final : public Task {
  public:
-  template <class T>
-  IoTask(const Tile<T>& tile, Body body) : body_(std::move(body)) {
-    Binder<V>::bind(*this, tile);
+  template <class... Tiles>
+  explicit IoTask(Body body, const Tiles&... tiles) : body_(std::move(body)) {
+    (Binder<Views>::bind(*this, tiles), ...);
   }
   using Task::run;
   void run(Cpu, const RawView* views) override {
     Cursor next{views, nullptr};
-    body_(Binder<V>::view(next));
+    std::apply(body_, std::tuple<Views...>{Binder<Views>::view(next)...});
   }
 
  private:

@@ -17,8 +17,9 @@ constexpr Index max_tile_bytes = (Index{1} << 31) - 1;  // MPI counts in ints.
 constexpr int tag_bits = 44;                            // For each graph.
 
 /// Counts a transfer of one tile as in flight. It ends with `end_transfer`.
-Task* begin_transfer(GraphState& graph, Operand operand) {
+Task* begin_transfer(GraphState& graph, Operand operand, bool is_message = false) {
   auto transfer = std::make_unique<Task>();
+  transfer->is_message = is_message;
   transfer->operands = {std::move(operand)};
   graph.admit(*transfer);
   return transfer.release();
@@ -63,6 +64,10 @@ Machine Graph::machine() const { return state_->machine(); }
 
 Tiling Graph::tiling(const std::string& job, const TilingRequest& request) {
   Tiling tiling = plan([&](const Machine& machine) { return plan_tiling(machine, request); });
+  ranks().together([&] {
+    if (tiling.nx != request.nx || tiling.ny != request.ny)
+      throw InputError("the ranks were given jobs of different sizes");
+  });
   const Share& own = tiling.shares[ranks().rank()];
   const auto cells = static_cast<double>(request.nx * request.ny);
   Forecast forecast{job, {request.compute.times(cells)}, 0, static_cast<double>(own.cells) / std::max(cells, 1.0)};
@@ -86,8 +91,10 @@ void Graph::expect(const Forecast& forecast) {
 }
 
 void Graph::limit(Index tasks, Index bytes) {
-  state_->max_tasks = std::max<Index>(1, tasks);
-  state_->max_bytes = std::min(bytes, state_->memory_bytes);
+  GraphState& graph = *state_;
+  if (!std::exchange(graph.is_limited, true)) graph.max_tasks = graph.max_bytes = 0;
+  graph.max_tasks = std::max({graph.max_tasks, tasks, Index{1}});
+  graph.max_bytes = std::max(graph.max_bytes, bytes);
 }
 
 std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index element_bytes) {
@@ -99,9 +106,12 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
   }
   const Index bytes = shape.size() * element_bytes;
   const bool is_charged = home == Home::anywhere || home == Home::pool;
-  if (is_charged && graph.bytes_held + bytes > graph.max_bytes) {
-    graph.wait_until([&] { return graph.pending == 0 || graph.bytes_held + bytes <= graph.max_bytes; },
-                     [] { return 1; });
+  const auto has_room = [&] {
+    return graph.bytes_held + bytes <= graph.memory_bytes &&
+           (home != Home::pool || graph.bytes_streaming + bytes <= graph.max_bytes);
+  };
+  if (is_charged && !has_room()) {
+    graph.wait_until([&] { return graph.pending == 0 || has_room(); }, [] { return 1; });
     if (graph.bytes_held + bytes > graph.memory_bytes) {
       throw InputError(
           fmt::format("this job needs more than {} MiB of buffers: raise --memory", graph.memory_bytes >> 20));
@@ -124,6 +134,7 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
   if (home != Home::caller) view = {view.memory, shape, shape.nx, shape.nx * shape.ny};
   tile->charged_bytes = is_charged ? std::max(bytes, tile->block.bytes) : 0;
   graph.bytes_held += tile->charged_bytes;
+  if (home == Home::pool) graph.bytes_streaming += tile->charged_bytes;
   tile->handle = graph.handles.make(view, element_bytes);
   tile->is_reusable = view.memory != nullptr;
   return tile;
@@ -163,8 +174,7 @@ void Graph::transfer(Operand operand, int peer, const Channel& channel, Index in
   tile.has_contents = true;
   tile.is_reusable = false;
   if (tile.handle == nullptr) return;
-  Task* transfer = begin_transfer(graph, std::move(operand));
-  transfer->is_message = true;
+  Task* transfer = begin_transfer(graph, std::move(operand), true);
   ++graph.pending_messages;
   if (is_send) graph.ledger.bytes_sent += tile.bytes;
   const auto post = is_send ? starpu_mpi_isend_detached : starpu_mpi_irecv_detached;
@@ -183,6 +193,11 @@ void Graph::wait() {
   GraphState& graph = *state_;
   while (!graph.away_from_home.empty()) bring_home(graph, (*graph.away_from_home.begin())->shared_from_this());
   graph.wait_until([&] { return graph.pending == 0; }, [&] { return graph.pending; });
+  // The caller may now change what it lent, so no device may keep a copy.
+  for (const TileState* tile : std::exchange(graph.lent, {})) {
+    starpu_data_acquire(tile->handle, STARPU_RW);
+    starpu_data_release(tile->handle);
+  }
   graph.awake.reset();
 }
 

@@ -66,7 +66,7 @@ class Graph {
   Tiling tiling(const std::string& job, const TilingRequest& request);
   /// Adds a job to the prediction and the progress.
   void expect(const Forecast& forecast);
-  /// Submission waits while this many tasks, or bytes of `tile` and `buffer`, are in flight.
+  /// Submission waits while this many tasks, or bytes of `buffer`, are in flight. Of several calls, the widest holds.
   void limit(Index tasks, Index bytes);
 
   // Tiles. Each is under 2 GiB, and may be empty.
@@ -109,15 +109,22 @@ class Graph {
   void submit(const typename C::Args& args, const Tiles&... tiles) {
     submit<C>(Priority{}, args, tiles...);
   }
-  /// Fills a tile with `body(Out<T>)` on a CPU worker. `name` picks the performance model.
+  /// Reading or writing: `body` runs on a CPU worker, with a view of each tile, and may hold pointers. `name` picks
+  /// the performance model. Tasks that share an InOut tile take turns, which suits a library that is not thread-safe.
+  template <class... Views, class Body, class... Tiles>
+  void io(const std::string& name, Priority priority, Body body, const Tiles&... tiles) {
+    submit(std::make_unique<detail::IoTask<Body, Views...>>(std::move(body), tiles...),
+           io_load(name, (bytes_of(tiles) + ...)), priority.level);
+  }
+  /// Fills a tile with `body(Out<T>)`.
   template <class T, class Body>
   void read(const std::string& name, const Tile<T>& tile, Body body) {
-    submit(std::make_unique<detail::IoTask<Out<T>, Body>>(tile, std::move(body)), io_load(name, bytes_of(tile)), 0);
+    io<Out<T>>(name, {}, std::move(body), tile);
   }
-  /// Hands a tile to `body(In<T>)` on a CPU worker. It goes before other tasks, since it frees memory.
+  /// Hands a tile to `body(In<T>)`. It goes before other tasks, since it frees memory.
   template <class T, class Body>
   void write(const std::string& name, const Tile<T>& tile, Body body) {
-    submit(std::make_unique<detail::IoTask<In<T>, Body>>(tile, std::move(body)), io_load(name, bytes_of(tile)), 1);
+    io<In<T>>(name, {1}, std::move(body), tile);
   }
   /// Waits for this tile alone, for a graph whose shape depends on its data.
   template <class T>
@@ -132,7 +139,7 @@ class Graph {
     return values;
   }
 
-  // Transfers. Ranks that share transfers must submit them in the same order.
+  // Transfers. They hold their tiles, so two ranks that are short of memory must submit theirs in the same order.
 
   /// Collective, but it exchanges nothing.
   Channel channel(Index size);

@@ -30,10 +30,10 @@ void crash(int signal_number) {
 
 void claim_process() {
   detail::owns_process = true;
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXCPU}) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2}) {
     if (std::signal(number, leave) == SIG_IGN && number == SIGHUP) std::signal(number, SIG_IGN);  // nohup
   }
-  for (const int number : {SIGABRT, SIGSEGV, SIGBUS}) std::signal(number, crash);
+  for (const int number : {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL}) std::signal(number, crash);
   std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and the message names the file.
   // hwloc's plug-ins would load every GPU and OpenCL driver.
   setenv("HWLOC_PLUGINS_PATH", "/dev/null", 0);

@@ -110,7 +110,7 @@ Session::Session(const SessionOptions& options) : state_(std::make_unique<Sessio
 }
 
 Session::~Session() {
-  if (state_->engine->broken) {
+  if (state_->engine->cannot_shut_down) {
     static_cast<void>(state_.release());  // Workers may still be using it.
     return;
   }
@@ -159,6 +159,7 @@ void SessionState::learn(const Ranks& among, const std::vector<Rank>& workers,
     }
     const std::shared_ptr<const Models> before = snapshot().models;
     std::vector<KeyedModel> list;
+    list.reserve(lessons.size());
     for (const auto& [key, lesson] : lessons) {
       list.push_back({key, refit(before->find(*lesson.model, *lesson.group), lesson.samples)});
     }

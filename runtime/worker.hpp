@@ -86,6 +86,9 @@ class OpenCl : public Worker {
     enqueue(program, kernel, range, list);
   }
 
+  /// The worker's cl_command_queue, which also leads to its context and device, for a library that enqueues itself.
+  [[nodiscard]] void* queue() const;
+
  private:
   template <class T>
   static void append(std::vector<detail::ClArgument>& list, const T& value) {

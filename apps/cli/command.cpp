@@ -93,6 +93,8 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
     std::ostringstream text;
     top.exit(request, text, text);
     return {nullptr, {}, text.str()};
+  } catch (const CLI::ExtrasError&) {
+    throw InputError(fmt::format("{} is not expected; {}", formats::in_quotes(top.remaining(true).at(0)), see_help()));
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; {}", error.what(), see_help()));
   }

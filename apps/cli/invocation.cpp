@@ -102,6 +102,15 @@ void Invocation::read(const std::function<void()>& step) {
   log("read the input");
 }
 
+void Invocation::check_same(const std::string& input, std::span<const std::byte> read) const {
+  if (ranks_.size() == 1) return;
+  const std::string own = detail::fingerprint({reinterpret_cast<const char*>(read.data()), read.size()});
+  const std::string first = ranks_.from_root([&] { return std::string(own); });
+  ranks_.together([&] {
+    if (own != first) throw InputError(input + " is not what rank 0 read: every rank must see the same file");
+  });
+}
+
 Outputs& Invocation::open_outputs(std::vector<std::filesystem::path> inputs) {
   outputs_.emplace(ranks_, std::move(inputs));
   if (arguments_.has("--report")) report_ = outputs_->create(arguments_.text("--report"));

@@ -26,6 +26,8 @@ class Invocation {
 
   /// Reads and checks input. An error on any rank is reported once.
   void read(const std::function<void()>& step);
+  /// Refuses unless every rank has read the same from this input.
+  void check_same(const std::string& input, std::span<const std::byte> read) const;
   /// `inputs` will not be overwritten.
   Outputs& open_outputs(std::vector<std::filesystem::path> inputs);
   Session& start(std::vector<Load> expected = {});

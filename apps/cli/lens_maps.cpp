@@ -55,11 +55,10 @@ template <class T>
 void make_maps(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   const std::string prefix = arguments.text("--output");
-  formats::ParFile par;
+  const formats::ParFile par = read_model(invocation);
   lens::MapRequest request;
   Load load;
   invocation.read([&] {
-    par = read_model(invocation);
     request = {grid_from(arguments, par.model), source_redshift(arguments, "the source's redshift, or norm"),
                maps_from(arguments), invocation.tile()};
     load = lens::maps_load<T>(par.model, request);

@@ -19,19 +19,23 @@ void warn_of_unlensed(Invocation& invocation, const lens::Model& model, const st
 
 void run(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
-  formats::ParFile par;
+  formats::ParFile par = read_model(invocation);
   std::vector<lens::Point> points;
   Load load;
   invocation.read([&] {
-    par = read_model(invocation);
     std::optional<double> z_source;
     if (formats::lower_case(arguments.text("--zs")) != "column") {
       z_source = source_redshift(arguments, "the sources' redshift, norm, or column");
     }
-    points = formats::read_points(arguments.text("POINTS"), par.model, arguments.has("--sky"), z_source);
+    std::vector<std::string> warnings;
+    points = formats::read_points(arguments.text("POINTS"), par.model, arguments.has("--sky"), z_source, warnings);
+    invocation.warn(warnings);
+    // The redshift is checked even if the list is empty.
+    if (z_source) lens::points_load(par.model, std::array{lens::Point{0, 0, *z_source}});
     load = lens::points_load(par.model, points);
     warn_of_unlensed(invocation, par.model, points);
   });
+  invocation.check_same(arguments.text("POINTS"), std::as_bytes(std::span(points)));
   par.files.emplace_back(arguments.text("POINTS"));
   Outputs& outputs = invocation.open_outputs(par.files);
   OutputFile* file = arguments.has("--output") ? outputs.create(arguments.text("--output")) : nullptr;

@@ -99,7 +99,10 @@ lens::Offset read_centre(const ParSection& section, const lens::Model& model) {
 /// In arcsec. A radius in kpc that is not 0 wins over its twin.
 std::optional<double> read_radius(const ParSection& section, Synonyms in_arcsec, Synonyms in_kpc, bool may_be_zero,
                                   const lens::Model& model, double z) {
-  const auto kpc = section.find(in_kpc);
+  auto kpc = section.find(in_kpc);
+  for (const std::string_view spelling : in_kpc) {
+    if (kpc && kpc->number() == 0 && section.number({spelling}, 0) != 0) kpc = section.find({spelling});
+  }
   const auto arcsec = section.find(in_arcsec);
   const bool use_kpc = kpc && (kpc->number() != 0 || !arcsec);
   const std::optional<ParEntry>& entry = use_kpc ? kpc : arcsec;
@@ -193,16 +196,25 @@ ParFile read_par(const std::filesystem::path& path) {
   ParFile par{.model = {}, .files = {path}, .warnings = {}};
   lens::Model& model = par.model;
   model.reference = read_reference(joined(sections, "runmode"));
-  model.cosmology = read_cosmology(joined(sections, "cosmology"));
+  const ParSection cosmology = joined(sections, "cosmology");
+  model.cosmology = read_cosmology(cosmology);
+  cosmology.note_doubts({}, par.warnings);
   model.field = read_field(joined(sections, "field"));
   for (const ParSection& section : sections) {
-    if (section.name == "potential") model.halos.push_back(read_halo(section, model));
+    section.note_misspelt_name(par.warnings);
+    if (section.name != "potential") continue;
+    model.halos.push_back(read_halo(section, model));
+    section.note_doubts({}, par.warnings);
   }
   for (const ParSection& section : sections) {
     if (section.name == "potfile") read_potfile(section, par);
   }
   if (model.halos.empty()) Place{path.string()}.refuse("it has no `potential`, and no `potfile` with galaxies");
   keep_first_halos(joined(sections, "grid"), par);
+  if (constexpr std::size_t most = 10; par.warnings.size() > most) {
+    par.warnings[most - 1] = fmt::format("{} has {} more warnings", path.string(), par.warnings.size() - most + 1);
+    par.warnings.resize(most);
+  }
   return par;
 }
 

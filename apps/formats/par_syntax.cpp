@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <startile/apps/formats/par_syntax.hpp>
+#include <utility>
 
 namespace startile::formats {
 
@@ -26,11 +28,52 @@ std::string section_name(std::string_view word) {
 bool can_only_open_a_section(const Words& words, const ParSection& inside) {
   const std::string name = section_name(words[0]);
   if (is_one_of(name, {"potential", "potfile", "limit"})) return inside.name != "runmode" || words.size() <= 2;
-  return words.size() == 1 &&
-         is_one_of(name, {"runmode", "cosmology", "cosmolimit", "field", "grid", "cline", "grande", "finish"});
+  return words.size() == 1 && is_one_of(name, {"runmode", "cosmology", "cosmolimit", "field", "grid", "cline", "grande",
+                                               "image", "source", "observ", "cleanlens", "dynfile", "finish"});
+}
+
+/// Whether one slip of the fingers, or two in a long word, turns one into the other.
+bool is_misspelling(std::string_view typed, std::string_view known) {
+  const std::size_t slips = known.size() < 5 ? 0 : known.size() < 9 ? 1 : 2;
+  if (typed.size() > known.size() + slips) return false;
+  std::vector<std::size_t> distance(known.size() + 1);
+  std::iota(distance.begin(), distance.end(), 0);
+  for (const char letter : typed) {
+    std::size_t diagonal = distance[0]++;
+    for (std::size_t k = 1; k < distance.size(); ++k) {
+      const std::size_t best =
+          std::min({distance[k] + 1, distance[k - 1] + 1, diagonal + (letter == known[k - 1] ? 0 : 1)});
+      diagonal = std::exchange(distance[k], best);
+    }
+  }
+  return distance.back() > 0 && distance.back() <= slips;
 }
 
 }  // namespace
+
+void ParSection::note_doubts(Synonyms with_several_values, std::vector<std::string>& warnings) const {
+  for (const Line& line : lines) {
+    const std::string key = lower_case(line.key);
+    const Place at{place.file, line.number};
+    if (asked.contains(key)) {
+      if (line.values.size() < 2 || is_one_of(key, with_several_values)) continue;
+      warnings.push_back(
+          at.says(fmt::format("`{}` takes one value, so {} is not read", line.key, in_quotes(line.values[1]))));
+      continue;
+    }
+    const auto near =
+        std::find_if(asked.begin(), asked.end(), [&](const std::string& known) { return is_misspelling(key, known); });
+    if (near != asked.end())
+      warnings.push_back(at.says(fmt::format("the key {} is skipped: is it `{}`?", in_quotes(line.key), *near)));
+  }
+}
+
+void ParSection::note_misspelt_name(std::vector<std::string>& warnings) const {
+  for (const std::string_view known : {"potential", "potfile", "cosmology", "runmode"}) {
+    if (is_misspelling(name, known))
+      warnings.push_back(place.says(fmt::format("the section {} is skipped: is it `{}`?", in_quotes(name), known)));
+  }
+}
 
 double ParEntry::number(std::size_t position) const {
   if (position >= values.size()) refuse(position == 0 ? "has no value" : fmt::format("needs {} values", position + 1));
@@ -38,6 +81,7 @@ double ParEntry::number(std::size_t position) const {
 }
 
 std::optional<ParEntry> ParSection::find(Synonyms keys) const {
+  for (const std::string_view key : keys) asked.insert(lower_case(key));
   for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
     const auto matches = [&](std::string_view key) {
       return key.size() == line->key.size() && lower_case(key) == lower_case(line->key);
@@ -80,7 +124,7 @@ std::vector<ParSection> read_sections(const std::filesystem::path& path) {
       sections.back().lines.push_back({file.place().line, std::string(words[0]), {words.begin() + 1, words.end()}});
     } else {
       if (section_name(words[0]) == "finish") break;
-      sections.push_back({section_name(words[0]), file.place(), {}});
+      sections.push_back({section_name(words[0]), file.place(), {}, {}});
       opener = words[0];
       is_open = true;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <set>
 #include <startile/apps/formats/text.hpp>
 
 namespace startile::formats {
@@ -28,11 +29,16 @@ struct ParSection {
   std::string name;  ///< In English and lower case.
   Place place;
   std::vector<Line> lines;
+  mutable std::set<std::string> asked;  ///< The keys that `find` has looked for.
 
   /// The last line with one of these keys.
   [[nodiscard]] std::optional<ParEntry> find(Synonyms keys) const;
   [[nodiscard]] ParEntry require(Synonyms keys) const;
   [[nodiscard]] double number(Synonyms keys, double absent) const;
+
+  /// After the section has been read: warns of skipped keys that look like slips, and of values that were not used.
+  void note_doubts(Synonyms with_several_values, std::vector<std::string>& warnings) const;
+  void note_misspelt_name(std::vector<std::string>& warnings) const;
 };
 
 inline constexpr Index max_model_bytes = Index{256} << 20;

@@ -101,7 +101,8 @@ std::string png_of(const std::vector<Panel>& panels) {
   image.version = PNG_IMAGE_VERSION;
   image.width = static_cast<png_uint_32>(shape.nx);
   image.height = static_cast<png_uint_32>(shape.ny);
-  image.format = PNG_FORMAT_RGB; image.flags = PNG_IMAGE_FLAG_FAST;
+  image.format = PNG_FORMAT_RGB;
+  image.flags = PNG_IMAGE_FLAG_FAST;
   png_alloc_size_t size = 2 * pixels.size() * sizeof(Colour) + 4096;
   std::string bytes(size, '\0');
   if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels.data(), 0, nullptr) == 0) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <startile/apps/formats/points.hpp>
 #include <startile/apps/formats/potfile.hpp>
+#include <startile/runtime/detail/host.hpp>
 
 namespace startile::formats {
 
@@ -11,51 +12,149 @@ namespace {
 
 constexpr Index max_points_bytes = Index{1} << 30;
 
-/// Columns are parted by blanks, or else by semicolons or commas. A decimal comma then leaves a field that is no
-/// number.
-Words columns_of(std::string_view line) {
+/// Until a line has settled the separator, columns are parted by blanks, or else by semicolons or commas. A
+/// decimal comma then leaves a field that is no number.
+Words columns_of(std::string_view line, char& separator) {
   Words words = split_words(line);
-  if (words.empty() || to_number(words[0])) return words;
-  for (const char separator : {';', ','}) {
-    if (line.find(separator) == std::string_view::npos) continue;
-    words = split_fields(line, separator);
-    if (std::all_of(words.begin(), words.end(), [](std::string_view field) { return field.empty(); })) words.clear();
-    break;
+  if (words.empty()) return words;
+  if (separator == '\0' && !to_number(words[0])) {
+    for (const char candidate : {'\t', ',', ';'}) {
+      // Tabs may be there to align the columns, and then they come in runs.
+      const bool aligns = candidate == '\t' && (line.starts_with('\t') || line.find("\t\t") != std::string_view::npos ||
+                                                split_fields(line, '\t').size() != words.size());
+      if (line.find(candidate) != std::string_view::npos && !aligns) separator = candidate;
+    }
   }
+  if (separator != '\0' && line.find(separator) != std::string_view::npos) words = split_fields(line, separator);
+  for (std::string_view& word : words) {
+    if (word.size() > 1 && word.starts_with('"') && word.ends_with('"')) word = word.substr(1, word.size() - 2);
+  }
+  if (std::all_of(words.begin(), words.end(), [](std::string_view field) { return field.empty(); })) words.clear();
   return words;
 }
 
-/// Only headings that leave no doubt about the columns are passed over.
-bool is_heading(const Words& row, const Place& place, bool in_degrees) {
-  if (row.size() < 2) return false;
-  const std::string names = lower_case(row[0]) + ' ' + lower_case(row[1]);
-  if (names == "ra dec" && !in_degrees) place.refuse("the columns are RA and Dec: add `--sky`");
-  if (names == "x y" && in_degrees) place.refuse("the columns are x and y, but `--sky` takes RA and Dec");
-  return names == "ra dec" || names == "x y";
+/// Which columns hold what.
+struct Layout {
+  bool in_degrees = false;
+  std::size_t x = 0;
+  std::size_t y = 1;
+  std::optional<std::size_t> z = 2;
+};
+
+/// Nothing unless the names leave no doubt about the position. If there are both, degrees win where `in_degrees`.
+std::optional<Layout> layout_of(const Words& heading, bool in_degrees) {
+  const auto column = [&](std::initializer_list<std::string_view> names) -> std::optional<std::size_t> {
+    for (const std::string_view name : names) {
+      for (std::size_t c = 0; c < heading.size(); ++c) {
+        if (lower_case(heading[c]) == name) return c;
+      }
+    }
+    return std::nullopt;
+  };
+  for (const bool degrees : {in_degrees, !in_degrees}) {
+    const auto x = degrees ? column({"ra", "raj2000", "ra_deg", "radeg"}) : column({"x", "x_arcsec"});
+    const auto y = degrees ? column({"dec", "dej2000", "decj2000", "dec_deg", "dedeg"}) : column({"y", "y_arcsec"});
+    if (x && y) return Layout{degrees, *x, *y, column({"zs", "z", "redshift"})};
+  }
+  return std::nullopt;
 }
+
+class PointsReader {
+ public:
+  PointsReader(const std::filesystem::path& path, const lens::Model& model, bool in_degrees,
+               std::optional<double> z_source)
+      : file_(path, max_points_bytes), model_(model), layout_{in_degrees}, z_source_(z_source) {}
+
+  std::vector<lens::Point> read(std::vector<std::string>& warnings) {
+    // Each rank holds every point and its results.
+    const Index most =
+        detail::usable_memory_bytes() / 4 / static_cast<Index>(sizeof(lens::Point) + lens::map_count * sizeof(double));
+    std::vector<lens::Point> points;
+    bool has_heading = false;
+    while (file_.next()) {
+      const Words row = columns_of(file_.content(), separator_);
+      if (row.empty()) {
+        check_comment(points.empty() && !has_heading, warnings);
+      } else if (points.empty() && !has_heading && take_heading(row)) {
+        has_heading = true;
+      } else {
+        if (std::ssize(points) == most)
+          place().refuse(fmt::format("the memory holds only {} points: split the list", most));
+        points.push_back(point_of(row));
+      }
+    }
+    const auto far = [](const lens::Point& point) { return is_far({point.x_arcsec, point.y_arcsec}); };
+    if (layout_.in_degrees && std::any_of(points.begin(), points.end(), far)) {
+      warnings.push_back(place().file + " has points over a degree from the reference: are they decimal degrees?");
+    }
+    if (points.empty()) warnings.push_back(place().file + " lists no point");
+    return points;
+  }
+
+ private:
+  [[nodiscard]] const Place& place() const { return file_.place(); }
+
+  bool take_heading(const Words& row) {
+    const std::optional<Layout> named = layout_of(row, layout_.in_degrees);
+    if (!named ||
+        std::any_of(row.begin(), row.end(), [](std::string_view word) { return to_number(word).has_value(); }))
+      return false;
+    if (named->in_degrees != layout_.in_degrees) {
+      place().refuse(named->in_degrees ? "the columns are RA and Dec: add `--sky`"
+                                       : "the columns are x and y, but `--sky` takes RA and Dec");
+    }
+    if (!z_source_ && !named->z) place().refuse("`--zs column` needs a column named z, zs or redshift");
+    layout_ = *named;
+    return true;
+  }
+
+  /// A comment never picks the columns, but one that names them otherwise is worth a warning.
+  void check_comment(bool may_be_heading, std::vector<std::string>& warnings) const {
+    if (file_.comment().empty()) return;
+    for (const std::string_view spreadsheet_error : {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"}) {
+      if (file_.comment().starts_with(spreadsheet_error))
+        place().refuse(fmt::format("{} is not a number", spreadsheet_error));
+    }
+    if (!may_be_heading) return;
+    char separator = '\0';
+    const auto named = layout_of(columns_of(file_.comment().substr(1), separator), layout_.in_degrees);
+    if (!named || named->y != named->x + 1) return;
+    if (named->in_degrees != layout_.in_degrees || named->x != 0 || (!z_source_ && named->z.value_or(2) != 2)) {
+      warnings.push_back(place().says(fmt::format(
+          "this comment names other columns than were read, which are {}{}: remove its # to use it, or check `--sky`",
+          layout_.in_degrees ? "RA, Dec" : "x, y", z_source_ ? "" : ", redshift")));
+    }
+  }
+
+  [[nodiscard]] lens::Point point_of(const Words& row) const {
+    const bool degrees = layout_.in_degrees;
+    const auto value = [&](std::size_t column, std::string_view what) {
+      if (column >= row.size()) place().refuse(fmt::format("the row is short: it has no {}", what));
+      return place().number(row[column], what);
+    };
+    lens::Offset at{value(layout_.x, degrees ? "RA in decimal degrees" : "x"),
+                    value(layout_.y, degrees ? "Dec in decimal degrees" : "y")};
+    if (degrees) at = offset_in(model_, place(), sky_position(place(), at.x_arcsec, at.y_arcsec));
+    if (std::max(std::abs(at.x_arcsec), std::abs(at.y_arcsec)) > lens::max_angle_arcsec) {
+      place().refuse(fmt::format("the point is beyond {:g} arcsec", lens::max_angle_arcsec));
+    }
+    const double z = z_source_ ? *z_source_ : value(*layout_.z, "redshift for `--zs column`");
+    if (z < 0) place().refuse("the redshift is negative: drop the rows that have none, or give them 0");
+    return {at.x_arcsec, at.y_arcsec, z};
+  }
+
+  TextFile file_;
+  const lens::Model& model_;
+  Layout layout_;
+  std::optional<double> z_source_;
+  char separator_ = '\0';
+};
 
 }  // namespace
 
 std::vector<lens::Point> read_points(const std::filesystem::path& path, const lens::Model& model, bool in_degrees,
-                                     std::optional<double> z_source) {
-  TextFile file(path, max_points_bytes);
-  const Place& place = file.place();
-  std::vector<lens::Point> points;
-  while (file.next()) {
-    const Words row = columns_of(file.content());
-    if (row.empty() || (points.empty() && is_heading(row, place, in_degrees))) continue;
-    if (row.size() < 2) place.refuse(fmt::format("a row needs two columns, {}", in_degrees ? "RA and Dec" : "x and y"));
-    lens::Offset at{place.number(row[0], in_degrees ? "RA" : "x"), place.number(row[1], in_degrees ? "Dec" : "y")};
-    if (in_degrees) at = offset_in(model, place, sky_position(place, at.x_arcsec, at.y_arcsec));
-    if (std::max(std::abs(at.x_arcsec), std::abs(at.y_arcsec)) > lens::max_angle_arcsec) {
-      place.refuse(fmt::format("the point is beyond {:g} arcsec", lens::max_angle_arcsec));
-    }
-    if (!z_source && row.size() < 3) place.refuse("`--zs column` needs a redshift in the third column");
-    const double z = z_source ? *z_source : place.number(row[2], "the redshift");
-    if (z < 0) place.refuse("the redshift is negative");
-    points.push_back({at.x_arcsec, at.y_arcsec, z});
-  }
-  return points;
+                                     std::optional<double> z_source, std::vector<std::string>& warnings) {
+  return PointsReader(path, model, in_degrees, z_source).read(warnings);
 }
 
 void write_points(std::span<const lens::Point> points, std::span<const double> values, bool as_json,

@@ -7,9 +7,10 @@
 
 namespace startile::formats {
 
-/// Rows of `x y`, or with `in_degrees` of RA and Dec. With no `z_source`, the third column gives it.
+/// Rows of `x y`, or with `in_degrees` of RA and Dec. With no `z_source`, the third column gives it. A heading may
+/// name other columns.
 std::vector<lens::Point> read_points(const std::filesystem::path& path, const lens::Model& model, bool in_degrees,
-                                     std::optional<double> z_source);
+                                     std::optional<double> z_source, std::vector<std::string>& warnings);
 
 /// `values` is as `lens::points` returns it. The text goes to `write` in pieces.
 void write_points(std::span<const lens::Point> points, std::span<const double> values, bool as_json,

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <span>
 #include <startile/apps/formats/potfile.hpp>
 
 namespace startile::formats {
@@ -115,11 +117,14 @@ lens::Halo read_galaxy(const Words& row, const Place& place, const Scaling& scal
   halo.v_disp_km_s *= std::pow(luminosity, 1 / scaling.vdslope);
   halo.core_arcsec *= std::sqrt(luminosity);
   halo.cut_arcsec *= std::pow(luminosity, 2 / scaling.slope);
-  if (const std::string fault = lens::fault_of(halo); !fault.empty()) place.refuse("this galaxy's " + fault);
+  if (const std::string fault = lens::fault_of(halo); !fault.empty())
+    place.refuse("scaled by its `mag`, this galaxy's " + fault);
   return halo;
 }
 
 }  // namespace
+
+bool is_far(const lens::Offset& offset) { return std::hypot(offset.x_arcsec, offset.y_arcsec) > 3600; }
 
 lens::SkyPosition sky_position(const Place& place, double ra_deg, double dec_deg) {
   if (std::abs(dec_deg) > 90 || std::abs(ra_deg) > 720) {
@@ -148,6 +153,8 @@ void read_potfile(const ParSection& section, ParFile& par) {
   if (kind != 1 && kind != 3) source.refuse("must be of kind 1 or 3");
   if (source.values.size() < 2) source.refuse("names no file");
   const Scaling scaling = read_scaling(section, par);
+  section.note_doubts({"filein", "sigma", "cut", "cutkpc", "slope", "vdslope", "vdscatter", "rcutscatter"},
+                      par.warnings);
 
   const fs::path folder = par.files[0].parent_path();
   fs::path path = folder / fmt::format("{}", fmt::join(source.values.begin() + 1, source.values.end(), " "));
@@ -167,7 +174,14 @@ void read_potfile(const ParSection& section, ParFile& par) {
       frame.read(file);
     }
   }
-  if (par.model.halos.size() == before) par.warnings.push_back(path.string() + " lists no galaxy");
+  const std::span<const lens::Halo> galaxies = std::span(par.model.halos).subspan(before);
+  if (galaxies.empty()) par.warnings.push_back(path.string() + " lists no galaxy");
+  if (std::any_of(galaxies.begin(), galaxies.end(), [](const lens::Halo& h) {
+        return is_far({h.x_arcsec, h.y_arcsec});
+      })) {
+    par.warnings.push_back(path.string() +
+                           " has galaxies over a degree from the reference: check `filein` and `#REFERENCE`");
+  }
 }
 
 }  // namespace startile::formats

@@ -9,6 +9,8 @@ namespace startile::formats {
 /// Adds the section's halos to a model whose reference and cosmology have been read.
 void read_potfile(const ParSection& section, ParFile& par);
 
+/// No cluster is this large, so such a position was probably meant in other units.
+bool is_far(const lens::Offset& offset);
 /// Refuses a declination outside ±90.
 lens::SkyPosition sky_position(const Place& place, double ra_deg, double dec_deg);
 /// Refuses if the model has no reference.

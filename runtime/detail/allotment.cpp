@@ -110,6 +110,7 @@ std::vector<Device> worthwhile_devices(const SessionOptions& options, const Work
 /// This rank's part of the devices that it can reach, with the number of ranks on each.
 std::vector<WorkerGroup> share_devices(const std::vector<Device>& devices, bool named_one_by_one, const Ranks& local) {
   std::vector<std::string> mine;
+  mine.reserve(devices.size());
   for (const Device& device : devices) mine.push_back(device.identity);
   const auto reach = local.all_gather(mine);
   if (!named_one_by_one) mine = fair_part(reach, local.rank());

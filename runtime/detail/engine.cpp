@@ -20,10 +20,10 @@ namespace {
 /// StarPU only warns of a name that it does not know.
 std::string checked_scheduler(const std::string& name, const Rank& rank) {
   if (name.empty()) return rank.groups.size() > 1 ? "dmdas" : "lws";
-  // These need set-up by the application, or teams of workers.
+  // These need set-up by the application, teams of workers, or tasks of a certain shape.
   const auto usable = [](std::string_view policy) {
     return policy != "heteroprio" && policy != "pheft" && policy != "peager" && policy != "modular-pheft" &&
-           policy != "graph_test";
+           policy != "modular-gemm" && policy != "graph_test";
   };
   std::vector<std::string> known;
   for (starpu_sched_policy** policy = starpu_sched_get_predefined_policies(); *policy != nullptr; ++policy) {
@@ -161,6 +161,7 @@ void Engine::start(const Allotment& allotment, const Host& host) {
   variables.set("STARPU_WORKERS_NOBIND", "1");   // We pin the workers ourselves.
   variables.set("STARPU_OPENCL_ON_CPUS", allotment.opencl_on_cpus ? "1" : "0");
   variables.set("STARPU_OPENCL_ONLY_ON_CPUS", "0");
+  variables.set("STARPU_DISABLE_KERNELS", "0");
   // Scanning the PCI bus would be most of a small job.
   if (groups.size() == 1) variables.suggest("HWLOC_COMPONENTS", "-linuxio,-pci");
 
@@ -249,7 +250,7 @@ void Engine::check_devices() {
   for (const WorkerSlot& worker : workers) {
     const std::string fault = worker.stream != nullptr ? gpu::fault(worker.stream) : "";
     if (fault.empty()) continue;
-    broken = true;
+    lost_device = true;
     throw MachineError(fmt::format("{} failed: {}", groups[worker.group].name, fault));
   }
 }

@@ -64,8 +64,8 @@ class Engine {
   std::vector<WorkerGroup> groups;
   Ranks tile_ranks;           ///< StarPU-MPI's own.
   bool measured_bus = false;  ///< This start was slow for a reason that will not recur.
-  /// Tasks are stuck, so StarPU cannot be shut down.
-  std::atomic<bool> broken = false;
+  std::atomic<bool> lost_device = false;
+  std::atomic<bool> cannot_shut_down = false;  ///< Some graph is stuck.
 
  private:
   void start(const Allotment& allotment, const Host& host);

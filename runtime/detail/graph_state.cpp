@@ -5,16 +5,18 @@
 namespace startile::detail {
 
 TileState::~TileState() {
-  if (graph->engine->broken) {
-    static_cast<void>(new HostPool::Block(std::move(block)));  // A stuck task may still hold it.
+  const bool is_away = graph->away_from_home.erase(this) > 0;
+  graph->lent.erase(this);
+  graph->bytes_held -= charged_bytes;
+  if (is_streamed) graph->bytes_streaming -= charged_bytes;
+  if (graph->is_stuck()) {
+    graph->stranded.push_back(std::move(block));
     return;
   }
-  const bool is_away = graph->away_from_home.erase(this) > 0;
   if (handle != nullptr && !(is_reusable && graph->handles.keep(handle))) {
     const Engine::Awake awake(*graph->engine);
     is_away ? starpu_data_unregister(handle) : starpu_data_unregister_no_coherency(handle);
   }
-  graph->bytes_held -= charged_bytes;
   if (block.memory) graph->session->pool->give(std::move(block));
 }
 
@@ -43,8 +45,10 @@ void GraphState::hand_back(Task* task) {
 void GraphState::admit(Task& task) {
   // Waking for every task would cost more than a small task does.
   const Index resume_at = max_tasks - std::max<Index>(1, max_tasks / 4);
-  if (pending >= max_tasks || failed) {
-    wait_until([&] { return pending <= resume_at; }, [&] { return pending - resume_at; });
+  // Messages do not count, since a rank may post all its receives before the sends that its neighbours wait for.
+  const auto tasks = [&] { return pending - pending_messages; };
+  if ((tasks() >= max_tasks && !task.is_message) || failed) {
+    wait_until([&] { return tasks() <= resume_at; }, [&] { return tasks() - resume_at; });
   }
   if (!awake) awake.emplace(*engine);
   if (ledger.first_submission == 0) ledger.first_submission = now();
@@ -93,15 +97,19 @@ void GraphState::cancel() noexcept {
   // A message whose other rank has failed never arrives.
   const double deadline = now() + 1;
   try {
-    while (pending > 0 && !engine->broken) {
+    while (pending > 0 && !is_stuck()) {
       collect(pending);
-      if (pending_messages > 0 && now() > deadline) engine->broken = true;
+      gave_up = pending_messages > 0 && now() > deadline;
     }
   } catch (...) {
-    engine->broken = true;
+    gave_up = true;
   }
   away_from_home.clear();
-  if (!engine->broken) handles.close();
+  if (is_stuck()) {
+    engine->cannot_shut_down = true;
+  } else {
+    handles.close();
+  }
   awake.reset();
 }
 

@@ -114,7 +114,13 @@ struct GraphState {
   Index next_id = 0;
   Index awaited_id = -1;
   Index bytes_held = 0;
+  Index bytes_streaming = 0;  ///< The part of `bytes_held` in buffers.
+  bool is_limited = false;
+  // Borrowed tiles that a device may have written, and that it may hold a copy of.
   std::set<TileState*> away_from_home;
+  std::set<TileState*> lent;
+  bool gave_up = false;
+  std::vector<HostPool::Block> stranded;  ///< Of a stuck graph, whose tasks keep it alive.
   std::optional<Engine::Awake> awake;
   Handles handles;
   Ledger ledger;
@@ -127,6 +133,8 @@ struct GraphState {
   std::exception_ptr error;
 
   [[nodiscard]] Machine machine() const;
+  /// Some of its tasks will never end, so StarPU may still hold its tiles.
+  [[nodiscard]] bool is_stuck() const { return gave_up || engine->lost_device; }
 
   // From workers.
   void fail(std::exception_ptr cause);

@@ -223,6 +223,9 @@ void launch(GraphState& graph, std::unique_ptr<Task> task) {
     if (reads(operand.access) && !tile.has_contents) {
       throw std::logic_error(task->load.model.codelet + " reads a tile that nothing has written");
     }
+    if (operand.access == Access::scratch && (tile.is_streamed || tile.block.memory)) {
+      throw std::logic_error(task->load.model.codelet + " is given workspace that is not from Graph::tile");
+    }
     if (tile.is_streamed && reads(operand.access)) task->load.bytes_up += static_cast<double>(tile.bytes);
     if (tile.is_streamed && writes(operand.access)) task->load.bytes_down += static_cast<double>(tile.bytes);
   }
@@ -231,10 +234,11 @@ void launch(GraphState& graph, std::unique_ptr<Task> task) {
   task->groups = groups_for(*task, graph.ledger.predicted);
   if (graph.options.trace) note_predecessors(*task);
   for (const Operand& operand : task->operands) {
-    if (!writes(operand.access)) continue;
-    operand.tile->has_contents = true;
-    const bool may_leave = operand.tile->is_borrowed && operand.tile->handle != nullptr && task->groups > 1;
-    if (may_leave) graph.away_from_home.insert(operand.tile.get());
+    TileState& tile = *operand.tile;
+    tile.has_contents = tile.has_contents || writes(operand.access);
+    if (!tile.is_borrowed || tile.handle == nullptr || task->groups == 1) continue;
+    graph.lent.insert(&tile);
+    if (writes(operand.access)) graph.away_from_home.insert(&tile);
   }
 
   starpu_task* made = make_starpu_task(*task);

@@ -101,6 +101,12 @@ std::shared_ptr<Program> build(const ClProgram& text, int worker_device) {
 
 }  // namespace
 
+void* OpenCl::queue() const {
+  cl_command_queue own = nullptr;
+  starpu_opencl_get_queue(device_, &own);
+  return own;
+}
+
 void OpenCl::enqueue(const ClProgram& program, const char* kernel, const ClRange& range,
                      const std::vector<detail::ClArgument>& arguments) const {
   if (range.items[0] == 0 || range.items[1] == 0) return;
@@ -120,11 +126,10 @@ void OpenCl::enqueue(const ClProgram& program, const char* kernel, const ClRange
     local[axis] = range.group[axis];
     global[axis] = ceil_div(range.items[axis], range.group[axis]) * range.group[axis];
   }
-  cl_command_queue queue = nullptr;
-  starpu_opencl_get_queue(device_, &queue);
-  check(clEnqueueNDRangeKernel(queue, handle, 2, nullptr, global.data(), local.data(), 0, nullptr, nullptr),
+  auto* own_queue = static_cast<cl_command_queue>(queue());
+  check(clEnqueueNDRangeKernel(own_queue, handle, 2, nullptr, global.data(), local.data(), 0, nullptr, nullptr),
         "start a kernel");
-  check(clFlush(queue), "start a kernel");
+  check(clFlush(own_queue), "start a kernel");
 }
 
 std::vector<detail::Device> detail::opencl::list() {

@@ -23,6 +23,7 @@ void check_grid(const Grid& grid) {
   const std::string field = fmt::format("the `field` (`--field`) {},{},{},{}", f.x_min, f.x_max, f.y_min, f.y_max);
   if (!(f.x_min < f.x_max && f.y_min < f.y_max))
     throw InputError(field + " is empty: each minimum must be under its maximum");
+  if (std::min(grid.step_x(), grid.step_y()) < 1e-9) throw InputError(field + " has pixels under 1e-9 arcsec");
   if (std::max({-f.x_min, f.x_max, -f.y_min, f.y_max}) > max_angle_arcsec) {
     throw InputError(fmt::format("{} reaches beyond {:g} arcsec", field, max_angle_arcsec));
   }

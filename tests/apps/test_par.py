@@ -120,6 +120,7 @@ NFW = {"profile": 12, "cut_radius": None}
         (halo().removesuffix("end\n") + halo(), ["m.par:1", "`end`"]),
         ("runmode\n" + halo(), ["m.par:1", "`end`"]),
         (halo().replace("end", "fini"), "`end`"),
+        (halo().replace("end", "image\nend"), "`end`"),
         (COSMOLOGY, "potential"),
         ("", "potential"),
         (b"\x00\x01\x02", "text"),
@@ -181,6 +182,9 @@ def test_points_as_spreadsheets_save_them(startile, text):
         ("1 2\n3\n", ["--zs", 2], "p.txt:2"),
         ("1,5 2,5\n", ["--zs", 2], "p.txt:1"),
         ("1 inf\n", ["--zs", 2], "p.txt:1"),
+        ("1,2\n#N/A,2\n", ["--zs", 2], "p.txt:2"),
+        ("x y mag\n1 2 24\n", ["--zs", "column"], "redshift"),
+        ("", ["--zs", 0.1], "--zs"),
         ("ra dec\n1 2\n", ["--zs", 2], "--sky"),
         ("1 2\n", ["--zs", 2, "--sky"], "reference"),
         ("1 2\n", ["--zs", "column"], "p.txt:1"),
@@ -213,3 +217,43 @@ def test_a_potfile_agrees_with_the_halos_that_lenstool_made_of_it(startile, lens
         startile.points(lens_data / "macs1149" / name, points, "--zs", 2) for name in ["best.par", "bestopt.par"]
     )
     assert_allclose(scaled[:, 2:4], listed[:, 2:4], rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['"id","Y","mag","X","z"\nA,7,24,10,2\nB,3,,-20.5,2\n', "x\ty\tmag\tz\n10\t7\t\t2\n-20.5\t3\t24\t2\n"],
+)
+def test_a_heading_picks_the_columns(startile, text):
+    expected = values(startile, PLAIN)
+    assert_array_equal(startile.points("m.par", startile.write("h.txt", text), "--zs", "column"), expected)
+
+
+@pytest.mark.parametrize(
+    "model, points, flags, warning",
+    [
+        (halo() + halo().replace("potential", "potental"), POINTS, [], "`potential`"),
+        (halo(elipticity=0.1), POINTS, [], "`ellipticity`"),
+        (halo() + "cosmology\nomegaL 0.7\nend\n", POINTS, [], "omegaL"),
+        (halo(cut_radius="1.2 Mpc"), POINTS, [], "Mpc"),
+        (potfile(core="0 0.5"), POINTS, [], "`core`"),
+        (REFERENCE + potfile(filein="3 members.cat"), POINTS, [], "degree"),
+        (halo(), "# id x y\n1 10 7\n", [], "columns"),
+        (halo(), "# ra dec\n30 60\n", [], "--sky"),
+        (REFERENCE + halo(), POINTS, ["--sky"], "degree"),
+    ],
+)
+def test_likely_slips_draw_a_warning(startile, model, points, flags, warning):
+    startile.write("members.cat", "1 0 0 1 1 0 20\n")
+    inputs = startile.write("m.par", model), startile.write("p.txt", points)
+    assert warning in startile.ok("lens", "points", *inputs, "--zs", 2, *flags).stderr
+
+
+def test_published_models_draw_no_warning(startile, lens_data):
+    for name in ["profiles.par", "as1063/best.par", "macs1149/best.par"]:
+        assert startile.ok("lens", "points", lens_data / name, lens_data / "as1063/points.txt", "--zs", 2).stderr == ""
+
+
+def test_a_kpc_radius_of_zero_does_not_hide_its_synonym(startile):
+    assert_array_equal(
+        values(startile, halo(core_radius_kpc=50, scale_radius_kpc=0)), values(startile, halo(core_radius_kpc=50))
+    )

@@ -170,3 +170,8 @@ def test_help_and_version(startile):
     assert "--field" in startile.ok("lens", "maps", "--help").stdout
     assert not startile.store.exists()
     startile.refuses("lens", naming="startile lens --help")
+
+
+def test_ranks_that_read_different_input_are_refused(startile, example):
+    # The launcher gives its stdin to rank 0 alone.
+    startile.refuses("lens", "points", example, "/dev/stdin", "--zs", 2, naming="/dev/stdin", ranks=2, input="1 2\n")

@@ -89,6 +89,38 @@ TEST(GraphOnDevices, BorrowedMemoryIsCurrentAfterWait) {
   }
 }
 
+TEST(GraphOnDevices, OneReadFillsSeveralTilesAndTakesItsTurn) {
+  Graph graph(test::session());
+  const Tile<Index> position = marked(graph, 0);
+  for (Index chunk = 0; chunk < 20; ++chunk) {
+    const Tile<Index> first = graph.buffer<Index>({1});
+    const Tile<double> second = graph.buffer<double>({1});
+    const auto read = [](InOut<Index> next, Out<Index> a, Out<double> b) {
+      a(0) = next(0)++;
+      b(0) = 0.5;
+    };
+    graph.io<InOut<Index>, Out<Index>, Out<double>>("test_read", {}, read, position, first, second);
+    EXPECT_EQ(graph.fetch(first)[0], chunk);
+    EXPECT_EQ(graph.fetch(second)[0], 0.5);
+  }
+}
+
+TEST(GraphOnDevices, ReceivesMayAllBePostedBeforeTheSends) {
+  Graph graph(test::session());
+  const int ranks = graph.ranks().size();
+  if (ranks == 1) GTEST_SKIP() << "it needs several ranks";
+  constexpr Index count = 20;
+  const int me = graph.ranks().rank();
+  const int left = (me + ranks - 1) % ranks;
+  graph.limit(2, 0);
+  const Channel ring = graph.channel(count);
+  std::vector<Tile<Index>> halos;
+  for (Index i = 0; i < count; ++i) graph.receive(halos.emplace_back(graph.tile<Index>({1})), left, ring, i);
+  for (Index i = 0; i < count; ++i) graph.send(marked(graph, count * me + i), (me + 1) % ranks, ring, i);
+  for (Index i = 0; i < count; ++i) EXPECT_EQ(graph.fetch(halos[i])[0], count * left + i);
+  graph.wait();
+}
+
 TEST(GraphOnDevices, EachWorkerKeepsItsOwnPlan) {
   std::vector<Index> is_own(200);
   Graph graph(test::session());
@@ -130,6 +162,8 @@ TEST(GraphOnDevices, MisuseIsRefusedAtSubmission) {
   EXPECT_THROW(graph.tile<double>({1 << 14, 1 << 14}), InputError);
   EXPECT_THROW(graph.submit<Append>({}, marked(graph, 1), graph.tile<Index>({1})), std::logic_error);
   EXPECT_THROW(graph.submit<Mark>({1}, Tile<Index>()), std::logic_error);
+  EXPECT_THROW(graph.submit<SumAll>({}, std::vector<Tile<Index>>(), graph.buffer<Index>({1}), graph.tile<Index>({1})),
+               std::logic_error);
 }
 
 TEST(GraphOnDevices, AnErrorStopsItsOwnGraphOnly) {

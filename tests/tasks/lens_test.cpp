@@ -173,6 +173,24 @@ TEST(LensOnDevices, EmptyTilesAndAnEmptyTable) {
   EXPECT_TRUE(points(graph, random_cluster(1, 3), {}).empty());
 }
 
+TEST(LensOnDevices, ABorrowedArrayMayChangeBetweenWaits) {
+  const detail::Deflector sheet{.shape = detail::Deflector::Shape::sheet, .amplitude = 1, .kappa = 0.5};
+  const auto table = detail::make_table<double>({&sheet, 1}, {}, {});
+  std::array<double, 3> point{0, 0, 1};
+  std::array<double, map_count> values{};
+  Graph graph(test::session());
+  const auto halos = graph.copy_of<detail::Entry<double>>(table.entries);
+  const auto in = graph.borrow(In<double>{point.data(), {1, 1, 3}});
+  const auto sums = graph.borrow(View<double>{values.data(), {1, 1, map_count}});
+  for (const double x : {2.0, 6.0}) {
+    point[0] = x;
+    values = {};
+    graph.submit<detail::EvaluatePoints>({1, table.counts}, halos, in, sums);
+    graph.wait();
+    EXPECT_EQ(values[0], x / 2);
+  }
+}
+
 TEST(LensOnDevices, MuIsCappedWhereTheDeterminantVanishes) {
   const Model model{{{.profile = Profile::sheet, .z = 0.3, .kappa = 1}}};
   const std::vector<Point> origin{{1, 2}};
