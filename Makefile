@@ -28,9 +28,9 @@ lint: all
 	@cmake/install-packages.sh lint
 	.ci/lint $(BUILD)
 
-# What CI leaves out: the tests of the cpu flavour, and a build of the hip flavour for gfx90a.
+# What CI leaves out: the tests of the cpu flavour, on a StarPU that keeps its assertions, and a build of the hip flavour for gfx90a.
 check-all: test lint
-	$(MAKE) test FLAVOUR=cpu BUILD=build-cpu
+	STARPU_CHECKED=1 $(MAKE) test FLAVOUR=cpu BUILD=build-cpu
 	$(MAKE) tests FLAVOUR=hip BUILD=build-hip
 	ctest --test-dir build-hip --output-on-failure -R '^(units|cpu)$$'
 

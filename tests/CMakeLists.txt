@@ -12,7 +12,6 @@ set_source_files_properties(support/main.cpp PROPERTIES
 
 set(environment
   XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache
-  STARPU_WATCHDOG_TIMEOUT=120000000 STARPU_WATCHDOG_CRASH=1
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
 function(startile_test name)
@@ -21,7 +20,8 @@ function(startile_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};${test_ENVIRONMENT}" TIMEOUT 900)
 endfunction()
 
-set(on_devices $<TARGET_FILE:startile_tests> --gtest_brief=1 --gtest_filter=*OnDevices.*)
+set(on_devices env STARPU_WATCHDOG_TIMEOUT=120000000 STARPU_WATCHDOG_CRASH=1
+  $<TARGET_FILE:startile_tests> --gtest_brief=1 --gtest_filter=*OnDevices.*)
 startile_test(units startile_tests --gtest_brief=1 --gtest_filter=-*OnDevices.*:GpuFault.*)
 startile_test(cpu ${on_devices})
 startile_test(cpu-one-thread ${on_devices} --threads 1 --simd scalar)

@@ -34,7 +34,7 @@ FitsHeader header_for(Map map, const lens::Model& model, const std::string& mode
   header.text("BTYPE", lens::map_name(map));
   header.text("BUNIT", map == Map::potential ? "arcsec2" : map <= Map::alpha_y ? "arcsec" : "");
   if (request.z_source == lens::normalised) {
-    header.text("ZSOURCE", "norm", "every distance ratio is 1");
+    header.number("ZSOURCE", -1, "none: every distance ratio is 1");  // WCS reserves the key for a number.
   } else {
     header.number("ZSOURCE", request.z_source, "redshift of the source");
   }

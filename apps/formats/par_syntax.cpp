@@ -32,10 +32,7 @@ bool can_only_open_a_section(const Words& words, const ParSection& inside) {
                                                "image", "source", "observ", "cleanlens", "dynfile", "finish"});
 }
 
-/// Whether one slip of the fingers, or two in a long word, turns one into the other.
-bool is_misspelling(std::string_view typed, std::string_view known) {
-  const std::size_t slips = known.size() < 5 ? 0 : known.size() < 9 ? 1 : 2;
-  if (typed.size() > known.size() + slips) return false;
+std::size_t edit_distance(std::string_view typed, std::string_view known) {
   std::vector<std::size_t> distance(known.size() + 1);
   std::iota(distance.begin(), distance.end(), 0);
   for (const char letter : typed) {
@@ -46,7 +43,18 @@ bool is_misspelling(std::string_view typed, std::string_view known) {
       diagonal = std::exchange(distance[k], best);
     }
   }
-  return distance.back() > 0 && distance.back() <= slips;
+  return distance.back();
+}
+
+/// The known word that is one slip of the fingers away, or two if it is long. Empty if there is none.
+std::string meant_by(std::string_view typed, const std::set<std::string>& known) {
+  for (const std::size_t slips : {1, 2}) {
+    for (const std::string& word : known) {
+      if (word.size() > 4 * slips && typed.size() <= word.size() + slips && edit_distance(typed, word) == slips)
+        return word;
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -61,18 +69,16 @@ void ParSection::note_doubts(Synonyms with_several_values, std::vector<std::stri
           at.says(fmt::format("`{}` takes one value, so {} is not read", line.key, in_quotes(line.values[1]))));
       continue;
     }
-    const auto near =
-        std::find_if(asked.begin(), asked.end(), [&](const std::string& known) { return is_misspelling(key, known); });
-    if (near != asked.end())
-      warnings.push_back(at.says(fmt::format("the key {} is skipped: is it `{}`?", in_quotes(line.key), *near)));
+    const std::string meant = meant_by(key, asked);
+    if (!meant.empty())
+      warnings.push_back(at.says(fmt::format("the key {} is skipped: is it `{}`?", in_quotes(line.key), meant)));
   }
 }
 
 void ParSection::note_misspelt_name(std::vector<std::string>& warnings) const {
-  for (const std::string_view known : {"potential", "potfile", "cosmology", "runmode"}) {
-    if (is_misspelling(name, known))
-      warnings.push_back(place.says(fmt::format("the section {} is skipped: is it `{}`?", in_quotes(name), known)));
-  }
+  const std::string meant = meant_by(name, {"potential", "potfile", "cosmology", "runmode"});
+  if (!meant.empty())
+    warnings.push_back(place.says(fmt::format("the section {} is skipped: is it `{}`?", in_quotes(name), meant)));
 }
 
 double ParEntry::number(std::size_t position) const {
