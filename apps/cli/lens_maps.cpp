@@ -76,7 +76,10 @@ void make_maps(Invocation& invocation) {
   const Run run = graph.finish();
   invocation.log("computed the maps");
 
-  if (arguments.has("--png")) outputs.synchronize();
+  outputs.synchronize();
+  if (invocation.ranks().is_root() && files->outgrows_precision()) {
+    invocation.warn({"values this large may be off by more than 2e-4 in single precision: use `--precision double`"});
+  }
   if (picture != nullptr) picture->append(files->quick_look());
   const Index halos = std::ssize(par.model.halos);
   const Index pixels = request.grid.nx * request.grid.ny;

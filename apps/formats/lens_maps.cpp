@@ -93,6 +93,20 @@ std::string LensMapFiles<T>::quick_look() const {
   return png_of(panels);
 }
 
+template <class T>
+bool LensMapFiles<T>::outgrows_precision() const {
+  for (std::size_t i = 0; i < images_.size() && sizeof(T) == 4; ++i) {
+    const Map map = request_.maps[i];
+    const double most = map == Map::potential ? 3e4 : map <= Map::alpha_y ? 300 : HUGE_VAL;
+    for (const Index y : {Index{0}, request_.grid.ny / 2, request_.grid.ny - 1}) {
+      for (const T value : images_[i].read_row(y)) {
+        if (std::abs(value) > most) return true;
+      }
+    }
+  }
+  return false;
+}
+
 template class LensMapFiles<float>;
 template class LensMapFiles<double>;
 

@@ -16,6 +16,8 @@ class LensMapFiles {
   void write(const Box& box, In<T> planes) const;
   /// A PNG of all the maps, sampled from the files.
   [[nodiscard]] std::string quick_look() const;
+  /// Whether the edges, where deflections and potentials are largest, outgrow what T holds to the stated accuracy.
+  [[nodiscard]] bool outgrows_precision() const;
 
  private:
   lens::MapRequest request_;

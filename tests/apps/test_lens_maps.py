@@ -125,3 +125,9 @@ def test_what_is_missing_is_named(startile, example):
     startile.refuses("lens", "maps", "absent.par", "-o", "m", "--zs", 2, naming="absent.par")
     startile.write("m.par", "potential\nprofile 1\nz_lens 0.3\nv_disp 500\nend\n")
     startile.refuses("lens", "maps", "m.par", "-o", "m", "--zs", 2, naming="field")
+
+
+def test_single_precision_warns_where_a_float_is_too_short(startile, example):
+    job = ["lens", "maps", example, "-o", "m", "--zs", 2, "--size", 9, "--precision", "single", *ALL_MAPS]
+    assert startile.ok(*job).stderr == ""
+    assert "--precision double" in startile.ok(*job, "--field", "-3000,3000,-3000,3000").stderr
