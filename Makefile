@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 
 CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) $(CMAKE_FLAGS)
 
-.PHONY: all tests test demo lint check-all clean
+.PHONY: all test-packages tests test demo lint check-all clean
 .NOTPARALLEL:
 
 all:
@@ -14,8 +14,11 @@ all:
 	$(CONFIGURE)
 	cmake --build $(BUILD) -j $(JOBS) --target startile
 
-tests: all
+# They come before the configuring, which looks for Python.
+test-packages:
 	@cmake/install-packages.sh test
+
+tests: test-packages all
 	cmake --build $(BUILD) -j $(JOBS)
 
 test: tests
