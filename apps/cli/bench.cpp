@@ -100,7 +100,7 @@ void list(Invocation& invocation, const Plan& plan) {
     rows.push_back({{"name", workload.name}, {"description", workload.description}, {"unit", workload.unit}});
     text += fmt::format("{:<20} {}\n", workload.name, workload.description);
   }
-  invocation.print(invocation.arguments().has("--json") ? Json{{"workloads", rows}}.dump(2) + '\n' : text);
+  invocation.print(invocation.arguments().has("--json") ? json_text({{"workloads", rows}}) : text);
 }
 
 void run(Invocation& invocation) {
@@ -131,7 +131,7 @@ void run(Invocation& invocation) {
     }
     last = std::move(result.last);
   }
-  if (as_json) invocation.print(Json{{"workloads", rows}}.dump(2) + '\n');
+  if (as_json) invocation.print(json_text({{"workloads", rows}}));
   invocation.finish(last, {{"workloads", rows}});
 }
 
@@ -141,7 +141,7 @@ Command bench_command() {
   const std::vector<Option> own{
       {"NAME...", "", "Workloads (default: all). The report and the trace are of the last run"},
       {"--list", "", "Lists them"},
-      {"--json", "", "JSON instead of a table"},
+      json_option(),
       {"--repeat", "K", "Timed runs of each (default: up to 21, as time allows)"},
       {"--scale", "F", "Runs this fraction of each workload's size"}};
   return {{"bench"}, "Times and checks named workloads, from memory to memory", own + computing_options(), run};

@@ -120,6 +120,8 @@ std::vector<Option> operator+(std::vector<Option> first, const std::vector<Optio
   return first;
 }
 
+Option json_option() { return {"--json", "", "JSON instead of a table"}; }
+
 std::vector<Option> worker_options() {
   return {{"--devices", "LIST",
            "Where to compute: auto (the default), or any of cpu, cuda, hip, opencl, each with an optional :INDEX"},

@@ -48,6 +48,7 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
 Index parse_count(const std::string& flag, std::string_view text, Index least, Index most);
 
 std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
+Option json_option();
 /// Those that choose workers, and all the flags of a computing command.
 std::vector<Option> worker_options();
 std::vector<Option> computing_options();

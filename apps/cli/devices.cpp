@@ -24,7 +24,7 @@ std::string as_json(const Machine& machine) {
                                    {"starpu", starpu_version()},
                                    {"simd", machine.ranks[0].groups[0].simd},
                                    {"workers", workers}};
-  return all.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
+  return json_text(all);
 }
 
 std::string as_text(const Machine& machine) {
@@ -53,7 +53,7 @@ void run(Invocation& invocation) {
 Command devices_command() {
   return {{"devices"},
           "Lists the workers that a large job would use",
-          std::vector<Option>{{"--json", "", "JSON instead of a table"}} + worker_options(),
+          std::vector<Option>{json_option()} + worker_options(),
           run};
 }
 

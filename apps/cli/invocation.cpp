@@ -25,6 +25,10 @@ std::string one_line(std::string text) {
 
 }  // namespace
 
+std::string json_text(const nlohmann::ordered_json& json) {
+  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
+}
+
 Invocation::Invocation(std::vector<std::string> words) : started_(now()), words_(std::move(words)) {}
 
 void Invocation::run(const std::vector<Command>& commands) {
@@ -143,7 +147,7 @@ void Invocation::finish(const Run& run, const nlohmann::ordered_json& own_keys) 
     if (report_ == nullptr) return;
     nlohmann::ordered_json json = report(run, words_, now() - started_);
     json.update(own_keys);
-    report_->append(json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
+    report_->append(json_text(json));
   });
   outputs_->commit();
   log("wrote the outputs");

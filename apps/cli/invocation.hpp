@@ -9,6 +9,9 @@
 
 namespace startile::cli {
 
+/// Indented, with a last newline. Bytes that are not UTF-8, as in a file's name, are replaced.
+std::string json_text(const nlohmann::ordered_json& json);
+
 /// It outlives any error, so that a failing rank can end the job without first taking part in a collective shutdown.
 /// All its steps are collective.
 class Invocation {

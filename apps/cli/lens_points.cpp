@@ -65,7 +65,7 @@ Command lens_points_command() {
       {"--zs", "Z|norm|column",
        "The sources' redshift; norm for distance ratios of 1; column for each row's third (required)"},
       {"--sky", "", "The points are RA and Dec in degrees"},
-      {"--json", "", "JSON instead of a table"},
+      json_option(),
       {"-o,--output", "FILE", "Writes there instead of to stdout"}};
   return {{"lens", "points"}, "The same quantities at a list of points", own + computing_options(), run};
 }

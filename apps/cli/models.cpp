@@ -50,7 +50,7 @@ std::string as_json(const Models& models) {
                     {"latency", model.latency},
                     {"price", model.price}});
   }
-  return Json{{"models", rows}}.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return json_text({{"models", rows}});
 }
 
 std::string as_text(const Models& models) {
@@ -85,10 +85,7 @@ void export_all(Invocation& invocation) {
 }  // namespace
 
 Command models_command() {
-  return {{"models"},
-          "Lists the performance models",
-          std::vector<Option>{{"--json", "", "JSON instead of a table"}} + worker_options(),
-          list};
+  return {{"models"}, "Lists the performance models", std::vector<Option>{json_option()} + worker_options(), list};
 }
 
 Command models_export_command() {

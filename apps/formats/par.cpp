@@ -107,8 +107,7 @@ std::optional<double> read_radius(const ParSection& section, Synonyms in_arcsec,
   const bool use_kpc = kpc && (kpc->number() != 0 || !arcsec);
   const std::optional<ParEntry>& entry = use_kpc ? kpc : arcsec;
   if (!entry) return std::nullopt;
-  const double radius = entry->number();
-  if (radius < 0) entry->refuse("is negative");
+  const double radius = entry->not_negative();
   if (radius == 0 && !may_be_zero) entry->refuse("is 0, and must be above it");
   return use_kpc && radius != 0 ? arcsec_of_kpc(model, *entry, radius, z) : radius;
 }
@@ -118,9 +117,8 @@ void read_nfw(const ParSection& section, const lens::Model& model, lens::Halo& h
     alpha->refuse("must be 0 or 1: generalised NFW is not supported");
   }
   const auto not_negative = [&](Synonyms keys) {
-    const double value = section.number(keys, 0);
-    if (value < 0) section.require(keys).refuse("is negative");
-    return value;
+    const auto entry = section.find(keys);
+    return entry ? entry->not_negative() : 0;
   };
   const double concentration = not_negative({"concentration"});
   const double mass = concentration > 0 ? not_negative({"m200", "masse", "mass", "virial_mass"}) : 0;
@@ -141,9 +139,7 @@ void read_nfw(const ParSection& section, const lens::Model& model, lens::Halo& h
 
 lens::Halo read_halo(const ParSection& section, const lens::Model& model) {
   lens::Halo halo{.profile = read_profile(section)};
-  const ParEntry redshift = section.require({"z_lens"});
-  halo.z = redshift.number();
-  if (halo.z < 0) redshift.refuse("is negative");
+  halo.z = section.require({"z_lens"}).not_negative();
   if (const auto entry = section.find({"ellip_pot"}); entry && entry->number() != 0) {
     entry->refuse("is not supported: give the mass's `ellipticity`");
   }

@@ -86,6 +86,12 @@ double ParEntry::number(std::size_t position) const {
   return place.number(values[position], label);
 }
 
+double ParEntry::not_negative() const {
+  const double value = number();
+  if (value < 0) refuse("is negative");
+  return value;
+}
+
 std::optional<ParEntry> ParSection::find(Synonyms keys) const {
   for (const std::string_view key : keys) asked.insert(lower_case(key));
   for (auto line = lines.rbegin(); line != lines.rend(); ++line) {

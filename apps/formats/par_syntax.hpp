@@ -17,6 +17,7 @@ struct ParEntry {
   std::vector<std::string> values;
 
   [[nodiscard]] double number(std::size_t position = 0) const;
+  [[nodiscard]] double not_negative() const;
   [[noreturn]] void refuse(std::string_view why) const { place.refuse(label + ' ' + std::string(why)); }
 };
 

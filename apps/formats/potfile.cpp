@@ -73,13 +73,10 @@ Scaling read_scaling(const ParSection& section, ParFile& par) {
   };
   Scaling scaling;
   lens::Halo& halo = scaling.halo;
-  const ParEntry redshift = section.require({"zlens", "z_lens"});
-  halo.z = redshift.number();
-  if (halo.z < 0) redshift.refuse("is negative");
+  halo.z = section.require({"zlens", "z_lens"}).not_negative();
   halo.v_disp_km_s = first_value(section.require({"sigma"}));
   if (const auto entry = section.find({"core"}) ? section.find({"core"}) : section.find({"corekpc"})) {
-    const double core = entry->number();
-    if (core < 0) entry->refuse("is negative");
+    const double core = entry->not_negative();
     halo.core_arcsec = section.find({"core"}) || core == 0 ? core : arcsec_of_kpc(par.model, *entry, core, halo.z);
   }
   if (const auto entry = section.find({"cut"}) ? section.find({"cut"}) : section.find({"cutkpc"})) {
