@@ -1,11 +1,27 @@
-add_library(startile_codelets STATIC lens/table.cpp lens/evaluate_cpu.cpp lens/evaluate_opencl.cpp)
-startile_gpu_sources(startile_codelets lens/evaluate_gpu.cu mark/mark_gpu.cu)
+set(vectorised lens/evaluate_cpu.cpp radio/gridding_cpu.cpp radio/planes_cpu.cpp radio/samples_cpu.cpp)
+add_library(startile_codelets STATIC ${vectorised}
+  fft/fftw.cpp fft/vkfft_opencl.cpp lens/table.cpp lens/evaluate_opencl.cpp radio/gridding.cpp radio/opencl.cpp
+  radio/spreading.cpp)
+if(flavour STREQUAL hip AND NOT STARTILE_HIP_ON_CUDA)
+  startile_gpu_sources(startile_codelets fft/vkfft_hip.cu)
+else()
+  startile_gpu_sources(startile_codelets fft/cufft.cu)
+endif()
+startile_gpu_sources(startile_codelets lens/evaluate_gpu.cu mark/mark_gpu.cu radio/gpu.cu)
 startile_embed(startile_codelets startile::lens::detail opencl_source
   prelude/opencl.cl lens/names.math.h lens/halo.math.h lens/profiles.math.h lens/thread_sum.math.h lens/evaluate.cl)
+startile_embed(startile_codelets startile::radio::detail opencl_source
+  prelude/team.cl radio/types.math.h radio/geometry.math.h radio/samples.kernels.h radio/gridding.kernels.h
+  radio/planes.kernels.h)
 
 # The maths is written with plain operators, and relies on the compiler to fuse them.
-set_source_files_properties(lens/evaluate_cpu.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno")
+set_source_files_properties(${vectorised} PROPERTIES
+  COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
+# VkFFT is one very large header that only writes text.
+set_source_files_properties(fft/vkfft_opencl.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # Only the instruction sets that --simd names are built.
 target_compile_definitions(startile_codelets PRIVATE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
-target_link_libraries(startile_codelets PUBLIC startile_runtime PRIVATE PkgConfig::highway startile_gpu)
+target_include_directories(startile_codelets SYSTEM PRIVATE ${STARTILE_VKFFT})
+target_link_libraries(startile_codelets
+  PUBLIC startile_runtime PRIVATE PkgConfig::highway PkgConfig::fftw OpenCL::OpenCL startile_gpu)

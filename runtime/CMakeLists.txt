@@ -2,7 +2,7 @@ add_library(startile_runtime STATIC
   graph.cpp machine.cpp output.cpp process.cpp progress.cpp ranks.cpp report.cpp session.cpp tiling.cpp
   detail/allotment.cpp detail/bound.cpp detail/engine.cpp detail/environment.cpp detail/gpu.cpp detail/graph_state.cpp
   detail/host.cpp detail/host_pool.cpp detail/launch.cpp detail/ledger.cpp detail/model_store.cpp detail/models.cpp
-  detail/opencl.cpp detail/refit.cpp detail/tile_interface.cpp)
+  detail/opencl.cpp detail/refit.cpp detail/shared_library.cpp detail/tile_interface.cpp)
 file(GLOB shipped CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/perfmodels/*.json)
 startile_embed(startile_runtime startile::detail shipped_models ${shipped})
 set_source_files_properties(session.cpp PROPERTIES COMPILE_DEFINITIONS STARTILE_VERSION="${PROJECT_VERSION}")
@@ -10,4 +10,4 @@ target_include_directories(startile_runtime PUBLIC ${STARTILE_INCLUDE})
 target_compile_definitions(startile_runtime PUBLIC ${flavour_macro})
 target_link_libraries(startile_runtime
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE startile_starpu PkgConfig::hwloc PkgConfig::highway)
+  PRIVATE ${CMAKE_DL_LIBS} startile_starpu PkgConfig::hwloc PkgConfig::highway)

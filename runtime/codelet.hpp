@@ -3,7 +3,7 @@
 //   struct Scale {
 //     static constexpr auto name = "scale_f32";
 //     static constexpr int version = 1;                    // Raise it when the speed changes.
-//     struct Args { Index count; float factor; };          // Trivially copyable, with no host pointer.
+//     struct Args { Index count; float factor; };          // Values only: they outlive the call that submits them.
 //     using Signature = void(Args, In<float>, Out<float>);
 //     static Work work(const Args& a) { return {double(a.count)}; }
 //
@@ -63,6 +63,8 @@ struct BinderOf<Out<T>> : TileBinder<Out<T>, T, Access::write> {};
 template <class T>
 struct BinderOf<InOut<T>> : TileBinder<InOut<T>, T, Access::update> {};
 template <class T>
+struct BinderOf<Part<T>> : TileBinder<Part<T>, T, Access::part> {};
+template <class T>
 struct BinderOf<Scratch<T>> : TileBinder<Scratch<T>, T, Access::scratch> {};
 
 template <class Parameter>
@@ -98,8 +100,6 @@ class CodeletTask;
 
 template <class C, class Args, class... Parameters>
 class CodeletTask<C, void(Args, Parameters...)> final : public Task {
-  static_assert(std::is_trivially_copyable_v<Args>, "a codelet's Args outlive the call that submits them");
-
   template <class W, class... Views>
   static constexpr bool offers = requires(W worker, const Args& args, Views... views) {
     C::run(worker, args, views...);

@@ -97,6 +97,26 @@ void Graph::limit(Index tasks, Index bytes) {
   graph.max_bytes = std::max(graph.max_bytes, bytes);
 }
 
+void Graph::make_room(Index bytes, bool is_streamed) {
+  GraphState& graph = *state_;
+  const auto fits = [&] { return graph.bytes_held + bytes <= graph.memory_bytes; };
+  const auto has_room = [&] { return fits() && (!is_streamed || graph.bytes_streaming + bytes <= graph.max_bytes); };
+  if (has_room()) return;
+  graph.wait_until([&] { return graph.pending == 0 || has_room(); }, [] { return 1; });
+  if (fits()) return;
+  throw InputError(fmt::format("this job needs more than {} MiB of buffers: raise --memory", graph.memory_bytes >> 20));
+}
+
+std::shared_ptr<void> Graph::reserve(Index bytes) {
+  make_room(bytes, false);
+  const auto count = [graph = state_](Index change) {
+    graph->bytes_held += change;
+    graph->session->pool->leave_room(change);
+  };
+  count(bytes);
+  return {nullptr, [count, bytes](void*) { count(-bytes); }};
+}
+
 std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index element_bytes) {
   GraphState& graph = *state_;
   const Shape& shape = view.shape;
@@ -105,18 +125,8 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
     throw InputError(fmt::format("a tile of {} x {} x {} is not under 2 GiB", shape.nx, shape.ny, shape.nz));
   }
   const Index bytes = shape.size() * element_bytes;
-  const bool is_charged = home == Home::anywhere || home == Home::pool;
-  const auto has_room = [&] {
-    return graph.bytes_held + bytes <= graph.memory_bytes &&
-           (home != Home::pool || graph.bytes_streaming + bytes <= graph.max_bytes);
-  };
-  if (is_charged && !has_room()) {
-    graph.wait_until([&] { return graph.pending == 0 || has_room(); }, [] { return 1; });
-    if (graph.bytes_held + bytes > graph.memory_bytes) {
-      throw InputError(
-          fmt::format("this job needs more than {} MiB of buffers: raise --memory", graph.memory_bytes >> 20));
-    }
-  }
+  const bool is_charged = home != Home::caller && home != Home::own_copy;
+  if (is_charged) make_room(bytes, home == Home::pool);
 
   auto tile = std::make_shared<TileState>();
   tile->graph = state_;
@@ -126,8 +136,9 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
   tile->is_streamed = home == Home::caller || home == Home::pool;
   tile->has_contents = !is_charged || bytes == 0;
   if (bytes == 0) return tile;
-  if (home == Home::pool || home == Home::own_copy) {
-    tile->block = graph.session->pool->take(bytes);
+  if (home != Home::anywhere && home != Home::caller) {
+    // Buffers come and go in all sizes. Other tiles may stay, and must not hold more than their job has planned for.
+    tile->block = graph.session->pool->take(bytes, home == Home::pool ? 8 : 1);
     if (home == Home::own_copy) std::memcpy(tile->block.memory.get(), view.memory, bytes);
     view.memory = tile->block.memory.get();
   }
@@ -149,6 +160,24 @@ void Graph::release(const std::shared_ptr<TileState>& tile) {
     tile->is_reusable = false;
     starpu_data_wont_use(tile->handle);
   }
+}
+
+void Graph::start_copy(const std::shared_ptr<TileState>& tile, int group) {
+  GraphState& graph = *state_;
+  if (group == 0 || tile->handle == nullptr) return;
+  const std::vector<WorkerSlot>& workers = graph.engine->workers;
+  const auto worker =
+      std::find_if(workers.begin(), workers.end(), [&](const WorkerSlot& w) { return w.group == group; });
+  if (worker == workers.end() || !tile->has_contents) throw std::logic_error("a prefetch needs a group and contents");
+  tile->is_reusable = false;
+  if (tile->is_borrowed) graph.lent.insert(tile.get());
+  Task* transfer = begin_transfer(graph, {tile, Access::read});
+  transfer->node = static_cast<int>(starpu_worker_get_memory_node(static_cast<int>(worker - workers.begin())));
+  const auto arrived = [](void* done) {
+    starpu_data_release_on_node(static_cast<Task*>(done)->operands[0].tile->handle, static_cast<Task*>(done)->node);
+    end_transfer(done);
+  };
+  starpu_data_acquire_on_node_cb(tile->handle, transfer->node, STARPU_R, arrived, transfer);
 }
 
 void Graph::submit(std::unique_ptr<Task> task, Load load, int priority) {

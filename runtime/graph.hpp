@@ -36,6 +36,12 @@ struct Priority {
   int level = 0;
 };
 
+/// Keeps a task on one of its rank's groups of workers, for a job that has planned where its data will live.
+struct Placement {
+  int group = 0;
+  int priority = 0;
+};
+
 /// A numbered set of transfers between ranks.
 struct Channel {
   Index first_tag = 0;
@@ -76,6 +82,11 @@ class Graph {
   Tile<T> tile(const Shape& shape) {
     return {make_tile(Home::anywhere, {nullptr, shape}, sizeof(T)), shape};
   }
+  /// The same, for tasks that are placed on this group. On the CPUs its memory is reused, which spares fresh pages.
+  template <class T>
+  Tile<T> tile_on(int group, const Shape& shape) {
+    return {make_tile(group == 0 ? Home::host : Home::anywhere, {nullptr, shape}, sizeof(T)), shape};
+  }
   /// For data that streams through the host, in reused and pinned memory.
   template <class T>
   Tile<T> buffer(const Shape& shape) {
@@ -93,6 +104,13 @@ class Graph {
     const Shape shape{static_cast<Index>(values.size())};
     return {make_tile(Home::own_copy, {const_cast<T*>(values.data()), shape}, sizeof(T)), shape};
   }
+  /// Counts memory that the job holds outside its tiles, for as long as the result lives.
+  [[nodiscard]] std::shared_ptr<void> reserve(Index bytes);
+  /// Starts a tile that is ready on its way to a group's memory, long before a task that needs it can run.
+  template <class T>
+  void prefetch(const Tile<T>& tile, int group) {
+    start_copy(tile.state_, group);
+  }
   /// No later task needs it: a borrowed tile starts for home, and devices may drop their copies.
   template <class T>
   void done_with(const Tile<T>& tile) {
@@ -104,6 +122,12 @@ class Graph {
   template <class C, class... Tiles>
   void submit(Priority priority, const typename C::Args& args, const Tiles&... tiles) {
     submit(std::make_unique<detail::CodeletTask<C>>(args, tiles...), load_of<C>(args), priority.level);
+  }
+  template <class C, class... Tiles>
+  void submit(Placement placement, const typename C::Args& args, const Tiles&... tiles) {
+    auto task = std::make_unique<detail::CodeletTask<C>>(args, tiles...);
+    task->only_group = placement.group;
+    submit(std::move(task), load_of<C>(args), placement.priority);
   }
   template <class C, class... Tiles>
   void submit(const typename C::Args& args, const Tiles&... tiles) {
@@ -137,6 +161,15 @@ class Graph {
     });
     wait_for_last();
     return values;
+  }
+
+  /// A tile that only orders tasks: those that take it as `In<char>` run side by side, and as `InOut<char>` in turn.
+  Tile<char> latch() { return copy_of(std::span<const char>("", 1)); }
+  /// Waits for the tasks that took this latch, while the rest run on.
+  void wait_for(const Tile<char>& latch) {
+    io<InOut<char>>(
+        "fetch", {1}, [](InOut<char>) {}, latch);
+    wait_for_last();
   }
 
   // Transfers. They hold their tiles, so two ranks that are short of memory must submit theirs in the same order.
@@ -215,14 +248,16 @@ class Graph {
   Run finish();
 
  private:
-  enum class Home { anywhere, pool, caller, own_copy };
+  enum class Home { anywhere, host, pool, caller, own_copy };
 
   template <class T>
   static double bytes_of(const Tile<T>& tile) {
     return static_cast<double>(tile.size() * static_cast<Index>(sizeof(T)));
   }
+  void make_room(Index bytes, bool is_streamed);
   std::shared_ptr<detail::TileState> make_tile(Home home, detail::RawView view, Index element_bytes);
   void release(const std::shared_ptr<detail::TileState>& tile);
+  void start_copy(const std::shared_ptr<detail::TileState>& tile, int group);
   void submit(std::unique_ptr<detail::Task> task, Load load, int priority);
   void transfer(detail::Operand operand, int peer, const Channel& channel, Index index);
   void wait_for_last();

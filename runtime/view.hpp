@@ -1,4 +1,5 @@
 // What kernels see of tiles. The parameter's type states the access.
+// This header keeps to C++17, for files that must include casacore.
 #pragma once
 
 #include <cstddef>
@@ -12,13 +13,17 @@ using Index = std::int64_t;
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
+constexpr Index round_up(Index a, Index step) { return ceil_div(a, step) * step; }
+/// The remainder that is not negative.
+constexpr Index wrap(Index a, Index period) { return (a % period + period) % period; }
+
 /// Extents, with x fastest.
 struct Shape {
   Index nx = 0;
   Index ny = 1;
   Index nz = 1;
   [[nodiscard]] constexpr Index size() const { return nx * ny * nz; }
-  friend bool operator==(const Shape&, const Shape&) = default;
+  friend bool operator==(const Shape& a, const Shape& b) { return a.nx == b.nx && a.ny == b.ny && a.nz == b.nz; }
 };
 
 /// A rectangle of cells.
@@ -28,7 +33,9 @@ struct Box {
   Index nx = 0;
   Index ny = 0;
   [[nodiscard]] constexpr Index size() const { return nx * ny; }
-  friend bool operator==(const Box&, const Box&) = default;
+  friend bool operator==(const Box& a, const Box& b) {
+    return a.x == b.x && a.y == b.y && a.nx == b.nx && a.ny == b.ny;
+  }
 };
 
 /// Planes of rows in host or GPU memory. Strides count elements. On an accelerator a tile is always dense.
@@ -57,6 +64,9 @@ template <class T>
 struct Out : View<T> {};
 template <class T>
 struct InOut : View<T> {};
+/// Write some elements. The rest keep what earlier tasks wrote, if any did.
+template <class T>
+struct Part : View<T> {};
 /// Workspace of the worker, undefined on entry and dropped afterwards.
 template <class T>
 struct Scratch : View<T> {};

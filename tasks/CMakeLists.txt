@@ -1,2 +1,5 @@
-add_library(startile_tasks STATIC lens/cosmology.cpp lens/deflectors.cpp lens/maps.cpp lens/model.cpp lens/points.cpp)
+add_library(startile_tasks STATIC
+  lens/cosmology.cpp lens/deflectors.cpp lens/maps.cpp lens/model.cpp lens/points.cpp
+  radio/accuracy.cpp radio/arrays.cpp radio/beam.cpp radio/directory.cpp radio/job.cpp radio/memory.cpp
+  radio/observation.cpp radio/plan.cpp radio/stacker.cpp radio/stokes.cpp radio/sweep.cpp radio/weighting.cpp)
 target_link_libraries(startile_tasks PUBLIC startile_codelets)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -87,10 +88,37 @@ def example():
     return ROOT / "apps" / "examples" / "cluster.par"
 
 
-@pytest.fixture
-def lens_data():
-    folder = Path(os.environ.get("STARTILE_DATA", ROOT.parent / "shared" / "data")).resolve() / "lens"
+def data_folder(name):
+    folder = Path(os.environ.get("STARTILE_DATA", ROOT.parent / "shared" / "data")).resolve() / name
     if not folder.is_dir():
         assert os.environ.get("CI") != "true", "the real data is missing"
-        pytest.skip("no real data: set STARTILE_DATA to the folder that holds lens/")
+        pytest.skip(f"no real data: set STARTILE_DATA to the folder that holds {name}/")
     return folder
+
+
+@pytest.fixture
+def lens_data():
+    return data_folder("lens")
+
+
+@pytest.fixture(scope="session")
+def radio_data():
+    return data_folder("radio")
+
+
+@pytest.fixture(scope="session")
+def real_sets(radio_data, tmp_path_factory):
+    """A folder with vla.ms and ovro-lwa.ms."""
+    folder = tmp_path_factory.mktemp("sets")
+    for name in ["vla.ms", "ovro-lwa.ms"]:
+        (folder / name).mkdir()
+        command = ["tar", "xf", radio_data / f"{name}.tar.gz", "--strip-components=1", "-C", folder / name]
+        subprocess.run(command, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(params=os.environ.get("STARTILE_WORKERS", "cpu opencl cpu/3").split())
+def workers(request):
+    """Each is a `--devices` list, and after a slash a number of ranks."""
+    devices, _, ranks = request.param.partition("/")
+    return SimpleNamespace(flags=["--devices", devices], ranks=int(ranks) if ranks else None)

@@ -25,6 +25,7 @@ struct Workload {
 };
 
 std::vector<Workload> lens_workloads();
+std::vector<Workload> radio_workloads();
 Workload empty_tasks();
 
 }  // namespace startile::bench

@@ -21,6 +21,7 @@ struct Plan {
 
 std::vector<Workload> all_workloads() {
   std::vector<Workload> all = bench::lens_workloads();
+  for (Workload& workload : bench::radio_workloads()) all.push_back(std::move(workload));
   all.push_back(bench::empty_tasks());
   return all;
 }
@@ -109,7 +110,7 @@ void run(Invocation& invocation) {
   if (invocation.arguments().has("--list")) return list(invocation, plan);
   const bool as_json = invocation.arguments().has("--json");
   invocation.open_outputs({});
-  Session& session = invocation.start();
+  Session& session = invocation.start({}, Invocation::half_of_the_host);
 
   if (!as_json)
     invocation.print(fmt::format("{:<20} {:>11} {:>11} {:>10} {:<8} {:>8}\n", "workload", "compute, s", "kernels, s",

@@ -54,6 +54,23 @@ Index Arguments::count(const std::string& name, Index absent, Index least, Index
   return has(name) ? parse_count(name, text(name), least, most) : absent;
 }
 
+double Arguments::number(const std::string& name, double absent, double least, double most) const {
+  if (!has(name)) return absent;
+  const double value = formats::to_number(text(name)).value_or(NAN);
+  if (value >= least && value <= most) return value;
+  throw InputError(fmt::format("`{}` is {}, and must be a number from {:g} to {:g}", name,
+                               formats::in_quotes(text(name)), least, most));
+}
+
+int Arguments::choice(const std::string& name, const std::vector<std::string>& choices) const {
+  const std::string given = formats::lower_case(text(name, choices[0]));
+  const auto at = std::find_if(choices.begin(), choices.end(),
+                               [&](const std::string& one) { return formats::lower_case(one) == given; });
+  if (at != choices.end()) return static_cast<int>(at - choices.begin());
+  throw InputError(fmt::format("`{}` is {}, and must be one of: {}", name, formats::in_quotes(text(name)),
+                               fmt::join(choices, ", ")));
+}
+
 Index parse_count(const std::string& flag, std::string_view text, Index least, Index most) {
   const double value = formats::to_number(text).value_or(NAN);
   if (!(value >= static_cast<double>(least) && value <= static_cast<double>(most)) || value != std::floor(value)) {
@@ -133,13 +150,14 @@ std::vector<Option> worker_options() {
 
 std::vector<Option> computing_options() {
   return worker_options() +
-         std::vector<Option>{{"--tile", "N", "Equal tiles of this size (default: sized for each kind of worker)"},
-                             {"--sched", "NAME", "A StarPU policy (default: lws on CPUs alone, else dmdas)"},
-                             {"--memory", "MIB", "Bounds the data buffers of a rank (default 2048)"},
-                             {"--report", "FILE", "Writes times, workers and transfers as JSON"},
-                             {"--trace", "FILE", "Writes every task as a trace that Perfetto opens"},
-                             {"--quiet", "", "No progress bar or summary"},
-                             {"--log", "", "Prints a timed line for each phase, and the summary"}};
+         std::vector<Option>{
+             {"--tile", "N", "Equal tiles of this size (default: sized for each kind of worker)"},
+             {"--sched", "NAME", "A StarPU policy (default: lws on CPUs alone, else dmdas)"},
+             {"--memory", "MIB", "Bounds the data buffers of a rank (default: 2048 for lens, else half the host's)"},
+             {"--report", "FILE", "Writes times, workers and transfers as JSON"},
+             {"--trace", "FILE", "Writes every task as a trace that Perfetto opens"},
+             {"--quiet", "", "No progress bar or summary"},
+             {"--log", "", "Prints a timed line for each phase, and the summary"}};
 }
 
 }  // namespace startile::cli

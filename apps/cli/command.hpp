@@ -34,6 +34,9 @@ class Arguments {
   [[nodiscard]] bool has(const std::string& name) const { return values.contains(name); }
   [[nodiscard]] std::string text(const std::string& name, const std::string& absent = "") const;
   [[nodiscard]] Index count(const std::string& name, Index absent, Index least, Index most) const;
+  [[nodiscard]] double number(const std::string& name, double absent, double least, double most) const;
+  /// The place of its value among `choices`, in any case. The first is the default.
+  [[nodiscard]] int choice(const std::string& name, const std::vector<std::string>& choices) const;
 };
 
 struct Parsed {
@@ -55,6 +58,8 @@ std::vector<Option> computing_options();
 
 Command lens_maps_command();
 Command lens_points_command();
+Command image_command();
+Command predict_command();
 Command devices_command();
 Command bench_command();
 Command models_command();

@@ -47,7 +47,7 @@ void Invocation::run(const std::vector<Command>& commands) {
   arguments_ = std::move(parsed.arguments);
   ranks_.together([&] {
     if (usage_error) std::rethrow_exception(usage_error);
-    static_cast<void>(session_options());
+    static_cast<void>(session_options(0));
     static_cast<void>(tile());
   });
   arguments_.values["the command"] = parsed.command->path;
@@ -91,12 +91,12 @@ void Invocation::fail(const std::string& message, int exit_code, bool on_every_r
 
 Index Invocation::tile() const { return arguments_.count("--tile", 0, 1, Index{1} << 53); }
 
-SessionOptions Invocation::session_options() const {
+SessionOptions Invocation::session_options(Index memory_mib) const {
   return {.devices = arguments_.text("--devices", "auto"),
           .threads = static_cast<int>(arguments_.count("--threads", 0, 1, max_threads)),
           .simd = arguments_.text("--simd"),
           .sched = arguments_.text("--sched"),
-          .memory_bytes = arguments_.count("--memory", 2048, 1, Index{1} << 40) << 20,
+          .memory_bytes = arguments_.count("--memory", memory_mib, 1, Index{1} << 40) << 20,
           .models = arguments_.text("--models"),
           .ranks = ranks_};
 }
@@ -122,8 +122,8 @@ Outputs& Invocation::open_outputs(std::vector<std::filesystem::path> inputs) {
   return *outputs_;
 }
 
-Session& Invocation::start(std::vector<Load> expected) {
-  SessionOptions options = session_options();
+Session& Invocation::start(std::vector<Load> expected, Index memory_mib) {
+  SessionOptions options = session_options(memory_mib);
   options.expected = std::move(expected);
   session_.emplace(options);
   log("started the workers");

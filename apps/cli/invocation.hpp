@@ -24,6 +24,7 @@ class Invocation {
   [[noreturn]] void fail(const std::string& message, int exit_code, bool on_every_rank);
 
   [[nodiscard]] const Arguments& arguments() const { return arguments_; }
+  [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
   [[nodiscard]] const Ranks& ranks() const { return ranks_; }
   [[nodiscard]] Index tile() const;
 
@@ -33,7 +34,9 @@ class Invocation {
   void check_same(const std::string& input, std::span<const std::byte> read) const;
   /// `inputs` will not be overwritten.
   Outputs& open_outputs(std::vector<std::filesystem::path> inputs);
-  Session& start(std::vector<Load> expected = {});
+  static constexpr Index half_of_the_host = 0;
+  /// `memory_mib` stands in for `--memory`.
+  Session& start(std::vector<Load> expected = {}, Index memory_mib = 2048);
   /// Replaces the last one.
   Graph& new_graph();
   /// Writes the report with the command's own keys, and the trace, and gives all outputs their names.
@@ -46,7 +49,7 @@ class Invocation {
   void log(std::string_view phase);
 
  private:
-  [[nodiscard]] SessionOptions session_options() const;
+  [[nodiscard]] SessionOptions session_options(Index memory_mib) const;
   void check_ranks_agree() const;
   [[nodiscard]] bool is_watched() const;
 

@@ -4,6 +4,7 @@
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/runtime/detail/model_store.hpp>
 #include <startile/tasks/lens.hpp>
+#include <startile/tasks/radio.hpp>
 
 namespace startile::cli {
 
@@ -20,9 +21,11 @@ Models read_store(Invocation& invocation) {
 
 /// Adds a guess for each codelet that has no model on one of this machine's devices.
 void add_defaults(Models& models, const Machine& machine) {
+  std::vector<Load> loads = lens::codelet_loads();
+  for (const Load& load : radio::codelet_loads()) loads.push_back(load);
   for (const Rank& rank : machine.ranks) {
     for (const WorkerGroup& group : rank.groups) {
-      for (const Load& load : lens::codelet_loads()) {
+      for (const Load& load : loads) {
         const Model model = models.find(load.model, group);
         if (model.source == Source::guess) models.set({ModelKey::of(load.model, group), model});
       }

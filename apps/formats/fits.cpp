@@ -14,6 +14,10 @@ constexpr Index block_size = 2880;
 
 Index whole_blocks(Index bytes) { return ceil_div(bytes, block_size) * block_size; }
 
+std::string printable(unsigned char c) {
+  return c < ' ' || c > '~' ? fmt::format("%{:02X}", c) : std::string(1, static_cast<char>(c));
+}
+
 /// Between this machine's byte order and FITS's, either way.
 template <class T>
 void swap_bytes(const T* from, Index count, T* to) {
@@ -50,28 +54,42 @@ void FitsHeader::integer(std::string_view key, Index value, std::string_view com
 void FitsHeader::text(std::string_view key, std::string_view value, std::string_view comment) {
   std::string start = fmt::format("{:<8}= '", key);
   for (const unsigned char c : value) {
-    const std::string piece = c == '\''            ? "''"
-                              : c < ' ' || c > '~' ? fmt::format("%{:02X}", c)
-                                                   : std::string(1, static_cast<char>(c));
+    const std::string piece = c == '\'' ? "''" : printable(c);
     if (start.size() + piece.size() + 2 > card_size) card(std::exchange(start, "CONTINUE  '") + "&'", {});
     start += piece;
   }
   card(fmt::format("{:<19}'", start), comment);
 }
 
+void FitsHeader::history(std::string_view text) {
+  constexpr std::string_view start = "HISTORY ";
+  std::string plain;
+  for (const unsigned char c : text) plain += printable(c);
+  for (std::size_t at = 0; at < plain.size(); at += card_size - start.size()) {
+    card(std::string(start) + plain.substr(at, card_size - start.size()), {});
+  }
+}
+
 template <class T>
 FitsImage<T>::FitsImage(Outputs& outputs, const std::filesystem::path& name, Index nx, Index ny,
-                        const FitsHeader& header)
+                        const FitsHeader& header, int axes)
     : nx_(nx) {
   FitsHeader layout;
   layout.integer("BITPIX", -8 * static_cast<Index>(sizeof(T)));
-  layout.integer("NAXIS", 2);
+  layout.integer("NAXIS", axes);
   layout.integer("NAXIS1", nx);
   layout.integer("NAXIS2", ny);
+  for (int axis = 3; axis <= axes; ++axis) layout.integer(fmt::format("NAXIS{}", axis), 1);
+  header_offset_ = Index{card_size} + std::ssize(layout.cards());
   std::string cards = fmt::format("{:<29}{:<51}{}{}END", "SIMPLE  =", "T", layout.cards(), header.cards());
   data_offset_ = whole_blocks(std::ssize(cards));
   cards.resize(data_offset_, ' ');
   file_ = &outputs.create_shared(name, data_offset_ + whole_blocks(nx * ny * static_cast<Index>(sizeof(T))), cards);
+}
+
+template <class T>
+void FitsImage<T>::amend(const FitsHeader& start) const {
+  file_->write_at(header_offset_, start.cards().data(), std::ssize(start.cards()));
 }
 
 template <class T>

@@ -13,6 +13,7 @@ class FitsHeader {
   void integer(std::string_view key, Index value, std::string_view comment = {});
   /// Of any length. Bytes that FITS cannot hold become %XX.
   void text(std::string_view key, std::string_view value, std::string_view comment = {});
+  void history(std::string_view text);
   [[nodiscard]] const std::string& cards() const { return cards_; }
 
  private:
@@ -24,14 +25,19 @@ class FitsHeader {
 template <class T>
 class FitsImage {
  public:
-  /// Collective.
-  FitsImage(Outputs& outputs, const std::filesystem::path& name, Index nx, Index ny, const FitsHeader& header);
+  /// Collective. Axes after the second have one entry.
+  FitsImage(Outputs& outputs, const std::filesystem::path& name, Index nx, Index ny, const FitsHeader& header,
+            int axes = 2);
+
+  /// Replaces the first cards of the header that was given.
+  void amend(const FitsHeader& start) const;
 
   void write(const Box& box, In<T> pixels) const;
   [[nodiscard]] std::vector<T> read_row(Index y) const;
 
  private:
   Index nx_;
+  Index header_offset_ = 0;
   Index data_offset_ = 0;
   OutputFile* file_ = nullptr;
 };

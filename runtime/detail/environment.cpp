@@ -9,6 +9,8 @@
 #include <fstream>
 #include <sstream>
 #include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/error.hpp>
+#include <startile/runtime/output.hpp>
 #include <thread>
 
 namespace startile::detail {
@@ -86,6 +88,25 @@ std::string fingerprint(std::string_view text) {
   std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
   for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
   return fmt::format("{:016x}", hash);
+}
+
+Memo::Memo(const std::filesystem::path& name) : path_(cache_folder(name.parent_path())) {
+  if (!path_.empty()) path_ /= name.filename();
+}
+
+// The file is the text's fingerprint, and then the text.
+std::string Memo::read() const {
+  const std::string contents = file_contents(path_).value_or("");
+  const std::string text = contents.substr(std::min(contents.size(), fingerprint("").size()));
+  return contents.starts_with(fingerprint(text)) ? text : "";
+}
+
+void Memo::write(const std::string& text) const {
+  try {
+    if (!path_.empty()) replace_file(path_, fingerprint(text) + text);
+  } catch (const Error&) {
+    // The next run makes it again.
+  }
 }
 
 FileLock::FileLock(const fs::path& path, Mode mode, double patience_seconds)

@@ -45,6 +45,17 @@ std::optional<std::string> file_contents(const std::filesystem::path& path);
 /// A short name for a text, the same in every process.
 std::string fingerprint(std::string_view text);
 
+/// A text in the user's cache that only saves time. If it is missing or damaged it reads as empty.
+class Memo {
+ public:
+  explicit Memo(const std::filesystem::path& name);
+  [[nodiscard]] std::string read() const;
+  void write(const std::string& text) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
 /// An advisory lock, held until destruction.
 class FileLock {
  public:

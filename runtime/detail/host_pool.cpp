@@ -35,14 +35,25 @@ std::shared_ptr<void> HostPool::allocate(Index bytes) const {
           }};
 }
 
-HostPool::Block HostPool::take(Index bytes) {
+void HostPool::trim(Index coming_bytes) {
+  while (total_bytes_ + coming_bytes > limit_bytes_ && !idle_.empty())
+    total_bytes_ -= idle_.extract(idle_.begin()).key();
+}
+
+void HostPool::leave_room(Index bytes) {
   const std::lock_guard lock(mutex_);
-  if (const auto at = idle_.lower_bound(bytes); at != idle_.end() && at->first <= 8 * size_class(bytes)) {
+  limit_bytes_ -= bytes;
+  trim(0);
+}
+
+HostPool::Block HostPool::take(Index bytes, Index slack) {
+  const std::lock_guard lock(mutex_);
+  if (const auto at = idle_.lower_bound(bytes); at != idle_.end() && at->first <= slack * size_class(bytes)) {
     auto node = idle_.extract(at);
     return {std::move(node.mapped()), node.key()};
   }
   bytes = size_class(bytes);
-  while (total_bytes_ + bytes > limit_bytes_ && !idle_.empty()) total_bytes_ -= idle_.extract(idle_.begin()).key();
+  trim(bytes);
   Block block{allocate(bytes), bytes};
   total_bytes_ += bytes;
   return block;

@@ -20,10 +20,15 @@ class HostPool {
 
   /// Memory outside the pool, pinned if there is an accelerator.
   [[nodiscard]] std::shared_ptr<void> allocate(Index bytes) const;
-  Block take(Index bytes);
+  /// It may be up to `slack` times as large as a new block would be.
+  Block take(Index bytes, Index slack);
+  /// Lowers the limit by memory that is held elsewhere.
+  void leave_room(Index bytes);
   void give(Block block);
 
  private:
+  void trim(Index coming_bytes);
+
   Kind kind_ = Kind::cpu;
   int device_ = 0;
   Index limit_bytes_;

@@ -215,11 +215,12 @@ void Predictor::observe(const Sample& sample) {
 }
 
 void launch(GraphState& graph, std::unique_ptr<Task> task) {
-  for (const Operand& operand : task->operands) {
+  for (Operand& operand : task->operands) {
     if (!operand.tile || operand.tile->graph.get() != &graph) {
       throw std::logic_error(task->load.model.codelet + " is given a tile that is not of this graph and rank");
     }
     const TileState& tile = *operand.tile;
+    if (operand.access == Access::part) operand.access = tile.has_contents ? Access::update : Access::write;
     if (reads(operand.access) && !tile.has_contents) {
       throw std::logic_error(task->load.model.codelet + " reads a tile that nothing has written");
     }
@@ -230,8 +231,11 @@ void launch(GraphState& graph, std::unique_ptr<Task> task) {
     if (tile.is_streamed && writes(operand.access)) task->load.bytes_down += static_cast<double>(tile.bytes);
   }
   task->tally = &tally_for(graph, task->load);
+  if (task->only_group >= 0 && (task->tally->groups >> task->only_group & 1U) == 0) {
+    throw std::logic_error(task->load.model.codelet + " is placed on workers that do not take it");
+  }
   graph.admit(*task);
-  task->groups = groups_for(*task, graph.ledger.predicted);
+  task->groups = task->only_group >= 0 ? 1U << task->only_group : groups_for(*task, graph.ledger.predicted);
   if (graph.options.trace) note_predecessors(*task);
   for (const Operand& operand : task->operands) {
     TileState& tile = *operand.tile;

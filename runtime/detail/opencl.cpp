@@ -5,7 +5,6 @@
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/opencl.hpp>
 #include <startile/runtime/error.hpp>
-#include <startile/runtime/output.hpp>
 #include <startile/runtime/worker.hpp>
 
 namespace startile {
@@ -43,14 +42,9 @@ std::string build_error(cl_program program, cl_device_id device) {
   return log.substr(begin, log.find_first_of(std::string_view("\n\0", 2), begin) - begin);
 }
 
-/// A cache file is the binary's fingerprint and then the binary, since drivers do not all survive a damaged one.
-std::shared_ptr<Program> load_binary(const std::filesystem::path& file, cl_context context, cl_device_id device,
+std::shared_ptr<Program> load_binary(const std::string& binary, cl_context context, cl_device_id device,
                                      const std::string& options) {
-  const std::string contents = detail::file_contents(file).value_or("");
-  const std::size_t head = detail::fingerprint("").size();
-  if (contents.size() <= head) return nullptr;
-  const std::string_view binary = std::string_view(contents).substr(head);
-  if (!contents.starts_with(detail::fingerprint(binary))) return nullptr;
+  if (binary.empty()) return nullptr;
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   const std::size_t size = binary.size();
   cl_program handle = clCreateProgramWithBinary(context, 1, &device, &size, &bytes, nullptr, nullptr);
@@ -59,17 +53,13 @@ std::shared_ptr<Program> load_binary(const std::filesystem::path& file, cl_conte
   return clBuildProgram(handle, 1, &device, options.c_str(), nullptr, nullptr) == CL_SUCCESS ? program : nullptr;
 }
 
-void save_binary(const std::filesystem::path& file, cl_program program) {
+void save_binary(const detail::Memo& memo, cl_program program) {
   std::size_t size = 0;
   if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) != CL_SUCCESS) return;
   std::string binary(size, '\0');
   char* data = binary.data();
   if (clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof data, &data, nullptr) != CL_SUCCESS) return;
-  try {
-    detail::replace_file(file, detail::fingerprint(binary) + binary);
-  } catch (const Error&) {
-    // The next run compiles it again.
-  }
+  memo.write(binary);
 }
 
 std::shared_ptr<Program> build(const ClProgram& text, int worker_device) {
@@ -78,13 +68,11 @@ std::shared_ptr<Program> build(const ClProgram& text, int worker_device) {
   starpu_opencl_get_context(worker_device, &context);
   starpu_opencl_get_device(worker_device, &device);
   const std::string options = "-w " + text.options;
-  std::filesystem::path file = detail::cache_folder("opencl");
-  if (!file.empty()) {
-    file /= detail::fingerprint(fmt::format("{}\n{}\n{}\n{}\n{}", device_text(device, CL_DEVICE_NAME),
-                                            device_text(device, CL_DEVICE_VERSION),
-                                            device_text(device, CL_DRIVER_VERSION), options, text.source));
-    if (auto program = load_binary(file, context, device, options)) return program;
-  }
+  const detail::Memo memo(
+      "opencl/" + detail::fingerprint(fmt::format("{}\n{}\n{}\n{}\n{}", device_text(device, CL_DEVICE_NAME),
+                                                  device_text(device, CL_DEVICE_VERSION),
+                                                  device_text(device, CL_DRIVER_VERSION), options, text.source)));
+  if (auto program = load_binary(memo.read(), context, device, options)) return program;
   const char* source = text.source.data();
   const std::size_t size = text.source.size();
   cl_int status = CL_SUCCESS;
@@ -95,7 +83,7 @@ std::shared_ptr<Program> build(const ClProgram& text, int worker_device) {
     throw MachineError(fmt::format("the OpenCL program {} does not build for {}: {}", text.name,
                                    device_text(device, CL_DEVICE_NAME), build_error(handle, device)));
   }
-  if (!file.empty()) save_binary(file, handle);
+  save_binary(memo, handle);
   return program;
 }
 

@@ -19,7 +19,7 @@ struct RawView {
   Index plane_stride = 0;
 };
 
-enum class Access { read, write, update, scratch };
+enum class Access { read, write, update, scratch, part };
 
 struct Operand {
   std::shared_ptr<TileState> tile;
@@ -40,12 +40,14 @@ struct Task {
   std::vector<std::size_t> list_sizes;  ///< Of each `Many` parameter.
   Load load;
   int priority = 0;
+  int only_group = -1;
 
   // Filled in by the runtime. A transfer has no tally.
   Tally* tally = nullptr;
   Index id = 0;
   unsigned groups = 0;  ///< A bit for each group of workers that may take it.
   int worker = 0;
+  int node = 0;  ///< The memory that a prefetch goes to.
   bool is_warm_up = false;
   bool is_message = false;
   double start = 0;

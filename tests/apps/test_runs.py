@@ -157,9 +157,10 @@ def test_only_a_terminal_or_log_gets_the_summary(startile, maps):
 @pytest.mark.parametrize("flags, ranks", [(["--devices", "cpu"], 2), (["--devices", "opencl"], None)])
 def test_bench_checks_its_results(startile, flags, ranks):
     names = [row["name"] for row in startile.json("bench", "--list")["workloads"]]
-    assert names == ["cluster-220", "cluster-2000", "cluster-220-single", "empty-tasks"]
+    spirals = [f"spiral-{size}{way}" for size in ["1k", "4k", "wide"] for way in ["", "-predict"]]
+    assert names == ["cluster-220", "cluster-2000", "cluster-220-single", *spirals, "empty-tasks"]
     rows = startile.json("bench", "--scale", 0.001, "--repeat", 1, *flags, ranks=ranks)["workloads"]
-    for row, name, tolerance in zip(rows, names, [1e-7, 1e-7, 2e-4, 0], strict=True):
+    for row, name, tolerance in zip(rows, names, [1e-7, 1e-7, 2e-4, *[1e-5] * 6, 0], strict=True):
         assert row["name"] == name and row["rate"] > 0 and row["error"] <= tolerance
         assert row["seconds"]["kernels"] > 0
     startile.refuses("bench", "cluster-3", naming="cluster-3")

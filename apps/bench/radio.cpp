@@ -1,0 +1,189 @@
+// A spiral of 64 antennas watches two point sources for four hours.
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numbers>
+#include <startile/apps/bench/workloads.hpp>
+#include <startile/tasks/radio.hpp>
+
+namespace startile::bench {
+
+namespace {
+
+constexpr double pi = std::numbers::pi;
+constexpr double speed_of_light = 299792458;
+constexpr int antennas = 64;
+constexpr Index pairs = antennas * (antennas - 1) / 2;
+using Complex = std::complex<float>;
+
+struct Spiral {
+  const char* name;
+  double radius_metres;
+  Index times;
+  Index channels;
+  double lowest_hz;
+  Index side;
+  double pixel_arcsec;
+};
+
+struct Source {
+  Index x;
+  Index y;
+  double flux;
+};
+
+/// At latitude −30°, for a field at declination −45°.
+std::array<double, 3> uvw_of(std::complex<double> east_north, double hour_angle) {
+  const double x = east_north.imag() / 2;
+  const double z = east_north.imag() * std::numbers::sqrt3 / 2;
+  const double e = x * std::cos(hour_angle) - east_north.real() * std::sin(hour_angle);
+  return {x * std::sin(hour_angle) + east_north.real() * std::cos(hour_angle), (z + e) / std::numbers::sqrt2,
+          (e - z) / std::numbers::sqrt2};
+}
+
+class SpiralTrial {
+ public:
+  SpiralTrial(Session& session, const Spiral& spiral, double scale, Index tile, bool is_predict)
+      : ranks_(session.ranks()),
+        is_predict_(is_predict),
+        channels_(spiral.channels),
+        times_(std::max<Index>(1, std::llround(static_cast<double>(spiral.times) * scale))),
+        side_(std::max<Index>(16, 16 * std::llround(static_cast<double>(spiral.side) / 16 * std::sqrt(scale)))),
+        sources_{{{side_ / 2 + side_ / 8, side_ / 2 - side_ / 4, 1}, {side_ / 16, side_ / 2 + 3 * side_ / 8, 0.5}}} {
+    const double pixel = spiral.pixel_arcsec * pi / 648000;
+    request_ = {.field = {side_, side_, -pixel, pixel}, .tile = tile};
+    for (Index c = 0; c < channels_; ++c) frequencies_.push_back(spiral.lowest_hz * (1 + 0.25 * c / channels_));
+    const Index first = times_ * pairs * ranks_.rank() / ranks_.size();
+    rows_ = times_ * pairs * (ranks_.rank() + 1) / ranks_.size() - first;
+    uvw_ = session.allocate<double>(3 * rows_);
+    visibilities_ = session.allocate<Complex>(rows_ * channels_);
+    pixels_ = session.allocate<float>(side_ * side_);
+
+    const auto antenna = [&](int k) {
+      return std::polar(spiral.radius_metres * std::pow((k + 1.0) / antennas, 3), k * pi * (3 - std::sqrt(5.0)));
+    };
+    std::vector<std::complex<double>> baselines;
+    for (int p = 0; p < antennas; ++p) {
+      for (int q = p + 1; q < antennas; ++q) baselines.push_back(antenna(q) - antenna(p));
+    }
+    for (Index row = 0; row < rows_; ++row) {
+      const Index time = (first + row) / pairs;
+      const auto uvw = uvw_of(baselines[(first + row) % pairs], pi / 3 * ((time + 0.5) / times_ - 0.5));
+      std::copy(uvw.begin(), uvw.end(), &uvw_[3 * row]);
+      if (!is_predict) std::copy_n(sky_of(row).begin(), channels_, &visibilities_[row * channels_]);
+    }
+    std::fill_n(pixels_.get(), side_ * side_, 0);
+    for (const Source& source : sources_) pixels_[source.y * side_ + source.x] = static_cast<float>(source.flux);
+  }
+
+  [[nodiscard]] double samples() const { return static_cast<double>(times_ * pairs * channels_); }
+
+  void submit(Graph& graph) const {
+    const radio::Baselines<float> baselines{{uvw_.get(), {3, rows_}}, {frequencies_.data(), {channels_}}};
+    if (is_predict_) {
+      radio::predict<float>(graph, request_, baselines, {pixels_.get(), {side_, side_}},
+                            {visibilities_.get(), {channels_, rows_}});
+    } else {
+      radio::image<float>(graph, request_, baselines, {visibilities_.get(), {channels_, rows_}},
+                          {pixels_.get(), {side_, side_}});
+    }
+  }
+
+  /// Relative, over some rows, or over the sources' pixels and two corners.
+  [[nodiscard]] double error() {
+    double missed = 0;
+    double norm = 0;
+    for (Index row = 0; is_predict_ && row < rows_; row += 1 + rows_ / 997) {
+      const std::vector<std::complex<double>> sky = sky_of(row);
+      for (Index c = 0; c < channels_; ++c) {
+        // The NaN keeps the next run from passing on this one's values.
+        missed += std::norm(std::complex<double>(std::exchange(visibilities_[row * channels_ + c], NAN)) - sky[c]);
+        norm += std::norm(sky[c]);
+      }
+    }
+    if (!is_predict_ && expected_.empty()) sum_directly();
+    for (const Source& pixel : expected_) {
+      missed += ranks_.is_root() ? std::pow(std::exchange(pixels_[pixel.y * side_ + pixel.x], NAN) - pixel.flux, 2) : 0;
+      norm += pixel.flux * pixel.flux;
+    }
+    return std::isnan(missed) ? HUGE_VAL : missed > 0 ? std::sqrt(missed / norm) : 0;
+  }
+
+ private:
+  /// Calls `visit(channel, exp(2πi (ul + vm + w(n − 1))))`. The channels are evenly spaced.
+  template <class Visit>
+  void for_each_phase(Index row, const Source& pixel, Visit visit) const {
+    const double l = (static_cast<double>(pixel.x) - 0.5 * side_) * request_.field.dl;
+    const double m = (static_cast<double>(pixel.y) - 0.5 * side_) * request_.field.dm;
+    const double* uvw = &uvw_[3 * row];
+    const double per_hz =
+        2 * pi * (uvw[0] * l + uvw[1] * m + uvw[2] * (std::sqrt(1 - l * l - m * m) - 1)) / speed_of_light;
+    const std::complex<double> step = std::polar(1.0, per_hz * (frequencies_[1] - frequencies_[0]));
+    std::complex<double> phase = std::polar(1.0, per_hz * frequencies_[0]);
+    for (Index c = 0; c < channels_; ++c, phase *= step) visit(c, phase);
+  }
+
+  [[nodiscard]] std::vector<std::complex<double>> sky_of(Index row) const {
+    std::vector<std::complex<double>> sky(channels_);
+    for (const Source& source : sources_) {
+      for_each_phase(row, source, [&](Index c, std::complex<double> phase) { sky[c] += source.flux * phase; });
+    }
+    return sky;
+  }
+
+  void sum_directly() {
+    expected_ = {sources_[0], sources_[1], {0, 0, 0}, {side_ - 1, side_ - 1, 0}};
+    for (Source& pixel : expected_) {
+      double sum = 0;
+      for (Index row = 0; row < rows_; ++row) {
+        const Complex* own = &visibilities_[row * channels_];
+        for_each_phase(row, pixel, [&](Index c, std::complex<double> phase) {
+          sum += own[c].real() * phase.real() + own[c].imag() * phase.imag();
+        });
+      }
+      pixel.flux = 0;
+      for (const double part : ranks_.all_gather(sum)) pixel.flux += part;
+    }
+  }
+
+  Ranks ranks_;
+  bool is_predict_;
+  Index channels_;
+  Index times_;
+  Index side_;
+  std::array<Source, 2> sources_;
+  radio::Request request_;
+  std::vector<double> frequencies_;
+  Index rows_ = 0;
+  std::shared_ptr<double[]> uvw_;
+  std::shared_ptr<Complex[]> visibilities_;
+  std::shared_ptr<float[]> pixels_;
+  std::vector<Source> expected_;
+};
+
+Workload workload_of(const Spiral& spiral, bool is_predict) {
+  const auto prepare = [spiral, is_predict](Session& session, double scale, Index tile) {
+    const auto trial = std::make_shared<SpiralTrial>(session, spiral, scale, tile, is_predict);
+    return Trial{1e-6 * trial->samples(), [trial](Graph& graph) { trial->submit(graph); },
+                 [trial] { return trial->error(); }};
+  };
+  return {fmt::format("{}{}", spiral.name, is_predict ? "-predict" : ""),
+          fmt::format("{:.3g} million visibilities {} {} x {} pixels, by w-stacking to 1e-5",
+                      1e-6 * static_cast<double>(spiral.times * pairs * spiral.channels), is_predict ? "from" : "to",
+                      spiral.side, spiral.side),
+          "Mvis/s", 1e-5, prepare};
+}
+
+}  // namespace
+
+std::vector<Workload> radio_workloads() {
+  std::vector<Workload> workloads;
+  for (const Spiral& spiral :
+       {Spiral{"spiral-1k", 1000, 64, 32, 1e9, 1024, 8}, Spiral{"spiral-4k", 4000, 512, 64, 1e9, 4096, 2},
+        Spiral{"spiral-wide", 8000, 128, 64, 120e6, 4096, 8}}) {
+    for (const bool is_predict : {false, true}) workloads.push_back(workload_of(spiral, is_predict));
+  }
+  return workloads;
+}
+
+}  // namespace startile::bench

@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <startile/apps/cli/radio.hpp>
+#include <startile/runtime/error.hpp>
+
+namespace startile::cli {
+
+using radio::detail::Band;
+
+namespace {
+
+std::vector<std::string> kernel_names() { return {"es", "kaiser-bessel", "gauss"}; }
+std::vector<std::string> split_names() { return {"auto", "planes", "strips"}; }
+
+}  // namespace
+
+std::vector<Option> radio_options() {
+  return {{"--field", "ID", "Default: the lowest that has rows"},
+          {"--channels-out", "K", "Cuts the sorted channels into K equal runs, with an image for each"},
+          {"--epsilon", "E", "Bounds the relative error, from 1e-12 to 0.1 (default 1e-5)"},
+          {"--method", "wstack", "W-stacking"},
+          {"--kernel", "NAME", "es (the default), kaiser-bessel or gauss"},
+          {"--split", "HOW", "How ranks share the job: auto (the default), planes or strips"}};
+}
+
+radio::Request radio_request(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  static_cast<void>(arguments.choice("--method", {"wstack"}));
+  return {.field = {},
+          .epsilon = arguments.number("--epsilon", 1e-5, 1e-12, 0.1),
+          .kernel = static_cast<radio::Kernel>(arguments.choice("--kernel", kernel_names())),
+          .tile = invocation.tile(),
+          .split = static_cast<radio::Split>(arguments.choice("--split", split_names()))};
+}
+
+std::optional<int> field_number(const Arguments& arguments) {
+  if (!arguments.has("--field")) return {};
+  return static_cast<int>(arguments.count("--field", 0, 0, 1 << 30));
+}
+
+std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::detail::Observation& all) {
+  std::vector<double> sorted;
+  for (const Band& band : all) {
+    std::copy_n(band.window->frequencies_hz.begin() + band.first_channel, band.channels, std::back_inserter(sorted));
+  }
+  std::sort(sorted.begin(), sorted.end());
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  const Index total = std::ssize(sorted);
+  if (total == 0) throw InputError("there are no usable samples: the selection leaves no row or no channel");
+  const Index count = arguments.count("--channels-out", 1, 1, std::min<Index>(total, 2000));
+
+  std::vector<ChannelRun> runs(count);
+  for (const Band& band : all) {
+    ChannelRun* last = nullptr;
+    for (Index c = band.first_channel; c < band.first_channel + band.channels; ++c) {
+      const double hz = band.window->frequencies_hz[c];
+      const Index place = std::lower_bound(sorted.begin(), sorted.end(), hz) - sorted.begin();
+      ChannelRun& run = runs[((place + 1) * count - 1) / total];  // Run k starts at place k · total / count.
+      if (std::exchange(last, &run) != &run) run.observation.push_back({band.window, c, 0, band.recipe});
+      ++run.observation.back().channels;
+      const double width = std::abs(band.window->widths_hz[c]);
+      run.low_hz = std::min(run.low_hz, hz - (std::isfinite(width) ? width / 2 : 0));
+      run.high_hz = std::max(run.high_hz, hz + (std::isfinite(width) ? width / 2 : 0));
+    }
+  }
+  return runs;
+}
+
+std::vector<Load> expected_loads(const radio::Request& request, const std::vector<ChannelRun>& runs) {
+  std::vector<Load> loads = radio::detail::expected_loads(request, runs.back().survey);
+  for (Load& load : loads) load = load.times(static_cast<double>(runs.size()));
+  return loads;
+}
+
+void check_plans(const Graph& graph, const radio::Request& request, const std::vector<ChannelRun>& runs) {
+  graph.plan([&](const Machine& machine) {
+    for (auto run = runs.rbegin(); run != runs.rend(); ++run) radio::detail::plan_job(machine, request, run->survey);
+    return true;
+  });
+}
+
+nlohmann::ordered_json radio_keys(const radio::Request& request, const std::vector<radio::detail::Outcome>& outcomes) {
+  radio::Summary all = outcomes.back().summary;  // The highest frequencies have the most planes.
+  for (std::size_t k = 0; k + 1 < outcomes.size(); ++k) {
+    all.samples += outcomes[k].summary.samples;
+    all.dropped_samples += outcomes[k].summary.dropped_samples;
+    all.planes = std::max(all.planes, outcomes[k].summary.planes);
+  }
+  return {{"method", "wstack"},
+          {"kernel", kernel_names()[static_cast<std::size_t>(request.kernel)]},
+          {"w_planes", all.planes},
+          {"support", all.support},
+          {"oversampling", all.oversampling},
+          {"grid_size", all.grid_nx},
+          {"precision", all.is_double ? "double" : "single"},
+          {"split", split_names()[static_cast<std::size_t>(all.split)]},
+          {"passes", all.passes},
+          {"samples", all.samples},
+          {"dropped_samples", all.dropped_samples},
+          {"components", 0},
+          {"major_cycles", 0}};
+}
+
+}  // namespace startile::cli

@@ -1,0 +1,35 @@
+// What `image` and `predict` share.
+#pragma once
+
+#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/formats/radio/recording.hpp>
+#include <startile/tasks/radio/detail/observation.hpp>
+
+namespace startile::cli {
+
+/// Those that both commands take.
+std::vector<Option> radio_options();
+
+/// With no field yet.
+radio::Request radio_request(const Invocation& invocation);
+std::optional<int> field_number(const Arguments& arguments);
+
+/// The channels that make one image.
+struct ChannelRun {
+  radio::detail::Observation observation;
+  double low_hz = HUGE_VAL;  ///< From edge to edge.
+  double high_hz = 0;
+  radio::detail::Survey survey = {};
+};
+
+/// Cuts the distinct frequencies, in order, into `--channels-out` runs.
+std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::detail::Observation& all);
+std::vector<Load> expected_loads(const radio::Request& request, const std::vector<ChannelRun>& runs);
+
+/// Refuses now, before anything is written, what any of the runs would refuse. Collective.
+void check_plans(const Graph& graph, const radio::Request& request, const std::vector<ChannelRun>& runs);
+
+/// The report's own keys.
+nlohmann::ordered_json radio_keys(const radio::Request& request, const std::vector<radio::detail::Outcome>& outcomes);
+
+}  // namespace startile::cli

@@ -1,0 +1,136 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <numbers>
+#include <startile/apps/cli/radio.hpp>
+#include <startile/apps/formats/radio/model.hpp>
+#include <startile/runtime/error.hpp>
+
+namespace startile::cli {
+
+namespace fs = std::filesystem;
+using formats::ModelImage;
+using radio::detail::Outcome;
+
+namespace {
+
+/// For several runs, `given` is the prefix of PREFIX-0000-model.fits and so on, or a name of that family.
+std::vector<fs::path> model_names(const std::string& given, Index count) {
+  if (count == 1) return {given};
+  std::string prefix = given;
+  std::string ending = "-model.fits";
+  if (given.ends_with(".fits")) {
+    const std::string own = fs::path(given).filename();
+    ending = own.substr(own.rfind('-') != std::string::npos ? own.rfind('-') : own.size() - 5);
+    prefix.resize(given.size() - ending.size());
+    if (ending == "-0000.fits") prefix += std::exchange(ending, ".fits").substr(0, 5);
+    if (prefix.ends_with("-0000") || prefix.ends_with("-MFS")) prefix.resize(prefix.rfind('-'));
+  }
+  std::vector<fs::path> names;
+  names.reserve(count);
+  for (Index k = 0; k < count; ++k) names.emplace_back(fmt::format("{}-{:04}{}", prefix, k, ending));
+  return names;
+}
+
+std::vector<std::shared_ptr<ModelImage>> open_models(const std::vector<fs::path>& names,
+                                                     const formats::Direction& centre) {
+  std::vector<std::shared_ptr<ModelImage>> models;
+  for (const fs::path& name : names) {
+    const ModelImage& model = *models.emplace_back(formats::open_model(name));
+    const radio::Field& field = model.field;
+    const double pixels = formats::separation(model.centre, centre) * std::numbers::pi / 180 / std::abs(field.dm);
+    if (!(pixels <= 1e-3)) {
+      throw InputError(fmt::format(
+          "{} is not centred on the field: it is {:.3g} pixels from the phase centre at RA {:.9g}, Dec {:.9g}",
+          name.string(), pixels, centre.ra_deg, centre.dec_deg));
+    }
+    const radio::Field& first = models[0]->field;
+    if (field.nx != first.nx || field.dl != first.dl || field.dm != first.dm) {
+      throw InputError(fmt::format("{} does not have the pixels of {}", name.string(), names[0].string()));
+    }
+  }
+  return models;
+}
+
+template <class V>
+Outcome predict_run(Graph& graph, const radio::Request& request, const ChannelRun& run,
+                    const std::shared_ptr<ModelImage>& model) {
+  const radio::detail::PixelSource<V> source = [&](const Box& box) {
+    const Tile<V> band = graph.tile_on<V>(0, {box.nx, box.ny});
+    graph.read("fits_read", band, [model, box](Out<V> pixels) {
+      std::vector<double> row(box.nx);
+      for (Index y = 0; y < box.ny; ++y) {
+        model->read_row(box.y + y, row.data());
+        std::copy(row.begin(), row.end(), pixels.row(y));
+      }
+    });
+    return band;
+  };
+  return radio::detail::predict_observation<V>(graph, request, run.survey, run.observation, source);
+}
+
+void run(Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  const Ranks& ranks = invocation.ranks();
+  radio::Request request;
+  std::vector<fs::path> names;
+  formats::Recording set;
+  std::vector<ChannelRun> runs;
+  ranks.together([&] {
+    request = radio_request(invocation);
+    runs.resize(arguments.count("--channels-out", 1, 1, 2000));
+    names = model_names(arguments.text("MODEL"), std::ssize(runs));
+    if (!ranks.is_root()) return;
+    set = formats::open_recording(
+        arguments.text("MS"),
+        {.field = field_number(arguments), .column = arguments.text("--column"), .is_for_writing = true});
+    radio::detail::Observation all;
+    for (const auto& window : set.windows) all.push_back({window, 0, std::ssize(window->frequencies_hz)});
+    runs = channel_runs(arguments, all);
+  });
+  const formats::Direction centre = ranks.from_root([&] { return set.centre.value_or(formats::Direction()); });
+  std::vector<std::shared_ptr<ModelImage>> models;
+  invocation.read([&] {
+    models = open_models(names, centre);
+    request.field = models[0]->field;
+    radio::detail::check(request);
+  });
+  for (ChannelRun& each : runs) {
+    each.survey = ranks.from_root(
+        [&] { return radio::detail::survey_of(each.observation, request, {}, radio::detail::Direction::predict); });
+  }
+
+  names.emplace_back(arguments.text("MS"));
+  invocation.open_outputs(names);
+  invocation.start(expected_loads(request, runs), Invocation::half_of_the_host);
+  Graph& graph = invocation.new_graph();
+  check_plans(graph, request, runs);
+  std::vector<Outcome> outcomes;
+  for (const ChannelRun& each : runs) {
+    outcomes.push_back((each.survey.is_double ? predict_run<double> : predict_run<float>)(graph, request, each,
+                                                                                          models[outcomes.size()]));
+    graph.wait();
+  }
+  const Run done = graph.finish();
+  ranks.together([&] {
+    if (set.flush) set.flush();
+  });
+  invocation.log("wrote the visibilities");
+  invocation.finish(done, radio_keys(request, outcomes));
+}
+
+}  // namespace
+
+Command predict_command() {
+  const std::vector<Option> own{
+      {"MODEL", "", "A FITS image in Jy per pixel. With --channels-out, the PREFIX of PREFIX-0000-model.fits and so on",
+       true},
+      {"MS", "", "The Measurement Set, which is changed in place", true},
+      {"--column", "NAME", "The column to overwrite or create (default MODEL_DATA)"}};
+  return {{"predict"},
+          "A model image's visibilities, into a Measurement Set",
+          own + radio_options() + computing_options(),
+          run};
+}
+
+}  // namespace startile::cli

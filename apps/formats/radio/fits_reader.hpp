@@ -1,0 +1,112 @@
+// A FITS file that CFITSIO has open.
+#pragma once
+
+#include <fitsio.h>
+
+#include <optional>
+#include <startile/apps/formats/binary.hpp>
+
+namespace startile::formats {
+
+class FitsReader {
+ public:
+  explicit FitsReader(const std::filesystem::path& path) : name_(path.string()), bytes_(path) {
+    fitsfile* opened = nullptr;
+    int status = 0;
+    // CFITSIO gives some names a meaning, but not those that start with a slash.
+    fits_open_diskfile(&opened, std::filesystem::absolute(path).c_str(), READONLY, &status);
+    check(status);
+    file_.reset(opened);
+  }
+
+  [[nodiscard]] fitsfile* get() const { return file_.get(); }
+  [[nodiscard]] const BinaryFile& bytes() const { return bytes_; }
+  [[noreturn]] void refuse(const std::string& message) const { throw InputError(name_ + ": " + message); }
+
+  void check(int status) const {
+    if (status == 0) return;
+    std::array<char, FLEN_STATUS> text{};
+    fits_get_errstatus(status, text.data());
+    refuse(std::string("it is damaged or truncated: ") + text.data());
+  }
+
+  [[nodiscard]] std::optional<double> number(const std::string& key) const {
+    double value = 0;
+    return has(key, TDOUBLE, &value) ? std::optional(value) : std::nullopt;
+  }
+  [[nodiscard]] double required(const std::string& key) const {
+    const std::optional<double> value = number(key);
+    if (!value) refuse("its header has no " + key);
+    return *value;
+  }
+  /// Empty if it is absent.
+  [[nodiscard]] std::string text(const std::string& key) const {
+    std::array<char, FLEN_VALUE> value{};
+    return has(key, TSTRING, value.data()) ? value.data() : "";
+  }
+  /// In capitals, without blanks.
+  [[nodiscard]] std::string word(const std::string& key) const {
+    std::string found = text(key);
+    std::erase(found, ' ');
+    for (char& c : found) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+    return found;
+  }
+
+  /// Refuses unless the current unit's data, of this many numbers, is all there. Returns where it starts.
+  [[nodiscard]] Index data_start(double numbers) const {
+    LONGLONG start = 0;
+    int status = 0;
+    fits_get_hduaddrll(get(), nullptr, &start, nullptr, &status);
+    check(status);
+    bytes_.require(static_cast<double>(start) + numbers * std::abs(required("BITPIX")) / 8);
+    return start;
+  }
+
+  bool move_to_table(std::string name) const {
+    int status = 0;
+    fits_movnam_hdu(get(), ANY_HDU, name.data(), 0, &status);
+    if (status != BAD_HDU_NUM) check(status);
+    return status == 0;
+  }
+  /// The first `count` numbers of a cell of the current table. Rows count from 0.
+  [[nodiscard]] std::vector<double> cell(std::string name, Index row, Index count = 1) const {
+    const int number = column(name);
+    long repeat = 0;
+    int status = 0;
+    if (number > 0) fits_get_coltype(get(), number, nullptr, &repeat, nullptr, &status);
+    if (repeat < count)
+      refuse(fmt::format("its table {} needs a column {} of {} numbers", text("EXTNAME"), name, count));
+    std::vector<double> values(count);
+    fits_read_col(get(), TDOUBLE, number, row + 1, 1, count, nullptr, values.data(), nullptr, &status);
+    check(status);
+    return values;
+  }
+  /// 0 if it is absent.
+  [[nodiscard]] int column(std::string name) const {
+    int number = 0;
+    int status = 0;
+    fits_get_colnum(get(), CASEINSEN, name.data(), &number, &status);
+    return status == 0 ? number : 0;
+  }
+
+ private:
+  bool has(const std::string& key, int type, void* value) const {
+    int status = 0;
+    fits_read_key(get(), type, key.c_str(), value, nullptr, &status);
+    if (status != 0 && status != KEY_NO_EXIST && status != VALUE_UNDEFINED)
+      refuse("its header's " + key + " cannot be read");
+    return status == 0;
+  }
+
+  struct Close {
+    void operator()(fitsfile* file) const {
+      int status = 0;
+      fits_close_file(file, &status);
+    }
+  };
+  std::string name_;
+  BinaryFile bytes_;
+  std::unique_ptr<fitsfile, Close> file_;
+};
+
+}  // namespace startile::formats

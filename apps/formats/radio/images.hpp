@@ -1,0 +1,46 @@
+// Radio images with the axes, units and keys that WSClean writes.
+#pragma once
+
+#include <startile/apps/formats/fits.hpp>
+#include <startile/apps/formats/picture.hpp>
+#include <startile/apps/formats/radio/recording.hpp>
+#include <startile/tasks/radio.hpp>
+#include <variant>
+
+namespace startile::formats {
+
+struct ImageLabels {
+  radio::Field field;
+  Direction centre;
+  double low_hz = 0;  ///< The band's edges.
+  double high_hz = 0;
+  int stokes = 1;
+  std::optional<double> start_mjd;
+  std::string telescope;
+  std::string object;
+  std::string command;
+};
+
+class RadioImage {
+ public:
+  /// Collective.
+  RadioImage(Outputs& outputs, const std::string& name, const ImageLabels& labels, bool is_double);
+
+  /// Any worker of any rank may write its own rows.
+  template <class V>
+  void write(const Box& box, In<V> pixels) const;
+
+  // The rest are for rank 0, once all ranks have written.
+
+  [[nodiscard]] std::vector<double> read_row(Index y) const;
+  /// Fits the beam to this PSF, and puts it into both headers. Without a fit it is as wide as the finest fringe.
+  void set_beam(const RadioImage& dirty, double longest_baseline) const;
+  /// Each pixel of the panel is the strongest of those that it covers, so that no source is lost.
+  [[nodiscard]] Panel panel(const std::string& title) const;
+
+ private:
+  radio::Field field_;
+  std::variant<FitsImage<float>, FitsImage<double>> file_;
+};
+
+}  // namespace startile::formats

@@ -1,0 +1,7 @@
+#include <startile/apps/formats/radio/recording.hpp>
+
+[[gnu::visibility("default")]] const startile::formats::RadioFiles* startile_radio_files() {
+  using namespace startile::formats;
+  static const RadioFiles files{open_measurement_set, open_uvfits, open_fits_model};
+  return &files;
+}

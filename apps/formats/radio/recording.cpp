@@ -1,0 +1,80 @@
+#include <numbers>
+#include <startile/apps/formats/binary.hpp>
+#include <startile/apps/formats/radio/model.hpp>
+#include <startile/runtime/detail/shared_library.hpp>
+
+namespace startile::formats {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+const RadioFiles& radio_files() {
+  static const detail::SharedLibrary library({"$ORIGIN/libstartile_radio_files.so", "libstartile_radio_files.so"});
+  return *library.find<decltype(startile_radio_files)>("startile_radio_files")();
+}
+
+bool is_fits(const fs::path& path) {
+  const BinaryFile file(path);
+  std::string start(std::min<Index>(9, file.size()), ' ');
+  file.read(0, std::ssize(start), start.data());
+  return start == "SIMPLE  =";
+}
+
+Recording open_any(const fs::path& path, const RowSelection& selection) {
+  std::error_code ignored;
+  if (fs::exists(path / "table.dat", ignored)) return radio_files().measurement_set(path, selection);
+  const bool is_folder = fs::is_directory(path, ignored);
+  const bool is_known = is_folder ? fs::exists(path / "meta.txt", ignored) : is_fits(path);
+  if (selection.is_for_writing)
+    throw InputError(path.string() + " is not a Measurement Set, and `predict` writes no other format");
+  if (!is_known) {
+    throw InputError(path.string() +
+                     " is in an unknown format: give a Measurement Set, a UVFITS file or a RICK directory");
+  }
+  if (!selection.column.empty())
+    throw InputError(path.string() + " has no column " + selection.column + ": only Measurement Sets have columns");
+  return is_folder ? open_rick_folder(path, selection) : radio_files().uvfits(path, selection);
+}
+
+}  // namespace
+
+Recording open_recording(const fs::path& path, const RowSelection& selection) {
+  Recording recording = open_any(path, selection);
+  for (const auto& window : recording.windows) {
+    const std::vector<double>& all = window->frequencies_hz;
+    if (std::all_of(all.begin(), all.end(), [](double hz) { return hz > 0 && hz < 1e18; })) continue;
+    throw InputError(
+        fmt::format("{}: window {} has a frequency that is not a positive number", path.string(), window->number));
+  }
+  if (recording.centre && !(std::isfinite(recording.centre->ra_deg) && std::abs(recording.centre->dec_deg) <= 90.001)) {
+    throw InputError(path.string() + ": the phase centre is not a direction on the sky");
+  }
+  return recording;
+}
+
+std::shared_ptr<ModelImage> open_model(const fs::path& path) {
+  if (!is_fits(path)) throw InputError(path.string() + " is in an unknown format: the model must be a FITS image");
+  std::shared_ptr<ModelImage> model = radio_files().model(path);
+  std::vector<double> row(model->field.nx);
+  for (Index y = 0; y < model->field.ny; ++y) {
+    model->read_row(y, row.data());
+    const auto bad = std::find_if(row.begin(), row.end(), [](double pixel) { return !(std::abs(pixel) < 1e30); });
+    if (bad == row.end()) continue;
+    throw InputError(fmt::format("{}: pixel ({}, {}) is {}: a model must be finite throughout", path.string(),
+                                 bad - row.begin() + 1, y + 1, std::isnan(*bad) ? "NaN" : "infinite"));
+  }
+  return model;
+}
+
+double separation(const Direction& a, const Direction& b) {
+  constexpr double degree = std::numbers::pi / 180;
+  const double along = std::sin((a.dec_deg - b.dec_deg) * degree / 2);
+  const double across = std::sin(std::remainder(a.ra_deg - b.ra_deg, 360) * degree / 2);
+  return 2 *
+         std::asin(
+             std::sqrt(along * along + std::cos(a.dec_deg * degree) * std::cos(b.dec_deg * degree) * across * across)) /
+         degree;
+}
+
+}  // namespace startile::formats

@@ -1,0 +1,83 @@
+// Visibilities on disk, whatever their format. It keeps to C++17, as casacore must.
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <startile/tasks/radio/detail/spectral_window.hpp>
+
+namespace startile::formats {
+
+using radio::detail::RawRows;
+using radio::detail::SpectralWindow;
+
+/// Half-open.
+struct Range {
+  Index begin = 0;
+  Index end = std::numeric_limits<Index>::max();
+};
+
+struct RowSelection {
+  std::optional<int> field = {};  ///< By default, the lowest that has rows.
+  std::vector<int> windows = {};  ///< Empty for all.
+  std::optional<Range> time_steps = {};
+  std::string column = {};
+  bool is_for_writing = false;
+
+  [[nodiscard]] bool takes_window(int window) const {
+    return windows.empty() || std::find(windows.begin(), windows.end(), window) != windows.end();
+  }
+  /// The first and last time that are chosen, among the times of all rows.
+  [[nodiscard]] std::pair<double, double> times_among(std::vector<double> times) const {
+    if (!time_steps) return {-HUGE_VAL, HUGE_VAL};
+    times.erase(std::remove_if(times.begin(), times.end(), [](double time) { return std::isnan(time); }), times.end());
+    std::sort(times.begin(), times.end());
+    times.erase(std::unique(times.begin(), times.end()), times.end());
+    const auto count = static_cast<Index>(times.size());
+    if (time_steps->begin >= count) return {HUGE_VAL, -HUGE_VAL};
+    return {times[time_steps->begin], times[std::min(time_steps->end, count) - 1]};
+  }
+};
+
+struct Direction {
+  double ra_deg = 0;
+  double dec_deg = 0;
+};
+
+struct Recording {
+  std::vector<std::shared_ptr<SpectralWindow>> windows;  ///< Those with chosen rows.
+  std::optional<Direction> centre;
+  std::optional<double> start_mjd;
+  std::string telescope;
+  std::string object;
+  std::function<void()> flush;  ///< After the last write.
+};
+
+class ModelImage;
+
+/// Tells the format from the contents.
+Recording open_recording(const std::filesystem::path& path, const RowSelection& selection);
+/// It has read every pixel once, and found them finite.
+std::shared_ptr<ModelImage> open_model(const std::filesystem::path& path);
+
+/// In degrees.
+double separation(const Direction& a, const Direction& b);
+
+// The readers behind those. casacore and CFITSIO take long to load, so what needs them is a library of its own.
+
+Recording open_rick_folder(const std::filesystem::path& path, const RowSelection& selection);
+Recording open_measurement_set(const std::filesystem::path& path, const RowSelection& selection);
+Recording open_uvfits(const std::filesystem::path& path, const RowSelection& selection);
+std::shared_ptr<ModelImage> open_fits_model(const std::filesystem::path& path);
+
+struct RadioFiles {
+  decltype(&open_measurement_set) measurement_set;
+  decltype(&open_uvfits) uvfits;
+  decltype(&open_fits_model) model;
+};
+
+}  // namespace startile::formats
+
+extern "C" const startile::formats::RadioFiles* startile_radio_files();

@@ -1,0 +1,319 @@
+// UVFITS: FITS random groups. CFITSIO reads the header and the tables. The groups are read directly, so that all
+// workers can read at once.
+#include <map>
+#include <set>
+#include <startile/apps/formats/radio/fits_reader.hpp>
+#include <startile/apps/formats/radio/recording.hpp>
+#include <startile/tasks/radio/detail/plan.hpp>
+
+namespace startile::formats {
+
+namespace {
+
+struct Axis {
+  Index count = 1;
+  Index stride = 0;  ///< In numbers.
+  double first = 0;
+  double step = 0;
+  double reference = 0;
+};
+
+/// Entries of one name add up.
+struct Term {
+  Index at;
+  double scale;
+  double zero;
+};
+using Parameter = std::vector<Term>;
+
+/// The primary unit.
+struct Groups {
+  explicit Groups(const std::filesystem::path& path) : file(path) {
+    if (file.word("GROUPS") != "T" || file.number("NAXIS1").value_or(1) != 0) {
+      file.refuse("it is a FITS file in an unknown format, without the random groups of UVFITS");
+    }
+    const double parameter_count = file.required("PCOUNT");
+    const double group_count = file.required("GCOUNT");
+    if (parameter_count < 0 || parameter_count > 999 || group_count < 0)
+      file.refuse("its PCOUNT or GCOUNT is not valid");
+    double numbers = 1;
+    for (int n = 2; n <= static_cast<int>(file.required("NAXIS")); ++n) {
+      const auto key = [n](const char* name) { return fmt::format("{}{}", name, n); };
+      const double length = file.required(key("NAXIS"));
+      const double reference = file.number(key("CRVAL")).value_or(0);
+      const double step = file.number(key("CDELT")).value_or(1);
+      if (length < 1 || numbers * length > 1 << 28) file.refuse("a group must hold from 1 to 2^28 numbers");
+      const std::string name = name_in(key("CTYPE"));
+      if (length > 1 && name != "COMPLEX" && name != "STOKES" && name != "FREQ" && name != "IF") {
+        file.refuse(fmt::format("its axis {} has several entries, which only COMPLEX, STOKES, FREQ and IF may", name));
+      }
+      axes[name] = {static_cast<Index>(length), static_cast<Index>(numbers),
+                    reference + (1 - file.number(key("CRPIX")).value_or(1)) * step, step, reference};
+      numbers *= length;
+    }
+    for (const char* name : {"COMPLEX", "STOKES", "FREQ"}) {
+      if (!axes.contains(name)) file.refuse(fmt::format("it has no {} axis", name));
+    }
+    if (axes["COMPLEX"].count < 2) file.refuse("its COMPLEX axis must have a real and an imaginary part");
+    start = file.data_start(group_count * (parameter_count + numbers));
+    bits = static_cast<int>(file.required("BITPIX"));
+    count = static_cast<Index>(group_count);
+    head_bytes = static_cast<Index>(parameter_count) * width();
+    group_bytes = head_bytes + static_cast<Index>(numbers) * width();
+    scale = file.number("BSCALE").value_or(1);
+    zero = file.number("BZERO").value_or(0);
+    read_parameters(static_cast<Index>(parameter_count));
+  }
+
+  [[nodiscard]] Index width() const { return std::abs(bits) / 8; }
+
+  [[nodiscard]] double raw(const std::byte* numbers, Index at) const {
+    constexpr std::endian big = std::endian::big;
+    if (bits == -32) return from_bytes<float, big>(numbers + 4 * at);
+    if (bits == -64) return from_bytes<double, big>(numbers + 8 * at);
+    if (bits == 8) return from_bytes<std::uint8_t, big>(numbers + at);
+    if (bits == 16) return from_bytes<std::int16_t, big>(numbers + 2 * at);
+    if (bits == 32) return from_bytes<std::int32_t, big>(numbers + 4 * at);
+    return static_cast<double>(from_bytes<std::int64_t, big>(numbers + 8 * at));
+  }
+
+  [[nodiscard]] double value(const Parameter& parameter, const std::byte* head) const {
+    double sum = 0;
+    for (const Term& term : parameter) sum += raw(head, term.at) * term.scale + term.zero;
+    return sum;
+  }
+  [[nodiscard]] const std::byte* head(ReadAhead& bytes, Index group) const {
+    return bytes.at(start + group * group_bytes, head_bytes);
+  }
+  /// Of every group; nothing if the file lacks it.
+  [[nodiscard]] std::vector<double> all(const std::string& name) const {
+    const auto parameter = parameters.find(name);
+    std::vector<double> values(parameter == parameters.end() ? 0 : count);
+    ReadAhead bytes(file.bytes());
+    for (Index group = 0; group < std::ssize(values); ++group)
+      values[group] = value(parameter->second, head(bytes, group));
+    return values;
+  }
+
+  [[nodiscard]] bool is_autocorrelation(const std::byte* own) const {
+    if (!first_antenna.empty() && !second_antenna.empty())
+      return value(first_antenna, own) == value(second_antenna, own);
+    // The fraction names a subarray.
+    const double code = std::floor(value(baseline, own));
+    const double base = code > 65535 ? 2048 : 256;
+    const double pair = code > 65535 ? code - 65536 : code;
+    return std::floor(pair / base) == std::fmod(pair, base);
+  }
+
+  FitsReader file;
+  std::map<std::string, Axis> axes;
+  std::map<std::string, Parameter> parameters;
+  std::array<Parameter, 3> uvw_seconds;
+  Parameter baseline;
+  Parameter first_antenna;
+  Parameter second_antenna;
+  int bits = 0;
+  Index start = 0;
+  Index count = 0;
+  Index head_bytes = 0;
+  Index group_bytes = 0;
+  double scale = 1;
+  double zero = 0;
+
+ private:
+  [[nodiscard]] std::string name_in(const std::string& key) const {
+    const std::string word = file.word(key);
+    return word == "_DATE" ? "DATE" : word.substr(0, word.find('-'));
+  }
+
+  void read_parameters(Index total) {
+    for (Index at = 0; at < total; ++at) {
+      const auto key = [at](const char* name) { return fmt::format("{}{}", name, at + 1); };
+      parameters[name_in(key("PTYPE"))].push_back(
+          {at, file.number(key("PSCAL")).value_or(1), file.number(key("PZERO")).value_or(0)});
+    }
+    const auto find = [&](const char* name, bool is_needed) {
+      if (is_needed && !parameters.contains(name)) file.refuse(fmt::format("it has no {} parameter", name));
+      return parameters.contains(name) ? parameters[name] : Parameter();
+    };
+    uvw_seconds = {find("UU", true), find("VV", true), find("WW", true)};
+    first_antenna = find("ANTENNA1", false);
+    second_antenna = find("ANTENNA2", false);
+    baseline = find("BASELINE", first_antenna.empty() || second_antenna.empty());
+  }
+};
+
+using RowList = std::shared_ptr<const std::vector<Index>>;
+
+/// One IF.
+class UvfitsWindow final : public SpectralWindow {
+ public:
+  UvfitsWindow(std::shared_ptr<const Groups> groups, RowList chosen, int index, double first_hz, double step_hz)
+      : groups_(std::move(groups)),
+        chosen_(std::move(chosen)),
+        parts_(groups_->axes.at("COMPLEX")),
+        stokes_(groups_->axes.at("STOKES")),
+        channels_(groups_->axes.at("FREQ")),
+        offset_(index == 0 ? 0 : index * groups_->axes.at("IF").stride) {
+    number = index;
+    rows = std::ssize(*chosen_);
+    is_double = groups_->bits != -32 || groups_->scale != 1 || groups_->zero != 0;
+    for (Index c = 0; c < channels_.count; ++c) frequencies_hz.push_back(first_hz + static_cast<double>(c) * step_hz);
+    widths_hz.assign(channels_.count, step_hz);
+    for (Index s = 0; s < stokes_.count; ++s) {
+      constexpr std::array<int, 13> types{11, 10, 12, 9, 7, 6, 8, 5, 0, 1, 2, 3, 4};  // From code −8 up.
+      const double code = std::round(stokes_.first + static_cast<double>(s) * stokes_.step);
+      correlations.push_back(code >= -8 && code <= 4 ? types.at(static_cast<std::size_t>(code + 8)) : 0);
+    }
+  }
+
+  void read_uvw(Index first_row, Index count, double* uvw) override {
+    ReadAhead bytes(groups_->file.bytes());
+    for (Index row = 0; row < count; ++row) uvw_in(groups_->head(bytes, (*chosen_)[first_row + row]), uvw + 3 * row);
+  }
+
+  void read(const Box& box, const RawRows& raw) override {
+    is_double ? read_as<double>(box, raw) : read_as<float>(box, raw);
+  }
+
+ private:
+  void uvw_in(const std::byte* head, double* uvw) const {
+    for (std::size_t axis = 0; axis < 3; ++axis)
+      uvw[axis] = groups_->value(groups_->uvw_seconds[axis], head) * radio::detail::speed_of_light;
+  }
+
+  template <class R>
+  void read_as(const Box& box, const RawRows& raw) const {
+    const Groups& g = *groups_;
+    const Index span =
+        (box.nx - 1) * channels_.stride + (stokes_.count - 1) * stokes_.stride + (parts_.count - 1) * parts_.stride + 1;
+    auto* data = static_cast<std::complex<R>*>(raw.data);
+    auto* weights = static_cast<R*>(raw.weights);
+    std::fill_n(raw.flags, box.size() * stokes_.count, false);  // A flag is a weight that is not above 0.
+    ReadAhead bytes(g.file.bytes());
+    for (Index row = 0; row < box.ny; ++row) {
+      const Index group = (*chosen_)[box.y + row];
+      const std::byte* head = g.head(bytes, group);
+      uvw_in(head, raw.uvw + 3 * row);
+      raw.unused[row] = g.is_autocorrelation(head);
+      const std::byte* numbers =
+          bytes.at(g.start + group * g.group_bytes + g.head_bytes + (offset_ + box.x * channels_.stride) * g.width(),
+                   span * g.width());
+      const auto number_at = [&](Index at) {
+        return sizeof(R) == 4 ? from_bytes<float, std::endian::big>(numbers + 4 * at)
+                              : static_cast<R>(g.raw(numbers, at) * g.scale + g.zero);
+      };
+      for (Index c = 0; c < box.nx; ++c) {
+        for (Index s = 0, at = c * channels_.stride; s < stokes_.count; ++s, at += stokes_.stride) {
+          *data++ = {number_at(at), number_at(at + parts_.stride)};
+          *weights++ = parts_.count > 2 ? number_at(at + 2 * parts_.stride) : 1;
+        }
+      }
+    }
+  }
+
+  std::shared_ptr<const Groups> groups_;
+  RowList chosen_;
+  Axis parts_;
+  Axis stokes_;
+  Axis channels_;
+  Index offset_;
+};
+
+/// The row of a table whose column holds this number, or −1.
+Index row_with(const FitsReader& file, const char* column, double value) {
+  for (Index row = 0; row < static_cast<Index>(file.required("NAXIS2")); ++row) {
+    if (file.cell(column, row)[0] == value) return row;
+  }
+  return -1;
+}
+
+/// Chooses among the sources of the groups, and returns the one chosen. Its position replaces the header's.
+double choose_source(const FitsReader& file, const std::vector<double>& sources, std::optional<int> field,
+                     Recording& recording) {
+  std::set<double> named;
+  for (const double source : sources) named.insert(std::isfinite(source) ? source : 0);
+  const bool are_several = named.size() > 1;
+  const double lowest = named.empty() ? 1 : *named.begin();
+  const double source = field && (are_several || *field != 0) ? *field + 1 : lowest;
+  if (source != lowest && !named.contains(source)) file.refuse(fmt::format("it has no field {}", *field));
+  const bool has_own_centre = recording.centre && (recording.centre->ra_deg != 0 || recording.centre->dec_deg != 0);
+  if (!are_several && (has_own_centre || named.empty())) return source;
+  const Index row = file.move_to_table("AIPS SU") ? row_with(file, "ID. NO.", source) : -1;
+  if (row < 0 && are_several)
+    file.refuse(
+        fmt::format("it has several sources, and no AIPS SU table that places source {}: is it truncated?", source));
+  if (row < 0) return source;
+  recording.centre = {file.cell("RAEPO", row)[0], file.cell("DECEPO", row)[0]};
+  std::array<char, FLEN_VALUE> name{};
+  char* text = name.data();
+  int width = 0;
+  int status = 0;
+  fits_get_col_display_width(file.get(), file.column("SOURCE"), &width, &status);
+  if (width < FLEN_VALUE)
+    fits_read_col(file.get(), TSTRING, file.column("SOURCE"), row + 1, 1, 1, nullptr, &text, nullptr, &status);
+  recording.object = text;
+  return source;
+}
+
+void add_windows(const std::shared_ptr<const Groups>& groups, double setup, const RowList& rows,
+                 const RowSelection& selection, Recording& recording) {
+  const FitsReader& file = groups->file;
+  const Axis& channels = groups->axes.at("FREQ");
+  const Index count = groups->axes.contains("IF") ? groups->axes.at("IF").count : 1;
+  std::vector<double> shifts(count);
+  std::vector<double> steps(count, channels.step);
+  if (file.move_to_table("AIPS FQ")) {
+    const Index row = file.required("NAXIS2") == 1 ? 0 : row_with(file, "FRQSEL", setup);
+    if (row < 0) file.refuse(fmt::format("its AIPS FQ table has no row {}", setup));
+    shifts = file.cell("IF FREQ", row, count);
+    // The header has room for one width only.
+    const std::vector<double> widths = file.column("CH WIDTH") > 0 ? file.cell("CH WIDTH", row, count) : steps;
+    if (std::set(widths.begin(), widths.end()).size() > 1 && widths[0] * channels.step > 0) steps = widths;
+  } else if (count > 1 && file.bytes().size() % 2880 != 0) {
+    file.refuse("it is truncated before its AIPS FQ table");
+  }
+  for (int index = 0; index < count; ++index) {
+    if (!selection.takes_window(index)) continue;
+    const double first = channels.reference + (channels.first - channels.reference) *
+                                                  (steps[index] == channels.step ? 1 : steps[index] / channels.step);
+    recording.windows.push_back(
+        std::make_shared<UvfitsWindow>(groups, rows, index, first + shifts[index], steps[index]));
+  }
+}
+
+}  // namespace
+
+Recording open_uvfits(const std::filesystem::path& path, const RowSelection& selection) {
+  const auto groups = std::make_shared<const Groups>(path);
+  const FitsReader& file = groups->file;
+  Recording recording;
+  recording.telescope = file.text("TELESCOP");
+  recording.object = file.text("OBJECT");
+  if (groups->axes.contains("RA") && groups->axes.contains("DEC")) {
+    recording.centre = {groups->axes.at("RA").reference, groups->axes.at("DEC").reference};
+  }
+  const bool has_dates = groups->parameters.contains("DATE");
+  if (selection.time_steps && !has_dates) file.refuse("it has no DATE parameter, which `--interval` needs");
+  const std::vector<double> times = selection.time_steps ? groups->all("DATE") : std::vector<double>();
+  const std::vector<double> sources = groups->all("SOURCE");
+  const std::vector<double> setups = groups->all("FREQSEL");
+  const auto [earliest, latest] = selection.times_among(times);
+  const double source = choose_source(file, sources, selection.field, recording);
+
+  std::map<double, std::vector<Index>> by_setup;
+  for (Index group = 0; group < groups->count; ++group) {
+    if (!sources.empty() && sources[group] != source) continue;
+    if (!times.empty() && !(times[group] >= earliest && times[group] <= latest)) continue;
+    by_setup[setups.empty() || !std::isfinite(setups[group]) ? 1 : setups[group]].push_back(group);
+  }
+  for (auto& [setup, rows] : by_setup) {
+    ReadAhead bytes(file.bytes());
+    if (has_dates && !recording.start_mjd)
+      recording.start_mjd = groups->value(groups->parameters.at("DATE"), groups->head(bytes, rows[0])) - 2400000.5;
+    add_windows(groups, setup, std::make_shared<const std::vector<Index>>(std::move(rows)), selection, recording);
+  }
+  return recording;
+}
+
+}  // namespace startile::formats

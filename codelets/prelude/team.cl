@@ -1,0 +1,85 @@
+// What a .kernels.h file needs in OpenCL C 1.2: see team.cuh. Build with -DST_BITS=32 or 64.
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL FP_CONTRACT ON
+
+#define ST_FN static inline __attribute__((always_inline))
+#define ST_KERNEL __kernel void
+#define ST_UNROLL _Pragma("unroll")
+#define ST_CONSTANT(value) ((scalar)(value))
+#define ST_GLOBAL __global
+#define ST_SHARED __local
+#define ST_LOCAL __local
+#define ST_FUSED(a, b, c) fma(a, b, c)
+
+#if ST_BITS == 64
+typedef double scalar;
+#define add_atomically add_doubles_atomically
+#else
+typedef float scalar;
+#define add_atomically add_floats_atomically
+#endif
+
+#define team_thread() ((int)get_local_id(0))
+#define team_x() ((int)get_group_id(0))
+#define team_y() ((int)get_group_id(1))
+#define team_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+
+#ifdef __NV_CL_C_VERSION
+// NVIDIA's compiler takes PTX, which has what OpenCL C 1.2 lacks.
+ST_FN unsigned team_vote(bool yes, __local unsigned* workspace) {
+  unsigned votes;
+  team_barrier();
+  asm volatile("{ .reg .pred p; setp.ne.s32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; }" : "=r"(votes) : "r"((int)yes));
+  return votes;
+}
+ST_FN int take_ticket(__global int* counters, int which) {
+  unsigned active;
+  unsigned peers;
+  asm volatile("activemask.b32 %0;" : "=r"(active));
+  asm volatile("match.any.sync.b32 %0, %1, %2;" : "=r"(peers) : "r"(which), "r"(active));
+  const int rank = popcount(peers & ((1U << (team_thread() % 32)) - 1));
+  const int own = rank == 0 ? atomic_add(counters + which, popcount(peers)) : 0;
+  int first;
+  asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, %3;"
+               : "=r"(first)
+               : "r"(own), "r"(31 - clz(peers & -peers)), "r"(peers));
+  return first + rank;
+}
+ST_FN void add_float(__global float* sum, float term) {
+  asm volatile("red.global.add.f32 [%0], %1;" : : "l"(sum), "f"(term));
+}
+ST_FN void add_double(__global double* sum, double term) {
+  asm volatile("red.global.add.f64 [%0], %1;" : : "l"(sum), "d"(term));
+}
+#else
+ST_FN unsigned team_vote(bool yes, __local unsigned* workspace) {
+  if (team_thread() == 0) *workspace = 0;
+  team_barrier();
+  if (yes) atomic_or(workspace, 1U << team_thread());
+  team_barrier();
+  return *workspace;
+}
+ST_FN int take_ticket(__global int* counters, int which) { return atomic_inc(counters + which); }
+ST_FN void add_float(__global float* sum, float term) {
+  for (int seen = as_int(*sum), expected = ~seen; seen != expected;) {
+    expected = seen;
+    seen = atomic_cmpxchg((volatile __global int*)sum, expected, as_int(as_float(expected) + term));
+  }
+}
+ST_FN void add_double(__global double* sum, double term) {
+  for (long seen = as_long(*sum), expected = ~seen; seen != expected;) {
+    expected = seen;
+    seen = atom_cmpxchg((volatile __global long*)sum, expected, as_long(as_double(expected) + term));
+  }
+}
+#endif
+
+ST_FN void add_floats_atomically(__global float* pair, float first, float second) {
+  add_float(pair, first);
+  add_float(pair + 1, second);
+}
+ST_FN void add_doubles_atomically(__global double* pair, double first, double second) {
+  add_double(pair, first);
+  add_double(pair + 1, second);
+}

@@ -1,0 +1,91 @@
+// What a .kernels.h file needs on CUDA and HIP. Such a file holds whole kernels, for teams of threads that share local
+// memory, in the subset that OpenCL C has too: team.cl offers the same operations.
+#pragma once
+
+#include <startile/codelets/prelude/gpu.cuh>
+
+#define ST_KERNEL static ST_INLINE void
+#define ST_SHARED __shared__
+#define ST_LOCAL
+#define ST_FUSED(a, b, c) fma(a, b, c)
+
+namespace startile::gpu {
+
+ST_INLINE int team_thread() { return static_cast<int>(threadIdx.x); }
+ST_INLINE int team_x() { return static_cast<int>(blockIdx.x); }
+ST_INLINE int team_y() { return static_cast<int>(blockIdx.y); }
+ST_INLINE void team_barrier() { __syncthreads(); }
+
+/// For a team of 32: a bit for each thread that says yes. It is a barrier too.
+ST_INLINE unsigned team_vote(bool yes, unsigned*) {
+  __syncthreads();
+#ifdef __NVCC__
+  return __ballot_sync(~0U, yes);
+#else
+  return static_cast<unsigned>(__ballot(yes));
+#endif
+}
+
+/// Adds one to a counter, and returns what it held. Neighbouring threads mostly want the same one.
+ST_INLINE int take_ticket(int* counters, int which) {
+#ifdef __NVCC__
+  const unsigned peers = __match_any_sync(__activemask(), which);
+  const int rank = __popc(peers & ((1U << (threadIdx.x % 32)) - 1));
+  const int first = rank == 0 ? atomicAdd(counters + which, __popc(peers)) : 0;
+  return __shfl_sync(peers, first, __ffs(peers) - 1) + rank;
+#else
+  return atomicAdd(counters + which, 1);
+#endif
+}
+
+/// To two neighbouring numbers, aligned as a pair.
+ST_INLINE void add_atomically(double* pair, double first, double second) {
+  atomicAdd(pair, first);
+  atomicAdd(pair + 1, second);
+}
+ST_INLINE void add_atomically(float* pair, float first, float second) {
+#if __CUDA_ARCH__ >= 900
+  atomicAdd(reinterpret_cast<float2*>(pair), make_float2(first, second));
+#else
+  atomicAdd(pair, first);
+  atomicAdd(pair + 1, second);
+#endif
+}
+ST_INLINE void add_doubles_atomically(double* pair, double first, double second) {
+  add_atomically(pair, first, second);
+}
+
+template <class Kernels, class Name, class... Arguments>
+__global__ void __launch_bounds__(Name::threads, Name::resident_teams) team_entry(Arguments... arguments) {
+  Name::template call<Kernels>(arguments...);
+}
+
+/// A device address, which becomes whatever pointer a kernel takes, as a cl_mem does.
+struct Address {
+  const void* value = nullptr;
+  template <class T>
+  ST_INLINE operator T*() const {
+    return static_cast<T*>(const_cast<void*>(value));
+  }
+};
+
+/// Starts the kernels of a struct that has included a .kernels.h file. See team.hpp.
+template <class Kernels>
+struct Teams {
+  Gpu worker;
+
+  template <class Name, class... Arguments>
+  void launch(Name, Index across, Index down, const Arguments&... arguments) const {
+    if (across == 0 || down == 0) return;
+    const dim3 teams(static_cast<unsigned>(across), static_cast<unsigned>(down));
+    team_entry<Kernels, Name><<<teams, Name::threads, 0, stream_of(worker)>>>(arguments...);
+  }
+  template <class T>
+  static Address memory(const View<T>& view) {
+    Address address;
+    address.value = view.data;
+    return address;
+  }
+};
+
+}  // namespace startile::gpu

@@ -1,0 +1,84 @@
+// Between samples and a patch of the grid. Each back end first orders a task's samples by cell, so that those of one
+// cell can be summed in registers.
+#pragma once
+
+#include <startile/codelets/radio/types.hpp>
+
+namespace startile::radio::detail {
+
+/// The cells that a patch needs beyond the last that a sample starts on. Those past support - 1 only ever get zeros.
+constexpr int halo_of(int support) { return static_cast<int>(round_up(support, FOOTPRINT)) - 1; }
+
+struct GridArgs {
+  Geometry geometry = {};
+  Extent patch = {};  ///< Taps on planes outside it are left out.
+  Index samples = 0;
+  Index bins = 0;          ///< Of all segments.
+  bool on_device = false;  ///< A device works in whole cubes of FOOTPRINT.
+
+  [[nodiscard]] Index cells() const { return Index{patch.columns} * patch.rows * patch.planes; }
+  /// Taps, samples and cells.
+  [[nodiscard]] Work work() const {
+    const auto side = double(on_device ? round_up(geometry.support, FOOTPRINT) : geometry.support);
+    return {double(samples) * side * side * double(round_up(Index(side), 4)), double(samples), double(cells())};
+  }
+  /// The ints of workspace that a device needs.
+  [[nodiscard]] Index workspace() const;
+};
+
+/// Gives the segments their bins, and returns how many there are.
+Index assign_bins(const Geometry& geometry, std::vector<Segment>& segments);
+
+/// Tiles: the taps' polynomials, the segments, positions, values, the patch, and workspace.
+template <class T>
+struct Grid {
+  static constexpr auto name = by_precision<T>("radio_grid_f32", "radio_grid_f64");
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  using Args = GridArgs;
+  using Complex = std::complex<T>;
+  using Signature = void(Args, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
+  static Work work(const Args& a) { return a.work(); }
+  static Work operations(const Args&) { return {sizeof(T) / 6.0, 150, 2 * sizeof(T)}; }
+
+  static void run(Cpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
+  static void run(Gpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
+  static void run(OpenCl, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
+                  ClView<int>);
+};
+
+/// Grid's adjoint. Tiles: polynomials, segments, positions, the patch, the values in the task's own numbering, and
+/// workspace.
+template <class T>
+struct Degrid {
+  static constexpr auto name = by_precision<T>("radio_degrid_f32", "radio_degrid_f64");
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  using Args = GridArgs;
+  using Complex = std::complex<T>;
+  using Signature = typename Grid<T>::Signature;
+  static Work work(const Args& a) { return a.work(); }
+  static Work operations(const Args& a) { return Grid<T>::operations(a); }
+
+  static void run(Cpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
+  static void run(Gpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
+  static void run(OpenCl, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
+                  ClView<int>);
+};
+
+/// Where a device keeps what, in ints from the start of its workspace.
+struct GridWorkspace {
+  explicit GridWorkspace(const GridArgs& a);
+  Index sums;     ///< The anchors' sums, which are cleared together with the counters before them.
+  Index tickets;  ///< Each sample's bin, and its place in that bin.
+  Index order;
+  Index end;
+};
+
+#define ST_RADIO_GRIDDING_CODELETS \
+  template struct Grid<float>;     \
+  template struct Grid<double>;    \
+  template struct Degrid<float>;   \
+  template struct Degrid<double>
+
+}  // namespace startile::radio::detail

@@ -1,0 +1,15 @@
+// The shared formulas, on the host.
+#pragma once
+
+#include <startile/codelets/prelude/plain.hpp>
+#include <startile/codelets/radio/types.hpp>
+
+namespace startile::radio::detail {
+
+template <class scalar>
+struct Maths {
+#include <startile/codelets/radio/geometry.math.h>
+  static_assert(sizeof(Position) == sizeof(Located<scalar>));
+};
+
+}  // namespace startile::radio::detail

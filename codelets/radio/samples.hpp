@@ -1,0 +1,122 @@
+// From rows and channels to buckets and back. T is the precision of the grid, and V that of the caller's data.
+#pragma once
+
+#include <startile/codelets/radio/types.hpp>
+
+namespace startile::radio::detail {
+
+/// Counters as a device scans them: whole blocks, with at least one spare counter, and then a sum for each block.
+constexpr Index padded_counters(Index count) { return round_up(count + 1, SCAN_BLOCK); }
+constexpr Index counters_with_sums(Index count) { return padded_counters(count) + padded_counters(count) / SCAN_BLOCK; }
+
+struct ChunkArgs {
+  Geometry geometry = {};
+  Index rows = 0;
+  Index channels = 0;
+  int first_plane = 0;  ///< No usable sample starts outside these planes.
+  int planes = 0;
+
+  [[nodiscard]] Index samples() const { return rows * channels; }
+  [[nodiscard]] Index buckets() const { return Index{planes} * geometry.tiles; }
+};
+
+/// Sorts a chunk's samples into buckets. It leaves out those whose weight is 0 or whose row is not finite. Without
+/// weights, all count as 1.
+///
+/// Tiles: uvw in metres [row][3]; wavelengths per metre [channel]; weights [row][channel]; each sample's place in the
+/// new order, or -1; the positions in that order; and where each bucket starts, as `counters_with_sums`.
+template <class T, class V>
+struct Sort {
+  static constexpr auto name = by_precision<T>("radio_sort_f32", "radio_sort_f64");
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  using Args = ChunkArgs;
+  using Signature = void(Args, In<double>, In<double>, In<V>, Out<int>, Out<Located<T>>, Out<int>);
+  static Work work(const Args& a) { return {double(a.samples()), double(a.buckets())}; }
+  static Work operations(const Args&) { return {80, 10}; }
+
+  static void run(Cpu, const Args&, In<double>, In<double>, In<V>, Out<int>, Out<Located<T>>, Out<int>);
+  static void run(Gpu, const Args&, In<double>, In<double>, In<V>, Out<int>, Out<Located<T>>, Out<int>);
+  static void run(OpenCl, const Args&, ClView<double>, ClView<double>, ClView<V>, ClView<int>, ClView<Located<T>>,
+                  ClView<int>);
+};
+
+/// Weights, centres and mirrors the visibilities, and puts them in Sort's order. Without visibilities, all are 1.
+///
+/// Tiles: uvw, wavelengths per metre, weights, places, visibilities, and the result.
+template <class T, class V>
+struct ToBuckets {
+  static constexpr auto name = by_precision<T>("radio_to_buckets_f32", "radio_to_buckets_f64");
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  using Args = ChunkArgs;
+  using Signature = void(Args, In<double>, In<double>, In<V>, In<int>, In<std::complex<V>>, Out<std::complex<T>>);
+  static Work work(const Args& a) { return {double(a.samples())}; }
+  static Work operations(const Args&) { return {50}; }
+
+  static void run(Cpu, const Args&, In<double>, In<double>, In<V>, In<int>, In<std::complex<V>>, Out<std::complex<T>>);
+  static void run(Gpu, const Args&, In<double>, In<double>, In<V>, In<int>, In<std::complex<V>>, Out<std::complex<T>>);
+  static void run(OpenCl, const Args&, ClView<double>, ClView<double>, ClView<V>, ClView<int>, ClView<std::complex<V>>,
+                  ClView<std::complex<T>>);
+};
+
+/// ToBuckets' adjoint. A sample that was left out becomes 0.
+template <class T, class V>
+struct FromBuckets {
+  static constexpr auto name = by_precision<T>("radio_from_buckets_f32", "radio_from_buckets_f64");
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  using Args = ChunkArgs;
+  using Signature = void(Args, In<double>, In<double>, In<V>, In<int>, In<std::complex<T>>, Out<std::complex<V>>);
+  static Work work(const Args& a) { return {double(a.samples())}; }
+  static Work operations(const Args&) { return {50}; }
+
+  static void run(Cpu, const Args&, In<double>, In<double>, In<V>, In<int>, In<std::complex<T>>, Out<std::complex<V>>);
+  static void run(Gpu, const Args&, In<double>, In<double>, In<V>, In<int>, In<std::complex<T>>, Out<std::complex<V>>);
+  static void run(OpenCl, const Args&, ClView<double>, ClView<double>, ClView<V>, ClView<int>, ClView<std::complex<T>>,
+                  ClView<std::complex<V>>);
+};
+
+struct RouteArgs {
+  static constexpr Index longest_move = 8192;
+
+  std::vector<int> ends = {};  ///< The moves of source s come before ends[s]. One source's targets do not overlap.
+  Index elements = 0;
+  bool adds = false;
+  bool clears = false;  ///< The whole target first.
+};
+
+/// Copies or adds stretches of several dense tiles into one. An element E consists of words T.
+template <class T, class E>
+struct Route {
+  static constexpr auto name = "radio_route";
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  using Args = RouteArgs;
+  using Signature = void(Args, In<Move>, Many<In<E>>, Part<E>);
+  static Work work(const Args& a) { return {double(a.elements * sizeof(E)), double(a.ends.size())}; }
+  static Work operations(const Args&) { return {3, 3000}; }
+
+  static void run(Cpu, const Args&, In<Move>, const Many<In<E>>&, Part<E>);
+  static void run(Gpu, const Args&, In<Move>, const Many<In<E>>&, Part<E>);
+  static void run(OpenCl, const Args&, ClView<Move>, const Many<ClView<E>>&, ClView<E>);
+};
+
+/// Instantiates the kernels that a file defines.
+#define ST_RADIO_SAMPLE_CODELETS                       \
+  template struct Sort<float, float>;                  \
+  template struct Sort<double, float>;                 \
+  template struct Sort<double, double>;                \
+  template struct ToBuckets<float, float>;             \
+  template struct ToBuckets<double, float>;            \
+  template struct ToBuckets<double, double>;           \
+  template struct FromBuckets<float, float>;           \
+  template struct FromBuckets<double, float>;          \
+  template struct FromBuckets<double, double>;         \
+  template struct Route<float, Located<float>>;        \
+  template struct Route<double, Located<double>>;      \
+  template struct Route<float, std::complex<float>>;   \
+  template struct Route<double, std::complex<double>>; \
+  template struct Route<double, double>
+
+}  // namespace startile::radio::detail

@@ -1,0 +1,33 @@
+// The kernel that spreads a sample over its neighbouring cells and planes.
+#pragma once
+
+#include <startile/codelets/radio/types.hpp>
+#include <vector>
+
+namespace startile::radio {
+
+enum class Kernel { es, kaiser_bessel, gauss };
+
+namespace detail {
+
+/// A kernel for grids that are at least `oversampling` times the image, on all three axes.
+struct Spreading {
+  Spreading(Kernel kernel, int cells, double oversampling);
+
+  /// The worst error of one axis anywhere in the image, relative and rms over the sample's place in its cell.
+  [[nodiscard]] double error() const;
+  /// How much the correction magnifies a grid's rounding errors in the image's corner.
+  [[nodiscard]] double magnification() const;
+
+  int support;
+  int degree;
+  /// A polynomial for each tap, in a Position's fraction: [degree + 1][MAX_SUPPORT], highest power first.
+  std::vector<double> taps;
+  Correction correction = {};
+
+ private:
+  double energy_ = 0;  ///< The integral of its square.
+};
+
+}  // namespace detail
+}  // namespace startile::radio

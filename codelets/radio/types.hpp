@@ -1,0 +1,25 @@
+#pragma once
+
+#include <complex>
+#include <startile/runtime/cost.hpp>
+#include <startile/runtime/worker.hpp>
+
+namespace startile::radio::detail {
+
+#include <startile/codelets/radio/types.math.h>
+
+/// The host's name for geometry.math.h's Position.
+template <class T>
+struct alignas(16) Located {
+  unsigned cell;
+  T across;
+  T down;
+  T deep;
+};
+
+template <class T>
+constexpr const char* by_precision(const char* for_float, const char* for_double) {
+  return sizeof(T) == 8 ? for_double : for_float;
+}
+
+}  // namespace startile::radio::detail

@@ -1,0 +1,90 @@
+// Radio imaging by w-stacking, on arrays. With (u, v, w) a row's coordinates in wavelengths, and n² = 1 − l² − m²:
+//
+//   image:    dirty(l, m) = Σ weight · Re(V · exp(−2πi (ul + vm + w(n − 1))))
+//   predict:  V = weight · Σ model(l, m) · exp(+2πi (ul + vm + w(n − 1)))
+//
+// Each is the other's adjoint. Neither divides by n or by the sum of the weights. Pixels with l² + m² ≥ 1 are 0 in an
+// image, and ignored in a model. V is float or double; the work is done in double where `epsilon` or V needs it.
+#pragma once
+
+#include <complex>
+#include <startile/codelets/radio/spreading.hpp>
+#include <startile/runtime/graph.hpp>
+
+namespace startile::radio {
+
+inline constexpr Index max_side = Index{1} << 20;
+
+/// Pixel (x, y) is at l = l0 + (x − nx/2)·dl and m = m0 + (y − ny/2)·dm, with the halves rounded down. A FITS image,
+/// which has east on the left, has a negative `dl`.
+struct Field {
+  Index nx = 0;
+  Index ny = 0;
+  double dl = 0;
+  double dm = 0;
+  double l0 = 0;
+  double m0 = 0;
+};
+
+/// How ranks and devices share a job.
+enum class Split {
+  automatic,  ///< By planes, unless they are fewer than the ranks or too large for one.
+  planes,     ///< Each takes a run of planes. Samples and one image each cross the network.
+  strips,     ///< Each takes part of every plane and of the image. Half-transformed planes cross too.
+};
+
+namespace detail {
+/// For tests, which must reach what the models would seldom choose.
+struct Overrides {
+  double oversampling = 0;
+  bool shares_evenly = false;  ///< Every group of workers takes part, whatever its speed.
+};
+}  // namespace detail
+
+struct Request {
+  Field field;
+  double epsilon = 1e-5;  ///< Bounds the result's relative error, in the 2-norm. From 1e-12 to 0.1.
+  Kernel kernel = Kernel::es;
+  Index tile = 0;  ///< A grid tile's side in cells. It is rounded up to a power of 2 from 16 to 1024.
+  Split split = Split::automatic;
+  detail::Overrides overrides = {};
+};
+
+/// This rank's rows. A sample is left out, whatever its visibility holds, if its weight is 0 or its row is not finite.
+template <class V>
+struct Baselines {
+  In<double> uvw_metres;      ///< [row][3]
+  In<double> frequencies_hz;  ///< [channel]
+  In<V> weights = {};         ///< [row][channel]; empty for 1.
+};
+
+/// How a job was done, over all ranks.
+struct Summary {
+  int support = 0;
+  double oversampling = 0;
+  Index grid_nx = 0;
+  Index grid_ny = 0;
+  Index planes = 0;  ///< From the first that a sample touches to the last.
+  bool is_double = false;
+  Split split = Split::planes;
+  Index passes = 0;  ///< More than 1 if the samples did not fit the memory at once.
+  Index samples = 0;
+  Index dropped_samples = 0;
+  double weight_sum = 0;
+};
+
+/// Images the rows of all ranks into rank 0's `dirty`. Empty `visibilities` stand for 1, which gives the PSF.
+/// Collective. The result is there after the graph's `wait`.
+template <class V>
+Summary image(Graph& graph, const Request& request, const Baselines<V>& baselines, In<std::complex<V>> visibilities,
+              View<V> dirty);
+
+/// Each rank gives the same model, and gets the visibilities of its own rows. Those left out become 0.
+template <class V>
+Summary predict(Graph& graph, const Request& request, const Baselines<V>& baselines, In<V> model,
+                View<std::complex<V>> visibilities);
+
+/// One load for each codelet.
+std::vector<Load> codelet_loads();
+
+}  // namespace startile::radio

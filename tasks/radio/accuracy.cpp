@@ -1,0 +1,145 @@
+// The kernels and grids that keep the promise of epsilon.
+#include <fmt/core.h>
+
+#include <bit>
+#include <numbers>
+#include <startile/codelets/radio/maths.hpp>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/radio/detail/plan.hpp>
+
+namespace startile::radio::detail {
+
+namespace {
+
+constexpr double least_oversampling = 1.25;
+constexpr double usual_oversampling = 2;
+constexpr double most_oversampling = 3;
+
+// The relative error that gridding and two transforms leave in a grid.
+constexpr double float_rounding = 2.5e-7;
+constexpr double double_rounding = 5e-16;
+
+/// Few lengths, all with small factors, since each costs a GPU's library a compilation.
+int grid_side(double least) {
+  for (Index octave = 2;; octave *= 2) {
+    for (const Index step : {32, 36, 40, 48, 50, 54, 56, 60}) {
+      if (static_cast<double>(octave * step) >= least * (1 - 1e-12)) return static_cast<int>(octave * step);
+    }
+  }
+}
+
+/// Each of the three axes may add its error.
+std::optional<Spreading> narrowest(const Request& request, double oversampling) {
+  const double decay = std::numbers::pi * std::sqrt(1 - 1 / oversampling);  // Per cell, which no kernel beats.
+  for (int support = std::max(2, static_cast<int>(-std::log(request.epsilon) / decay)); support <= MAX_SUPPORT;
+       ++support) {
+    Spreading spreading(request.kernel, support, oversampling);
+    if (spreading.magnification() * double_rounding > request.epsilon / 2) break;
+    if (3 * spreading.error() <= request.epsilon) return spreading;
+  }
+  return {};
+}
+
+/// Default tiles leave the cores some dozens of strips. Any tile must leave the table of buckets small.
+void set_tiles(Geometry& g, const Request& request, const Survey& survey) {
+  const Index side = request.tile > 0 ? request.tile : std::clamp(std::max(g.rows, g.columns) / 24, 64, 256);
+  g.tile_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::clamp<Index>(side, 16, 1024) - 1)));
+  for (;; ++g.tile_bits) {
+    g.tiles_across = static_cast<int>(ceil_div(g.columns, Index{1} << g.tile_bits));
+    g.tiles = static_cast<int>(std::min<Index>(g.tiles_across * ceil_div(g.rows, Index{1} << g.tile_bits), 1 << 30));
+    if (g.tile_bits == 10 || g.tiles * (survey.w_most / g.dw + 2) <= 1 << 20) return;
+  }
+}
+
+Geometry geometry_for(const Request& request, const Survey& survey, const Spreading& spreading, double oversampling) {
+  const Field& f = request.field;
+  const auto range = [](Index pixels, double step, double centre) {
+    const Index before = pixels / 2;
+    const double first = centre - static_cast<double>(before) * step;
+    const double last = first + static_cast<double>(pixels - 1) * step;
+    return std::pair(first * last <= 0 ? 0 : std::min(first * first, last * last),
+                     std::max(first * first, last * last));
+  };
+  const auto l = range(f.nx, f.dl, f.l0);
+  const auto m = range(f.ny, f.dm, f.m0);
+  const double highest = Maths<double>::curvature(l.first + m.first);
+  const double lowest = Maths<double>::curvature(l.second + m.second);
+  const double shift = -(highest + lowest) / 2;
+  // In a small field far off the axis, a range this narrow would be lost in the rounding of n.
+  const double half_range = std::max({(highest - lowest) / 2, 1e-3 * shift, 1e-30});
+  Geometry g{.dl = f.dl,
+             .dm = f.dm,
+             .l0 = f.l0,
+             .m0 = f.m0,
+             .shift = shift,
+             .dw = spreading.correction.reach / half_range,
+             .nx = static_cast<int>(f.nx),
+             .ny = static_cast<int>(f.ny),
+             .rows = grid_side(oversampling * static_cast<double>(f.nx)),
+             .columns = grid_side(oversampling * static_cast<double>(f.ny)),
+             .support = spreading.support,
+             .degree = spreading.degree,
+             .tile_bits = 0,
+             .tiles_across = 0,
+             .tiles = 0,
+             .unused = 0};
+  set_tiles(g, request, survey);
+  return g;
+}
+
+}  // namespace
+
+void check(const Request& request) {
+  const Field& f = request.field;
+  if (std::min(f.nx, f.ny) < 1 || std::max(f.nx, f.ny) > max_side) {
+    throw InputError(
+        fmt::format("the image is {} x {} pixels, and each side must be from 1 to {}", f.nx, f.ny, max_side));
+  }
+  const auto is_step = [](double step) { return std::abs(step) >= 1e-15 && std::abs(step) <= 1; };
+  if (!is_step(f.dl) || !is_step(f.dm)) throw InputError("a pixel must be from 1e-15 to 1 radian wide");
+  if (!(std::abs(f.l0) <= 1 && std::abs(f.m0) <= 1))
+    throw InputError("the image's centre must have l and m from -1 to 1");
+  if (!(request.epsilon >= 1e-12 && request.epsilon <= 0.1)) {
+    throw InputError(fmt::format("epsilon is {:g}, and must be from 1e-12 to 0.1", request.epsilon));
+  }
+}
+
+int first_planes(const Geometry& g, double w_most) {
+  const double planes = std::floor(w_most / g.dw) + 2;  // One more, in case a kernel rounds the other way.
+  if (planes > 1 << 20 || planes * g.tiles > 1 << 27) {
+    throw InputError(
+        fmt::format("a baseline has |w| = {:.3g} wavelengths, which would need {:.3g} w-planes: check UVW, "
+                    "or image a smaller field",
+                    w_most, planes));
+  }
+  return static_cast<int>(planes);
+}
+
+std::vector<Plan> accurate_plans(const Request& request, const Survey& survey) {
+  check(request);
+  const auto side = static_cast<double>(std::max(request.field.nx, request.field.ny));
+  const bool is_fixed = request.overrides.oversampling > 0;
+  const bool wants_float = !survey.is_double && request.epsilon >= 1e-5;
+  std::vector<Plan> plans;
+  for (double least = is_fixed ? request.overrides.oversampling : least_oversampling; least < most_oversampling;) {
+    const double oversampling = is_fixed ? least : std::min(grid_side(least * side) / side, most_oversampling);
+    least = oversampling + 0.03;
+    if (const std::optional<Spreading> spreading = narrowest(request, oversampling)) {
+      Plan plan;
+      plan.geometry = geometry_for(request, survey, *spreading, oversampling);
+      plan.correction = spreading->correction;
+      plan.taps = spreading->taps;
+      plan.oversampling = oversampling;
+      plan.is_double = !wants_float || spreading->magnification() * float_rounding > request.epsilon / 2;
+      plan.shares_evenly = request.overrides.shares_evenly;
+      plan.loads = job_loads(plan, survey, false);
+      plans.push_back(std::move(plan));
+      if (oversampling >= usual_oversampling) break;
+    }
+    if (is_fixed) break;
+  }
+  if (plans.empty()) throw InputError(fmt::format("this kernel cannot reach an epsilon of {:g}", request.epsilon));
+  return plans;
+}
+
+}  // namespace startile::radio::detail

@@ -1,0 +1,167 @@
+// The jobs on the caller's arrays.
+#include <fmt/core.h>
+
+#include <startile/codelets/radio/maths.hpp>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/radio/detail/job.hpp>
+
+namespace startile::radio {
+
+using namespace detail;
+
+namespace {
+
+template <class T>
+void check_shape(const char* name, const View<T>& view, const Shape& expected, bool may_be_empty) {
+  if (view.shape == expected || (view.size() == 0 && (may_be_empty || expected.size() == 0))) return;
+  throw InputError(
+      fmt::format("{} is {} x {}, and must be {} x {}", name, view.shape.ny, view.shape.nx, expected.ny, expected.nx));
+}
+
+template <class V>
+class ArrayFeed final : public Feed<V> {
+  using Complex = std::complex<V>;
+
+ public:
+  ArrayFeed(Graph& graph, const Baselines<V>& baselines, In<Complex> given, View<Complex> result)
+      : graph_(graph), baselines_(baselines), given_(given), result_(result) {
+    const In<double>& frequencies = baselines.frequencies_hz;
+    shape_ = {frequencies.size(), baselines.uvw_metres.size() / 3};
+    check_shape("uvw", baselines.uvw_metres, {3, shape_.ny}, false);
+    check_shape("the list of frequencies", frequencies, {shape_.nx}, false);
+    check_shape("the array of weights", baselines.weights, shape_, true);
+    check_shape("the array of visibilities", given, shape_, true);
+    for (Index channel = 0; channel < shape_.nx; ++channel) {
+      if (!(frequencies(channel) > 0 && frequencies(channel) < 1e18))
+        throw InputError("a frequency is not a positive number of Hz");
+      per_metre_.push_back(frequencies(channel) / speed_of_light);
+      lowest_ = std::min(lowest_, per_metre_.back());
+      highest_ = std::max(highest_, per_metre_.back());
+    }
+  }
+
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+
+  /// Collective.
+  [[nodiscard]] Survey survey(Direction direction) const {
+    Survey own{.direction = direction, .is_double = sizeof(V) == 8, .samples = shape_.size(), .longest_row = shape_.nx};
+    for (Index row = 0; row < shape_.ny && shape_.nx > 0; row += 1 + shape_.ny / 4099) {
+      const double* uvw = baselines_.uvw_metres.row(row);
+      if (!Maths<double>::is_finite(uvw[0], uvw[1], uvw[2])) continue;
+      if (baselines_.weights.size() > 0 && baselines_.weights(shape_.nx / 2, row) == 0) continue;
+      own.u_most = std::max(own.u_most, std::abs(uvw[0]) * highest_);
+      own.v_most = std::max(own.v_most, std::abs(uvw[1]) * highest_);
+      own.w_most = std::max(own.w_most, std::abs(uvw[2]) * highest_);
+    }
+    Survey all = own;
+    all.samples = 0;
+    for (const Survey& each : graph_.ranks().all_gather(own)) {
+      all.samples += each.samples;
+      all.longest_row = std::max(all.longest_row, each.longest_row);
+      all.u_most = std::max(all.u_most, each.u_most);
+      all.v_most = std::max(all.v_most, each.v_most);
+      all.w_most = std::max(all.w_most, each.w_most);
+    }
+    return all;
+  }
+
+  std::vector<Shape> cut(Index samples) override {
+    if (shape_.size() == 0) return {};
+    const Index most_rows = std::clamp<Index>(samples / shape_.nx, 1, most_tile_bytes / 24);
+    chunk_rows_ = ceil_div(shape_.ny, ceil_div(shape_.ny, most_rows));
+    std::vector<Shape> shapes;
+    for (Index chunk = 0; chunk * chunk_rows_ < shape_.ny; ++chunk) shapes.push_back({shape_.nx, rows_of(chunk).ny});
+    return shapes;
+  }
+
+  Chunk<V> open(Index index, int group) override {
+    const Box rows = rows_of(index);
+    Chunk<V> chunk{{shape_.nx, rows.ny},
+                   borrow(baselines_.uvw_metres, rows),
+                   graph_.copy_of<double>(per_metre_),
+                   borrow(baselines_.weights, rows),
+                   borrow(given_, rows),
+                   graph_.latch()};
+    graph_.prefetch(chunk.per_metre, group);
+    graph_.prefetch(chunk.uvw, group);
+    graph_.prefetch(chunk.weights, group);
+    graph_.prefetch(chunk.visibilities, group);
+    // A device's chunk is too large for one core to scan.
+    const Index step = std::max<Index>(1, (Index{1} << 18) / (baselines_.weights.size() > 0 ? shape_.nx / 8 + 3 : 3));
+    for (Index done = 0; done < rows.ny; done += step) {
+      const Box part{0, rows.y + done, 0, std::min(step, rows.ny - done)};
+      const auto body = [tally = chunk.scan, channels = shape_.nx, lowest = lowest_, highest = highest_](
+                            In<double> uvw, In<V> weights, In<char>) {
+        tally->add(scan_rows(uvw, weights, channels, lowest, highest));
+      };
+      graph_.io<In<double>, In<V>, In<char>>("radio_scan", {}, body, borrow(baselines_.uvw_metres, part),
+                                             borrow(baselines_.weights, part), chunk.done);
+    }
+    return chunk;
+  }
+
+  void fill(Index chunk, const std::function<void(const Tile<Complex>&)>& make) override {
+    const Tile<Complex> tile = borrow(result_, rows_of(chunk));
+    make(tile);
+    graph_.done_with(tile);
+  }
+
+ private:
+  [[nodiscard]] Box rows_of(Index chunk) const {
+    return {0, chunk * chunk_rows_, 0, std::min(chunk_rows_, shape_.ny - chunk * chunk_rows_)};
+  }
+  template <class T>
+  Tile<T> borrow(const View<T>& view, const Box& rows) const {
+    return graph_.borrow(view.size() == 0 ? View<T>() : view.part({0, rows.y, view.shape.nx, rows.ny}));
+  }
+
+  Graph& graph_;
+  Baselines<V> baselines_;
+  In<Complex> given_;
+  View<Complex> result_;
+  Shape shape_;
+  std::vector<double> per_metre_;
+  double lowest_ = HUGE_VAL;
+  double highest_ = 0;
+  Index chunk_rows_ = 1;
+};
+
+}  // namespace
+
+template <class V>
+Summary image(Graph& graph, const Request& request, const Baselines<V>& baselines, In<std::complex<V>> visibilities,
+              View<V> dirty) {
+  std::optional<ArrayFeed<V>> feed;
+  graph.ranks().together([&] {
+    check(request);
+    if (graph.ranks().is_root()) check_shape("the image", dirty, {request.field.nx, request.field.ny}, false);
+    feed.emplace(graph, baselines, visibilities, View<std::complex<V>>());
+  });
+  const auto fill = [&](const Box& box, const std::function<void(const Tile<V>&)>& make) {
+    const Tile<V> band = graph.borrow(dirty.part(box));
+    make(band);
+    graph.done_with(band);
+  };
+  return make_images<V>(graph, request, feed->survey(Direction::image), *feed, {{false, {fill, true}}}, false).summary;
+}
+
+template <class V>
+Summary predict(Graph& graph, const Request& request, const Baselines<V>& baselines, In<V> model,
+                View<std::complex<V>> visibilities) {
+  std::optional<ArrayFeed<V>> feed;
+  graph.ranks().together([&] {
+    check(request);
+    check_shape("the model", model, {request.field.nx, request.field.ny}, false);
+    feed.emplace(graph, baselines, In<std::complex<V>>(), visibilities);
+    check_shape("the array of visibilities", visibilities, feed->shape(), false);
+  });
+  const PixelSource<V> source = [&](const Box& box) { return graph.borrow(model.part(box)); };
+  return make_visibilities<V>(graph, request, feed->survey(Direction::predict), *feed, source).summary;
+}
+
+template Summary image(Graph&, const Request&, const Baselines<float>&, In<std::complex<float>>, View<float>);
+template Summary image(Graph&, const Request&, const Baselines<double>&, In<std::complex<double>>, View<double>);
+template Summary predict(Graph&, const Request&, const Baselines<float>&, In<float>, View<std::complex<float>>);
+template Summary predict(Graph&, const Request&, const Baselines<double>&, In<double>, View<std::complex<double>>);
+
+}  // namespace startile::radio

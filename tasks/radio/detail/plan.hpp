@@ -1,0 +1,93 @@
+// What is settled before the samples are read: the kernel, the grid, who takes part, and how memory is divided.
+#pragma once
+
+#include <startile/tasks/radio.hpp>
+
+namespace startile::radio::detail {
+
+inline constexpr double speed_of_light = 299792458;
+inline constexpr Index most_tile_bytes = Index{2000} << 20;
+
+enum class Direction { image, predict };
+
+/// A job's size, from headers and some of the coordinates. Only its speed and memory depend on this being right.
+struct Survey {
+  Direction direction = Direction::image;
+  int images = 1;
+  bool is_double = false;  ///< The caller's data.
+  Index samples = 0;       ///< Over all ranks.
+  Index longest_row = 1;
+  double u_most = 0;  ///< In wavelengths.
+  double v_most = 0;
+  double w_most = 0;
+  double own_bytes = 0;  ///< For each sample: what its source holds while it is in memory,
+  double raw_bytes = 0;  ///< and while it is being read or written.
+  Index held_bytes = 0;  ///< What the source holds throughout.
+};
+
+/// A group of one rank's workers. A plane's data stays with its site, since a transform is faster than a transfer.
+struct Site {
+  int rank = 0;
+  int group = 0;
+  int workers = 1;
+  bool is_device = false;
+  double per_sample = 0;  ///< Predicted seconds for the whole group: for a sample,
+  double per_row = 0;     ///< a row of a plane,
+  double per_plane = 0;   ///< and the rest of a plane.
+  int first_line = 0;     ///< The rows of the image that it holds.
+  int lines = 0;
+  int band_lines = 0;
+  int most_tile_rows = 0;  ///< Of the grid.
+  Index fft_lines = 0;     ///< In a device's workspace.
+  Index task_samples = 0;  ///< At most, in one gridding task.
+  Index window_bytes = 0;  ///< For patches and half-transformed planes.
+};
+
+struct RankPlan {
+  Index reserved_bytes = 0;  ///< Held outside tiles.
+  Index chunk_samples = 0;
+  Index chunks_ahead = 1;  ///< Being read at once.
+  Index pass_bytes = 0;    ///< For the samples of one pass.
+  Index tasks_in_flight = 0;
+};
+
+struct Plan {
+  Geometry geometry = {};
+  Correction correction = {};
+  std::vector<double> taps;
+  double oversampling = 0;
+  bool is_double = false;
+  bool shares_evenly = false;
+  bool worth_tuning = false;
+  Split split = Split::planes;
+  double sample_bytes = 0;  ///< While a sample is in memory.
+  std::vector<Site> sites;  ///< The fastest first.
+  std::vector<RankPlan> ranks;
+  std::vector<Load> loads;
+
+  [[nodiscard]] Index complex_bytes() const { return is_double ? 16 : 8; }
+  [[nodiscard]] Index position_bytes() const { return is_double ? sizeof(Located<double>) : sizeof(Located<float>); }
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit(geometry, correction, taps, oversampling, is_double, shares_evenly, worth_tuning, split, sample_bytes, sites,
+          ranks, loads);
+  }
+};
+
+void check(const Request& request);
+
+/// The kernels and grids that keep the request's promise, with their loads. It needs no machine.
+std::vector<Plan> accurate_plans(const Request& request, const Survey& survey);
+/// The planes that samples of up to this |w| start on. It refuses more than can be sorted.
+int first_planes(const Geometry& geometry, double w_most);
+/// The job's work, counted as CPUs or as devices do it: sorting, converting, gridding, rows, planes and correcting.
+std::vector<Load> job_loads(const Plan& plan, const Survey& survey, bool on_device);
+
+/// Fills in the ranks and the sites' shares. Returns the memory that a rank would need if one has too little, else 0.
+Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan);
+
+/// The fastest of the accurate plans that fit the memory.
+Plan plan_job(const Machine& machine, const Request& request, const Survey& survey);
+
+}  // namespace startile::radio::detail

@@ -1,0 +1,177 @@
+// Divides each rank's memory. The least that a job needs is its part of the images, one half-transformed plane, one
+// strip of patches and a small chunk of samples. The rest goes to larger passes and deeper windows.
+#include <bit>
+#include <startile/codelets/radio/gridding.hpp>
+#include <startile/tasks/radio/detail/plan.hpp>
+
+namespace startile::radio::detail {
+
+namespace {
+
+constexpr double rounding = 1.25;  // Tiles come in sizes a quarter of an octave apart.
+constexpr double mib = 1 << 20;
+constexpr Index least_chunk = 8192;
+
+/// By strips, each site holds a part of the image in proportion to its weight.
+void share_image(Plan& plan, const std::vector<double>& weights) {
+  const Geometry& g = plan.geometry;
+  double total = 0;
+  for (const double weight : weights) total += weight;
+  double before = 0;
+  for (std::size_t s = 0; s < plan.sites.size(); ++s) {
+    Site& site = plan.sites[s];
+    const bool is_whole = plan.split == Split::planes;
+    const auto line_at = [&](double weight) { return static_cast<int>(std::lround(g.ny * weight / total)); };
+    site.first_line = is_whole ? 0 : line_at(before);
+    before += weights[s];
+    site.lines = (is_whole ? g.ny : line_at(before)) - site.first_line;
+    const int tile_rows = g.tiles / g.tiles_across;
+    // Twice its share, since rows are cut by their work.
+    site.most_tile_rows =
+        is_whole ? tile_rows : std::min(tile_rows, static_cast<int>(std::ceil(2 * tile_rows * weights[s] / total)));
+
+    const Index longest_line = (g.rows + MAX_SUPPORT) * plan.complex_bytes();
+    const Index bands = site.is_device ? 4 : std::max(8, 4 * site.workers);
+    site.band_lines = static_cast<int>(
+        std::min(round_up(std::max<Index>(16, ceil_div(site.lines, bands)), 8),
+                 std::min(most_tile_bytes, Index{1} << (site.is_device ? 30 : 24)) / longest_line / 8 * 8 + 8));
+  }
+}
+
+struct Needs {
+  const Plan& plan;
+  const Survey& survey;
+  const Geometry& g = plan.geometry;
+  double cell = static_cast<double>(plan.complex_bytes());
+  double line = std::max(g.rows, g.columns) * cell;
+  double tile_side = (1 << g.tile_bits) + halo_of(g.support);
+
+  /// What the kernels and FFTW hold, and the tables of buckets.
+  [[nodiscard]] double outside_tiles(const Site& site) const {
+    const double sub_tile = std::pow(16 + g.support, 2) * g.support * (cell + 16);
+    return site.is_device ? 0 : site.workers * (0.25 * mib + sub_tile + 12 * line + 64.0 * g.nx);
+  }
+  [[nodiscard]] double images(const Site& site) const {
+    double widest = 0;
+    for (const Site& other : plan.sites) widest = std::max<double>(widest, other.band_lines);
+    return rounding * 8 * g.nx * (1.0 * survey.images * site.lines + widest);
+  }
+  [[nodiscard]] double window(const Site& site) const {
+    const double all_rows = (tile_side + 8) * g.tiles / g.tiles_across;
+    const double for_bands = all_rows * (site.lines + 8) + (plan.split == Split::strips ? tile_side * g.ny : 0);
+    const double for_strips =
+        site.most_tile_rows * tile_side * (g.ny + 8.0 * std::ssize(plan.sites)) + 1.0 * g.rows * site.band_lines;
+    const double strip = tile_side * tile_side * (g.tiles_across + 1);
+    return rounding * cell * ((survey.direction == Direction::image ? for_bands : for_strips) + strip);
+  }
+  [[nodiscard]] double table() const { return rounding * 4 * (g.tiles * (survey.w_most / g.dw + 3) + 2 * SCAN_BLOCK); }
+  /// A gridding task's own copy of a sample, the message that brought it, and its place in the task's order.
+  [[nodiscard]] double in_task(const Site& site) const {
+    const double copies = plan.ranks.size() > 1 ? 2 : 1;
+    return rounding * (copies * (static_cast<double>(plan.position_bytes()) + cell) + (site.is_device ? 36 : 8));
+  }
+};
+
+/// Returns the least memory for this rank, and if it has that, divides the rest.
+double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan) {
+  const Needs needs{plan, survey};
+  std::vector<Site*> sites;
+  for (Site& site : plan.sites) {
+    if (site.rank == index) sites.push_back(&site);
+  }
+  const auto count = static_cast<double>(sites.size());
+  const auto smallest = static_cast<double>(std::max(least_chunk, survey.longest_row));
+  const double raw_bytes = rounding * survey.raw_bytes;
+  double reserved = static_cast<double>(survey.held_bytes) + mib;
+  double least = needs.table() + smallest * (plan.sample_bytes + raw_bytes);
+  for (const Site* site : sites) {
+    reserved += needs.outside_tiles(*site);
+    least += needs.images(*site) + needs.window(*site) + smallest * needs.in_task(*site) +
+             (site->is_device ? 32 * needs.line : 0);
+  }
+  least += reserved;
+  auto memory = static_cast<double>(rank.memory_bytes);
+  if (memory < least) return least;
+
+  const double spare = memory - least;
+  const auto samples = static_cast<double>(survey.samples);
+  RankPlan& own = plan.ranks[index];
+  const double for_samples = std::min(0.5 * spare, 1.1 * samples * plan.sample_bytes);
+  own.pass_bytes = static_cast<Index>(for_samples + smallest * plan.sample_bytes);
+  const double pass_samples = static_cast<double>(own.pass_bytes) / plan.sample_bytes;
+  const double per_rank = samples / static_cast<double>(plan.ranks.size());
+
+  // Cores want a few chunks each. A device wants one, unless it is fed from files.
+  const int cores = rank.groups[0].count;
+  const double wanted = survey.raw_bytes > 0  ? std::clamp(per_rank / 16, 1.0 * (1 << 16), 1.0 * (1 << 19))
+                        : sites[0]->is_device ? per_rank / count * 1.01
+                                              : std::clamp(per_rank / (2 * cores), 1.0 * (1 << 16), 1.0 * (1 << 21));
+  double chunk = std::min({wanted, pass_samples, static_cast<double>(most_tile_bytes / plan.position_bytes())});
+  if (raw_bytes > 0) chunk = std::min({chunk, pass_samples / 4, smallest + 0.03 * spare / raw_bytes});
+  own.chunk_samples = static_cast<Index>(std::max(chunk, smallest));
+  own.chunks_ahead = raw_bytes > 0 ? cores + 1 : 1 << 20;
+  own.tasks_in_flight = sites[0]->is_device && sites.size() == 1 ? 32 + 2 * cores : 64 + 24 * cores;
+
+  for (Site* site : sites) {
+    double left = (0.95 * spare - for_samples) / count;
+    if (site->is_device) left = std::min(left, 0.5 * static_cast<double>(rank.groups[site->group].memory_bytes));
+    const double per_task = site->is_device ? most_tile_bytes / 36.0 * 1.25 : 1 << 22;
+    const double more_samples = std::min({0.3 * left / needs.in_task(*site) / site->workers, per_task, samples});
+    site->task_samples = static_cast<Index>(smallest + more_samples);
+    left -= more_samples * needs.in_task(*site);
+    if (site->is_device) {
+      site->fft_lines =
+          32 +
+          static_cast<Index>(std::min({0.1 * left, 128 * mib, 4.0 * needs.g.ny * needs.line}) / needs.line) / 32 * 32;
+      site->fft_lines =
+          static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::min<Index>(site->fft_lines, 1 << 15))));
+      left -= static_cast<double>(site->fft_lines - 32) * needs.line;
+    } else {
+      reserved += 8 * site->workers * std::min(more_samples, 1.0 * (1 << 18));
+      left -= 8 * site->workers * std::min(more_samples, 1.0 * (1 << 18));
+    }
+    site->window_bytes = static_cast<Index>((needs.window(*site) + left) / rounding);
+  }
+  own.reserved_bytes = static_cast<Index>(reserved);
+  return 0;
+}
+
+Index divide_all(const Machine& machine, const Survey& survey, Plan& plan, const std::vector<double>& weights) {
+  share_image(plan, weights);
+  double needed = 0;
+  for (int r = 0; r < std::ssize(machine.ranks); ++r)
+    needed = std::max(needed, divide_rank(machine.ranks[r], r, survey, plan));
+  return static_cast<Index>(std::ceil(needed));
+}
+
+}  // namespace
+
+Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan) {
+  plan.ranks.resize(machine.ranks.size());
+  // Its place, position and value; in `predict`, the parts of that value until they are added.
+  const Index values = survey.direction == Direction::image ? 1 : 3;
+  plan.sample_bytes =
+      rounding * (survey.own_bytes + static_cast<double>(4 + plan.position_bytes() + values * plan.complex_bytes()));
+
+  std::vector<double> speeds;
+  speeds.reserve(plan.sites.size());
+  for (const Site& site : plan.sites) speeds.push_back(plan.shares_evenly ? 1 : 1 / site.per_plane);
+  Index needed = divide_all(machine, survey, plan, speeds);
+  if (needed > 0 && plan.split == Split::strips)
+    needed = divide_all(machine, survey, plan, std::vector(speeds.size(), 1.0));
+  if (needed > 0 || machine.ranks.size() == 1) return needed;
+
+  // A rank packs its part of other ranks' tasks, so none may be larger than the smallest rank allows.
+  const Index smallest = std::min_element(machine.ranks.begin(), machine.ranks.end(), [](const Rank& a, const Rank& b) {
+                           return a.memory_bytes < b.memory_bytes;
+                         })->memory_bytes;
+  for (Site& site : plan.sites) {
+    for (const Site& other : plan.sites) {
+      if (machine.ranks[other.rank].memory_bytes == smallest)
+        site.task_samples = std::min(site.task_samples, other.task_samples * other.workers);
+    }
+  }
+  return 0;
+}
+
+}  // namespace startile::radio::detail

@@ -1,0 +1,243 @@
+#include <deque>
+#include <startile/codelets/radio/maths.hpp>
+#include <startile/tasks/radio/detail/stokes.hpp>
+
+namespace startile::radio::detail {
+
+namespace {
+
+std::vector<double> per_metre_of(const Band& band) {
+  std::vector<double> scales(band.channels);
+  for (Index c = 0; c < band.channels; ++c)
+    scales[c] = band.window->frequencies_hz[band.first_channel + c] / speed_of_light;
+  return scales;
+}
+
+template <class V>
+class RecordedFeed final : public Feed<V> {
+  using Complex = std::complex<V>;
+
+ public:
+  RecordedFeed(Graph& graph, const Field& field, const Observation& observation, Direction direction,
+               const Weighting& weighting)
+      : graph_(graph),
+        field_(field),
+        observation_(observation),
+        direction_(direction),
+        weighting_(weighting),
+        turn_(graph.latch()) {}
+
+  std::vector<Shape> cut(Index samples) override {
+    const Index rank = direction_ == Direction::image ? graph_.ranks().rank() : 0;
+    const Index ranks = direction_ == Direction::image ? graph_.ranks().size() : 1;
+    std::vector<Shape> shapes;
+    for (const Band& band : observation_) {
+      const Tile<const double> per_metre = graph_.copy_of<double>(per_metre_of(band));
+      const Index end = band.window->rows * (rank + 1) / ranks;
+      const Index step = std::max<Index>(1, samples / band.channels);
+      for (Index row = band.window->rows * rank / ranks; row < end; row += step) {
+        parts_.push_back({band, {band.first_channel, row, band.channels, std::min(step, end - row)}, per_metre});
+        shapes.push_back(parts_.back().shape());
+      }
+    }
+    return shapes;
+  }
+
+  /// The cells need every sample before any can be weighted. If the samples do not all fit, they are read twice.
+  void begin(bool is_one_pass) override {
+    if (!weighting_.needs_cells()) return;
+    cells_ = std::make_shared<WeightCells>(weighting_, field_);
+    is_summing_ = true;
+    if (is_one_pass) return;
+    std::deque<Tile<char>> reading;
+    for (Index part = 0; part < std::ssize(parts_); ++part) {
+      reading.push_back(open(part, 0).done);
+      if (std::ssize(reading) <= graph_.machine().ranks[graph_.ranks().rank()].groups[0].count) continue;
+      graph_.wait_for(reading.front());
+      reading.pop_front();
+    }
+    finish_cells();
+  }
+
+  Chunk<V> open(Index index, int) override {
+    const Part& part = parts_[index];
+    const Tile<double> uvw = graph_.tile_on<double>(0, {3, part.box.ny});
+    Chunk<V> chunk{part.shape(), uvw, part.per_metre, graph_.tile<V>({0}), {}, graph_.latch()};
+    direction_ == Direction::image ? read_samples(index, uvw, chunk) : read_coordinates(part, uvw, chunk);
+    return chunk;
+  }
+
+  void weigh(Index first, std::span<Chunk<V>> chunks) override {
+    if (!cells_) return;
+    if (is_summing_) finish_cells();
+    for (Index c = 0; c < std::ssize(chunks); ++c) {
+      const auto apply = [cells = cells_, scan = chunks[c].scan](In<double> uvw, In<double> per_metre, InOut<V> weights,
+                                                                 In<char>) {
+        scan->tally.weight = cells->apply<V>(uvw, per_metre, weights);
+      };
+      graph_.io<In<double>, In<double>, InOut<V>, In<char>>("radio_weigh", {}, apply, chunks[c].uvw,
+                                                            chunks[c].per_metre, weights_.extract(first + c).mapped(),
+                                                            chunks[c].done);
+    }
+    for (const Chunk<V>& chunk : chunks) graph_.wait_for(chunk.done);
+  }
+
+  void fill(Index index, const std::function<void(const Tile<Complex>&)>& make) override {
+    const Part& part = parts_[index];
+    const Tile<Complex> result = graph_.tile_on<Complex>(0, part.shape());
+    make(result);
+    const auto write = [window = part.band.window, box = part.box](In<Complex> values, InOut<char>) {
+      if constexpr (sizeof(V) == 4) {
+        window->write(box, values);
+      } else {
+        const std::vector<std::complex<float>> rounded(values.data, values.data + values.size());
+        window->write(box, {rounded.data(), values.shape});
+      }
+    };
+    graph_.io<In<Complex>, InOut<char>>("radio_write", {1}, write, result, turn_);
+  }
+
+ private:
+  struct Part {
+    Band band;
+    Box box;
+    Tile<const double> per_metre;
+    [[nodiscard]] Shape shape() const { return {box.nx, box.ny}; }
+  };
+
+  void finish_cells() {
+    cells_->finish(graph_);
+    is_summing_ = false;
+  }
+
+  void read_coordinates(const Part& part, const Tile<double>& uvw, const Chunk<V>& chunk) {
+    const auto read = [window = part.band.window, box = part.box, scan = chunk.scan](
+                          Out<double> rows, In<double> per_metre, InOut<char>, In<char>) {
+      window->read_uvw(box.y, box.ny, rows.data);
+      const auto range = std::minmax_element(per_metre.data, per_metre.data + box.nx);
+      scan->add(scan_rows<V>({rows.data, rows.shape}, {}, box.nx, *range.first, *range.second));
+    };
+    graph_.io<Out<double>, In<double>, InOut<char>, In<char>>("radio_read_uvw", {2}, read, uvw, part.per_metre, turn_,
+                                                              chunk.done);
+  }
+
+  void read_samples(Index index, const Tile<double>& uvw, Chunk<V>& chunk) {
+    const Part& part = parts_[index];
+    const RawLayout layout(*part.band.window, part.shape());
+    const Tile<std::byte> raw = graph_.tile_on<std::byte>(0, {layout.bytes()});
+    const auto read = [window = part.band.window, box = part.box, layout](Out<std::byte> block, InOut<char>) {
+      window->read(box, layout.in(block.data));
+    };
+    graph_.io<Out<std::byte>, InOut<char>>("radio_read", {2}, read, raw,
+                                           part.band.window->is_thread_safe ? graph_.latch() : turn_);
+
+    const Tile<Complex> visibilities = graph_.tile_on<Complex>(0, part.shape());
+    const Tile<V> weights = graph_.tile_on<V>(0, part.shape());
+    const auto form =
+        [band = part.band, field = field_, layout, scan = chunk.scan, cells = is_summing_ ? cells_ : nullptr](
+            In<std::byte> block, In<double> per_metre, Out<double> rows, Out<Complex> values, Out<V> own, In<char>) {
+          scan->add(form_stokes<V>(band, field, layout.in(block.data), per_metre, rows, values, own));
+          if (cells) cells->template add<V>({rows.data, rows.shape}, per_metre, {own.data, own.shape});
+        };
+    graph_.io<In<std::byte>, In<double>, Out<double>, Out<Complex>, Out<V>, In<char>>(
+        "radio_stokes", {1}, form, raw, part.per_metre, uvw, visibilities, weights, chunk.done);
+    chunk.visibilities = visibilities;
+    chunk.weights = weights;
+    if (cells_) weights_[index] = weights;
+  }
+
+  Graph& graph_;
+  Field field_;
+  const Observation& observation_;
+  Direction direction_;
+  Weighting weighting_;
+  Tile<char> turn_;  // For a library that is not thread-safe.
+  std::vector<Part> parts_;
+  std::shared_ptr<WeightCells> cells_;
+  bool is_summing_ = false;
+  std::map<Index, Tile<V>> weights_;  // Of the chunks that are still to be weighted.
+};
+
+/// Calls `visit(uvw)` for every row, or for some runs of rows from all through the window.
+template <class Visit>
+void for_some_rows(SpectralWindow& window, bool all, Visit visit) {
+  const Index run = all ? 1 << 14 : 64;
+  std::vector<double> uvw(3 * run);
+  for (Index first = 0; first < window.rows; first += all ? run : run + window.rows / 67) {
+    const Index count = std::min(run, window.rows - first);
+    window.read_uvw(first, count, uvw.data());
+    for (Index row = 0; row < count; ++row) {
+      if (Maths<double>::is_finite(uvw[3 * row], uvw[3 * row + 1], uvw[3 * row + 2])) visit(&uvw[3 * row]);
+    }
+  }
+}
+
+}  // namespace
+
+Survey survey_of(const Observation& observation, const Request& request, const Weighting& weighting,
+                 Direction direction) {
+  const bool is_image = direction == Direction::image;
+  Survey survey{.direction = direction,
+                .images = is_image ? 2 : 1,
+                .is_double = request.epsilon < 1e-5,
+                .held_bytes = WeightCells::bytes_for(weighting, request.field) + (Index{4} << 20)};
+  const double real = survey.is_double ? 8 : 4;
+  std::vector<double> depths;
+  for (const Band& band : observation) {
+    const auto channels = static_cast<double>(band.channels);
+    const auto stored = static_cast<double>(RawLayout(*band.window, {band.channels, 16}).bytes()) / 16 / channels;
+    survey.samples += band.window->rows * band.channels;
+    survey.longest_row = std::max(survey.longest_row, band.channels);
+    survey.own_bytes = std::max(survey.own_bytes, 24 / channels + (is_image ? 3 * real : 0));
+    survey.raw_bytes = std::max(survey.raw_bytes, stored);
+    const std::vector<double> scales = per_metre_of(band);
+    const auto [lowest, highest] = std::minmax_element(scales.begin(), scales.end());
+    for_some_rows(*band.window, !is_image, [&, low = *lowest, high = *highest](const double* uvw) {
+      if (is_image && std::max(std::abs(uvw[0] * request.field.dl), std::abs(uvw[1] * request.field.dm)) * low >= 0.5)
+        return;
+      survey.u_most = std::max(survey.u_most, std::abs(uvw[0]) * high);
+      survey.v_most = std::max(survey.v_most, std::abs(uvw[1]) * high);
+      survey.w_most = std::max(survey.w_most, std::abs(uvw[2]) * high);
+      if (is_image) depths.push_back(std::abs(uvw[2]) * high);
+    });
+  }
+  if (!depths.empty()) {  // Anything may lie under flags.
+    const auto typical = depths.begin() + std::ssize(depths) / 2;
+    std::nth_element(depths.begin(), typical, depths.end());
+    survey.w_most = std::min(survey.w_most, 100 * *typical);
+  }
+  return survey;
+}
+
+std::vector<Load> expected_loads(const Request& request, const Survey& survey) {
+  std::vector<Load> loads = accurate_plans(request, survey).back().loads;
+  if (survey.direction == Direction::image) {
+    loads.push_back(io_load("radio_stokes", static_cast<double>(survey.samples) * survey.raw_bytes));
+  }
+  return loads;
+}
+
+template <class V>
+Outcome image_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,
+                          const Weighting& weighting, const std::vector<Product<V>>& products) {
+  RecordedFeed<V> feed(graph, request.field, observation, Direction::image, weighting);
+  return make_images(graph, request, survey, feed, products, true);
+}
+
+template <class V>
+Outcome predict_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,
+                            const PixelSource<V>& model) {
+  RecordedFeed<V> feed(graph, request.field, observation, Direction::predict, {});
+  return make_visibilities(graph, request, survey, feed, model);
+}
+
+template Outcome image_observation(Graph&, const Request&, const Survey&, const Observation&, const Weighting&,
+                                   const std::vector<Product<float>>&);
+template Outcome image_observation(Graph&, const Request&, const Survey&, const Observation&, const Weighting&,
+                                   const std::vector<Product<double>>&);
+template Outcome predict_observation(Graph&, const Request&, const Survey&, const Observation&,
+                                     const PixelSource<float>&);
+template Outcome predict_observation(Graph&, const Request&, const Survey&, const Observation&,
+                                     const PixelSource<double>&);
+
+}  // namespace startile::radio::detail

@@ -1,0 +1,163 @@
+// Chooses among the accurate plans by the performance models.
+#include <fmt/core.h>
+
+#include <numeric>
+#include <startile/codelets/radio/gridding.hpp>
+#include <startile/codelets/radio/planes.hpp>
+#include <startile/codelets/radio/samples.hpp>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/radio/detail/plan.hpp>
+
+namespace startile::radio::detail {
+
+namespace {
+
+enum LoadIndex { sorting, converting, gridding, rows, stacking, correcting };
+
+double planes_of(const Geometry& g, const Survey& survey) { return std::floor(survey.w_most / g.dw) + g.support; }
+
+/// Of the grid's rows or columns, those that hold samples.
+double occupied(const Geometry& g, double most, double pixel, int cells) {
+  return std::min<double>(cells, 2 * most * std::abs(pixel) * cells + (1 << g.tile_bits));
+}
+
+template <class T>
+std::vector<Load> loads_in(const Geometry& g, const Survey& survey, bool on_device) {
+  const bool is_image = survey.direction == Direction::image;
+  const auto samples = static_cast<double>(survey.samples);
+  const double planes = planes_of(g, survey);
+  const auto used_rows = static_cast<Index>(occupied(g, survey.u_most, g.dl, g.rows));
+  // A core's tiles follow the samples, which fill an ellipse, and not on every plane.
+  const auto used_columns = static_cast<Index>(occupied(g, survey.v_most, g.dm, g.columns) * (on_device ? 1 : 0.6));
+
+  const ChunkArgs one{g, 1, 1};
+  const GridArgs spread{.geometry = g, .samples = 1, .on_device = on_device};
+  const RowArgs row{.fft = {.sign = is_image ? fft::Sign::minus : fft::Sign::plus}};
+  std::vector<Load> loads{load_of<Sort<T, T>>(one).times(samples),
+                          (is_image ? load_of<ToBuckets<T, T>>(one) : load_of<FromBuckets<T, T>>(one)).times(samples),
+                          (is_image ? load_of<Grid<T>>(spread) : load_of<Degrid<T>>(spread)).times(samples),
+                          load_of<TransformRows<T>>(row),
+                          is_image ? load_of<StackPlanes<T>>({}) : load_of<UnstackPlanes<T>>({}),
+                          load_of<Correct<double, double>>({.geometry = g, .lines = g.ny})};
+  loads[gridding].work[2] = planes * static_cast<double>(used_rows * used_columns);
+  loads[rows].work = transform_work(g.columns, used_rows, used_rows * (used_columns + g.ny));
+  loads[stacking].work = transform_work(g.rows, g.ny, g.ny * (used_rows + g.nx));
+  for (const LoadIndex each : {rows, stacking}) loads[each] = loads[each].times(planes);
+
+  const double real_bytes = survey.is_double ? 8 : 4;
+  (is_image ? loads[converting].bytes_up : loads[converting].bytes_down) = 2 * real_bytes * samples;
+  (is_image ? loads[correcting].bytes_down : loads[correcting].bytes_up) = real_bytes * g.nx * g.ny;
+  for (std::size_t each = converting; each < loads.size(); ++each) loads[each] = loads[each].times(survey.images);
+  return loads;
+}
+
+/// For one worker. A precision that has never run is judged by the other, so that a guess does not decide between them.
+std::vector<double> seconds_on(const Machine& machine, const WorkerGroup& group, const Plan& plan,
+                               const Survey& survey) {
+  const bool on_device = group.kind != Kind::cpu;
+  const auto in_float = loads_in<float>(plan.geometry, survey, on_device);
+  const auto in_double = loads_in<double>(plan.geometry, survey, on_device);
+  constexpr double double_cost = 2.2;
+  std::vector<double> seconds;
+  for (std::size_t each = 0; each < in_float.size(); ++each) {
+    Estimate own = machine.estimate((plan.is_double ? in_double : in_float)[each], group);
+    const Estimate other = machine.estimate((plan.is_double ? in_float : in_double)[each], group);
+    if (own.guessed && (plan.is_double || !other.guessed)) {
+      own.kernel = plan.is_double ? other.kernel * double_cost : other.kernel / double_cost;
+    }
+    seconds.push_back(own.streamed());
+  }
+  return seconds;
+}
+
+/// Sets the plan's sites, and returns the time that they would take if they could share the work perfectly.
+double find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
+  const Geometry& g = plan.geometry;
+  const double planes = planes_of(g, survey);
+  std::vector<std::pair<double, Site>> all;
+  for (int r = 0; r < std::ssize(machine.ranks); ++r) {
+    const Rank& rank = machine.ranks[r];
+    std::vector<std::pair<double, Site>> own;
+    double best = HUGE_VAL;
+    for (int index = 0; index < std::ssize(rank.groups); ++index) {
+      if (!rank.takes(index, plan.loads[gridding])) continue;
+      const WorkerGroup& group = rank.groups[index];
+      std::vector<double> seconds = seconds_on(machine, group, plan, survey);
+      for (double& each : seconds) each /= group.count;
+      own.emplace_back(std::accumulate(seconds.begin(), seconds.end(), 0.0),
+                       Site{.rank = r,
+                            .group = index,
+                            .workers = group.count,
+                            .is_device = group.kind != Kind::cpu,
+                            .per_sample = seconds[gridding] / static_cast<double>(std::max<Index>(1, survey.samples)),
+                            .per_row = seconds[rows] / planes / occupied(g, survey.u_most, g.dl, g.rows),
+                            .per_plane = seconds[stacking] / planes});
+      best = std::min(best, own.back().first);
+    }
+    // A much slower group would cost more in copies of samples and of the image than it could add.
+    std::copy_if(own.begin(), own.end(), std::back_inserter(all),
+                 [&](const auto& site) { return plan.shares_evenly || site.first <= 3 * best; });
+  }
+  std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  double rate = 0;
+  for (const auto& [seconds, site] : all) {
+    rate += 1 / seconds;
+    plan.sites.push_back(site);
+  }
+  return 1 / rate;
+}
+
+}  // namespace
+
+std::vector<Load> job_loads(const Plan& plan, const Survey& survey, bool on_device) {
+  return (plan.is_double ? loads_in<double> : loads_in<float>)(plan.geometry, survey, on_device);
+}
+
+Plan plan_job(const Machine& machine, const Request& request, const Survey& survey) {
+  std::vector<Plan> plans = accurate_plans(request, survey);
+  std::optional<Plan> best;
+  double best_seconds = HUGE_VAL;
+  Index least_bytes = std::numeric_limits<Index>::max();
+  for (Plan& plan : plans) {
+    first_planes(plan.geometry, survey.w_most);
+    const double seconds = find_sites(machine, survey, plan);
+    std::vector<Split> splits{Split::planes, Split::strips};
+    if (planes_of(plan.geometry, survey) < static_cast<double>(machine.ranks.size())) std::swap(splits[0], splits[1]);
+    if (request.split != Split::automatic) splits = {request.split};
+    double handicap = 1;
+    for (const Split split : splits) {
+      plan.split = split;
+      const Index needed = divide_memory(machine, survey, plan);
+      if (needed > 0) least_bytes = std::min(least_bytes, needed);
+      if (needed == 0 && seconds * handicap < best_seconds) best = plan, best_seconds = seconds * handicap;
+      handicap = 2;
+    }
+  }
+  if (!best) {
+    const auto smallest =
+        std::min_element(machine.ranks.begin(), machine.ranks.end(),
+                         [](const Rank& a, const Rank& b) { return a.memory_bytes < b.memory_bytes; });
+    throw InputError(
+        fmt::format("this image needs `--memory {}` or more, and a rank has {} MiB (never over half of its "
+                    "host's): raise it, or use more ranks or fewer pixels",
+                    ceil_div(least_bytes, Index{1} << 20), smallest->memory_bytes >> 20));
+  }
+  best->loads = job_loads(*best, survey, best->sites[0].is_device);
+  best->worth_tuning = best->loads[rows].work[1] + best->loads[stacking].work[1] > 4e8;
+  return *best;
+}
+
+}  // namespace startile::radio::detail
+
+std::vector<startile::Load> startile::radio::codelet_loads() {
+  using namespace detail;
+  std::vector<Load> loads{load_of<Route<double, double>>({})};
+  for (const Direction direction : {Direction::image, Direction::predict}) {
+    for (const auto in_precision : {loads_in<float>, loads_in<double>}) {
+      Geometry geometry = {};
+      geometry.dw = 1;
+      for (const Load& load : in_precision(geometry, {.direction = direction}, false)) loads.push_back(load);
+    }
+  }
+  return loads;
+}

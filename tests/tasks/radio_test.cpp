@@ -1,0 +1,290 @@
+// A device's FFT is compiled for each length, which is slow on PoCL, so nearly all grids here have 96 or 64 cells.
+#include <cstring>
+#include <numeric>
+#include <random>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/radio/detail/plan.hpp>
+#include <startile/tests/reference/radio.hpp>
+#include <startile/tests/support/support.hpp>
+
+namespace startile::radio {
+namespace {
+
+using test::session;
+using Complex = std::complex<double>;
+constexpr double speed_of_light = 299792458;
+
+template <class A, class B>
+double relative_error(const std::vector<A>& found, const std::vector<B>& expected) {
+  double missed = 0;
+  double norm = 0;
+  for (std::size_t k = 0; k < expected.size(); ++k) {
+    missed += std::norm(Complex(found[k]) - Complex(expected[k]));
+    norm += std::norm(Complex(expected[k]));
+  }
+  return missed == 0 ? 0 : std::sqrt(missed / norm);
+}
+
+Request request_for(double epsilon, Kernel kernel = Kernel::es) {
+  return {.field = {48, 48, -0.006, 0.006}, .epsilon = epsilon, .kernel = kernel, .overrides = {2, true}};
+}
+
+/// The same on every rank, each of which gives the library its own part of the rows.
+template <class V>
+struct Data {
+  std::vector<double> frequencies;
+  std::vector<double> uvw = {};
+  std::vector<std::complex<V>> values = {};
+  std::vector<V> weights = {};
+  Index memory_bytes = 0;
+  Summary summary = {};
+  Run run = {};
+
+  /// `reach` is in units of the longest baseline that does not alias.
+  static Data random(unsigned seed, const Field& field, Index rows, Index channels, double w_most, double reach = 1) {
+    std::mt19937 engine(seed);
+    std::uniform_real_distribution<double> any(-1, 1);
+    Data data;
+    for (Index c = 0; c < channels; ++c) data.frequencies.push_back(speed_of_light * (0.85 + 0.15 * any(engine)));
+    for (Index row = 0; row < rows; ++row) {
+      const double size = row % 3 == 0 ? 0.05 : 1;
+      for (const double most : {0.5 * reach / field.dl, 0.5 * reach / field.dm, w_most})
+        data.uvw.push_back(size * most * any(engine));
+      for (Index c = 0; c < channels; ++c) {
+        const bool is_flagged = any(engine) > 0.8;
+        data.weights.push_back(is_flagged ? 0 : 1 + any(engine) / 2);
+        data.values.emplace_back(is_flagged ? NAN : any(engine), any(engine));
+      }
+    }
+    return data;
+  }
+
+  [[nodiscard]] Index channels() const { return std::ssize(frequencies); }
+  [[nodiscard]] Index first_row(int rank) const { return std::ssize(uvw) / 3 * rank / session().ranks().size(); }
+
+  template <class T>
+  View<T> own(T* all, Index width) const {
+    const int rank = session().ranks().rank();
+    return all == nullptr ? View<T>()
+                          : View<T>{all + first_row(rank) * width, {width, first_row(rank + 1) - first_row(rank)}};
+  }
+  [[nodiscard]] Baselines<V> baselines() const {
+    return {own(uvw.data(), 3), {frequencies.data(), {channels()}}, own(weights.data(), channels())};
+  }
+
+  [[nodiscard]] std::vector<reference::Visibility> samples() const {
+    std::vector<reference::Visibility> all;
+    for (Index k = 0; k < std::ssize(uvw) / 3 * channels(); ++k) {
+      const double* row = &uvw[k / channels() * 3];
+      const double scale = frequencies[k % channels()] / speed_of_light;
+      const double weight = !std::isfinite(row[0] + row[1] + row[2]) ? 0 : weights.empty() ? 1 : weights[k];
+      all.push_back({row[0] * scale, row[1] * scale, row[2] * scale, values.empty() ? 1 : Complex(values[k]), weight});
+    }
+    return all;
+  }
+
+  std::vector<V> image(const Request& request) {
+    std::vector<V> dirty(request.field.nx * request.field.ny, NAN);
+    Graph graph(session(), {.memory_bytes = memory_bytes});
+    summary = radio::image<V>(graph, request, baselines(), own(std::as_const(values).data(), channels()),
+                              {dirty.data(), {request.field.nx, request.field.ny}});
+    run = graph.finish();
+    return session().ranks().from_root([&] { return dirty; });
+  }
+
+  std::vector<std::complex<V>> predict(const Request& request, const std::vector<double>& sky) {
+    const std::vector<V> model(sky.begin(), sky.end());
+    std::vector<std::complex<V>> all(uvw.size() / 3 * channels(), NAN);
+    const View<std::complex<V>> mine = own(all.data(), channels());
+    Graph graph(session(), {.memory_bytes = memory_bytes});
+    summary =
+        radio::predict<V>(graph, request, baselines(), {model.data(), {request.field.nx, request.field.ny}}, mine);
+    run = graph.finish();
+    const auto parts = session().ranks().all_gather(std::vector(mine.data, mine.data + mine.size()));
+    all.clear();
+    for (const auto& part : parts) all.insert(all.end(), part.begin(), part.end());
+    return all;
+  }
+
+  void expect_both_ways(const Request& request) {
+    EXPECT_LE(relative_error(image(request), reference::dirty_image(request.field, samples())), request.epsilon);
+    std::vector<double> sky(request.field.nx * request.field.ny);
+    for (std::size_t k = 0; k < sky.size(); k += 1 + sky.size() / 29) sky[k] = static_cast<float>(std::sin(1.0 + k));
+    sky.back() = 1;
+    EXPECT_LE(relative_error(predict(request, sky), reference::visibilities(request.field, sky, samples())),
+              request.epsilon);
+  }
+};
+
+TEST(RadioOnDevices, EachKernelKeepsItsPromise) {
+  for (const Kernel kernel : {Kernel::es, Kernel::kaiser_bessel, Kernel::gauss}) {
+    SCOPED_TRACE(static_cast<int>(kernel));
+    const Field field = request_for(0).field;
+    auto data = Data<float>::random(1, field, 150, 3, 300);
+    for (const double epsilon : {0.1, 1e-3, 1e-5}) {
+      data.expect_both_ways(request_for(epsilon, kernel));
+      EXPECT_FALSE(data.summary.is_double);
+    }
+    Data<double>::random(2, field, 60, 3, 300).expect_both_ways(request_for(1e-10, kernel));
+  }
+  Data<float>::random(3, request_for(0).field, 60, 3, 300).expect_both_ways(request_for(1e-6));
+  Data<double>::random(4, request_for(0).field, 60, 3, 300).expect_both_ways(request_for(1e-12));
+}
+
+TEST(RadioOnDevices, ASourceInTheCornerIsAsGoodOnSmallerGrids) {
+  for (const Index side : {56, 64, 76}) {
+    for (const double epsilon : {1e-3, 1e-5}) {
+      Request request = request_for(epsilon);
+      request.field.nx = request.field.ny = side;
+      request.overrides.oversampling = 96.0 / static_cast<double>(side);
+      auto data = Data<float>::random(5, request.field, 300, 1, 200);
+      std::vector<double> sky(side * side);
+      sky[0] = 1;
+      const std::vector<Complex> expected = reference::visibilities(request.field, sky, data.samples());
+      EXPECT_LE(relative_error(data.predict(request, sky), expected), epsilon) << side;
+      data.values.assign(expected.begin(), expected.end());
+      EXPECT_LE(relative_error(data.image(request), reference::dirty_image(request.field, data.samples())), epsilon)
+          << side;
+    }
+  }
+}
+
+TEST(RadioOnDevices, FieldsNeedNotBeSquareOrCentredOrOnTheSky) {
+  for (const Field& field : {Field{47, 30, 0.004, -0.007, 0.2, -0.3}, Field{31, 48, 1e-7, 2e-7, -0.1, 0.05},
+                             Field{48, 48, -0.035, 0.035}, Field{1, 2, 0.01, 0.01}}) {
+    Request request = request_for(1e-5);
+    request.field = field;
+    request.tile = 16;
+    Data<float>::random(6, field, 100, 2, 12, 3).expect_both_ways(request);
+  }
+}
+
+TEST(RadioOnDevices, EverySplitAndTileGivesTheSameAnswer) {
+  auto data = Data<float>::random(7, request_for(0).field, 90, 7, 900);
+  data.uvw[4] = NAN;
+  data.uvw[8] = HUGE_VAL;
+  data.uvw[11] = 9000;  // Leaves empty planes below it.
+  for (const Split split : {Split::planes, Split::strips}) {
+    for (const Index tile : {16, 50, 1024}) {
+      Request request = request_for(1e-5);
+      request.split = split;
+      request.tile = tile;
+      data.expect_both_ways(request);
+      EXPECT_EQ(data.summary.split, split);
+      if (tile != 16) continue;
+      for (int rank = 0; rank < std::ssize(data.run.ranks); ++rank) {
+        for (const WorkerGroup& group : data.run.ranks[rank].groups) {
+          const auto worked = [&](const CodeletRow& row) {
+            return row.rank == rank && row.kind == group.kind && row.name == "radio_unstack_f32";
+          };
+          EXPECT_EQ(std::any_of(data.run.codelets.begin(), data.run.codelets.end(), worked), group.computes);
+        }
+      }
+    }
+  }
+}
+
+TEST(RadioOnDevices, PredictIsTheAdjointOfImage) {
+  const Request request = request_for(1e-3);
+  auto data = Data<double>::random(8, request.field, 200, 4, 400);
+  std::vector<double> sky(request.field.nx * request.field.ny);
+  for (std::size_t k = 0; k < sky.size(); ++k) sky[k] = std::sin(1.0 * k * k);
+  const std::vector<double> dirty = data.image(request);
+  const std::vector<Complex> predicted = data.predict(request, sky);
+  double in_samples = 0;
+  for (std::size_t k = 0; k < predicted.size(); ++k) {
+    if (data.weights[k] != 0) in_samples += (data.values[k] * std::conj(predicted[k])).real();
+  }
+  EXPECT_NEAR(std::inner_product(sky.begin(), sky.end(), dirty.begin(), 0.0) / in_samples, 1, 1e-11);
+}
+
+TEST(RadioOnDevices, ADenseCoreIsNotLostInAFloatSum) {
+  constexpr Index copies = 1 << 20;
+  Request request = request_for(1e-5);
+  request.field.nx = request.field.ny = 56;
+  request.overrides.oversampling = 96.0 / 56;
+  Data<float> data{{speed_of_light}, {0.31, -0.77, 0.4, 1.4, 0.2, -3}};
+  data.values = {{0.7F, 0.1F}, {0.3F, -0.9F}};
+  std::vector<double> expected = reference::dirty_image(request.field, data.samples());
+  for (double& pixel : expected) pixel *= copies;
+  for (Index count = 1; count < copies; count *= 2) {
+    data.uvw.insert(data.uvw.end(), data.uvw.begin(), data.uvw.end());
+    data.values.insert(data.values.end(), data.values.begin(), data.values.end());
+  }
+  EXPECT_LE(relative_error(data.image(request), expected), 1e-5);
+  EXPECT_FALSE(data.summary.is_double);
+}
+
+TEST(RadioOnDevices, TheLeastMemoryThatIsNamedWillDo) {
+  for (const Split split : {Split::planes, Split::strips}) {
+    Request request = request_for(1e-5);
+    request.split = split;
+    auto data = Data<float>::random(9, request.field, 3000, 40, 150);
+    std::vector<double> sky(request.field.nx * request.field.ny);
+    sky[77] = 1;
+    const auto dirty = data.image(request);
+    const auto with_least = [&](auto job) {
+      data.memory_bytes = 1 << 19;
+      try {
+        job();
+        ADD_FAILURE() << "half a MiB was enough";
+      } catch (const InputError& error) {
+        data.memory_bytes = Index{std::stoi(std::strstr(error.what(), "--memory") + 8)} << 20;
+      }
+      return job();
+    };
+    EXPECT_LE(relative_error(with_least([&] { return data.image(request); }), dirty), 2e-6);
+    EXPECT_GT(data.summary.passes, 1);
+    EXPECT_LE(relative_error(with_least([&] { return data.predict(request, sky); }),
+                             reference::visibilities(request.field, sky, data.samples())),
+              1e-5);
+  }
+}
+
+TEST(RadioOnDevices, NoSamplesGiveZerosAndNoValuesGiveThePsf) {
+  const Request request = request_for(1e-5);
+  auto data = Data<float>::random(10, request.field, 2, 3, 50);
+  data.values = {};
+  data.values.shrink_to_fit();
+  data.expect_both_ways(request);
+  std::fill(data.weights.begin(), data.weights.end(), 0);
+  data.expect_both_ways(request);
+  EXPECT_EQ(data.summary.samples, 0);
+  Data<float>{{1e9}}.expect_both_ways(request);
+}
+
+TEST(RadioOnDevices, BadRequestsAreRefused) {
+  auto data = Data<float>::random(11, request_for(0).field, 9, 2, 50);
+  EXPECT_THROW(data.image(request_for(1e-13)), InputError);
+  EXPECT_THROW(data.image(request_for(NAN)), InputError);
+  data.uvw[2] = 1e30;
+  data.weights[0] = data.weights[1] = 1;
+  EXPECT_THROW(data.image(request_for(1e-5)), InputError);
+  data.frequencies[1] = -1;
+  EXPECT_THROW(data.image(request_for(1e-5)), InputError);
+}
+
+// The planner may take any of these, so each must keep the promise, with the worst source that there is.
+TEST(Radio, EveryPlanIsAccurate) {
+  std::mt19937 engine(12);
+  for (int trial = 0; trial < 24; ++trial) {
+    const Index side = 32 + 2 * static_cast<Index>(engine() % 30);
+    const double epsilon = std::pow(10, -1.0 - trial % 12);
+    Request request{
+        .field = {side, 34, -0.005, 0.008}, .epsilon = epsilon, .kernel = static_cast<Kernel>(engine() % 3)};
+    std::vector<double> sky(side * 34);
+    sky[0] = 1;
+    const auto check = [&](auto data) {
+      const std::vector<Complex> expected = reference::visibilities(request.field, sky, data.samples());
+      for (const detail::Plan& plan : detail::accurate_plans(request, {.is_double = epsilon < 1e-5})) {
+        request.overrides.oversampling = plan.oversampling;
+        EXPECT_LE(relative_error(data.predict(request, sky), expected), epsilon) << trial << ' ' << plan.oversampling;
+      }
+    };
+    epsilon < 1e-5 ? check(Data<double>::random(trial, request.field, 100, 1, 100))
+                   : check(Data<float>::random(trial, request.field, 100, 1, 100));
+  }
+}
+
+}  // namespace
+}  // namespace startile::radio
