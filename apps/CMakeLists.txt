@@ -20,3 +20,6 @@ add_executable(startile
   bench/empty_tasks.cpp bench/lens.cpp bench/radio.cpp)
 target_link_libraries(startile PRIVATE startile_formats CLI11::CLI11)
 add_dependencies(startile startile_radio_files)
+
+add_executable(startile_observe examples/observe.cpp)
+target_link_libraries(startile_observe PRIVATE startile_tasks)

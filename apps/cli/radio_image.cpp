@@ -106,7 +106,8 @@ struct Job {
 
 /// Opens the inputs, and takes the labels from the first.
 radio::detail::Observation open_inputs(const Arguments& arguments, formats::ImageLabels& labels) {
-  const formats::RowSelection selection = selection_from(arguments);
+  formats::RowSelection selection = selection_from(arguments);
+  selection.stokes = labels.stokes;
   const formats::Range channels = range_from(arguments, "--channels").value_or(formats::Range());
   const std::optional<formats::Direction> given = centre_from(arguments);
   const std::vector<std::string>& inputs = arguments.values.at("INPUT...");

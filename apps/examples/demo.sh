@@ -13,4 +13,6 @@ show() {
 show devices
 show lens maps "$examples/cluster.par" -o "$out/cluster" --zs 2 --size 2000 --png --log
 show lens points "$examples/cluster.par" "$examples/points.txt" --zs column --quiet
-printf '\nThe maps are %s/cluster-*.fits, and %s/cluster.png shows them.\n' "$out" "$out"
+"$(dirname "$startile")/startile_observe" "$out/galaxy.binMS"
+show image "$out/galaxy.binMS" -o "$out/galaxy" --size 512 --scale 4asec --weight briggs --centre 114.6,-45 --png --log
+printf '\nThe images are %s/*.fits, and %s/cluster.png and %s/galaxy.png show them.\n' "$out" "$out" "$out"

@@ -220,7 +220,7 @@ def test_image_refuses(startile, tmp_path, radio_data):
     for length in [100, 2880, 9000]:
         refuses("truncated", startile.write("short.uvfits", good.read_bytes()[:length]))
     rick = shutil.copytree(radio_data / "vla-snapshot.binMS", tmp_path / "a.binMS", copy_function=shutil.copyfile)
-    refuses("Stokes Q", rick, "--pol", "Q")
+    refuses("only Stokes I", rick, "--pol", "Q")
     (rick / "weights.bin").write_bytes(b"0000")
     refuses("truncated", rick)
 

@@ -171,7 +171,7 @@ TEST(RadioOnDevices, EverySplitAndTileGivesTheSameAnswer) {
       request.tile = tile;
       data.expect_both_ways(request);
       EXPECT_EQ(data.summary.split, split);
-      if (tile != 16) continue;
+      if (tile != 16 || !session().ranks().is_root()) continue;
       for (int rank = 0; rank < std::ssize(data.run.ranks); ++rank) {
         for (const WorkerGroup& group : data.run.ranks[rank].groups) {
           const auto worked = [&](const CodeletRow& row) {

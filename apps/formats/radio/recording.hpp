@@ -24,6 +24,7 @@ struct RowSelection {
   std::vector<int> windows = {};  ///< Empty for all.
   std::optional<Range> time_steps = {};
   std::string column = {};
+  int stokes = 1;
   bool is_for_writing = false;
 
   [[nodiscard]] bool takes_window(int window) const {

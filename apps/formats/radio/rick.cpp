@@ -137,6 +137,7 @@ Recording open_rick_folder(const fs::path& path, const RowSelection& selection) 
   const Place place{path.string()};
   const Meta meta = read_meta(path / "meta.txt");
   if (selection.field.value_or(0) != 0) place.refuse(fmt::format("it has no field {}, only 0", *selection.field));
+  if (selection.stokes != 1) place.refuse("a RICK directory does not name its correlations, so it gives only Stokes I");
   Range rows{0, meta.rows};
   if (selection.time_steps) {
     if (meta.baselines < 1 || meta.rows % meta.baselines != 0)

@@ -1,0 +1,201 @@
+#!/usr/bin/env python3
+"""Times a peer beside startile on a spiral workload, with the same number of threads.
+
+ducc0:   `vis2dirty` and `dirty2vis` against `startile bench`, from memory to memory. Its time is the best of its runs,
+         and startile's the median.
+wsclean: from a Measurement Set to the dirty image and PSF, and from a model into the set: the wall time of each whole
+         process, the best of its runs. It needs python-casacore, and also compares the images.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+SPEED_OF_LIGHT = 299792458.0
+ANTENNAS = 64
+PAIRS = np.triu_indices(ANTENNAS, 1)
+
+
+class Spiral(NamedTuple):
+    radius_metres: float
+    times: int
+    channels: int
+    lowest_hz: float
+    side: int
+    pixel_arcsec: float
+
+    def pixel(self) -> float:
+        return self.pixel_arcsec * np.pi / 648000
+
+    def frequencies(self) -> NDArray[np.float64]:
+        return self.lowest_hz * (1 + np.arange(self.channels, dtype=np.float64) / (4 * self.channels))
+
+    def uvw(self, step: int) -> NDArray[np.float64]:
+        k = np.arange(ANTENNAS)
+        places = self.radius_metres * ((k + 1) / ANTENNAS) ** 3 * np.exp(1j * k * np.pi * (3 - np.sqrt(5)))
+        baselines = places[PAIRS[1]] - places[PAIRS[0]]
+        angle = np.pi / 3 * ((step + 0.5) / self.times - 0.5)
+        x, y, z = baselines.imag / 2, baselines.real, baselines.imag * np.sqrt(3) / 2
+        e = x * np.cos(angle) - y * np.sin(angle)
+        return np.stack([x * np.sin(angle) + y * np.cos(angle), (z + e) / np.sqrt(2), (e - z) / np.sqrt(2)], axis=1)
+
+    def visibilities(self, step: int) -> NDArray[np.complex64]:
+        values = np.zeros((len(PAIRS[0]), self.channels), np.complex64)
+        for x, y, flux in ((1 / 8, -1 / 4, 1.0), (-7 / 16, 3 / 8, 0.5)):
+            east, north = -x * self.side * self.pixel(), y * self.side * self.pixel()
+            metres = self.uvw(step) @ [east, north, np.sqrt(1 - east**2 - north**2) - 1]
+            values += flux * np.exp(2j * np.pi * np.outer(metres, self.frequencies() / SPEED_OF_LIGHT))
+        return values
+
+
+SPIRALS = {
+    "spiral-1k": Spiral(1000, 64, 32, 1e9, 1024, 8),
+    "spiral-4k": Spiral(4000, 512, 64, 1e9, 4096, 2),
+    "spiral-wide": Spiral(8000, 128, 64, 120e6, 4096, 8),
+}
+
+
+def best_seconds(step: Callable[[], object], runs: int) -> float:
+    seconds = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        step()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)
+
+
+def compared(peer: float, own: float) -> dict[str, float]:
+    return {"peer_seconds": peer, "startile_seconds": own, "speedup": peer / own}
+
+
+def beside_ducc0(options: argparse.Namespace, spiral: Spiral, flags: list[str]) -> dict[str, Any]:
+    from ducc0 import wgridder
+
+    values = np.concatenate([spiral.visibilities(step) for step in range(spiral.times)])
+    image = np.zeros((spiral.side, spiral.side), np.float32)
+    common = {
+        "uvw": np.concatenate([spiral.uvw(step) for step in range(spiral.times)]),
+        "freq": spiral.frequencies(),
+        "pixsize_x": spiral.pixel(),
+        "pixsize_y": spiral.pixel(),
+        "epsilon": 1e-5,
+        "do_wgridding": True,
+        "divide_by_n": False,
+        "nthreads": options.threads,
+    }
+    # It needs the double sums to keep its epsilon on these dense cores.
+    forward = {"npix_x": spiral.side, "npix_y": spiral.side, "double_precision_accumulation": True}
+    imaging = best_seconds(lambda: wgridder.vis2dirty(vis=values, dirty=image, **forward, **common), options.runs)
+    predicting = best_seconds(lambda: wgridder.dirty2vis(dirty=image, vis=values, **common), options.runs)
+    command = [options.startile, "bench", options.workload, f"{options.workload}-predict", "--json", *flags]
+    own = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["workloads"]
+    return {
+        "image": compared(imaging, own[0]["seconds"]["compute"]),
+        "predict": compared(predicting, own[1]["seconds"]["compute"]),
+    }
+
+
+def write_measurement_set(path: Path, spiral: Spiral) -> None:
+    from casacore import tables
+
+    def fill(name: str, count: int, **columns: Any) -> None:
+        with tables.table(str(path / name), readonly=False, ack=False) as table:
+            table.addrows(count)
+            for column, value in columns.items():
+                table.putcol(column, np.array([value] * count))
+
+    rows, shape = len(PAIRS[0]), [spiral.channels, 4]
+    kinds = {"DATA": "complex", "FLAG": "boolean", "WEIGHT_SPECTRUM": "float"}
+    described = tables.maketabdesc(
+        [
+            tables.makearrcoldesc(name, 0, 2, shape, "TiledShapeStMan", f"Tiled{name}", valuetype=kind)
+            for name, kind in kinds.items()
+        ]
+    )
+    tiles = {f"Tiled{name}": {"DEFAULTTILESHAPE": np.array([4, spiral.channels, 256], np.int32)} for name in kinds}
+    with tables.default_ms(str(path), described, tables.makedminfo(described, tiles)) as main:
+        main.addrows(rows * spiral.times)
+        for step in range(spiral.times):
+            columns = {
+                "UVW": spiral.uvw(step),
+                "ANTENNA1": PAIRS[0],
+                "ANTENNA2": PAIRS[1],
+                "TIME": np.full(rows, 5e9 + 14400 * step / spiral.times),
+                "DATA": spiral.visibilities(step)[..., None] * np.array([1, 0, 0, 1], np.complex64),
+                "FLAG": np.zeros([rows, *shape], bool),
+                "WEIGHT": np.ones((rows, 4), np.float32),
+                "WEIGHT_SPECTRUM": np.ones([rows, *shape], np.float32),
+            }
+            for column, values in columns.items():
+                main.putcol(column, values, step * rows, rows)
+    widths = np.full(spiral.channels, spiral.lowest_hz / (4 * spiral.channels))
+    centre = [[2.0, -np.pi / 4]]
+    fill("ANTENNA", ANTENNAS, POSITION=[5109000.0, 2006000.0, -3238000.0])
+    fill("DATA_DESCRIPTION", 1)
+    fill("FIELD", 1, PHASE_DIR=centre, DELAY_DIR=centre, REFERENCE_DIR=centre)
+    fill("OBSERVATION", 1, TIME_RANGE=[5e9, 5e9 + 14400])
+    fill("POLARIZATION", 1, NUM_CORR=4, CORR_TYPE=[9, 10, 11, 12])
+    fill("SPECTRAL_WINDOW", 1, NUM_CHAN=spiral.channels, CHAN_FREQ=spiral.frequencies(), CHAN_WIDTH=widths)
+
+
+def pixels_of(path: Path, side: int) -> NDArray[np.float64]:
+    size = 4 * side * side
+    return np.fromfile(path, ">f4", side * side, offset=path.stat().st_size - size - -size % 2880).astype(np.float64)
+
+
+def beside_wsclean(options: argparse.Namespace, spiral: Spiral, flags: list[str]) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_measurement_set(folder / "spiral.ms", spiral)
+
+        def seconds(*command: str) -> float:
+            env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+            return best_seconds(
+                lambda: subprocess.run(command, cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL),
+                options.runs,
+            )
+
+        side, scale = str(spiral.side), f"{spiral.pixel_arcsec}asec"
+        peer = f"wsclean -j {options.threads} -use-wgridder -wgridder-accuracy 1e-5 -no-small-inversion -name peer"
+        imaging = f"{peer} -weight natural -weighting-rank-filter 0 -make-psf -size {side} {side} -scale {scale}"
+        result: dict[str, Any] = {
+            "image": compared(
+                seconds(*imaging.split(), "spiral.ms"),
+                seconds(options.startile, "image", "spiral.ms", "-o", "own", "--size", side, "--scale", scale, *flags),
+            )
+        }
+        own, theirs = (pixels_of(folder / f"{who}-dirty.fits", spiral.side) for who in ("own", "peer"))
+        result["relative_difference"] = float(np.linalg.norm(own - theirs) / np.linalg.norm(theirs))
+        (folder / "peer-dirty.fits").rename(folder / "peer-model.fits")
+        result["predict"] = compared(
+            seconds(*peer.split(), "-predict", "spiral.ms"),
+            seconds(options.startile, "predict", "peer-model.fits", "spiral.ms", *flags),
+        )
+        return result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("peer", choices=["ducc0", "wsclean"])
+    parser.add_argument("workload", choices=SPIRALS, nargs="?", default="spiral-1k")
+    parser.add_argument("--startile", default="build/startile", type=os.path.abspath, help="default: %(default)s")
+    parser.add_argument("--threads", type=int, default=1, help="default: %(default)s")
+    parser.add_argument("--devices", default="cpu", help="startile's (default: %(default)s)")
+    parser.add_argument("--runs", type=int, default=2, help="default: %(default)s")
+    options = parser.parse_args()
+    flags = ["--devices", options.devices, "--threads", str(options.threads), "--quiet"]
+    beside = beside_ducc0 if options.peer == "ducc0" else beside_wsclean
+    print(json.dumps(beside(options, SPIRALS[options.workload], flags), indent=2))
+
+
+if __name__ == "__main__":
+    main()
