@@ -10,6 +10,8 @@ set_target_properties(startile_radio_files PROPERTIES LIBRARY_OUTPUT_DIRECTORY $
 target_include_directories(startile_radio_files PRIVATE ${STARTILE_INCLUDE})
 target_include_directories(startile_radio_files SYSTEM PRIVATE ${STARTILE_CASACORE})
 target_link_libraries(startile_radio_files PRIVATE ${STARTILE_CASA_TABLES} ${STARTILE_CASA_CASA} PkgConfig::cfitsio fmt::fmt)
+set_source_files_properties(formats/radio/recording.cpp PROPERTIES
+  COMPILE_DEFINITIONS STARTILE_RADIO_FILES="${PROJECT_BINARY_DIR}/libstartile_radio_files.so")
 # The headers of casacore 3.5 do not compile as C++20.
 set_source_files_properties(formats/radio/measurement_set.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
 target_link_options(startile_radio_files PRIVATE LINKER:--no-undefined)

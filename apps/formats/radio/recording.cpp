@@ -10,7 +10,7 @@ namespace fs = std::filesystem;
 namespace {
 
 const RadioFiles& radio_files() {
-  static const detail::SharedLibrary library({"$ORIGIN/libstartile_radio_files.so", "libstartile_radio_files.so"});
+  static const detail::SharedLibrary library({"$ORIGIN/libstartile_radio_files.so", STARTILE_RADIO_FILES});
   return *library.find<decltype(startile_radio_files)>("startile_radio_files")();
 }
 
