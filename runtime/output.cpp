@@ -182,7 +182,10 @@ OutputFile& Outputs::add(const fs::path& name) {
   std::error_code error;
   if (!fs::exists(name, error) || fs::is_regular_file(name, error)) {
     for (const fs::path& input : inputs_) {
-      if (resolved(input) == file->target_)
+      const std::string own = resolved(input);
+      const bool is_inside =
+          file->target_.string().starts_with(own.ends_with('/') ? own : own + '/') && fs::exists(name, error);
+      if (own == file->target_ || is_inside)
         throw InputError(name.string() + " is an input: choose another output name");
     }
     for (const auto& other : files_) {

@@ -1,5 +1,7 @@
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <startile/runtime/detail/allotment.hpp>
@@ -35,6 +37,11 @@ void claim_process() {
   }
   for (const int number : {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL}) std::signal(number, crash);
   std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and the message names the file.
+  // All outputs stay open until they are renamed together.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < 8192) {
+    files.rlim_cur = std::min<rlim_t>(files.rlim_max, 8192);
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   // hwloc's plug-ins would load every GPU and OpenCL driver.
   setenv("HWLOC_PLUGINS_PATH", "/dev/null", 0);
   // A failing rank has said all that is needed in its one line.

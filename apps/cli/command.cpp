@@ -153,7 +153,7 @@ std::vector<Option> computing_options() {
          std::vector<Option>{
              {"--tile", "N", "Equal tiles of this size (default: sized for each kind of worker)"},
              {"--sched", "NAME", "A StarPU policy (default: lws on CPUs alone, else dmdas)"},
-             {"--memory", "MIB", "Bounds the data buffers of a rank (default: 2048 for lens, else half the host's)"},
+             {"--memory", "MIB", "Bounds the data buffers of a rank (default: half the host's; for lens, 2048)"},
              {"--report", "FILE", "Writes times, workers and transfers as JSON"},
              {"--trace", "FILE", "Writes every task as a trace that Perfetto opens"},
              {"--quiet", "", "No progress bar or summary"},

@@ -39,6 +39,13 @@ std::optional<int> field_number(const Arguments& arguments) {
   return static_cast<int>(arguments.count("--field", 0, 0, 1 << 30));
 }
 
+formats::Recording open_input(Invocation& invocation, const std::string& path, const formats::RowSelection& selection) {
+  formats::Recording recording = formats::open_recording(path, selection);
+  for (const std::string& warning : recording.warnings) invocation.warn({fmt::format("{}: {}", path, warning)});
+  invocation.log(fmt::format("opened {}{}{}", path, recording.chosen.empty() ? "" : ": ", recording.chosen));
+  return recording;
+}
+
 std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::detail::Observation& all) {
   std::vector<double> sorted;
   for (const Band& band : all) {

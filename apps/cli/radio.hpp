@@ -14,6 +14,9 @@ std::vector<Option> radio_options();
 radio::Request radio_request(const Invocation& invocation);
 std::optional<int> field_number(const Arguments& arguments);
 
+/// Passes on the reader's warnings, and logs what it chose.
+formats::Recording open_input(Invocation& invocation, const std::string& path, const formats::RowSelection& selection);
+
 /// The channels that make one image.
 struct ChannelRun {
   radio::detail::Observation observation;

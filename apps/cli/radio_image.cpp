@@ -18,13 +18,9 @@ namespace {
 double angle_radians(const Arguments& arguments, const std::string& flag) {
   constexpr double degree = std::numbers::pi / 180;
   const std::string text = formats::lower_case(arguments.text(flag));
-  const std::map<std::string, double> units{{"mas", degree / 3.6e6},
-                                            {"asec", degree / 3600},
-                                            {"arcsec", degree / 3600},
-                                            {"amin", degree / 60},
-                                            {"arcmin", degree / 60},
-                                            {"deg", degree},
-                                            {"rad", 1}};
+  const std::map<std::string, double> units{
+      {"mas", degree / 3.6e6}, {"masec", degree / 3.6e6}, {"asec", degree / 3600}, {"arcsec", degree / 3600},
+      {"amin", degree / 60},   {"arcmin", degree / 60},   {"deg", degree},         {"rad", 1}};
   for (const auto& [unit, radians] : units) {
     if (!text.ends_with(unit)) continue;
     const formats::Words words = formats::split_words(std::string_view(text).substr(0, text.size() - unit.size()));
@@ -105,16 +101,20 @@ struct Job {
 };
 
 /// Opens the inputs, and takes the labels from the first.
-radio::detail::Observation open_inputs(const Arguments& arguments, formats::ImageLabels& labels) {
+radio::detail::Observation open_inputs(Invocation& invocation, formats::ImageLabels& labels) {
+  const Arguments& arguments = invocation.arguments();
   formats::RowSelection selection = selection_from(arguments);
   selection.stokes = labels.stokes;
   const formats::Range channels = range_from(arguments, "--channels").value_or(formats::Range());
   const std::optional<formats::Direction> given = centre_from(arguments);
   const std::vector<std::string>& inputs = arguments.values.at("INPUT...");
+  std::set<std::filesystem::path> seen;
   std::vector<int> missing = selection.windows;
   radio::detail::Observation all;
   for (const std::string& input : inputs) {
-    const formats::Recording recording = formats::open_recording(input, selection);
+    const formats::Recording recording = open_input(invocation, input, selection);
+    if (!seen.insert(std::filesystem::canonical(input)).second)
+      invocation.warn({input + " is given twice, and counts twice"});
     const formats::Direction centre = recording.centre.value_or(given.value_or(formats::Direction()));
     const auto is_off = [&](const formats::Direction& other) {
       return formats::separation(centre, other) * std::numbers::pi / 180 > 1e-3 * labels.field.dm;
@@ -126,7 +126,12 @@ radio::detail::Observation open_inputs(const Arguments& arguments, formats::Imag
       labels.telescope = recording.telescope;
       labels.object = recording.object;
     }
-    if (is_off(labels.centre)) throw InputError(fmt::format("{} and {} do not share a phase centre", inputs[0], input));
+    if (is_off(labels.centre) || centre.is_b1950 != labels.centre.is_b1950) {
+      throw InputError(
+          fmt::format("{} and {} do not share a phase centre: they are at {:.9g},{:.9g} and {:.9g},{:.9g}{}", inputs[0],
+                      input, labels.centre.ra_deg, labels.centre.dec_deg, centre.ra_deg, centre.dec_deg,
+                      recording.centre ? "" : "; see `--centre`"));
+    }
     if (recording.start_mjd) labels.start_mjd = std::min(*recording.start_mjd, labels.start_mjd.value_or(HUGE_VAL));
     for (const auto& window : recording.windows) {
       std::erase(missing, window->number);
@@ -143,15 +148,18 @@ radio::detail::Observation open_inputs(const Arguments& arguments, formats::Imag
   return all;
 }
 
-Job job_from(const Invocation& invocation) {
+Job job_from(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   Job job{radio_request(invocation), weighting_from(arguments), {}, {}};
   job.labels.field = job.request.field = field_from(arguments);
+  if (arguments.has("--robust") && job.weighting.scheme != Weighting::Scheme::briggs) {
+    invocation.warn({"`--robust` does nothing without `--weight briggs`"});
+  }
   job.labels.stokes = 1 + arguments.choice("--pol", {"I", "Q", "U", "V"});
   if (const std::string prefix = arguments.text("--output"); prefix.ends_with('/')) {
     throw InputError("`-o` is the start of the files' names, not a folder: try -o " + prefix + "sky");
   }
-  job.runs = channel_runs(arguments, open_inputs(arguments, job.labels));
+  job.runs = channel_runs(arguments, open_inputs(invocation, job.labels));
   for (ChannelRun& run : job.runs) {
     run.survey = radio::detail::survey_of(run.observation, job.request, job.weighting, radio::detail::Direction::image);
   }
@@ -221,19 +229,21 @@ Outcome sum_up(Invocation& invocation, const std::vector<Outcome>& outcomes) {
     all.longest_baseline = std::max(all.longest_baseline, each.longest_baseline);
     if (each.summary.weight_sum > 0) continue;
     invocation.warn(
-        {fmt::format("run {} of the channels has no usable samples: its images are 0", &each - outcomes.data())});
+        {fmt::format("output channel {} has no usable samples: its images are 0", &each - outcomes.data())});
   }
   const Index dropped = all.summary.dropped_samples;
   if (dropped > 0) {
     invocation.warn({fmt::format(
-        "dropped {} samples whose baselines are too long for these pixels: a smaller `--scale` keeps them", dropped)});
+        "dropped {} samples of {}, whose baselines are too long for these pixels: a smaller `--scale` keeps them",
+        dropped, dropped + all.summary.samples)});
   }
   invocation.ranks().together([&] {
     if (all.summary.weight_sum > 0) return;
-    throw InputError(all.summary.samples > 0
-                         ? "there are no usable samples: the uv range or the taper leaves them no weight"
-                     : dropped > 0 ? "there are no usable samples: every baseline is too long for this `--scale`"
-                                   : "there are no usable samples: all that were chosen are flagged");
+    throw InputError(
+        all.summary.samples > 0 ? "there are no usable samples: the uv range or the taper leaves them no weight"
+        : dropped > 0
+            ? "there are no usable samples: every baseline is too long for this `--scale`"
+            : "there are no usable samples: in all that were chosen, a correlation that is needed is flagged");
   });
   return all;
 }
@@ -266,8 +276,9 @@ void run(Invocation& invocation) {
     graph.wait();
   }
   const Run done = graph.finish();
-  invocation.log("made the images");
   const Outcome all = sum_up(invocation, outcomes);
+  invocation.log(
+      fmt::format("imaged {} samples, with {} weights", all.summary.samples, arguments.text("--weight", "natural")));
 
   outputs.synchronize();
   invocation.ranks().together([&] {

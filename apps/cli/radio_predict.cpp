@@ -14,9 +14,12 @@ using radio::detail::Outcome;
 
 namespace {
 
-/// For several runs, `given` is the prefix of PREFIX-0000-model.fits and so on, or a name of that family.
+/// `given` may be the prefix of PREFIX-model.fits. For several runs it is that of PREFIX-0000-model.fits and so on, or
+/// a name of that family.
 std::vector<fs::path> model_names(const std::string& given, Index count) {
-  if (count == 1) return {given};
+  std::error_code ignored;
+  if (count == 1)
+    return {!fs::exists(given, ignored) && fs::exists(given + "-model.fits", ignored) ? given + "-model.fits" : given};
   std::string prefix = given;
   std::string ending = "-model.fits";
   if (given.ends_with(".fits")) {
@@ -81,9 +84,8 @@ void run(Invocation& invocation) {
     runs.resize(arguments.count("--channels-out", 1, 1, 2000));
     names = model_names(arguments.text("MODEL"), std::ssize(runs));
     if (!ranks.is_root()) return;
-    set = formats::open_recording(
-        arguments.text("MS"),
-        {.field = field_number(arguments), .column = arguments.text("--column"), .is_for_writing = true});
+    set = open_input(invocation, arguments.text("MS"),
+                     {.field = field_number(arguments), .column = arguments.text("--column"), .is_for_writing = true});
     radio::detail::Observation all;
     for (const auto& window : set.windows) all.push_back({window, 0, std::ssize(window->frequencies_hz)});
     runs = channel_runs(arguments, all);
@@ -100,6 +102,11 @@ void run(Invocation& invocation) {
         [&] { return radio::detail::survey_of(each.observation, request, {}, radio::detail::Direction::predict); });
   }
 
+  if (models[0]->is_per_beam) invocation.warn({names[0].string() + " is in Jy/beam, and is taken for Jy per pixel"});
+  const fs::path further = model_names(arguments.text("MODEL"), std::ssize(runs) + 1).back();
+  if (std::error_code ignored; runs.size() > 1 && fs::exists(further, ignored)) {
+    invocation.warn({further.string() + " is not used: is `--channels-out` too small?"});
+  }
   names.emplace_back(arguments.text("MS"));
   invocation.open_outputs(names);
   invocation.start(expected_loads(request, runs), Invocation::half_of_the_host);

@@ -1,6 +1,6 @@
-// A segment's samples are ordered by sub-tile and cell. A sub-tile with its halo is held as [row][column][plane], in
-// the first-level cache, so that a cell's planes are whole vectors. The samples of one cell share their loads and
-// stores.
+// A segment's samples are ordered by sub-tile. A sub-tile with its halo is held as [row][column][plane], in the
+// first-level cache, so that a cell's planes are whole vectors. Gridding, which is bound by its stores, also orders
+// them by cell, and those of one cell share their stores.
 #include <algorithm>
 #include <cstring>
 #include <startile/codelets/prelude/aligned.hpp>
@@ -27,35 +27,38 @@ constexpr int index_bits = 18;  // Samples are ordered this many at a time.
 constexpr unsigned index_mask = (1U << index_bits) - 1;
 constexpr int block_size = 64;  // Their taps are made this many at a time.
 
-/// Two passes of a radix sort.
+/// One or two passes of a radix sort.
 struct CellOrder {
   std::vector<unsigned> by_cell;
   std::vector<unsigned> items;  ///< The cell within its sub-tile, above the sample's index.
   std::vector<int> sub_ends;
 
-  template <class T>
+  template <bool orders_cells, class T>
   void make(const Located<T>* positions, int count, int tile_bits) {
     const int across_bits = tile_bits - sub_bits;
-    const auto cell_of = [](unsigned cell) { return (cell >> (16 - sub_bits) & 0xf0) | (cell & 0xf); };
-    const auto sub_of = [=](unsigned cell) {
-      return cell >> (16 + sub_bits) << across_bits | (cell & 0xffff) >> sub_bits;
+    const auto cell_of = [=](int k) {
+      return (positions[k].cell >> (16 - sub_bits) & 0xf0) | (positions[k].cell & 0xf);
     };
-    if (std::ssize(items) < count) {
-      by_cell.resize(count);
-      items.resize(count);
-    }
+    const auto sub_of = [=](int k) {
+      return positions[k].cell >> (16 + sub_bits) << across_bits | (positions[k].cell & 0xffff) >> sub_bits;
+    };
+    if (std::ssize(items) < count) items.resize(count);
     sub_ends.assign(std::size_t{1} << 2 * across_bits, 0);
     std::array<int, std::size_t{sub_side} * sub_side> cell_ends{};
     for (int k = 0; k < count; ++k) {
-      ++cell_ends[cell_of(positions[k].cell)];
-      ++sub_ends[sub_of(positions[k].cell)];
+      if (orders_cells) ++cell_ends[cell_of(k)];
+      ++sub_ends[sub_of(k)];
     }
     int total = 0;
-    for (int& end : cell_ends) total += std::exchange(end, total);
-    total = 0;
     for (int& end : sub_ends) total += std::exchange(end, total);
-    for (int k = 0; k < count; ++k)
-      by_cell[cell_ends[cell_of(positions[k].cell)]++] = sub_of(positions[k].cell) << index_bits | k;
+    if (!orders_cells) {
+      for (int k = 0; k < count; ++k) items[sub_ends[sub_of(k)]++] = cell_of(k) << index_bits | k;
+      return;
+    }
+    if (std::ssize(by_cell) < count) by_cell.resize(count);
+    total = 0;
+    for (int& end : cell_ends) total += std::exchange(end, total);
+    for (int k = 0; k < count; ++k) by_cell[cell_ends[cell_of(k)]++] = sub_of(k) << index_bits | k;
     for (unsigned cell = 0, k = 0; cell < cell_ends.size(); ++cell) {
       for (const unsigned end = cell_ends[cell]; k < end; ++k) {
         items[sub_ends[by_cell[k] >> index_bits]++] = cell << index_bits | (by_cell[k] & index_mask);
@@ -87,8 +90,7 @@ class Walker {
         cells_(side_ * side_ * depth_),
         doubled_((a.geometry.degree + 2) * depth_),
         taps_(2 * padded_ * block_size),
-        deep_(block_size * depth_),
-        sums_(is_gridding ? 0 : block_size * depth_) {
+        deep_(block_size * depth_) {
     for (Index z = 0; z < depth_; ++z) {
       for (int d = 0; d <= a.geometry.degree && z < 2 * support_; ++d) {
         doubled_.data[(d + 1) * depth_ + z] = polynomials[Index{d} * MAX_SUPPORT + z / 2];
@@ -98,7 +100,7 @@ class Walker {
   }
 
   void walk(const Segment& segment, const Located<T>* positions, Value* values, int count, CellOrder& order) {
-    order.make(positions, count, a_.geometry.tile_bits);
+    order.make<is_gridding>(positions, count, a_.geometry.tile_bits);
     const unsigned* items = order.items.data();
     const int subs_across = 1 << (a_.geometry.tile_bits - sub_bits);
     int at = 0;
@@ -111,12 +113,14 @@ class Walker {
         const int first = at / block_size * block_size;
         const int filled = std::min(block_size, count - first);
         if (at == first) prepare(items + first, filled, count - first, positions, values);
-        at = visit_cells(items, first, at, std::min(end, first + block_size));
+        const int stop = std::min(end, first + block_size);
         if constexpr (is_gridding) {
-          if (sizeof(T) == 4 && at - folded >= 2048) fold(), folded = at;
-        } else if (at == first + filled) {
-          finish(items + first, filled, values);
+          spread(items + first, at - first, stop - first);
+          if (sizeof(T) == 4 && stop - folded >= 2048) fold(), folded = stop;
+        } else {
+          interpolate(items + first, at - first, stop - first, values);
         }
+        at = stop;
       }
       if constexpr (is_gridding) {
         unfold();
@@ -137,12 +141,16 @@ class Walker {
   Window window_of(const Segment& segment, int across, int down, const unsigned* items, int count) const {
     unsigned left = sub_side;
     unsigned right = 0;
+    unsigned lowest = ~0U;
+    unsigned highest = 0;
     for (int k = 0; k < count; ++k) {
       left = std::min(left, items[k] >> index_bits & 0xf);
       right = std::max(right, items[k] >> index_bits & 0xf);
+      lowest = std::min(lowest, items[k]);
+      highest = std::max(highest, items[k]);
     }
-    const Index top = items[0] >> (index_bits + sub_bits);
-    const Index bottom = items[count - 1] >> (index_bits + sub_bits);
+    const Index top = lowest >> (index_bits + sub_bits);
+    const Index bottom = highest >> (index_bits + sub_bits);
     const Extent& p = a_.patch;
     const Index plane = segment.plane - p.plane;
     return {{left, top, right - left + support_, bottom - top + support_},
@@ -237,8 +245,6 @@ class Walker {
         for (Index c = 0; c < 8; ++c) {
           if constexpr (is_gridding) {
             deep[c] = deep[c] * hn::IfThenElse(is_real, hn::Set(d, own[e + c].real()), hn::Set(d, own[e + c].imag()));
-          } else {
-            hn::Store(hn::Zero(d), d, sums_.data + (e + c) * depth_ + z);
           }
           hn::Store(deep[c], d, deep_.data + (e + c) * depth_ + z);
         }
@@ -246,35 +252,35 @@ class Walker {
     }
   }
 
-  /// Takes the samples from `at` to `end`, of the block that starts at `first`.
-  HWY_NOINLINE int visit_cells(const unsigned* items, int first, int at, int end) {
+  [[nodiscard]] HWY_INLINE T* corner_of(unsigned item) const {
+    return cells_.data + ((item >> (index_bits + sub_bits)) * side_ + (item >> index_bits & 0xf)) * depth_;
+  }
+
+  /// Takes the block's samples from `at` to `end`.
+  HWY_NOINLINE void spread(const unsigned* items, int at, int end) {
     while (at < end) {
-      const unsigned cell = items[at] >> index_bits;
       const int begin = at;
-      while (++at < end && items[at] >> index_bits == cell) {
+      while (++at < end && items[at] >> index_bits == items[begin] >> index_bits) {
       }
-      T* corner = cells_.data + ((cell >> sub_bits) * side_ + (cell & 0xf)) * depth_;
-      // Each length has a branch of its own to be predicted.
+      // The short runs have loops of their own, with nothing to mispredict.
       switch (at - begin) {
         case 1:
-          visit_cell<1>(corner, begin - first, 1);
+          spread_cell<1>(corner_of(items[begin]), begin, 1);
           break;
         case 2:
-          visit_cell<2>(corner, begin - first, 2);
+          spread_cell<2>(corner_of(items[begin]), begin, 2);
           break;
         default:
-          visit_cell<0>(corner, begin - first, at - begin);
+          spread_cell<0>(corner_of(items[begin]), begin, at - begin);
       }
     }
-    return at;
   }
 
   template <int fixed_count>
-  HWY_INLINE void visit_cell(T* corner, Index first, Index any_count) {
+  HWY_INLINE void spread_cell(T* corner, Index first, Index any_count) {
     const D d;
     const Index count = fixed_count > 0 ? fixed_count : any_count;
-    constexpr bool starts_afresh =
-        is_gridding && fixed_count == 0;  // Small terms must not meet a large sum one by one.
+    constexpr bool starts_afresh = fixed_count == 0;  // Many small terms must not meet a large sum one by one.
     const Index depth = depth_;
     const Index rows = support_;
     const Index row_step = side_ * depth;
@@ -283,23 +289,16 @@ class Walker {
       const T* HWY_RESTRICT across = taps_.data + column * block_size + first;
       for (Index z = 0; z < depth; z += lanes) {
         T* HWY_RESTRICT cells = corner + column * depth + z;
-        T* HWY_RESTRICT planes = (is_gridding ? deep_.data : sums_.data) + first * depth + z;
+        const T* HWY_RESTRICT planes = deep_.data + first * depth + z;
         for (Index y = 0; y < rows; ++y, cells += row_step) {
           std::array<Vec, width> held;
           for (Index x = 0; x < width; ++x) held[x] = starts_afresh ? hn::Zero(d) : hn::Load(d, cells + x * depth);
           for (Index e = 0; e < count; ++e) {
-            const Vec row_tap = hn::Set(d, down[y * block_size + e]);
-            if constexpr (is_gridding) {
-              const Vec term = row_tap * hn::Load(d, planes + e * depth);
-              for (Index x = 0; x < width; ++x)
-                held[x] = hn::MulAdd(term, hn::Set(d, across[x * block_size + e]), held[x]);
-            } else {
-              Vec sum = held[0] * hn::Set(d, across[e]);
-              for (Index x = 1; x < width; ++x) sum = hn::MulAdd(held[x], hn::Set(d, across[x * block_size + e]), sum);
-              hn::Store(hn::MulAdd(sum, row_tap, hn::Load(d, planes + e * depth)), d, planes + e * depth);
-            }
+            const Vec term = hn::Set(d, down[y * block_size + e]) * hn::Load(d, planes + e * depth);
+            for (Index x = 0; x < width; ++x)
+              held[x] = hn::MulAdd(term, hn::Set(d, across[x * block_size + e]), held[x]);
           }
-          for (Index x = 0; x < width && is_gridding; ++x) {
+          for (Index x = 0; x < width; ++x) {
             hn::Store(starts_afresh ? held[x] + hn::Load(d, cells + x * depth) : held[x], d, cells + x * depth);
           }
         }
@@ -307,17 +306,33 @@ class Walker {
     }
   }
 
-  /// Sums a degridded block over its planes.
-  HWY_NOINLINE void finish(const unsigned* items, int count, Complex* values) {
+  HWY_NOINLINE void interpolate(const unsigned* items, int at, int end, Complex* values) const {
     const D d;
-    for (Index e = 0; e < count; ++e) {
+    const Index depth = depth_;
+    const Index rows = support_;
+    const Index row_step = side_ * depth;
+    for (Index e = at; e < end; ++e) {
+      const T* down = taps_.data + padded_ * block_size + e;
       Vec re = hn::Zero(d);
       Vec im = hn::Zero(d);
-      for (Index z = 0; z < depth_; z += lanes) {
-        const Vec term = hn::Load(d, sums_.data + e * depth_ + z) * hn::Load(d, deep_.data + e * depth_ + z);
-        const Vec real_part = term * hn::Load(d, doubled_.data + z);
-        re = re + real_part;
-        im = im + (term - real_part);
+      for (Index column = 0; column < padded_; column += width) {
+        for (Index z = 0; z < depth; z += lanes) {
+          const T* cells = corner_of(items[e]) + column * depth + z;
+          std::array<Vec, width> sums;
+          for (Index x = 0; x < width; ++x) sums[x] = hn::Set(d, down[0]) * hn::Load(d, cells + x * depth);
+          for (Index y = 1; y < rows; ++y) {
+            cells += row_step;
+            const Vec tap = hn::Set(d, down[y * block_size]);
+            for (Index x = 0; x < width; ++x) sums[x] = hn::MulAdd(tap, hn::Load(d, cells + x * depth), sums[x]);
+          }
+          Vec sum = hn::Zero(d);
+          for (Index x = 0; x < width; ++x)
+            sum = hn::MulAdd(sums[x], hn::Set(d, taps_.data[(column + x) * block_size + e]), sum);
+          sum = sum * hn::Load(d, deep_.data + e * depth + z);
+          const Vec real_part = sum * hn::Load(d, doubled_.data + z);
+          re = re + real_part;
+          im = im + (sum - real_part);
+        }
       }
       values[items[e] & index_mask] = {hn::GetLane(hn::SumOfLanes(d, re)), hn::GetLane(hn::SumOfLanes(d, im))};
     }
@@ -334,7 +349,7 @@ class Walker {
   Aligned<T> doubled_;  // A row of 1, 0, 1, 0; then the polynomials with each tap twice.
   Aligned<T> taps_;
   Aligned<T> deep_;
-  Aligned<T> sums_;
+
   std::vector<double> wide_;
 };
 

@@ -28,8 +28,22 @@ Function shape_of(Kernel kernel, int support, double oversampling) {
     return [beta, peak = bessel_i0(beta)](double z) { return bessel_i0(beta * std::sqrt(1 - z * z)) / peak; };
   }
   // The exponential of a semicircle. A power slightly above its 1/2, found by search, has a third of the error.
-  const double power = support <= 7 ? 0.52 : support <= 10 ? 0.515 : support <= 14 ? 0.51 : 0.505;
-  const double beta = c * (support <= 7 ? 0.895 : support <= 10 ? 0.915 : support <= 14 ? 0.935 : 0.96);
+  struct Tuned {
+    int widest;
+    double factor;
+    double power;
+  };
+  constexpr std::array<Tuned, 7> table{{{4, 0.84, 0.525},
+                                        {5, 0.86, 0.525},
+                                        {6, 0.89, 0.52},
+                                        {7, 0.906, 0.517},
+                                        {10, 0.915, 0.515},
+                                        {14, 0.935, 0.51},
+                                        {MAX_SUPPORT, 0.96, 0.505}}};
+  const Tuned tuned =
+      *std::find_if(table.begin(), table.end(), [&](const Tuned& row) { return support <= row.widest; });
+  const double beta = c * tuned.factor;
+  const double power = tuned.power;
   return [beta, power](double z) { return std::exp(beta * std::expm1(power * std::log1p(-z * z))); };
 }
 
@@ -125,10 +139,10 @@ Spreading::Spreading(Kernel kernel, int cells, double oversampling)
 // It judges the polynomials that the kernels use, so their own errors count too.
 double Spreading::error() const {
   constexpr int places = 12;
-  constexpr int steps = 16;
-  std::array<double, steps + 1> squares{};
-  for (int place = 0; place < places; ++place) {
-    const double x = (2 * place + 1.0) / places - 1;
+  constexpr int steps = 24;
+  double worst = 0;
+  for (int place = 0; place <= places; ++place) {
+    const double x = 1.0 * place / places;  // The other half is its mirror image.
     std::array<double, MAX_SUPPORT> values{};
     for (std::size_t i = 0; i < taps.size(); ++i) values[i % MAX_SUPPORT] = values[i % MAX_SUPPORT] * x + taps[i];
     for (int step = 0; step <= steps; ++step) {
@@ -137,10 +151,10 @@ double Spreading::error() const {
       std::complex<double> sum = 0;
       for (int k = support - 1; k >= 0; --k) sum = sum * next + values[k];
       sum *= std::polar(1.0, pi * t * (1 - support - x));
-      squares[step] += std::norm(1.0 - sum / Maths<double>::kernel_transform(correction, t));
+      worst = std::max(worst, std::norm(1.0 - sum / Maths<double>::kernel_transform(correction, t)));
     }
   }
-  return std::sqrt(*std::max_element(squares.begin(), squares.end()) / places);
+  return std::sqrt(worst);
 }
 
 double Spreading::magnification() const {

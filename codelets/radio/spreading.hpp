@@ -14,7 +14,8 @@ namespace detail {
 struct Spreading {
   Spreading(Kernel kernel, int cells, double oversampling);
 
-  /// The worst error of one axis anywhere in the image, relative and rms over the sample's place in its cell.
+  /// The worst relative error of one axis, anywhere in the image and for any place of a sample in its cell. A mean over
+  /// those places would not do: the samples of a dense core all have the same one.
   [[nodiscard]] double error() const;
   /// How much the correction magnifies a grid's rounding errors in the image's corner.
   [[nodiscard]] double magnification() const;

@@ -65,6 +65,8 @@ struct Needs {
     return rounding * cell * ((survey.direction == Direction::image ? for_bands : for_strips) + strip);
   }
   [[nodiscard]] double table() const { return rounding * 4 * (g.tiles * (survey.w_most / g.dw + 3) + 2 * SCAN_BLOCK); }
+  /// For each sample, in the host's lists of buckets and tasks. In a fine table, each may have a bucket to itself.
+  [[nodiscard]] double in_lists() const { return 200 * std::min(1.0, table() / 4 / (1 << 17)); }
   /// A gridding task's own copy of a sample, the message that brought it, and its place in the task's order.
   [[nodiscard]] double in_task(const Site& site) const {
     const double copies = plan.ranks.size() > 1 ? 2 : 1;
@@ -99,6 +101,7 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
   const double for_samples = std::min(0.5 * spare, 1.1 * samples * plan.sample_bytes);
   own.pass_bytes = static_cast<Index>(for_samples + smallest * plan.sample_bytes);
   const double pass_samples = static_cast<double>(own.pass_bytes) / plan.sample_bytes;
+  reserved += pass_samples * needs.in_lists();
   const double per_rank = samples / static_cast<double>(plan.ranks.size());
 
   // Cores want a few chunks each. A device wants one, unless it is fed from files.
@@ -151,7 +154,8 @@ Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan) {
   // Its place, position and value; in `predict`, the parts of that value until they are added.
   const Index values = survey.direction == Direction::image ? 1 : 3;
   plan.sample_bytes =
-      rounding * (survey.own_bytes + static_cast<double>(4 + plan.position_bytes() + values * plan.complex_bytes()));
+      rounding * (survey.own_bytes + static_cast<double>(4 + plan.position_bytes() + values * plan.complex_bytes())) +
+      Needs{plan, survey}.in_lists();
 
   std::vector<double> speeds;
   speeds.reserve(plan.sites.size());

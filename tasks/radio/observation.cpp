@@ -6,11 +6,20 @@ namespace startile::radio::detail {
 
 namespace {
 
+constexpr Index library_bytes = 12 << 20;  // casacore's caches.
+
 std::vector<double> per_metre_of(const Band& band) {
   std::vector<double> scales(band.channels);
   for (Index c = 0; c < band.channels; ++c)
     scales[c] = band.window->frequencies_hz[band.first_channel + c] / speed_of_light;
   return scales;
+}
+
+/// `predict` takes flagged rows too, which may hold anything. One that is longer than any baseline becomes NaN.
+void read_plausible(SpectralWindow& window, Index first_row, Index count, double* uvw) {
+  window.read_uvw(first_row, count, uvw);
+  std::replace_if(
+      uvw, uvw + 3 * count, [](double metres) { return std::abs(metres) > 1e10; }, NAN);
 }
 
 template <class V>
@@ -113,7 +122,7 @@ class RecordedFeed final : public Feed<V> {
   void read_coordinates(const Part& part, const Tile<double>& uvw, const Chunk<V>& chunk) {
     const auto read = [window = part.band.window, box = part.box, scan = chunk.scan](
                           Out<double> rows, In<double> per_metre, InOut<char>, In<char>) {
-      window->read_uvw(box.y, box.ny, rows.data);
+      read_plausible(*window, box.y, box.ny, rows.data);
       const auto range = std::minmax_element(per_metre.data, per_metre.data + box.nx);
       scan->add(scan_rows<V>({rows.data, rows.shape}, {}, box.nx, *range.first, *range.second));
     };
@@ -165,7 +174,7 @@ void for_some_rows(SpectralWindow& window, bool all, Visit visit) {
   std::vector<double> uvw(3 * run);
   for (Index first = 0; first < window.rows; first += all ? run : run + window.rows / 67) {
     const Index count = std::min(run, window.rows - first);
-    window.read_uvw(first, count, uvw.data());
+    read_plausible(window, first, count, uvw.data());
     for (Index row = 0; row < count; ++row) {
       if (Maths<double>::is_finite(uvw[3 * row], uvw[3 * row + 1], uvw[3 * row + 2])) visit(&uvw[3 * row]);
     }
@@ -180,7 +189,7 @@ Survey survey_of(const Observation& observation, const Request& request, const W
   Survey survey{.direction = direction,
                 .images = is_image ? 2 : 1,
                 .is_double = request.epsilon < 1e-5,
-                .held_bytes = WeightCells::bytes_for(weighting, request.field) + (Index{4} << 20)};
+                .held_bytes = WeightCells::bytes_for(weighting, request.field) + library_bytes};
   const double real = survey.is_double ? 8 : 4;
   std::vector<double> depths;
   for (const Band& band : observation) {

@@ -1,8 +1,10 @@
 """`image` and `predict` on made-up files of every shape, against direct sums."""
 
 import json
+import resource
 import shutil
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
@@ -163,10 +165,39 @@ def test_a_predicted_source_is_imaged_where_it_was(startile, real_sets):
     assert dirty[50, 7] == dirty.max() == pytest.approx(2, rel=1e-5)
 
 
-def test_predict_refuses_before_it_writes(startile, ragged, tmp_path):
-    _, rubbish = ragged
+def test_predict_gives_rubbish_rows_zeros(startile, ragged, tmp_path):
+    data, path = ragged
+    startile.ok("predict", write_model(tmp_path / "m.fits", {(16, 16): 1}), path)
+    for row, cell in zip(data.rows, cells(path)["MODEL_DATA"], strict=True):
+        assert np.abs(cell).max() == pytest.approx(int(row.field == 1 and np.abs(row.uvw).max() < 1e10), abs=1e-5)
+
+
+@pytest.mark.parametrize("windows", [TWO_IFS, RAGGED])
+def test_a_failed_write_leaves_the_set_as_it_was(startile, tmp_path, windows):
+    path = Data.random(windows, fields=(1,)).write_ms(tmp_path / "a.ms")
+    before = cells(path)
+    words = ["predict", write_model(tmp_path / "m.fits", {(1, 1): 1}), path, "--devices", "cpu"]
+    startile.ok("devices", "--devices", "cpu")
+    small_files = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20000, 20000))
+    startile.refuses(*words, naming="cannot write", code=1, preexec_fn=small_files)
+    np.testing.assert_equal(cells(path), before)
+    startile.ok(*words)
+
+
+def test_other_frames_are_labelled_or_named(startile, tmp_path):
+    path = Data.random(TWO_IFS).write_ms(tmp_path / "a.ms")
+    for frame, equinox in [("ICRS", 2000), ("B1950", 1950), ("GALACTIC", 2000)]:
+        with tables.table(str(path / "FIELD"), readonly=False, ack=False) as fields:
+            fields.putcolkeyword("PHASE_DIR", "MEASINFO", {"type": "direction", "Ref": frame})
+        assert (frame in startile.ok("image", path, "-o", "our", *FIELD).stderr) == (frame == "GALACTIC")
+        assert fits.getval(startile.folder / "our-dirty.fits", "EQUINOX") == equinox
+
+
+def test_predict_refuses_before_it_writes(startile, tmp_path):
     data = Data.random(TWO_IFS, fields=(1,))
     path = data.write_ms(tmp_path / "a.ms")
+    data.rows[-3].uvw[2] = 1e9
+    rubbish = data.write_ms(tmp_path / "b.ms")
 
     def refuses(naming, *flags, into=path, sources=None, **changes):
         before = {file: file.read_bytes() for file in tmp_path.glob("*.ms/*") if file.is_file()}
@@ -185,6 +216,8 @@ def test_predict_refuses_before_it_writes(startile, ragged, tmp_path):
     refuses("Stokes I", CTYPE4="STOKES", CRVAL4=2.0)
     refuses("field 3", "--field", 3)
     refuses("FLAG", "--column", "FLAG")
+    refuses("it has DATA", "--column", "data")
+    refuses("is an input", "--report", path / "table.dat")
     refuses("--memory", "--memory", 1)
     refuses("m-0000.fits", "--channels-out", 2)
     refuses("w-planes", into=rubbish)
@@ -217,7 +250,7 @@ def test_image_refuses(startile, tmp_path, radio_data):
     refuses("unknown format", tmp_path)
     refuses("unknown format", "our-psf.fits")
     refuses("No such file", "nothing.ms")
-    for length in [100, 2880, 9000]:
+    for length in [100, 2880, 9000, -2880, -4000]:
         refuses("truncated", startile.write("short.uvfits", good.read_bytes()[:length]))
     rick = shutil.copytree(radio_data / "vla-snapshot.binMS", tmp_path / "a.binMS", copy_function=shutil.copyfile)
     refuses("only Stokes I", rick, "--pol", "Q")

@@ -264,7 +264,8 @@ TEST(RadioOnDevices, BadRequestsAreRefused) {
   EXPECT_THROW(data.image(request_for(1e-5)), InputError);
 }
 
-// The planner may take any of these, so each must keep the promise, with the worst source that there is.
+// The planner may take any of these, so each must keep the promise with the worst source that there is, and when the
+// samples' errors do not average out.
 TEST(Radio, EveryPlanIsAccurate) {
   std::mt19937 engine(12);
   for (int trial = 0; trial < 24; ++trial) {
@@ -281,8 +282,9 @@ TEST(Radio, EveryPlanIsAccurate) {
         EXPECT_LE(relative_error(data.predict(request, sky), expected), epsilon) << trial << ' ' << plan.oversampling;
       }
     };
-    epsilon < 1e-5 ? check(Data<double>::random(trial, request.field, 100, 1, 100))
-                   : check(Data<float>::random(trial, request.field, 100, 1, 100));
+    const double size = trial < 12 ? 1 : 1e-4;
+    epsilon < 1e-5 ? check(Data<double>::random(trial, request.field, 100, 1, 100 * size, size))
+                   : check(Data<float>::random(trial, request.field, 100, 1, 100 * size, size));
   }
 }
 

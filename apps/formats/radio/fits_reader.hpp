@@ -62,6 +62,20 @@ class FitsReader {
     return start;
   }
 
+  /// Refuses a file that ends within one of its tables. It leaves the last of them current.
+  void check_extensions() const {
+    for (int status = 0; fits_movrel_hdu(get(), 1, nullptr, &status) == 0;) {
+      static_cast<void>(data_start(number("NAXIS1").value_or(0) * number("NAXIS2").value_or(1)));
+    }
+    LONGLONG end = 0;
+    int status = 0;
+    fits_get_hduaddrll(get(), nullptr, nullptr, &end, &status);
+    std::string rest(std::clamp<Index>(bytes_.size() - end, 0, 8), ' ');
+    bytes_.read(end, std::ssize(rest), rest.data());
+    if (!rest.empty() && std::string_view("XTENSION").starts_with(rest))
+      refuse("it is truncated within a table's header");
+  }
+
   bool move_to_table(std::string name) const {
     int status = 0;
     fits_movnam_hdu(get(), ANY_HDU, name.data(), 0, &status);

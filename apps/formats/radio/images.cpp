@@ -22,7 +22,7 @@ FitsHeader header_of(const ImageLabels& labels) {
   FitsHeader header = beam_cards({}, 0);
   header.text("BUNIT", "JY/BEAM");
   header.text("BTYPE", "Intensity");
-  header.number("EQUINOX", 2000);
+  header.number("EQUINOX", labels.centre.is_b1950 ? 1950 : 2000);
   header.text("TELESCOP", labels.telescope);
   header.text("OBJECT", labels.object);
   header.text("ORIGIN", "StarTile");

@@ -1,167 +1,25 @@
 // A Measurement Set, as plain casacore tables: it needs only the columns that it uses. One thread at a time may call
 // it.
-#include <casacore/casa/Containers/Record.h>
 #include <casacore/casa/Logging/LogSink.h>
 #include <casacore/casa/Logging/NullLogSink.h>
-#include <casacore/tables/DataMan/TiledShapeStMan.h>
-#include <casacore/tables/Tables/ArrColDesc.h>
-#include <casacore/tables/Tables/ArrayColumn.h>
 #include <casacore/tables/Tables/RefRows.h>
 #include <casacore/tables/Tables/ScalarColumn.h>
-#include <casacore/tables/Tables/Table.h>
-#include <casacore/tables/Tables/TableDesc.h>
-#include <casacore/tables/Tables/TableRecord.h>
-#include <fmt/core.h>
-#include <unistd.h>
 
-#include <map>
+#include <startile/apps/formats/radio/main_table.hpp>
 #include <startile/apps/formats/radio/recording.hpp>
-#include <startile/runtime/error.hpp>
+#include <startile/apps/formats/radio/row_list.hpp>
 
 namespace startile::formats {
 
-namespace fs = std::filesystem;
-namespace casa = casacore;
-
 namespace {
-
-using Rows = std::vector<casa::rownr_t>;
-
-/// The main table, which its windows share.
-class MainTable {
- public:
-  explicit MainTable(const fs::path& path) : name_(path.string()), path_(casa_name(path)) {
-    reading([&] { table = casa::Table(path_, casa::TableLock(casa::TableLock::NoLocking)); });
-  }
-
-  [[noreturn]] void refuse(const std::string& message) const { throw InputError(name_ + ": " + message); }
-
-  template <class Step>
-  void reading(Step step) const {
-    try {
-      step();
-    } catch (const casa::AipsError& error) {
-      const std::string cause = first_line(error);
-      if (std::string(error.what()).find("ysco") != std::string::npos) {
-        refuse("it is compressed with Dysco, and casacore cannot load that plug-in: install Dysco");
-      }
-      refuse("it cannot be read, and may be damaged or truncated: " + cause);
-    }
-  }
-
-  template <class Step>
-  void writing(Step step) {
-    try {
-      if (!table.isWritable()) begin_writing();
-      step();
-    } catch (const casa::AipsError& error) {
-      throw MachineError(fmt::format("cannot write to {}: {}", name_, first_line(error)));
-    }
-  }
-
-  void require(const casa::Table& in, std::initializer_list<std::string> names) const {
-    for (const std::string& name : names) {
-      if (in.tableDesc().isColumn(name)) continue;
-      const bool is_main = in.tableName() == table.tableName();
-      refuse(fmt::format("{} has no column {}",
-                         is_main ? "it" : "its table " + fs::path(in.tableName().c_str()).filename().string(), name));
-    }
-  }
-
-  [[nodiscard]] bool has_subtable(const std::string& name) const { return table.keywordSet().isDefined(name); }
-  [[nodiscard]] casa::Table subtable(const std::string& name, std::initializer_list<std::string> columns,
-                                     Index row) const {
-    if (!has_subtable(name)) refuse("it has no table " + name);
-    casa::Table found = table.keywordSet().asTable(name, casa::TableLock(casa::TableLock::NoLocking));
-    require(found, columns);
-    if (row < 0 || row >= static_cast<Index>(found.nrow()))
-      refuse(fmt::format("its table {} has no row {}", name, row));
-    return found;
-  }
-
-  [[nodiscard]] bool has_column() const { return table.tableDesc().isColumn(column); }
-  [[nodiscard]] bool is_double() const {
-    return has_column() && table.tableDesc()[column].dataType() == casa::TpDComplex;
-  }
-
-  void check_writable() const {
-    std::error_code ignored;
-    bool is_writable = access(name_.c_str(), W_OK) == 0 && casa::Table::isWritable(path_);
-    for (const auto& entry : fs::directory_iterator(name_, ignored)) {
-      if (entry.is_regular_file(ignored)) is_writable = is_writable && access(entry.path().c_str(), W_OK) == 0;
-    }
-    if (!is_writable) refuse("it is not writable, and `predict` writes in place");
-    if (table.getPartNames(true).size() != 1 || !table.isRootTable())
-      refuse("it only refers to other sets: give `predict` those");
-  }
-
-  casa::Table table;
-  std::string column;
-  std::vector<bool> is_chosen;  ///< For each row, when writing.
-
- private:
-  /// casacore would expand `~` and `$` in a name.
-  static std::string casa_name(const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)).string(); }
-
-  static std::string first_line(const casa::AipsError& error) {
-    const std::string text = error.what();
-    return text.substr(0, std::min<std::size_t>(text.find('\n'), 300));
-  }
-
-  /// The first change to the set. Afterwards the column has a cell in each chosen row, and if it is new, in every row.
-  void begin_writing() {
-    table = casa::Table();
-    try {
-      table = casa::Table(path_, casa::TableLock(casa::TableLock::PermanentLocking), casa::Table::Update);
-    } catch (const casa::AipsError& error) {
-      refuse("it cannot be opened for writing; another program may hold its lock: " + first_line(error));
-    }
-    const casa::TableColumn flags(table, "FLAG");
-    const bool is_new = !has_column();
-    if (is_new) add_column(flags);
-    if (is_double()) return fill_cells<casa::DComplex>(flags, is_new);
-    fill_cells<casa::Complex>(flags, is_new);
-  }
-
-  void add_column(const casa::TableColumn& flags) {
-    const casa::IPosition shape = flags.shape(std::find(is_chosen.begin(), is_chosen.end(), true) - is_chosen.begin());
-    bool is_uniform = true;
-    for (casa::rownr_t row = 0; row < table.nrow() && is_uniform; ++row) {
-      is_uniform = flags.isDefined(row) && flags.shape(row).isEqual(shape);
-    }
-    std::string manager = "Tiled" + column;
-    const casa::Record managers = table.dataManagerInfo();
-    for (casa::uInt k = 0; k < managers.nfields(); ++k) {
-      if (managers.subRecord(static_cast<int>(k)).asString("NAME") == casa::String(manager)) manager += "_";
-    }
-    const casa::IPosition tile(3, shape[0], shape[1], std::max<ssize_t>(1, (1 << 15) / shape.product()));
-    using Description = casa::ArrayColumnDesc<casa::Complex>;
-    table.addColumn(is_uniform ? Description(column, shape, casa::ColumnDesc::FixedShape) : Description(column, 2),
-                    casa::TiledShapeStMan(manager, tile));
-  }
-
-  template <class Complex>
-  void fill_cells(const casa::TableColumn& flags, bool is_new) {
-    casa::ArrayColumn<Complex> cells(table, column);
-    for (casa::rownr_t row = 0; row < table.nrow(); ++row) {
-      if (is_chosen[row] ? cells.isDefined(row) : !is_new || !flags.isDefined(row)) continue;
-      is_chosen[row] ? cells.setShape(row, flags.shape(row))
-                     : cells.put(row, casa::Array<Complex>(flags.shape(row), Complex()));
-    }
-    table.flush();
-  }
-
-  std::string name_;
-  std::string path_;
-};
 
 /// The rows of one data description.
 class SetWindow final : public SpectralWindow {
  public:
-  SetWindow(std::shared_ptr<MainTable> main, Rows chosen, int window, int polarization)
+  SetWindow(std::shared_ptr<MainTable> main, RowList chosen, int window, int polarization)
       : main_(std::move(main)), chosen_(std::move(chosen)) {
     number = window;
-    rows = static_cast<Index>(chosen_.size());
+    rows = chosen_.size();
     is_thread_safe = false;
     is_double = main_->is_double();
     const casa::Table windows = main_->subtable("SPECTRAL_WINDOW", {"CHAN_FREQ", "CHAN_WIDTH"}, window);
@@ -179,7 +37,8 @@ class SetWindow final : public SpectralWindow {
     const casa::IPosition expected = shape_of(channel_count());
     const bool is_fixed = (column.columnDesc().options() & casa::ColumnDesc::FixedShape) != 0;
     Index defined = 0;
-    for (const casa::rownr_t row : chosen_) {
+    for (Index place = 0; place < rows; ++place) {
+      const Index row = chosen_[place];
       if (!column.isDefined(row)) continue;
       const casa::IPosition shape = column.shape(row);
       if (shape.product() == 0) continue;
@@ -245,9 +104,12 @@ class SetWindow final : public SpectralWindow {
   }
 
   [[nodiscard]] casa::RefRows rows_in(const Box& box) const {
-    const auto first = chosen_.begin() + box.y;
-    if (first[box.ny - 1] - first[0] + 1 == static_cast<casa::rownr_t>(box.ny)) return {first[0], first[box.ny - 1]};
-    return {casa::Vector<casa::rownr_t>(Rows(first, first + box.ny)), false, true};
+    const casa::rownr_t first = chosen_[box.y];
+    const casa::rownr_t last = chosen_[box.y + box.ny - 1];
+    if (static_cast<Index>(last - first) + 1 == box.ny) return {first, last};
+    casa::Vector<casa::rownr_t> each(box.ny);
+    for (Index k = 0; k < box.ny; ++k) each[k] = chosen_[box.y + k];
+    return {each, false, true};
   }
 
   template <class T>
@@ -296,7 +158,7 @@ class SetWindow final : public SpectralWindow {
   }
 
   std::shared_ptr<MainTable> main_;
-  Rows chosen_;
+  RowList chosen_;
   Index spectra_ = 0;  // Rows that have a WEIGHT_SPECTRUM.
 };
 
@@ -308,6 +170,10 @@ void choose_column(MainTable& main, const RowSelection& selection) {
                 : description.isColumn("CORRECTED_DATA") ? "CORRECTED_DATA"
                                                          : "DATA";
   if (!selection.is_for_writing) main.require(main.table, {main.column, "ANTENNA1", "ANTENNA2", "FLAG_ROW", "TIME"});
+  for (const casa::String& name : description.columnNames().tovector()) {
+    if (main.has_column() || casa::fcompare(name, main.column) != 0) continue;
+    main.refuse(fmt::format("it has no column {}, but it has {}", main.column, name.c_str()));
+  }
   if (!main.has_column()) return;
   const casa::ColumnDesc& column = description[main.column];
   if (!column.isArray() || (column.dataType() != casa::TpComplex && column.dataType() != casa::TpDComplex)) {
@@ -320,25 +186,63 @@ void choose_column(MainTable& main, const RowSelection& selection) {
   }
 }
 
+/// Calls `visit(row, field, data description, time)`. The time is 0 unless it is wanted.
+template <class Visit>
+void for_each_row(const casa::Table& table, bool with_times, Visit visit) {
+  constexpr casa::rownr_t block = 1 << 16;
+  for (casa::rownr_t first = 0; first < table.nrow(); first += block) {
+    const casa::RefRows rows(first, std::min(first + block, table.nrow()) - 1);
+    const auto fields = casa::ScalarColumn<int>(table, "FIELD_ID").getColumnCells(rows);
+    const auto descriptions = casa::ScalarColumn<int>(table, "DATA_DESC_ID").getColumnCells(rows);
+    const auto times =
+        with_times ? casa::ScalarColumn<double>(table, "TIME").getColumnCells(rows) : casa::Vector<double>();
+    for (std::size_t k = 0; k < fields.size(); ++k)
+      visit(first + k, fields[k], descriptions[k], with_times ? times[k] : 0);
+  }
+}
+
 /// By data description. It sets the field, if that was left open.
-std::map<int, Rows> choose_rows(const MainTable& main, RowSelection& selection, Recording& recording) {
-  const auto fields = casa::ScalarColumn<int>(main.table, "FIELD_ID").getColumn();
-  const auto descriptions = casa::ScalarColumn<int>(main.table, "DATA_DESC_ID").getColumn();
+std::map<int, RowList> choose_rows(const MainTable& main, RowSelection& selection, Recording& recording) {
+  std::set<int> fields;
+  std::set<double> times;
+  for_each_row(main.table, selection.time_steps.has_value(), [&](casa::rownr_t, int field, int, double time) {
+    fields.insert(fields.end(), field);
+    if (!std::isnan(time)) times.insert(times.end(), time);
+  });
   if (fields.empty()) main.refuse("it has no rows, so no usable samples");
-  const int field = *(selection.field = selection.field.value_or(*std::min_element(fields.begin(), fields.end())));
-  if (std::find(fields.begin(), fields.end(), field) == fields.end()) {
-    main.refuse(fmt::format("it has no rows of field {}, so no usable samples", field));
+  const int chosen = *(selection.field = selection.field.value_or(*fields.begin()));
+  if (fields.count(chosen) == 0) {
+    main.refuse(fmt::format("it has no rows of field {}, so no usable samples; its fields run from {} to {}", chosen,
+                            *fields.begin(), *fields.rbegin()));
   }
-  std::vector<double> times;
-  if (!selection.is_for_writing) times = casa::ScalarColumn<double>(main.table, "TIME").getColumn().tovector();
-  const auto [earliest, latest] = selection.times_among(selection.time_steps ? times : std::vector<double>());
-  std::map<int, Rows> rows;
-  for (casa::rownr_t row = 0; row < fields.size(); ++row) {
-    if (fields[row] != field || (selection.time_steps && !(times[row] >= earliest && times[row] <= latest))) continue;
-    rows[descriptions[row]].push_back(row);
-    if (!times.empty()) recording.start_mjd = std::min(times[row] / 86400, recording.start_mjd.value_or(HUGE_VAL));
-  }
+  recording.chosen = fmt::format("field {}{}, column {}", chosen,
+                                 fields.size() > 1 ? fmt::format(" (one of {})", fields.size()) : "", main.column);
+  const std::pair<double, double> range = selection.time_steps ? selection.times_among(times) : std::pair(0.0, 0.0);
+  std::map<int, RowList> rows;
+  for_each_row(main.table, !selection.is_for_writing, [&](casa::rownr_t row, int field, int description, double time) {
+    if (field != chosen || (selection.time_steps && !(time >= range.first && time <= range.second))) return;
+    rows[description].push_back(static_cast<Index>(row));
+    recording.start_mjd = std::min(recording.start_mjd.value_or(HUGE_VAL), time / 86400);
+  });
   return rows;
+}
+
+/// The name of the frame of a field's direction.
+std::string frame_of(const casa::Table& fields, int field) {
+  const casa::TableRecord& keys = fields.tableDesc()["PHASE_DIR"].keywordSet();
+  if (!keys.isDefined("MEASINFO")) return "J2000";
+  const casa::TableRecord& measure = keys.subRecord("MEASINFO");
+  if (measure.isDefined("Ref")) return measure.asString("Ref").c_str();
+  if (!measure.isDefined("VarRefCol")) return "J2000";
+  const casa::TableColumn column(fields, measure.asString("VarRefCol"));
+  if (column.columnDesc().dataType() == casa::TpString) return column.asString(field).c_str();
+  const int code = column.asInt(field);
+  if (!measure.isDefined("TabRefTypes"))
+    return code == 0 ? "J2000" : code == 4 ? "B1950" : "of code " + std::to_string(code);
+  const std::vector<casa::uInt> codes = measure.toArrayuInt("TabRefCodes").tovector();
+  const std::vector<casa::String> names = measure.asArrayString("TabRefTypes").tovector();
+  const auto at = static_cast<std::size_t>(std::find(codes.begin(), codes.end(), code) - codes.begin());
+  return at < names.size() ? names[at].c_str() : "that has no name";
 }
 
 void describe(const MainTable& main, int field, Recording& recording) {
@@ -349,7 +253,12 @@ void describe(const MainTable& main, int field, Recording& recording) {
   const casa::Table fields = main.subtable("FIELD", {"PHASE_DIR"}, field);
   const std::vector<double> radians = casa::ArrayColumn<double>(fields, "PHASE_DIR")(field).tovector();
   if (radians.size() < 2) main.refuse(fmt::format("field {} has no PHASE_DIR", field));
-  recording.centre = {radians[0] * 180 / M_PI, radians[1] * 180 / M_PI};
+  const std::string frame = frame_of(fields, field);
+  recording.centre = {radians[0] * 180 / M_PI, radians[1] * 180 / M_PI, frame.rfind("B1950", 0) == 0};
+  if (frame != "J2000" && frame != "ICRS" && !recording.centre->is_b1950) {
+    recording.warnings.push_back("its phase centre is in the frame " + frame +
+                                 ", and is taken for J2000 without conversion");
+  }
   recording.object = text_in(fields, "NAME", field);
   if (!main.has_subtable("OBSERVATION")) return;
   try {
@@ -377,7 +286,7 @@ Recording open_measurement_set(const fs::path& path, const RowSelection& given) 
           main->subtable("DATA_DESCRIPTION", {"SPECTRAL_WINDOW_ID", "POLARIZATION_ID"}, id);
       const int number = casa::ScalarColumn<int>(descriptions, "SPECTRAL_WINDOW_ID")(id);
       if (!selection.takes_window(number)) continue;
-      for (std::size_t k = 0; k < rows.size() && selection.is_for_writing; ++k) main->is_chosen[rows[k]] = true;
+      for (Index k = 0; k < rows.size() && selection.is_for_writing; ++k) main->is_chosen[rows[k]] = true;
       const auto window = std::make_shared<SetWindow>(main, std::move(rows), number,
                                                       casa::ScalarColumn<int>(descriptions, "POLARIZATION_ID")(id));
       window->require_cells("FLAG");

@@ -24,6 +24,7 @@ class FitsModel final : public ModelImage {
     if (std::abs(std::abs(field.dl / field.dm) - 1) * static_cast<double>(side) > 2e-3) {
       file_.refuse("a model's pixels must be square, and CDELT1 is not the size of CDELT2");
     }
+    is_per_beam = file_.word("BUNIT") == "JY/BEAM";
     centre = {file_.required("CRVAL1"), file_.required("CRVAL2")};
   }
 
@@ -65,8 +66,8 @@ class FitsModel final : public ModelImage {
     const std::string unit = file_.word(key("CUNIT{}"));
     if (!unit.empty() && !unit.starts_with("DEG")) file_.refuse("a model's axes must be in degrees");
     if (std::abs(file_.required(key("CRPIX{}")) - static_cast<double>(side) / 2 - 1) > 1e-3) {
-      file_.refuse(
-          fmt::format("a model must be centred on its reference pixel: CRPIX{} must be {}", axis, side / 2 + 1));
+      file_.refuse(fmt::format("a model must be centred on the field, and this one is shifted: its CRPIX{} is not {}",
+                               axis, side / 2 + 1));
     }
     const std::optional<double> direct = file_.number(key("CD{0}_{0}"));
     const double degrees =

@@ -18,6 +18,7 @@ class ModelImage {
 
   radio::Field field;
   Direction centre;
+  bool is_per_beam = false;
 };
 
 }  // namespace startile::formats

@@ -18,6 +18,8 @@ bool is_fits(const fs::path& path) {
   const BinaryFile file(path);
   std::string start(std::min<Index>(9, file.size()), ' ');
   file.read(0, std::ssize(start), start.data());
+  if (start.starts_with("\x1f\x8b"))
+    throw InputError(path.string() + " is compressed, which is an unknown format here: unpack it first");
   return start == "SIMPLE  =";
 }
 

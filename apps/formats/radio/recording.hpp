@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <startile/tasks/radio/detail/spectral_window.hpp>
 
 namespace startile::formats {
@@ -31,20 +32,18 @@ struct RowSelection {
     return windows.empty() || std::find(windows.begin(), windows.end(), window) != windows.end();
   }
   /// The first and last time that are chosen, among the times of all rows.
-  [[nodiscard]] std::pair<double, double> times_among(std::vector<double> times) const {
-    if (!time_steps) return {-HUGE_VAL, HUGE_VAL};
-    times.erase(std::remove_if(times.begin(), times.end(), [](double time) { return std::isnan(time); }), times.end());
-    std::sort(times.begin(), times.end());
-    times.erase(std::unique(times.begin(), times.end()), times.end());
+  [[nodiscard]] std::pair<double, double> times_among(const std::set<double>& times) const {
     const auto count = static_cast<Index>(times.size());
     if (time_steps->begin >= count) return {HUGE_VAL, -HUGE_VAL};
-    return {times[time_steps->begin], times[std::min(time_steps->end, count) - 1]};
+    return {*std::next(times.begin(), time_steps->begin),
+            *std::next(times.begin(), std::min(time_steps->end, count) - 1)};
   }
 };
 
 struct Direction {
   double ra_deg = 0;
   double dec_deg = 0;
+  bool is_b1950 = false;
 };
 
 struct Recording {
@@ -53,6 +52,8 @@ struct Recording {
   std::optional<double> start_mjd;
   std::string telescope;
   std::string object;
+  std::string chosen;  ///< Its field and column, in words.
+  std::vector<std::string> warnings;
   std::function<void()> flush;  ///< After the last write.
 };
 

@@ -4,6 +4,7 @@
 #include <set>
 #include <startile/apps/formats/radio/fits_reader.hpp>
 #include <startile/apps/formats/radio/recording.hpp>
+#include <startile/apps/formats/radio/row_list.hpp>
 #include <startile/tasks/radio/detail/plan.hpp>
 
 namespace startile::formats {
@@ -85,13 +86,17 @@ struct Groups {
   [[nodiscard]] const std::byte* head(ReadAhead& bytes, Index group) const {
     return bytes.at(start + group * group_bytes, head_bytes);
   }
-  /// Of every group; nothing if the file lacks it.
-  [[nodiscard]] std::vector<double> all(const std::string& name) const {
+  /// `absent` stands in for a parameter that the file lacks, or that is not finite.
+  [[nodiscard]] double value(const char* name, ReadAhead& bytes, Index group, double absent) const {
     const auto parameter = parameters.find(name);
-    std::vector<double> values(parameter == parameters.end() ? 0 : count);
+    const double found = parameter == parameters.end() ? absent : value(parameter->second, head(bytes, group));
+    return std::isfinite(found) ? found : absent;
+  }
+  [[nodiscard]] std::set<double> distinct(const char* name) const {
+    std::set<double> values;
     ReadAhead bytes(file.bytes());
-    for (Index group = 0; group < std::ssize(values); ++group)
-      values[group] = value(parameter->second, head(bytes, group));
+    for (Index group = 0; group < count && parameters.contains(name); ++group)
+      values.insert(value(name, bytes, group, 0));
     return values;
   }
 
@@ -143,8 +148,6 @@ struct Groups {
   }
 };
 
-using RowList = std::shared_ptr<const std::vector<Index>>;
-
 /// One IF.
 class UvfitsWindow final : public SpectralWindow {
  public:
@@ -156,7 +159,7 @@ class UvfitsWindow final : public SpectralWindow {
         channels_(groups_->axes.at("FREQ")),
         offset_(index == 0 ? 0 : index * groups_->axes.at("IF").stride) {
     number = index;
-    rows = std::ssize(*chosen_);
+    rows = chosen_.size();
     is_double = groups_->bits != -32 || groups_->scale != 1 || groups_->zero != 0;
     for (Index c = 0; c < channels_.count; ++c) frequencies_hz.push_back(first_hz + static_cast<double>(c) * step_hz);
     widths_hz.assign(channels_.count, step_hz);
@@ -169,7 +172,7 @@ class UvfitsWindow final : public SpectralWindow {
 
   void read_uvw(Index first_row, Index count, double* uvw) override {
     ReadAhead bytes(groups_->file.bytes());
-    for (Index row = 0; row < count; ++row) uvw_in(groups_->head(bytes, (*chosen_)[first_row + row]), uvw + 3 * row);
+    for (Index row = 0; row < count; ++row) uvw_in(groups_->head(bytes, chosen_[first_row + row]), uvw + 3 * row);
   }
 
   void read(const Box& box, const RawRows& raw) override {
@@ -192,7 +195,7 @@ class UvfitsWindow final : public SpectralWindow {
     std::fill_n(raw.flags, box.size() * stokes_.count, false);  // A flag is a weight that is not above 0.
     ReadAhead bytes(g.file.bytes());
     for (Index row = 0; row < box.ny; ++row) {
-      const Index group = (*chosen_)[box.y + row];
+      const Index group = chosen_[box.y + row];
       const std::byte* head = g.head(bytes, group);
       uvw_in(head, raw.uvw + 3 * row);
       raw.unused[row] = g.is_autocorrelation(head);
@@ -229,10 +232,8 @@ Index row_with(const FitsReader& file, const char* column, double value) {
 }
 
 /// Chooses among the sources of the groups, and returns the one chosen. Its position replaces the header's.
-double choose_source(const FitsReader& file, const std::vector<double>& sources, std::optional<int> field,
+double choose_source(const FitsReader& file, const std::set<double>& named, std::optional<int> field,
                      Recording& recording) {
-  std::set<double> named;
-  for (const double source : sources) named.insert(std::isfinite(source) ? source : 0);
   const bool are_several = named.size() > 1;
   const double lowest = named.empty() ? 1 : *named.begin();
   const double source = field && (are_several || *field != 0) ? *field + 1 : lowest;
@@ -244,7 +245,8 @@ double choose_source(const FitsReader& file, const std::vector<double>& sources,
     file.refuse(
         fmt::format("it has several sources, and no AIPS SU table that places source {}: is it truncated?", source));
   if (row < 0) return source;
-  recording.centre = {file.cell("RAEPO", row)[0], file.cell("DECEPO", row)[0]};
+  recording.centre = {file.cell("RAEPO", row)[0], file.cell("DECEPO", row)[0],
+                      file.column("EPOCH") > 0 && file.cell("EPOCH", row)[0] == 1950};
   std::array<char, FLEN_VALUE> name{};
   char* text = name.data();
   int width = 0;
@@ -270,8 +272,8 @@ void add_windows(const std::shared_ptr<const Groups>& groups, double setup, cons
     // The header has room for one width only.
     const std::vector<double> widths = file.column("CH WIDTH") > 0 ? file.cell("CH WIDTH", row, count) : steps;
     if (std::set(widths.begin(), widths.end()).size() > 1 && widths[0] * channels.step > 0) steps = widths;
-  } else if (count > 1 && file.bytes().size() % 2880 != 0) {
-    file.refuse("it is truncated before its AIPS FQ table");
+  } else if (count > 1) {
+    recording.warnings.emplace_back("it has no AIPS FQ table, so all its IFs are taken to have the same frequencies");
   }
   for (int index = 0; index < count; ++index) {
     if (!selection.takes_window(index)) continue;
@@ -291,28 +293,30 @@ Recording open_uvfits(const std::filesystem::path& path, const RowSelection& sel
   recording.telescope = file.text("TELESCOP");
   recording.object = file.text("OBJECT");
   if (groups->axes.contains("RA") && groups->axes.contains("DEC")) {
-    recording.centre = {groups->axes.at("RA").reference, groups->axes.at("DEC").reference};
+    recording.centre = {groups->axes.at("RA").reference, groups->axes.at("DEC").reference,
+                        file.number("EQUINOX").value_or(file.number("EPOCH").value_or(2000)) == 1950};
   }
   const bool has_dates = groups->parameters.contains("DATE");
   if (selection.time_steps && !has_dates) file.refuse("it has no DATE parameter, which `--interval` needs");
-  const std::vector<double> times = selection.time_steps ? groups->all("DATE") : std::vector<double>();
-  const std::vector<double> sources = groups->all("SOURCE");
-  const std::vector<double> setups = groups->all("FREQSEL");
-  const auto [earliest, latest] = selection.times_among(times);
+  file.check_extensions();
+  const auto [earliest, latest] =
+      selection.time_steps ? selection.times_among(groups->distinct("DATE")) : std::pair(0.0, 0.0);
+  const std::set<double> sources = groups->distinct("SOURCE");
   const double source = choose_source(file, sources, selection.field, recording);
+  if (sources.size() > 1) recording.chosen = fmt::format("field {}", source - 1);
 
-  std::map<double, std::vector<Index>> by_setup;
+  std::map<double, RowList> by_setup;
+  ReadAhead bytes(file.bytes());
   for (Index group = 0; group < groups->count; ++group) {
-    if (!sources.empty() && sources[group] != source) continue;
-    if (!times.empty() && !(times[group] >= earliest && times[group] <= latest)) continue;
-    by_setup[setups.empty() || !std::isfinite(setups[group]) ? 1 : setups[group]].push_back(group);
+    if (sources.size() > 1 && groups->value("SOURCE", bytes, group, 0) != source) continue;
+    if (selection.time_steps) {
+      const double date = groups->value("DATE", bytes, group, 0);
+      if (date < earliest || date > latest) continue;
+    }
+    if (has_dates && !recording.start_mjd) recording.start_mjd = groups->value("DATE", bytes, group, 0) - 2400000.5;
+    by_setup[groups->value("FREQSEL", bytes, group, 1)].push_back(group);
   }
-  for (auto& [setup, rows] : by_setup) {
-    ReadAhead bytes(file.bytes());
-    if (has_dates && !recording.start_mjd)
-      recording.start_mjd = groups->value(groups->parameters.at("DATE"), groups->head(bytes, rows[0])) - 2400000.5;
-    add_windows(groups, setup, std::make_shared<const std::vector<Index>>(std::move(rows)), selection, recording);
-  }
+  for (const auto& [setup, rows] : by_setup) add_windows(groups, setup, rows, selection, recording);
   return recording;
 }
 

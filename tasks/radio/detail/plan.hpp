@@ -10,7 +10,8 @@ inline constexpr Index most_tile_bytes = Index{2000} << 20;
 
 enum class Direction { image, predict };
 
-/// A job's size, from headers and some of the coordinates. Only its speed and memory depend on this being right.
+/// A job's size, from headers and some of the coordinates. If it is wrong, the job may be slow or short of memory,
+/// but is still accurate.
 struct Survey {
   Direction direction = Direction::image;
   int images = 1;

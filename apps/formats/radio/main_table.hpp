@@ -1,0 +1,212 @@
+// A Measurement Set's main table: opening it, wording its errors, and adding a column safely.
+#pragma once
+
+#include <casacore/casa/Containers/Record.h>
+#include <casacore/tables/DataMan/TiledShapeStMan.h>
+#include <casacore/tables/Tables/ArrColDesc.h>
+#include <casacore/tables/Tables/ArrayColumn.h>
+#include <casacore/tables/Tables/Table.h>
+#include <casacore/tables/Tables/TableDesc.h>
+#include <casacore/tables/Tables/TableRecord.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <optional>
+#include <set>
+#include <startile/runtime/error.hpp>
+#include <startile/runtime/view.hpp>
+
+namespace startile::formats {
+
+namespace fs = std::filesystem;
+namespace casa = casacore;
+
+/// A set's list of files and columns, to go back to if a new column cannot be made.
+class Layout {
+ public:
+  explicit Layout(fs::path folder)
+      : folder_(std::move(folder)), files_(fs::directory_iterator(folder_), fs::directory_iterator()) {
+    for (const char* name : {"table.dat", "table.lock"}) contents_[name] = contents_of(name);
+  }
+
+  void restore() const {
+    std::error_code ignored;
+    for (const fs::path& file :
+         std::set<fs::path>(fs::directory_iterator(folder_, ignored), fs::directory_iterator())) {
+      if (files_.count(file) == 0) fs::remove(file, ignored);
+    }
+    for (const auto& [name, contents] : contents_) {
+      if (contents_of(name) == contents) continue;
+      std::ofstream(folder_ / name, std::ios::in | std::ios::binary) << contents;  // In place, so it needs no new room.
+      fs::resize_file(folder_ / name, contents.size(), ignored);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string contents_of(const std::string& name) const {
+    std::ifstream file(folder_ / name, std::ios::binary);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+  fs::path folder_;
+  std::set<fs::path> files_;
+  std::map<std::string, std::string> contents_;
+};
+
+/// The main table, which its windows share.
+class MainTable {
+ public:
+  explicit MainTable(const fs::path& path) : name_(path.string()), path_(casa_name(path)) {
+    reading([&] { table = casa::Table(path_, casa::TableLock(casa::TableLock::NoLocking)); });
+  }
+
+  [[noreturn]] void refuse(const std::string& message) const { throw InputError(name_ + ": " + message); }
+
+  template <class Step>
+  void reading(Step step) const {
+    try {
+      step();
+    } catch (const casa::AipsError& error) {
+      const std::string cause = first_line(error);
+      if (std::string(error.what()).find("ysco") != std::string::npos) {
+        refuse("it is compressed with Dysco, and casacore cannot load that plug-in: install Dysco");
+      }
+      refuse("it cannot be read, and may be damaged or truncated: " + cause);
+    }
+  }
+
+  template <class Step>
+  void writing(Step step) {
+    try {
+      if (!table.isWritable()) begin_writing();
+      step();
+    } catch (const casa::AipsError& error) {
+      abandon();
+      throw MachineError(fmt::format("cannot write to {}: {}", name_, first_line(error)));
+    }
+  }
+
+  void require(const casa::Table& in, std::initializer_list<std::string> names) const {
+    for (const std::string& name : names) {
+      if (in.tableDesc().isColumn(name)) continue;
+      const bool is_main = in.tableName() == table.tableName();
+      refuse(fmt::format("{} has no column {}",
+                         is_main ? "it" : "its table " + fs::path(in.tableName().c_str()).filename().string(), name));
+    }
+  }
+
+  [[nodiscard]] bool has_subtable(const std::string& name) const { return table.keywordSet().isDefined(name); }
+  [[nodiscard]] casa::Table subtable(const std::string& name, std::initializer_list<std::string> columns,
+                                     Index row) const {
+    if (!has_subtable(name)) refuse("it has no table " + name);
+    casa::Table found = table.keywordSet().asTable(name, casa::TableLock(casa::TableLock::NoLocking));
+    require(found, columns);
+    if (row < 0 || row >= static_cast<Index>(found.nrow()))
+      refuse(fmt::format("its table {} has no row {}", name, row));
+    return found;
+  }
+
+  [[nodiscard]] bool has_column() const { return table.tableDesc().isColumn(column); }
+  [[nodiscard]] bool is_double() const {
+    return has_column() && table.tableDesc()[column].dataType() == casa::TpDComplex;
+  }
+
+  void check_writable() const {
+    std::error_code ignored;
+    bool is_writable = access(name_.c_str(), W_OK) == 0 && casa::Table::isWritable(path_);
+    for (const auto& entry : fs::directory_iterator(name_, ignored)) {
+      if (entry.is_regular_file(ignored)) is_writable = is_writable && access(entry.path().c_str(), W_OK) == 0;
+    }
+    if (!is_writable) refuse("it is not writable, and `predict` writes in place");
+    if (table.getPartNames(true).size() != 1 || !table.isRootTable())
+      refuse("it only refers to other sets: give `predict` those");
+  }
+
+  casa::Table table;
+  std::string column;
+  std::vector<bool> is_chosen;  ///< For each row, when writing.
+
+ private:
+  /// casacore would expand a leading `~`.
+  static std::string casa_name(const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)).string(); }
+
+  static std::string first_line(const casa::AipsError& error) {
+    const std::string text = error.what();
+    return text.substr(0, std::min<std::size_t>(text.find('\n'), 300));
+  }
+
+  /// The first change to the set. Afterwards the column has a cell in each chosen row, and if it is new, in every row.
+  void begin_writing() {
+    table = casa::Table();
+    try {
+      table = casa::Table(path_, casa::TableLock(casa::TableLock::PermanentLocking), casa::Table::Update);
+    } catch (const casa::AipsError& error) {
+      refuse("it cannot be opened for writing; another program may hold its lock: " + first_line(error));
+    }
+    const casa::TableColumn flags(table, "FLAG");
+    const bool is_new = !has_column();
+    check_room(flags, is_new);
+    before_.emplace(path_);
+    if (is_new) add_column(flags);
+    is_double() ? fill_cells<casa::DComplex>(flags, is_new) : fill_cells<casa::Complex>(flags, is_new);
+    before_.reset();
+  }
+
+  void check_room(const casa::TableColumn& flags, bool is_new) const {
+    std::uintmax_t bytes = 0;
+    const casa::TableColumn cells(table, is_new ? "FLAG" : column);
+    for (casa::rownr_t row = 0; row < table.nrow(); ++row) {
+      const bool is_added = is_new ? flags.isDefined(row) : is_chosen[row] && !cells.isDefined(row);
+      if (is_added) bytes += flags.shape(row).product() * (is_double() ? 16 : 8);
+    }
+    std::error_code unknown;
+    const std::uintmax_t free = fs::space(path_, unknown).available;
+    if (bytes == 0 || unknown || bytes + (1 << 20) <= free) return;
+    throw MachineError(fmt::format("cannot write to {}: {} needs {} MiB, and the disk has {}", name_, column,
+                                   (bytes >> 20) + 2, free >> 20));
+  }
+
+  /// casacore would save a table in whatever state a failure left it, so this one is never closed.
+  void abandon() {
+    static auto* const never_closed = new std::vector<casa::Table>;
+    never_closed->push_back(table);
+    if (before_) before_->restore();
+  }
+
+  void add_column(const casa::TableColumn& flags) {
+    const casa::IPosition shape = flags.shape(std::find(is_chosen.begin(), is_chosen.end(), true) - is_chosen.begin());
+    bool is_uniform = true;
+    for (casa::rownr_t row = 0; row < table.nrow() && is_uniform; ++row) {
+      is_uniform = flags.isDefined(row) && flags.shape(row).isEqual(shape);
+    }
+    std::string manager = "Tiled" + column;
+    const casa::Record managers = table.dataManagerInfo();
+    for (casa::uInt k = 0; k < managers.nfields(); ++k) {
+      if (managers.subRecord(static_cast<int>(k)).asString("NAME") == casa::String(manager)) manager += "_";
+    }
+    const casa::IPosition tile(3, shape[0], shape[1], std::max<ssize_t>(1, (1 << 15) / shape.product()));
+    using Description = casa::ArrayColumnDesc<casa::Complex>;
+    table.addColumn(is_uniform ? Description(column, shape, casa::ColumnDesc::FixedShape) : Description(column, 2),
+                    casa::TiledShapeStMan(manager, tile));
+  }
+
+  template <class Complex>
+  void fill_cells(const casa::TableColumn& flags, bool is_new) {
+    casa::ArrayColumn<Complex> cells(table, column);
+    for (casa::rownr_t row = 0; row < table.nrow(); ++row) {
+      if (is_chosen[row] ? cells.isDefined(row) : !is_new || !flags.isDefined(row)) continue;
+      is_chosen[row] ? cells.setShape(row, flags.shape(row))
+                     : cells.put(row, casa::Array<Complex>(flags.shape(row), Complex()));
+    }
+    table.flush();
+  }
+
+  std::string name_;
+  std::string path_;
+  std::optional<Layout> before_;  // While a column is being added.
+};
+
+}  // namespace startile::formats
