@@ -137,8 +137,10 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
   tile->has_contents = !is_charged || bytes == 0;
   if (bytes == 0) return tile;
   if (home != Home::anywhere && home != Home::caller) {
-    // Buffers come and go in all sizes. Other tiles may stay, and must not hold more than their job has planned for.
-    tile->block = graph.session->pool->take(bytes, home == Home::pool ? 8 : 1);
+    // Buffers come and go in all sizes. Other tiles may stay, so they get a larger block only while memory is
+    // plentiful.
+    const bool is_plentiful = 8 * (graph.bytes_held + 2 * bytes) < graph.memory_bytes;
+    tile->block = graph.session->pool->take(bytes, home == Home::pool ? 8 : is_plentiful ? 2 : 1);
     if (home == Home::own_copy) std::memcpy(tile->block.memory.get(), view.memory, bytes);
     view.memory = tile->block.memory.get();
   }

@@ -33,17 +33,23 @@ struct CellOrder {
   std::vector<unsigned> items;  ///< The cell within its sub-tile, above the sample's index.
   std::vector<int> sub_ends;
 
+  /// Without the order of cells, a sub-tile is still taken in bands of rows, so that a small cache can hold them.
+  static constexpr int band_bits(bool orders_cells) { return orders_cells ? 0 : 2; }
+
   template <bool orders_cells, class T>
   void make(const Located<T>* positions, int count, int tile_bits) {
+    constexpr int bits = band_bits(orders_cells);
     const int across_bits = tile_bits - sub_bits;
     const auto cell_of = [=](int k) {
       return (positions[k].cell >> (16 - sub_bits) & 0xf0) | (positions[k].cell & 0xf);
     };
     const auto sub_of = [=](int k) {
-      return positions[k].cell >> (16 + sub_bits) << across_bits | (positions[k].cell & 0xffff) >> sub_bits;
+      const unsigned cell = positions[k].cell;
+      const unsigned sub = cell >> (16 + sub_bits) << across_bits | (cell & 0xffff) >> sub_bits;
+      return sub << bits | (cell >> 16 & 0xf) >> (sub_bits - bits);
     };
     if (std::ssize(items) < count) items.resize(count);
-    sub_ends.assign(std::size_t{1} << 2 * across_bits, 0);
+    sub_ends.assign(std::size_t{1} << (2 * across_bits + bits), 0);
     std::array<int, std::size_t{sub_side} * sub_side> cell_ends{};
     for (int k = 0; k < count; ++k) {
       if (orders_cells) ++cell_ends[cell_of(k)];
@@ -105,7 +111,7 @@ class Walker {
     const int subs_across = 1 << (a_.geometry.tile_bits - sub_bits);
     int at = 0;
     for (int sub = 0; at < count; ++sub) {
-      const int end = order.sub_ends[sub];
+      const int end = order.sub_ends[((sub + 1) << CellOrder::band_bits(is_gridding)) - 1];
       if (at == end) continue;
       const Window window = window_of(segment, sub % subs_across, sub / subs_across, items + at, end - at);
       if constexpr (!is_gridding) exchange(window);

@@ -113,7 +113,8 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
   if (raw_bytes > 0) chunk = std::min({chunk, pass_samples / 4, smallest + 0.03 * spare / raw_bytes});
   own.chunk_samples = static_cast<Index>(std::max(chunk, smallest));
   own.chunks_ahead = raw_bytes > 0 ? cores + 1 : 1 << 20;
-  own.tasks_in_flight = sites[0]->is_device && sites.size() == 1 ? 32 + 2 * cores : 64 + 24 * cores;
+  // Each task in flight holds memory, and fresh pages can cost as much as the work on them.
+  own.tasks_in_flight = sites[0]->is_device && sites.size() == 1 ? 32 + 2 * cores : 8 * std::ssize(sites) + 12 * cores;
 
   for (Site* site : sites) {
     double left = (0.95 * spare - for_samples) / count;
