@@ -73,9 +73,19 @@ struct CellOrder {
   }
 };
 
-/// `width` columns of taps are in registers at once.
-template <class T, int width, bool is_gridding>
+/// An Index whose value the compiler knows.
+template <Index value>
+struct Known {
+  explicit Known(Index) {}
+  constexpr operator Index() const { return value; }  // NOLINT(google-explicit-constructor)
+};
+
+/// `width` columns of taps are in registers at once. If `is_narrow` they are the whole kernel, and all strides are
+/// constants.
+template <class T, int width, bool is_gridding, bool is_narrow>
 class Walker {
+  template <Index if_narrow>
+  using Size = std::conditional_t<is_narrow, Known<if_narrow>, Index>;
   using D = hn::ScalableTag<T>;
   using Vec = hn::Vec<D>;
   static constexpr Index lanes = hn::MaxLanes(D());
@@ -163,7 +173,7 @@ class Walker {
             (plane * p.rows + segment.row - p.row + Index{down} * sub_side) * p.columns + segment.column - p.column +
                 Index{across} * sub_side,
             std::max<Index>(0, -plane),
-            std::min(support_, p.planes - plane)};
+            std::min<Index>(support_, p.planes - plane)};
   }
 
   /// Gridding adds the sub-tile to the patch and clears it. Degridding loads it.
@@ -208,14 +218,13 @@ class Walker {
   /// Makes a block's taps: those across and down as [tap][sample], and those in depth as [sample][plane][re, im].
   HWY_NOINLINE void prepare(const unsigned* items, int count, int left, const Located<T>* positions, Value* values) {
     const D d;
-    alignas(64) std::array<std::array<T, block_size>, 3> fractions = {};
-    alignas(64) std::array<Complex, block_size> own = {};
+
     for (int e = 0; e < count; ++e) {
       const unsigned index = items[e] & index_mask;
-      fractions[0][e] = positions[index].across;
-      fractions[1][e] = positions[index].down;
-      fractions[2][e] = positions[index].deep;
-      if constexpr (is_gridding) own[e] = values[index];
+      fractions_[0][e] = positions[index].across;
+      fractions_[1][e] = positions[index].down;
+      fractions_[2][e] = positions[index].deep;
+      if constexpr (is_gridding) values_[e] = values[index];
     }
     for (int e = block_size; e < std::min(left, 2 * block_size); ++e) {
       __builtin_prefetch(positions + (items[e] & index_mask));
@@ -231,7 +240,7 @@ class Walker {
           for (Index power = 1; power <= degree; ++power) {
             const Vec term = hn::Set(d, polynomials_[power * MAX_SUPPORT + k]);
             for (Index c = 0; c < chains; ++c)
-              sums[c] = hn::MulAdd(sums[c], hn::Load(d, &fractions[axis][e + c * lanes]), term);
+              sums[c] = hn::MulAdd(sums[c], hn::Load(d, &fractions_[axis][e + c * lanes]), term);
           }
           for (Index c = 0; c < chains; ++c)
             hn::Store(sums[c], d, taps_.data + (axis * padded_ + k) * block_size + e + c * lanes);
@@ -246,11 +255,12 @@ class Walker {
         for (Vec& sum : deep) sum = hn::Load(d, doubled_.data + depth_ + z);
         for (Index power = 1; power <= degree; ++power) {
           const Vec term = hn::Load(d, doubled_.data + (power + 1) * depth_ + z);
-          for (Index c = 0; c < 8; ++c) deep[c] = hn::MulAdd(deep[c], hn::Set(d, fractions[2][e + c]), term);
+          for (Index c = 0; c < 8; ++c) deep[c] = hn::MulAdd(deep[c], hn::Set(d, fractions_[2][e + c]), term);
         }
         for (Index c = 0; c < 8; ++c) {
           if constexpr (is_gridding) {
-            deep[c] = deep[c] * hn::IfThenElse(is_real, hn::Set(d, own[e + c].real()), hn::Set(d, own[e + c].imag()));
+            deep[c] =
+                deep[c] * hn::IfThenElse(is_real, hn::Set(d, values_[e + c].real()), hn::Set(d, values_[e + c].imag()));
           }
           hn::Store(deep[c], d, deep_.data + (e + c) * depth_ + z);
         }
@@ -347,26 +357,28 @@ class Walker {
   const GridArgs& a_;
   const T* polynomials_;
   Patch* patch_;
-  Index support_;
-  Index padded_;  // Columns of taps, of which the last may be zeros.
-  Index depth_;   // Numbers in a cell.
-  Index side_;
+  Size<width> support_;
+  Size<width> padded_;                             // Columns of taps, of which the last may be zeros.
+  Size<round_up(Index{2} * width, lanes)> depth_;  // Numbers in a cell.
+  Size<sub_side + width - 1> side_;
   Aligned<T> cells_;
   Aligned<T> doubled_;  // A row of 1, 0, 1, 0; then the polynomials with each tap twice.
   Aligned<T> taps_;
   Aligned<T> deep_;
 
   std::vector<double> wide_;
+  alignas(64) std::array<std::array<T, block_size>, 3> fractions_ = {};  // Of the block's samples.
+  std::array<Complex, block_size> values_ = {};
 };
 
-template <class T, int width, bool is_gridding>
+template <class T, int width, bool is_gridding, bool is_narrow = false>
 void walk_segments(const GridArgs& a, const In<T>& taps, const In<Segment>& segments, const In<Located<T>>& positions,
                    const std::complex<T>* from, std::complex<T>* to) {
   thread_local CellOrder order;
   const auto pick = [](auto for_gridding, auto for_degridding) {
     return std::get < is_gridding ? 0 : 1 > (std::pair(for_gridding, for_degridding));
   };
-  Walker<T, width, is_gridding> walker(a, taps.data, pick(to, from));
+  Walker<T, width, is_gridding, is_narrow> walker(a, taps.data, pick(to, from));
   for (Index s = 0; s + 1 < segments.size(); ++s) {
     const Segment& segment = segments(s);
     const int count = segments(s + 1).first - segment.first;
@@ -382,11 +394,16 @@ void walk_segments(const GridArgs& a, const In<T>& taps, const In<Segment>& segm
 template <class T, bool is_gridding>
 void sweep(const std::bool_constant<is_gridding>&, const GridArgs& a, const In<T>& taps, const In<Segment>& segments,
            const In<Located<T>>& positions, const In<std::complex<T>>& from, const Out<std::complex<T>>& to) {
-  constexpr std::array walks{walk_segments<T, 4, is_gridding>, walk_segments<T, 5, is_gridding>,
-                             walk_segments<T, 6, is_gridding>, walk_segments<T, 7, is_gridding>,
-                             walk_segments<T, 8, is_gridding>};
-  const Index width = ceil_div(a.geometry.support, ceil_div(a.geometry.support, 8));
-  walks[std::max<Index>(width, 4) - 4](a, taps, segments, positions, from.data, to.data);
+  const int support = a.geometry.support;
+  constexpr std::array walks{walk_segments<T, 5, is_gridding>, walk_segments<T, 6, is_gridding>,
+                             walk_segments<T, 7, is_gridding>, walk_segments<T, 8, is_gridding>};
+  auto walk = walks[std::max<Index>(ceil_div(support, ceil_div(support, 8)), 5) - 5];
+  if constexpr (sizeof(T) == 4 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128) {
+    constexpr std::array narrow{walk_segments<T, 5, is_gridding, true>, walk_segments<T, 6, is_gridding, true>,
+                                walk_segments<T, 7, is_gridding, true>, walk_segments<T, 8, is_gridding, true>};
+    if (support >= 5 && support <= 8) walk = narrow[support - 5];
+  }
+  walk(a, taps, segments, positions, from.data, to.data);
 }
 
 }  // namespace startile::radio::detail::HWY_NAMESPACE
