@@ -3,7 +3,7 @@ add_library(startile_codelets STATIC ${vectorised}
   fft/fftw.cpp fft/vkfft_opencl.cpp lens/table.cpp lens/evaluate_opencl.cpp radio/gridding.cpp radio/opencl.cpp
   radio/spreading.cpp)
 if(flavour STREQUAL hip AND NOT STARTILE_HIP_ON_CUDA)
-  startile_gpu_sources(startile_codelets fft/vkfft_hip.cu)
+  target_sources(startile_codelets PRIVATE fft/vkfft_hip.cpp)
 else()
   startile_gpu_sources(startile_codelets fft/cufft.cu)
 endif()
@@ -18,7 +18,7 @@ startile_embed(startile_codelets startile::radio::detail opencl_source
 set_source_files_properties(${vectorised} PROPERTIES
   COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
 # VkFFT is one very large header that only writes text.
-set_source_files_properties(fft/vkfft_opencl.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(fft/vkfft_hip.cpp fft/vkfft_opencl.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # Only the instruction sets that --simd names are built.
 target_compile_definitions(startile_codelets PRIVATE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")

@@ -59,7 +59,7 @@ template <class V>
 Outcome predict_run(Graph& graph, const radio::Request& request, const ChannelRun& run,
                     const std::shared_ptr<ModelImage>& model) {
   const radio::detail::PixelSource<V> source = [&](const Box& box) {
-    const Tile<V> band = graph.tile_on<V>(0, {box.nx, box.ny});
+    Tile<V> band = graph.tile_on<V>(0, {box.nx, box.ny});
     graph.read("fits_read", band, [model, box](Out<V> pixels) {
       std::vector<double> row(box.nx);
       for (Index y = 0; y < box.ny; ++y) {

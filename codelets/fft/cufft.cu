@@ -49,7 +49,7 @@ struct Plan {
 template <class T>
 void transform(const Gpu& gpu, const Lines& lines, Index count, const View<std::complex<T>>& buffer) {
   // Few plans serve all counts. Long lines need fewer still, since each of their plans holds a workspace.
-  const Index steps = lines.length * sizeof(T) > 65536 ? 4 : 32;
+  const Index steps = lines.length * sizeof(T) > 65536 ? 4 : 64;
   count = std::min(lines.capacity, round_up(count, ceil_div(lines.capacity, steps)));
   const cufftHandle plan = gpu.cached<Plan<T>>(std::to_string(lines.length) + ' ' + std::to_string(count),
                                                [&] { return std::make_unique<Plan<T>>(lines.length, count); })

@@ -20,7 +20,9 @@ struct GridArgs {
   /// Taps, samples and cells.
   [[nodiscard]] Work work() const {
     const auto side = double(on_device ? round_up(geometry.support, FOOTPRINT) : geometry.support);
-    return {double(samples) * side * side * double(round_up(Index(side), 4)), double(samples), double(cells())};
+    // A narrower kernel exchanges fewer cells there, as its footprint moves in steps of two.
+    const double share = on_device && geometry.support < FOOTPRINT ? 0.7 : 1;
+    return {double(samples) * share * side * side * double(round_up(Index(side), 4)), double(samples), double(cells())};
   }
   /// The ints of workspace that a device needs.
   [[nodiscard]] Index workspace() const;

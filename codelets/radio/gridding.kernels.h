@@ -184,9 +184,9 @@ ST_FN unsigned moves_among(ST_LOCAL const Prepared* prepared, ST_LOCAL unsigned*
   return team_vote(t == 0 || !same_corner(prepared[t].corner, prepared[max(t - 1, 0)].corner), votes);
 }
 
-// Takes the sums of a footprint that has not moved for a long while out of the registers.
-ST_FN void settle(Sweep s, ST_GLOBAL const Segment* segments, ST_GLOBAL const Position* positions,
-                  ST_GLOBAL int* workspace, int sorted, Corner corner, Owned* both, ST_GLOBAL Pair* patch) {
+// False if no anchor has this footprint.
+ST_FN bool add_to_anchor(Sweep s, ST_GLOBAL const Segment* segments, ST_GLOBAL const Position* positions,
+                         ST_GLOBAL int* workspace, int sorted, Corner corner, const Owned* both) {
   // The farthest anchor first, so that few of them are used.
   for (int step = 256 * ANCHOR_STEP; step >= ANCHOR_STEP; step /= 16) {
     const int anchor = sorted / step * step;
@@ -196,12 +196,10 @@ ST_FN void settle(Sweep s, ST_GLOBAL const Segment* segments, ST_GLOBAL const Po
       ST_UNROLL for (int k = 0; k < FOOTPRINT; ++k) {
         add_doubles_atomically(sums + 128 * k + 64 * n, both[n].sums[k].re, both[n].sums[k].im);
       }
-      empty(both + n);
     }
-    return;
+    return true;
   }
-  flush(s, both, patch);
-  flush(s, both + 1, patch);
+  return false;
 }
 
 ST_KERNEL grid(Sweep s, ST_GLOBAL const scalar* taps, ST_GLOBAL const Segment* __restrict segments,
@@ -217,7 +215,7 @@ ST_KERNEL grid(Sweep s, ST_GLOBAL const scalar* taps, ST_GLOBAL const Segment* _
   int which = segment_of(segments, s.segments, begin);
   Owned both[2];
   start_nowhere(both);
-  int still = 0;  // Samples since the footprint last moved.
+  bool is_crowded = sizeof(scalar) == 4;
 
   for (int first = begin; first < end; first += 32) {
     // Past the end, the last sample stands in with no value.
@@ -244,14 +242,10 @@ ST_KERNEL grid(Sweep s, ST_GLOBAL const scalar* taps, ST_GLOBAL const Segment* _
         }
       }
     }
-    still = moves == 1 ? still + 32 : 0;
-    if (sizeof(scalar) == 4 && still == 256) {
-      settle(s, segments, positions, workspace, min(first + 31, end - 1), prepared[31].corner, both, patch);
-      still = 0;
-      if (first + 32 >= end) both[0].plane = both[1].plane = ST_NOWHERE;
-    }
+    is_crowded = is_crowded && moves == 1;
     team_barrier();
   }
+  if (is_crowded && add_to_anchor(s, segments, positions, workspace, end - 1, prepared[31].corner, both)) return;
   flush(s, both, patch);
   flush(s, both + 1, patch);
 }

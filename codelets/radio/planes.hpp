@@ -13,7 +13,8 @@ namespace fft = startile::detail::fft;
 /// Butterflies, points, and elements read or written.
 inline Work transform_work(Index length, Index lines, Index elements) {
   const auto points = double(length * lines);
-  return {points * std::log2(double(std::max<Index>(length, 2))), points, double(elements)};
+  const double awkward = length % 7 == 0 ? 1.3 : 1;  // In FFTW and cuFFT alike.
+  return {awkward * points * std::log2(double(std::max<Index>(length, 2))), awkward * points, double(elements)};
 }
 
 template <class T>

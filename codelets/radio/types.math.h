@@ -5,7 +5,7 @@ enum {
   MAX_TAP_TERMS = 20,
   CORRECTION_TERMS = 20,
   FOOTPRINT = 8,       // A device spreads a sample in cubes of this side.
-  GRID_RUN = 1024,     // Sorted samples for one team of threads.
+  GRID_RUN = 256,      // Sorted samples for one team. Longer runs overflow the cache, and lose precision in a float.
   ANCHOR_STEP = 4096,  // See gridding.kernels.h.
   SCAN_BLOCK = 2048,   // Counters for one team.
   PIECES_PER_LAUNCH = 6

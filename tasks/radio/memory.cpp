@@ -124,9 +124,10 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
     site->task_samples = static_cast<Index>(smallest + more_samples);
     left -= more_samples * needs.in_task(*site);
     if (site->is_device) {
+      // Long batches are the fastest, but VkFFT transforms a whole one however few lines it holds.
+      const double most = (rank.groups[site->group].kind == Kind::cuda ? 512 : 128) * mib;
       site->fft_lines =
-          32 +
-          static_cast<Index>(std::min({0.1 * left, 128 * mib, 4.0 * needs.g.ny * needs.line}) / needs.line) / 32 * 32;
+          32 + static_cast<Index>(std::min({0.1 * left, most, 4.0 * needs.g.ny * needs.line}) / needs.line) / 32 * 32;
       site->fft_lines =
           static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::min<Index>(site->fft_lines, 1 << 15))));
       left -= static_cast<double>(site->fft_lines - 32) * needs.line;

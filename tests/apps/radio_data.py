@@ -7,7 +7,7 @@ from astropy.io import fits
 
 C = 299792458.0
 CENTRE = (-40.0, 25.0)
-TYPES = dict(zip("I Q U V RR RL LR LL XX XY YX YY".split(), range(1, 13), strict=True))
+TYPES = {name: k for k, name in enumerate(["I", "Q", "U", "V", "RR", "RL", "LR", "LL", "XX", "XY", "YX", "YY"], 1)}
 RECIPES = {
     "I": [("I", "I", 0.5, 0.5), ("XX", "YY", 0.5, 0.5), ("RR", "LL", 0.5, 0.5)],
     "Q": [("Q", "Q", 0.5, 0.5), ("XX", "YY", 0.5, -0.5), ("RL", "LR", 0.5, 0.5)],
@@ -49,7 +49,9 @@ class Data:
             weights = rng.uniform(0.5, 2, shape).astype(np.float32)
             uvw = rng.uniform(-20, 20, 3) * (pairs[pair][0] != pairs[pair][1])
             spectrum = weights if spectra else None
-            row = Row(window, step, pairs[pair], uvw, data, flag, weights[0].copy(), spectrum, fields[step % len(fields)])
+            row = Row(
+                window, step, pairs[pair], uvw, data, flag, weights[0].copy(), spectrum, fields[step % len(fields)]
+            )
             made.rows.append(row)
         return made
 
@@ -144,19 +146,25 @@ class Data:
         parameters += [("DATE", np.full(len(first), 2460000.5)), ("DATE", [row.step / 1024 for row in first])]
         array = np.array([[numbers(row) for row in group] for group in groups], real)[:, None, None]
         names, values = zip(*parameters, strict=True)
-        unit = fits.GroupsHDU(fits.GroupData(array, parnames=list(names), pardata=list(map(np.array, values)), bitpix=bitpix))
+        unit = fits.GroupsHDU(
+            fits.GroupData(array, parnames=list(names), pardata=list(map(np.array, values)), bitpix=bitpix)
+        )
         hz, correlations = self.windows[0]
         axes = [("COMPLEX", 1, 1, 1), ("STOKES", -5 if correlations[0] == "XX" else -1, 1, -1)]
         axes += [("FREQ", hz[1], 2, hz[1] - hz[0]), ("IF", 1, 1, 1), ("RA", CENTRE[0], 1, 1), ("DEC", CENTRE[1], 1, 1)]
         for number, axis in enumerate(axes, 2):
-            unit.header.update({f"{key}{number}": v for key, v in zip(["CTYPE", "CRVAL", "CRPIX", "CDELT"], axis, strict=True)})
+            unit.header.update(
+                {f"{key}{number}": v for key, v in zip(["CTYPE", "CRVAL", "CRPIX", "CDELT"], axis, strict=True)}
+            )
 
         def table(name, **columns):
             made = [fits.Column(k.replace("_", " "), f"{np.size(v[0])}D", array=v) for k, v in columns.items()]
             return fits.BinTableHDU.from_columns(made, name=name)
 
         shifts = table("AIPS FQ", IF_FREQ=[[own[0] - hz[0] for own, _ in self.windows]])
-        sources = table("AIPS SU", **{"ID._NO.": [3, 2, 1]}, RAEPO=CENTRE[0] + np.array([2, 1, 0]), DECEPO=[CENTRE[1]] * 3)
+        sources = table(
+            "AIPS SU", **{"ID._NO.": [3, 2, 1]}, RAEPO=CENTRE[0] + np.array([2, 1, 0]), DECEPO=[CENTRE[1]] * 3
+        )
         fits.HDUList([unit, shifts, sources]).writeto(path)
         return path
 
@@ -171,7 +179,9 @@ def phases(samples, size, scale, x, y):
 def direct_image(samples, size, scale):
     y, x = np.indices((size, size))
     weights = samples[:, 4].real
-    return (phases(samples, size, scale, x, y).conj() @ (samples[:, 3] * weights)).real.reshape(size, size) / weights.sum()
+    return (phases(samples, size, scale, x, y).conj() @ (samples[:, 3] * weights)).real.reshape(
+        size, size
+    ) / weights.sum()
 
 
 def pixels(path):

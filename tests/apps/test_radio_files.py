@@ -123,7 +123,9 @@ def expected_cell(data, row, sources_at):
     values = []
     for hz in frequencies:
         sources = sources_at(hz)
-        values.append(list(sources.values()) @ phases(row.uvw[None] * hz / C, SIZE, SCALE, *zip(*sources, strict=True))[:, 0])
+        values.append(
+            list(sources.values()) @ phases(row.uvw[None] * hz / C, SIZE, SCALE, *zip(*sources, strict=True))[:, 0]
+        )
     return np.outer(values, [name in ("I", "XX", "YY", "RR", "LL") for name in names])
 
 

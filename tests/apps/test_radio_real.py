@@ -37,7 +37,17 @@ def test_wscleans_stored_images(startile, radio_data, real_sets, workers, name, 
 
 def test_m87_and_the_snapshot(startile, radio_data, workers):
     def check(source, flags, samples, tolerance, expected):
-        startile.ok("image", radio_data / source, "-o", "our", "--report", "r.json", *flags.split(), *workers.flags, ranks=workers.ranks)
+        startile.ok(
+            "image",
+            radio_data / source,
+            "-o",
+            "our",
+            "--report",
+            "r.json",
+            *flags.split(),
+            *workers.flags,
+            ranks=workers.ranks,
+        )
         found = pixels(startile.folder / "our-dirty.fits")
         assert {at: found[at[::-1]] for at in expected} == pytest.approx(expected, abs=tolerance)
         assert json.loads((startile.folder / "r.json").read_text())["samples"] == samples

@@ -1,3 +1,5 @@
+// Host code only, so the C++ compiler takes it: VkFFT compiles its kernels at run time.
+#define __HIP_PLATFORM_AMD__
 #define VKFFT_BACKEND 2
 #include <startile/codelets/fft/vkfft.inl>
 
