@@ -175,7 +175,8 @@ def beside_wsclean(options: argparse.Namespace, spiral: Spiral, flags: list[str]
         }
         own, theirs = (pixels_of(folder / f"{who}-dirty.fits", spiral.side) for who in ("own", "peer"))
         result["relative_difference"] = float(np.linalg.norm(own - theirs) / np.linalg.norm(theirs))
-        (folder / "peer-dirty.fits").rename(folder / "peer-model.fits")
+        dirty = (folder / "peer-dirty.fits").read_bytes()
+        (folder / "peer-model.fits").write_bytes(dirty.replace(b"JY/BEAM ", b"JY/PIXEL", 1))
         result["predict"] = compared(
             seconds(*peer.split(), "-predict", "spiral.ms"),
             seconds(options.startile, "predict", "peer-model.fits", "spiral.ms", *flags),

@@ -79,7 +79,7 @@ struct Locations {
 
   /// Both of the sort's passes run this one copy, so they round alike.
   template <class V>
-  HWY_NOINLINE void find(const Block<V>& HWY_RESTRICT block) HWY_RESTRICT {
+  HWY_NOINLINE void find(const Block<V>& HWY_RESTRICT block) {
     const Geometry g = block.a.geometry;
     const int first_plane = block.a.first_plane;
     for (int k = 0; k < block_size; ++k) {

@@ -105,11 +105,12 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
   const double per_rank = samples / static_cast<double>(plan.ranks.size());
 
   // Cores want a few chunks each. A device wants one, unless it is fed from files.
-  const int cores = rank.groups[0].count;
-  const double wanted = survey.raw_bytes > 0  ? std::clamp(per_rank / 16, 1.0 * (1 << 16), 1.0 * (1 << 19))
-                        : sites[0]->is_device ? per_rank / count * 1.01
-                                              : std::clamp(per_rank / (2 * cores), 1.0 * (1 << 16), 1.0 * (1 << 21));
-  double chunk = std::min({wanted, pass_samples, static_cast<double>(most_tile_bytes / plan.position_bytes())});
+  const Index cores = rank.groups[0].count;
+  const double wanted = survey.raw_bytes > 0 ? std::clamp(per_rank / 16, 1.0 * (1 << 16), 1.0 * (1 << 19))
+                        : sites[0]->is_device
+                            ? per_rank / count * 1.01
+                            : std::clamp(per_rank / static_cast<double>(2 * cores), 1.0 * (1 << 16), 1.0 * (1 << 21));
+  double chunk = std::min({wanted, pass_samples, 1.0 * most_tile_bytes / static_cast<double>(plan.position_bytes())});
   if (raw_bytes > 0) chunk = std::min({chunk, pass_samples / 4, smallest + 0.03 * spare / raw_bytes});
   own.chunk_samples = static_cast<Index>(std::max(chunk, smallest));
   own.chunks_ahead = raw_bytes > 0 ? cores + 1 : 1 << 20;

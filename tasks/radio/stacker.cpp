@@ -119,7 +119,7 @@ Tile<std::complex<T>> Stacker<T>::carry(const Tile<Complex>& tile, Index size, i
   const Channel link = graph_.channel(1);
   if (is_here(from)) graph_.send(tile, plan_.sites[to].rank, link, 0);
   if (!is_here(to)) return {};
-  const Tile<Complex> arrived = graph_.tile_on<Complex>(0, {size});
+  Tile<Complex> arrived = graph_.tile_on<Complex>(0, {size});
   graph_.receive(arrived, plan_.sites[from].rank, link, 0);
   return arrived;
 }
