@@ -135,6 +135,8 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
     } else {
       reserved += 8 * site->workers * std::min(more_samples, 1.0 * (1 << 18));
       left -= 8 * site->workers * std::min(more_samples, 1.0 * (1 << 18));
+      // A deeper window saves visits to samples, and costs fresh pages, which few samples do not repay.
+      left = std::min(left, std::max(3 * needs.window(*site), 1024 * samples));
     }
     site->window_bytes = static_cast<Index>((needs.window(*site) + left) / rounding);
   }
