@@ -5,10 +5,13 @@ packages=()
 for purpose in "$@"; do
   case $purpose in
   build)
-    packages+=(g++ make cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhwloc-dev ocl-icd-opencl-dev libhwy-dev
-      libfmt-dev nlohmann-json3-dev libcli11-dev libpng-dev libgtest-dev libfftw3-dev libvkfft-dev casacore-dev libcfitsio-dev)
+    packages+=(g++ make cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhwloc-dev ocl-icd-opencl-dev
+      libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev libpng-dev libgtest-dev libfftw3-dev libvkfft-dev
+      casacore-dev libcfitsio-dev)
     ;;
-  test) packages+=(pocl-opencl-icd python3-pytest python3-numpy python3-astropy python3-casacore wsclean) ;;
+  test)
+    packages+=(pocl-opencl-icd python3-pytest python3-numpy python3-astropy python3-casacore wsclean casacore-data)
+    ;;
   lint) packages+=(git clang-format clang-tidy python3-venv) ;;
   hip) command -v hipcc >/dev/null || packages+=(hipcc libamdhip64-dev rocm-device-libs) ;;
   esac
