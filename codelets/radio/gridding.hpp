@@ -1,5 +1,5 @@
-// Between samples and a patch of the grid. Each back end first orders a task's samples by cell, so that those of one
-// cell can be summed in registers.
+// Between samples and a patch of the grid. Gridding first orders a task's samples by cell, so that those of one cell
+// can be summed in registers.
 #pragma once
 
 #include <startile/codelets/radio/types.hpp>
@@ -9,6 +9,8 @@ namespace startile::radio::detail {
 /// The cells that a patch needs beyond the last that a sample starts on. Those past support - 1 only ever get zeros.
 constexpr int halo_of(int support) { return static_cast<int>(round_up(support, FOOTPRINT)) - 1; }
 
+constexpr Index cells_in(const Extent& e) { return Index{e.columns} * e.rows * e.planes; }
+
 struct GridArgs {
   Geometry geometry = {};
   Extent patch = {};  ///< Taps on planes outside it are left out.
@@ -16,7 +18,7 @@ struct GridArgs {
   Index bins = 0;          ///< Of all segments.
   bool on_device = false;  ///< A device works in whole cubes of FOOTPRINT.
 
-  [[nodiscard]] Index cells() const { return Index{patch.columns} * patch.rows * patch.planes; }
+  [[nodiscard]] Index cells() const { return cells_in(patch); }
   /// Taps, samples and cells.
   [[nodiscard]] Work work() const {
     const auto side = double(on_device ? round_up(geometry.support, FOOTPRINT) : geometry.support);

@@ -42,6 +42,7 @@ std::string build_error(cl_program program, cl_device_id device) {
   return log.substr(begin, log.find_first_of(std::string_view("\n\0", 2), begin) - begin);
 }
 
+/// The binary must come through a Memo, which checks it: drivers do not all survive a damaged one.
 std::shared_ptr<Program> load_binary(const std::string& binary, cl_context context, cl_device_id device,
                                      const std::string& options) {
   if (binary.empty()) return nullptr;

@@ -58,10 +58,11 @@ class RecordedFeed final : public Feed<V> {
     cells_ = std::make_shared<WeightCells>(weighting_, field_);
     is_summing_ = true;
     if (is_one_pass) return;
+    const int workers = graph_.machine().ranks[graph_.ranks().rank()].groups[0].count;
     std::deque<Tile<char>> reading;
     for (Index part = 0; part < std::ssize(parts_); ++part) {
       reading.push_back(open(part, 0).done);
-      if (std::ssize(reading) <= graph_.machine().ranks[graph_.ranks().rank()].groups[0].count) continue;
+      if (std::ssize(reading) <= workers) continue;
       graph_.wait_for(reading.front());
       reading.pop_front();
     }

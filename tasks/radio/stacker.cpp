@@ -154,7 +154,7 @@ void Stacker<T>::grid(const std::vector<const Strip*>& strips, const std::vector
     const Tile<const Complex> own_values = exchange_.fetch(spans, site, values);
     if (!is_here(job.strip->site)) continue;
     const Extent& e = job.task->extent;
-    const Tile<Complex> sum = graph_.tile_on<Complex>(site.group, {Index{e.columns} * e.rows * e.planes});
+    const Tile<Complex> sum = graph_.tile_on<Complex>(site.group, {cells_in(e)});
     submit_gridding<Grid<T>>(job, spans, e, positions, own_values, sum);
     cells_[job.strip].push_back({e, sum});
   }
@@ -312,7 +312,7 @@ void Stacker<T>::unstack(const Window& window, Planes planes, Canvas& canvas) {
         std::vector<Cells>& cells = cells_[&strip];
         for (std::size_t k = cells.size(); k < strip.patches.size(); ++k) {
           const Extent& e = strip.patches[k].extent;
-          cells.push_back({e, graph_.tile_on<Complex>(site.group, {Index{e.columns} * e.rows * e.planes})});
+          cells.push_back({e, graph_.tile_on<Complex>(site.group, {cells_in(e)})});
         }
         const Pieces& from = halves[p][strip.site];
         const Pieces to = rows_in(cells, rows, planes.first + p);

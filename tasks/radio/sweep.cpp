@@ -11,8 +11,6 @@ struct Range {
   int end = 0;
 };
 
-Index cells_in(const Extent& e) { return Index{e.columns} * e.rows * e.planes; }
-
 Box joined(const Box& a, const Box& b) {
   if (a.size() == 0) return b;
   const Index x = std::min(a.x, b.x);
