@@ -17,10 +17,13 @@ set_source_files_properties(formats/radio/measurement_set.cpp PROPERTIES COMPILE
 target_link_options(startile_radio_files PRIVATE LINKER:--no-undefined)
 
 add_executable(startile
-  cli/bench.cpp cli/command.cpp cli/devices.cpp cli/invocation.cpp cli/lens.cpp cli/lens_maps.cpp cli/lens_points.cpp
-  cli/main.cpp cli/models.cpp cli/radio.cpp cli/radio_image.cpp cli/radio_predict.cpp
-  bench/empty_tasks.cpp bench/lens.cpp bench/radio.cpp)
-target_link_libraries(startile PRIVATE startile_formats CLI11::CLI11)
+  cli/bench.cpp cli/command.cpp cli/devices.cpp cli/image_files.cpp cli/image_job.cpp cli/invocation.cpp
+  cli/lens.cpp cli/lens_maps.cpp cli/lens_points.cpp cli/main.cpp cli/models.cpp cli/radio.cpp
+  cli/radio_image.cpp cli/radio_predict.cpp
+  bench/empty_tasks.cpp bench/lens.cpp bench/plain_grid.cpp bench/plain_projection.cpp bench/radio.cpp)
+startile_gpu_sources(startile bench/plain_projection_gpu.cu)
+set_source_files_properties(bench/plain_projection.cpp PROPERTIES COMPILE_OPTIONS -O3)
+target_link_libraries(startile PRIVATE startile_formats CLI11::CLI11 startile_gpu)
 add_dependencies(startile startile_radio_files)
 
 add_executable(startile_observe examples/observe.cpp)

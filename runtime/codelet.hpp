@@ -157,7 +157,7 @@ class IoTask final : public Task {
   }
   using Task::run;
   void run(Cpu, const RawView* views) override {
-    Cursor next{views, nullptr};
+    Cursor next{views, list_sizes.data()};
     std::apply(body_, std::tuple<Views...>{Binder<Views>::view(next)...});
   }
 

@@ -153,12 +153,22 @@ class Graph {
   /// Waits for this tile alone, for a graph whose shape depends on its data.
   template <class T>
   std::vector<std::remove_const_t<T>> fetch(const Tile<T>& tile) {
-    std::vector<std::remove_const_t<T>> values(tile.size());
-    write("fetch", tile, [next = values.data()](In<T> view) mutable {
-      for (Index z = 0; z < view.shape.nz; ++z) {
-        for (Index y = 0; y < view.shape.ny; ++y) next = std::copy_n(view.row(y, z), view.shape.nx, next);
+    return fetch(std::vector{tile});
+  }
+  /// The same for several, whose values come one tile after another.
+  template <class T>
+  std::vector<std::remove_const_t<T>> fetch(const std::vector<Tile<T>>& tiles) {
+    Index count = 0;
+    for (const Tile<T>& tile : tiles) count += tile.size();
+    std::vector<std::remove_const_t<T>> values(count);
+    const auto copy = [next = values.data()](const Many<In<T>>& views) mutable {
+      for (const In<T>& view : views) {
+        for (Index z = 0; z < view.shape.nz; ++z) {
+          for (Index y = 0; y < view.shape.ny; ++y) next = std::copy_n(view.row(y, z), view.shape.nx, next);
+        }
       }
-    });
+    };
+    io<Many<In<T>>>("fetch", {1}, copy, tiles);
     wait_for_last();
     return values;
   }
@@ -253,6 +263,12 @@ class Graph {
   template <class T>
   static double bytes_of(const Tile<T>& tile) {
     return static_cast<double>(tile.size() * static_cast<Index>(sizeof(T)));
+  }
+  template <class T>
+  static double bytes_of(const std::vector<Tile<T>>& tiles) {
+    double bytes = 0;
+    for (const Tile<T>& tile : tiles) bytes += bytes_of(tile);
+    return bytes;
   }
   void make_room(Index bytes, bool is_streamed);
   std::shared_ptr<detail::TileState> make_tile(Home home, detail::RawView view, Index element_bytes);

@@ -14,6 +14,8 @@ using Index = std::int64_t;
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
 constexpr Index round_up(Index a, Index step) { return ceil_div(a, step) * step; }
+/// For a count or a place within one tile, which is under 2 GiB.
+constexpr int narrow(Index value) { return static_cast<int>(value); }
 /// The remainder that is not negative.
 constexpr Index wrap(Index a, Index period) { return (a % period + period) % period; }
 

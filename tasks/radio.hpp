@@ -1,4 +1,5 @@
-// Radio imaging by w-stacking, on arrays. With (u, v, w) a row's coordinates in wavelengths, and n² = 1 − l² − m²:
+// Radio imaging by w-stacking or w-projection, on arrays. With (u, v, w) a row's coordinates in wavelengths, and n² = 1
+// − l² − m²:
 //
 //   image:    dirty(l, m) = Σ weight · Re(V · exp(−2πi (ul + vm + w(n − 1))))
 //   predict:  V = weight · Σ model(l, m) · exp(+2πi (ul + vm + w(n − 1)))
@@ -14,6 +15,8 @@
 namespace startile::radio {
 
 inline constexpr Index max_side = Index{1} << 20;
+inline constexpr Index max_w_planes = Index{1} << 20;
+inline constexpr int max_oversample = 256;
 
 /// Pixel (x, y) is at l = l0 + (x − nx/2)·dl and m = m0 + (y − ny/2)·dm, with the halves rounded down. A FITS image,
 /// which has east on the left, has a negative `dl`.
@@ -33,6 +36,11 @@ enum class Split {
   strips,     ///< Each takes part of every plane and of the image. Half-transformed planes cross too.
 };
 
+enum class Method {
+  wstack,  ///< As accurate as `epsilon` asks.
+  wproj,   ///< Good to about 0.5%, whatever `epsilon` and `kernel` say. The field must be centred.
+};
+
 namespace detail {
 /// For tests, which must reach what the models would seldom choose.
 struct Overrides {
@@ -48,6 +56,9 @@ struct Request {
   Index tile = 0;  ///< A grid tile's side in cells. It is rounded up to a power of 2 from 16 to 1024.
   Split split = Split::automatic;
   detail::Overrides overrides = {};
+  Method method = Method::wstack;
+  Index w_planes = 0;   ///< W-projection's kernels; 0 for as many as the field and the largest |w| need.
+  int oversample = 16;  ///< The steps into which it divides a cell.
 };
 
 /// This rank's rows. A sample is left out, whatever its visibility holds, if its weight is 0 or its row is not finite.
@@ -60,11 +71,11 @@ struct Baselines {
 
 /// How a job was done, over all ranks.
 struct Summary {
-  int support = 0;
+  int support = 0;  ///< For w-projection, of the widest kernel.
   double oversampling = 0;
   Index grid_nx = 0;
   Index grid_ny = 0;
-  Index planes = 0;  ///< From the first that a sample touches to the last.
+  Index planes = 0;  ///< From the first that a sample touches to the last; or w-projection's kernels.
   bool is_double = false;
   Split split = Split::planes;
   Index passes = 0;  ///< More than 1 if the samples did not fit the memory at once.

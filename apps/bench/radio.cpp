@@ -3,15 +3,16 @@
 
 #include <cmath>
 #include <numbers>
+#include <startile/apps/bench/plain_grid.hpp>
 #include <startile/apps/bench/workloads.hpp>
-#include <startile/tasks/radio.hpp>
+#include <startile/tasks/radio/detail/job.hpp>
 
 namespace startile::bench {
 
 namespace {
 
 constexpr double pi = std::numbers::pi;
-constexpr double speed_of_light = 299792458;
+using radio::detail::speed_of_light;
 constexpr int antennas = 64;
 constexpr Index pairs = antennas * (antennas - 1) / 2;
 using Complex = std::complex<float>;
@@ -24,6 +25,16 @@ struct Spiral {
   double lowest_hz;
   Index side;
   double pixel_arcsec;
+};
+
+enum class Step { image, predict, clean, plain_grid };
+
+struct Variant {
+  const char* ending;
+  Step step;
+  radio::Method method;
+  const char* description;  ///< After the visibilities; it takes the image's side.
+  double tolerance;
 };
 
 struct Source {
@@ -43,15 +54,16 @@ std::array<double, 3> uvw_of(std::complex<double> east_north, double hour_angle)
 
 class SpiralTrial {
  public:
-  SpiralTrial(Session& session, const Spiral& spiral, double scale, Index tile, bool is_predict)
+  SpiralTrial(Session& session, const Spiral& spiral, double scale, Index tile, const Variant& variant)
       : ranks_(session.ranks()),
-        is_predict_(is_predict),
+        step_(variant.step),
         channels_(spiral.channels),
         times_(std::max<Index>(1, std::llround(static_cast<double>(spiral.times) * scale))),
         side_(std::max<Index>(16, 16 * std::llround(static_cast<double>(spiral.side) / 16 * std::sqrt(scale)))),
         sources_{{{side_ / 2 + side_ / 8, side_ / 2 - side_ / 4, 1}, {side_ / 16, side_ / 2 + 3 * side_ / 8, 0.5}}} {
     const double pixel = spiral.pixel_arcsec * pi / 648000;
-    request_ = {.field = {side_, side_, -pixel, pixel}, .tile = tile};
+    request_ = {.field = {side_, side_, -pixel, pixel}, .tile = tile, .method = variant.method};
+    cleaning_.most_components = std::llround(std::max(1000.0, 10000 * scale));
     for (Index c = 0; c < channels_; ++c) frequencies_.push_back(spiral.lowest_hz * (1 + 0.25 * c / channels_));
     const Index first = times_ * pairs * ranks_.rank() / ranks_.size();
     rows_ = times_ * pairs * (ranks_.rank() + 1) / ranks_.size() - first;
@@ -62,38 +74,40 @@ class SpiralTrial {
     const auto antenna = [&](int k) {
       return std::polar(spiral.radius_metres * std::pow((k + 1.0) / antennas, 3), k * pi * (3 - std::sqrt(5.0)));
     };
-    std::vector<std::complex<double>> baselines;
+    std::vector<std::complex<double>> spans;
     for (int p = 0; p < antennas; ++p) {
-      for (int q = p + 1; q < antennas; ++q) baselines.push_back(antenna(q) - antenna(p));
+      for (int q = p + 1; q < antennas; ++q) spans.push_back(antenna(q) - antenna(p));
     }
     for (Index row = 0; row < rows_; ++row) {
       const Index time = (first + row) / pairs;
-      const auto uvw = uvw_of(baselines[(first + row) % pairs], pi / 3 * ((time + 0.5) / times_ - 0.5));
+      const auto uvw = uvw_of(spans[(first + row) % pairs], pi / 3 * ((time + 0.5) / times_ - 0.5));
       std::copy(uvw.begin(), uvw.end(), &uvw_[3 * row]);
-      if (!is_predict) std::copy_n(sky_of(row).begin(), channels_, &visibilities_[row * channels_]);
+      if (step_ != Step::predict) std::copy_n(sky_of(row).begin(), channels_, &visibilities_[row * channels_]);
     }
     std::fill_n(pixels_.get(), side_ * side_, 0);
     for (const Source& source : sources_) pixels_[source.y * side_ + source.x] = static_cast<float>(source.flux);
+    if (step_ == Step::plain_grid) plain_.emplace(request_, baselines());
   }
 
   [[nodiscard]] double samples() const { return static_cast<double>(times_ * pairs * channels_); }
 
-  void submit(Graph& graph) const {
-    const radio::Baselines<float> baselines{{uvw_.get(), {3, rows_}}, {frequencies_.data(), {channels_}}};
-    if (is_predict_) {
-      radio::predict<float>(graph, request_, baselines, {pixels_.get(), {side_, side_}},
-                            {visibilities_.get(), {channels_, rows_}});
-    } else {
-      radio::image<float>(graph, request_, baselines, {visibilities_.get(), {channels_, rows_}},
-                          {pixels_.get(), {side_, side_}});
-    }
+  void submit(Graph& graph) {
+    const In<Complex> given{visibilities_.get(), {channels_, rows_}};
+    const View<float> image{pixels_.get(), {side_, side_}};
+    if (step_ == Step::image) radio::image<float>(graph, request_, baselines(), given, image);
+    if (step_ == Step::predict)
+      radio::predict<float>(graph, request_, baselines(), {image.data, image.shape},
+                            {visibilities_.get(), given.shape});
+    if (step_ == Step::clean)
+      model_ = radio::detail::clean<float>(graph, request_, baselines(), given, cleaning_, image).cleaned.model;
+    if (plain_) plain_->submit(graph, given);
   }
 
-  /// Relative, over some rows, or over the sources' pixels and two corners.
+  /// Relative, over some rows; over the sources' pixels and two corners; or over the sources' fluxes.
   [[nodiscard]] double error() {
     double missed = 0;
     double norm = 0;
-    for (Index row = 0; is_predict_ && row < rows_; row += 1 + rows_ / 997) {
+    for (Index row = 0; step_ == Step::predict && row < rows_; row += 1 + rows_ / 997) {
       const std::vector<std::complex<double>> sky = sky_of(row);
       for (Index c = 0; c < channels_; ++c) {
         // The NaN keeps the next run from passing on this one's values.
@@ -101,15 +115,33 @@ class SpiralTrial {
         norm += std::norm(sky[c]);
       }
     }
-    if (!is_predict_ && expected_.empty()) sum_directly();
+    if (step_ == Step::clean) expected_.assign(sources_.begin(), sources_.end());
+    if (step_ != Step::predict && expected_.empty()) sum_directly();
     for (const Source& pixel : expected_) {
-      missed += ranks_.is_root() ? std::pow(std::exchange(pixels_[pixel.y * side_ + pixel.x], NAN) - pixel.flux, 2) : 0;
+      const double value = found(pixel);
+      missed += ranks_.is_root() ? std::pow(value - pixel.flux, 2) : 0;
       norm += pixel.flux * pixel.flux;
     }
     return std::isnan(missed) ? HUGE_VAL : missed > 0 ? std::sqrt(missed / norm) : 0;
   }
 
  private:
+  [[nodiscard]] radio::Baselines<float> baselines() const {
+    return {{uvw_.get(), {3, rows_}}, {frequencies_.data(), {channels_}}};
+  }
+
+  /// Collective.
+  double found(const Source& pixel) {
+    double sum = 0;
+    if (plain_) {
+      for (const double part : ranks_.all_gather(plain_->pixel(pixel.x, pixel.y))) sum += part;
+      return sum;
+    }
+    if (step_ != Step::clean) return std::exchange(pixels_[pixel.y * side_ + pixel.x], NAN);
+    for (const auto& [at, flux] : model_) sum += std::hypot(at % side_ - pixel.x, at / side_ - pixel.y) <= 4 ? flux : 0;
+    return sum;
+  }
+
   /// Calls `visit(channel, exp(2πi (ul + vm + w(n − 1))))`. The channels are evenly spaced.
   template <class Visit>
   void for_each_phase(Index row, const Source& pixel, Visit visit) const {
@@ -147,7 +179,7 @@ class SpiralTrial {
   }
 
   Ranks ranks_;
-  bool is_predict_;
+  Step step_;
   Index channels_;
   Index times_;
   Index side_;
@@ -159,29 +191,45 @@ class SpiralTrial {
   std::shared_ptr<Complex[]> visibilities_;
   std::shared_ptr<float[]> pixels_;
   std::vector<Source> expected_;
+  radio::detail::Cleaning cleaning_;
+  radio::detail::SkyModel model_;
+  std::optional<PlainGrid> plain_;
 };
 
-Workload workload_of(const Spiral& spiral, bool is_predict) {
-  const auto prepare = [spiral, is_predict](Session& session, double scale, Index tile) {
-    const auto trial = std::make_shared<SpiralTrial>(session, spiral, scale, tile, is_predict);
+Workload workload_of(const Spiral& spiral, const Variant& variant) {
+  const auto prepare = [spiral, variant](Session& session, double scale, Index tile) {
+    const auto trial = std::make_shared<SpiralTrial>(session, spiral, scale, tile, variant);
     return Trial{1e-6 * trial->samples(), [trial](Graph& graph) { trial->submit(graph); },
                  [trial] { return trial->error(); }};
   };
-  return {fmt::format("{}{}", spiral.name, is_predict ? "-predict" : ""),
-          fmt::format("{:.3g} million visibilities {} {} x {} pixels, by w-stacking to 1e-5",
-                      1e-6 * static_cast<double>(spiral.times * pairs * spiral.channels), is_predict ? "from" : "to",
-                      spiral.side, spiral.side),
-          "Mvis/s", 1e-5, prepare};
+  return {
+      std::string(spiral.name) + variant.ending,
+      fmt::format("{:.3g} million visibilities ", 1e-6 * static_cast<double>(spiral.times * pairs * spiral.channels)) +
+          fmt::format(fmt::runtime(variant.description), spiral.side),
+      "Mvis/s", variant.tolerance, prepare};
 }
 
 }  // namespace
 
 std::vector<Workload> radio_workloads() {
+  using radio::Method;
+  constexpr std::array spirals{Spiral{"spiral-1k", 1000, 64, 32, 1e9, 1024, 8},
+                               Spiral{"spiral-4k", 4000, 512, 64, 1e9, 4096, 2},
+                               Spiral{"spiral-wide", 8000, 128, 64, 120e6, 4096, 8}};
   std::vector<Workload> workloads;
-  for (const Spiral& spiral :
-       {Spiral{"spiral-1k", 1000, 64, 32, 1e9, 1024, 8}, Spiral{"spiral-4k", 4000, 512, 64, 1e9, 4096, 2},
-        Spiral{"spiral-wide", 8000, 128, 64, 120e6, 4096, 8}}) {
-    for (const bool is_predict : {false, true}) workloads.push_back(workload_of(spiral, is_predict));
+  for (const Spiral& spiral : spirals) {
+    workloads.push_back(
+        workload_of(spiral, {"", Step::image, Method::wstack, "to {0} x {0} pixels, by w-stacking to 1e-5", 1e-5}));
+    workloads.push_back(workload_of(
+        spiral, {"-predict", Step::predict, Method::wstack, "from {0} x {0} pixels, by w-stacking to 1e-5", 1e-5}));
+  }
+  for (const Variant& variant :
+       {Variant{"-wproj", Step::image, Method::wproj, "to {0} x {0} pixels, by w-projection", 0.015},
+        Variant{"-wproj-predict", Step::predict, Method::wproj, "from {0} x {0} pixels, by w-projection", 0.05},
+        Variant{"-wproj-plain", Step::plain_grid, Method::wproj,
+                "onto the grid for {0} x {0} pixels, by the plain loop", 0.015},
+        Variant{"-clean", Step::clean, Method::wstack, "to {0} x {0} pixels, cleaned with 10000 components", 0.01}}) {
+    workloads.push_back(workload_of(spirals[0], variant));
   }
   return workloads;
 }

@@ -11,6 +11,7 @@ using radio::detail::Band;
 namespace {
 
 std::vector<std::string> kernel_names() { return {"es", "kaiser-bessel", "gauss"}; }
+std::vector<std::string> method_names() { return {"wstack", "wproj"}; }
 std::vector<std::string> split_names() { return {"auto", "planes", "strips"}; }
 
 }  // namespace
@@ -19,19 +20,32 @@ std::vector<Option> radio_options() {
   return {{"--field", "ID", "Default: the lowest that has rows"},
           {"--channels-out", "K", "Cuts the sorted channels into K equal runs, with an image for each"},
           {"--epsilon", "E", "Bounds the relative error, from 1e-12 to 0.1 (default 1e-5)"},
-          {"--method", "wstack", "W-stacking"},
+          {"--method", "NAME", "wstack (the default), or wproj, which is good to about 0.5%"},
+          {"--w-planes", "P", "For wproj: its kernels (default: from the field and the largest w)"},
+          {"--oversample", "O", "For wproj: the steps in a cell (default 16)"},
           {"--kernel", "NAME", "es (the default), kaiser-bessel or gauss"},
           {"--split", "HOW", "How ranks share the job: auto (the default), planes or strips"}};
 }
 
 radio::Request radio_request(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
-  static_cast<void>(arguments.choice("--method", {"wstack"}));
-  return {.field = {},
-          .epsilon = arguments.number("--epsilon", 1e-5, 1e-12, 0.1),
-          .kernel = static_cast<radio::Kernel>(arguments.choice("--kernel", kernel_names())),
-          .tile = invocation.tile(),
-          .split = static_cast<radio::Split>(arguments.choice("--split", split_names()))};
+  radio::Request request{.field = {},
+                         .epsilon = arguments.number("--epsilon", 1e-5, 1e-12, 0.1),
+                         .kernel = static_cast<radio::Kernel>(arguments.choice("--kernel", kernel_names())),
+                         .tile = invocation.tile(),
+                         .split = static_cast<radio::Split>(arguments.choice("--split", split_names())),
+                         .method = static_cast<radio::Method>(arguments.choice("--method", method_names())),
+                         .w_planes = arguments.count("--w-planes", 0, 1, radio::max_w_planes),
+                         .oversample = static_cast<int>(arguments.count("--oversample", 16, 1, radio::max_oversample))};
+  for (const std::string flag : {"--w-planes", "--oversample"}) {
+    if (arguments.has(flag) && request.method != radio::Method::wproj)
+      throw InputError("`" + flag + "` needs `--method wproj`");
+  }
+  if (request.method == radio::Method::wproj) {  // It ignores both, and this is its own taper.
+    request.epsilon = radio::Request().epsilon;
+    request.kernel = radio::Kernel::kaiser_bessel;
+  }
+  return request;
 }
 
 std::optional<int> field_number(const Arguments& arguments) {
@@ -74,6 +88,13 @@ std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::de
   return runs;
 }
 
+void survey_for_predict(const Ranks& ranks, const radio::Request& request, std::vector<ChannelRun>& runs) {
+  for (ChannelRun& run : runs) {
+    run.survey = ranks.from_root(
+        [&] { return radio::detail::survey_of(run.observation, request, {}, radio::detail::Direction::predict); });
+  }
+}
+
 std::vector<Load> expected_loads(const radio::Request& request, const std::vector<ChannelRun>& runs) {
   std::vector<Load> loads = radio::detail::expected_loads(request, runs.back().survey);
   for (Load& load : loads) load = load.times(static_cast<double>(runs.size()));
@@ -94,7 +115,13 @@ nlohmann::ordered_json radio_keys(const radio::Request& request, const std::vect
     all.dropped_samples += outcomes[k].summary.dropped_samples;
     all.planes = std::max(all.planes, outcomes[k].summary.planes);
   }
-  return {{"method", "wstack"},
+  Index components = 0;
+  Index major_cycles = 0;
+  for (const radio::detail::Outcome& each : outcomes) {
+    components += each.cleaned.components;
+    major_cycles += each.cleaned.major_cycles;
+  }
+  return {{"method", method_names()[static_cast<std::size_t>(request.method)]},
           {"kernel", kernel_names()[static_cast<std::size_t>(request.kernel)]},
           {"w_planes", all.planes},
           {"support", all.support},
@@ -105,8 +132,8 @@ nlohmann::ordered_json radio_keys(const radio::Request& request, const std::vect
           {"passes", all.passes},
           {"samples", all.samples},
           {"dropped_samples", all.dropped_samples},
-          {"components", 0},
-          {"major_cycles", 0}};
+          {"components", components},
+          {"major_cycles", major_cycles}};
 }
 
 }  // namespace startile::cli

@@ -27,6 +27,8 @@ struct ChannelRun {
 
 /// Cuts the distinct frequencies, in order, into `--channels-out` runs.
 std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::detail::Observation& all);
+/// Of the runs that rank 0 will write. Collective.
+void survey_for_predict(const Ranks& ranks, const radio::Request& request, std::vector<ChannelRun>& runs);
 std::vector<Load> expected_loads(const radio::Request& request, const std::vector<ChannelRun>& runs);
 
 /// Refuses now, before anything is written, what any of the runs would refuse. Collective.

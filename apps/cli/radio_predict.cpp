@@ -97,10 +97,7 @@ void run(Invocation& invocation) {
     request.field = models[0]->field;
     radio::detail::check(request);
   });
-  for (ChannelRun& each : runs) {
-    each.survey = ranks.from_root(
-        [&] { return radio::detail::survey_of(each.observation, request, {}, radio::detail::Direction::predict); });
-  }
+  survey_for_predict(ranks, request, runs);
 
   if (models[0]->is_per_beam) invocation.warn({names[0].string() + " is in Jy/beam, and is taken for Jy per pixel"});
   const fs::path further = model_names(arguments.text("MODEL"), std::ssize(runs) + 1).back();

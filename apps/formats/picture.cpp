@@ -67,6 +67,13 @@ void draw_values(const Panel& panel, const View<Colour>& area) {
   double low = percentile(0.005);
   double high = percentile(0.998);
   std::span<const Colour> stops = dark_to_light;
+  if (panel.scale == Panel::Scale::deep) {
+    high = percentile(1);
+    const double noise = std::max(percentile(0.5) - percentile(0.02), 1e-4 * high);
+    for (double& value : values) value = noise > 0 ? std::asinh(value / noise) : 0;
+    low = -0.5;
+    high = noise > 0 ? std::asinh(high / noise) : 0;
+  }
   if (panel.scale == Panel::Scale::around_zero) {
     high = std::max(-low, high);
     low = -high;

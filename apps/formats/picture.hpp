@@ -11,6 +11,7 @@ struct Panel {
   enum class Scale {
     linear,
     logarithmic,  ///< Of the magnitude.
+    deep,         ///< Linear through the noise, and logarithmic above it.
     around_zero,  ///< Blue below and red above.
   };
   std::string title;  ///< Lower-case letters and digits.

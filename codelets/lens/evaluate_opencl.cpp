@@ -10,9 +10,6 @@ namespace {
 
 ClRange range_of(Index work_items) { return {{work_items, 1}, {128, 1}}; }
 
-// Tiles are under 2 GiB, and sides under 2³¹.
-int narrow(Index value) { return static_cast<int>(value); }
-
 }  // namespace
 
 template <class T>

@@ -6,6 +6,7 @@
 #define ST_FN static inline __attribute__((always_inline))
 #define ST_KERNEL __kernel void
 #define ST_UNROLL _Pragma("unroll")
+#define ST_UNROLL_IN_HARDWARE
 #define ST_CONSTANT(value) ((scalar)(value))
 #define ST_GLOBAL __global
 #define ST_SHARED __local
@@ -24,6 +25,12 @@ typedef float scalar;
 #define team_x() ((int)get_group_id(0))
 #define team_y() ((int)get_group_id(1))
 #define team_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define count_locally atomic_inc
+#define raise_locally atomic_max
+#define add_count atomic_add
+#define raise_globally atomic_max
+#define float_of as_float
+#define bits_of as_int
 
 #ifdef __NV_CL_C_VERSION
 // NVIDIA's compiler takes PTX, which has what OpenCL C 1.2 lacks.

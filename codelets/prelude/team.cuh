@@ -7,6 +7,7 @@
 #define ST_KERNEL static ST_INLINE void
 #define ST_SHARED __shared__
 #define ST_LOCAL
+#define ST_UNROLL_IN_HARDWARE
 #define ST_FUSED(a, b, c) fma(a, b, c)
 
 namespace startile::gpu {
@@ -37,6 +38,14 @@ ST_INLINE int take_ticket(int* counters, int which) {
   return atomicAdd(counters + which, 1);
 #endif
 }
+
+/// On counters in local memory, and in global memory.
+ST_INLINE void count_locally(int* counter) { atomicAdd(counter, 1); }
+ST_INLINE void raise_locally(int* most, int value) { atomicMax(most, value); }
+ST_INLINE void add_count(int* counter, int count) { atomicAdd(counter, count); }
+ST_INLINE void raise_globally(int* most, int value) { atomicMax(most, value); }
+ST_INLINE float float_of(int bits) { return __int_as_float(bits); }
+ST_INLINE int bits_of(float value) { return __float_as_int(value); }
 
 /// To two neighbouring numbers, aligned as a pair.
 ST_INLINE void add_atomically(double* pair, double first, double second) {

@@ -1,22 +1,8 @@
-// W-stacking's formulas, for one sample or one pixel. `scalar` is the precision of taps, grids and transforms.
-// Coordinates and phases are doubles until they are reduced to a cell or a turn.
+// The formulas for one sample or one pixel. Coordinates and phases are doubles until they are reduced to a cell or a
+// turn. It follows taps.math.h.
 
-typedef struct __attribute__((aligned(2 * sizeof(scalar)))) {
-  scalar re;
-  scalar im;
-} Pair;
-
-// A sample's first cell within its tile, and on each axis how far it lies past that cell's reach, from -1 to 1.
-typedef struct __attribute__((aligned(16))) {
-  unsigned cell;  // row << 16 | column
-  scalar across;
-  scalar down;
-  scalar deep;
-} Position;
-
-ST_FN bool is_finite(double u, double v, double w) {
-  return (u - u) + (v - v) + (w - w) == 0;
-}  // NOLINT(misc-redundant-expression)
+// NOLINTNEXTLINE(misc-redundant-expression)
+ST_FN bool is_finite(double u, double v, double w) { return (u - u) + (v - v) + (w - w) == 0; }
 
 // A sample is mirrored to w >= 0, which conjugates it and halves the planes.
 ST_FN double mirror_sign(double w_metres) { return w_metres < 0 ? -1.0 : 1.0; }
@@ -29,24 +15,53 @@ ST_FN int first_tap(double at, scalar* fraction) {
 }
 
 // The grid is periodic, so a baseline of any length has a cell. The fused steps round alike in every kernel.
-ST_FN int first_cell(double wavelengths, double pixel, int cells, int support, scalar* fraction) {
+ST_FN double within_period(double wavelengths, double pixel) {
   const double periods = ST_FUSED(wavelengths, pixel, -rint(wavelengths * pixel));
-  const double half_period = periods < -0.5 ? -0.5 : periods > 0.5 ? 0.5 : periods;
-  const int cell = first_tap(ST_FUSED(half_period, (double)cells, 1 - 0.5 * support), fraction) + cells / 2;
-  return cell < 0 ? cell + cells : cell >= cells ? cell - cells : cell;
+  return periods < -0.5 ? -0.5 : periods > 0.5 ? 0.5 : periods;
+}
+
+ST_FN int wrapped(int at, int length) { return at < 0 ? at + length : at >= length ? at - length : at; }
+
+ST_FN int first_cell(double wavelengths, double pixel, int cells, int support, scalar* fraction) {
+  const double at = ST_FUSED(within_period(wavelengths, pixel), (double)cells, 1 - 0.5 * support);
+  return wrapped(first_tap(at, fraction) + cells / 2, cells);
+}
+
+// Also gives the steps from the sample to that cell, from -oversample / 2 to oversample / 2.
+ST_FN int nearest_cell(double wavelengths, double pixel, int cells, int oversample, scalar* steps) {
+  const double at = ST_FUSED(within_period(wavelengths, pixel), (double)cells, 0.0);
+  const int most = oversample / 2;
+  const int nearest = (int)rint((rint(at) - at) * oversample);
+  *steps = (scalar)(nearest < -most ? -most : nearest > most ? most : nearest);
+  return wrapped((int)rint(at) + cells / 2, cells);
 }
 
 // Planes are numbered so that w = 0 starts on plane 0.
 ST_FN double plane_w(Geometry g, int plane) { return (plane + 1 - 0.5 * g.support) * g.dw; }
 
-// Takes mirrored coordinates in wavelengths. Returns the sample's bucket: its first plane, then its tile.
-ST_FN int locate(Geometry g, int first_plane, double u, double v, double w, Position* position) {
+ST_FN int tile_of(Geometry g, int row, int column, Position* position) {
+  const int within = (1 << g.tile_bits) - 1;
+  position->cell = (unsigned)((row & within) << 16 | (column & within));
+  return (row >> g.tile_bits) * g.tiles_across + (column >> g.tile_bits);
+}
+
+// These take mirrored coordinates in wavelengths, and return the sample's bucket: its first plane, then its tile.
+ST_FN int locate_stacked(Geometry g, int first_plane, double u, double v, double w, Position* position) {
   const int row = first_cell(u, g.dl, g.rows, g.support, &position->down);
   const int column = first_cell(v, g.dm, g.columns, g.support, &position->across);
   const int plane = first_tap(ST_FUSED(w, 1 / g.dw, 0.0), &position->deep);
-  const int within = (1 << g.tile_bits) - 1;
-  position->cell = (unsigned)((row & within) << 16 | (column & within));
-  return (plane - first_plane) * g.tiles + (row >> g.tile_bits) * g.tiles_across + (column >> g.tile_bits);
+  return (plane - first_plane) * g.tiles + tile_of(g, row, column, position);
+}
+
+ST_FN int locate_projected(Geometry g, double u, double v, double w, Position* position) {
+  const int row = nearest_cell(u, g.dl, g.rows, g.oversample, &position->down);
+  const int column = nearest_cell(v, g.dm, g.columns, g.oversample, &position->across);
+  position->deep = (scalar)rint(sqrt(w * g.kernel_scale));
+  return tile_of(g, row, column, position);
+}
+
+ST_FN int locate(Geometry g, int first_plane, double u, double v, double w, Position* position) {
+  return g.oversample > 0 ? locate_projected(g, u, v, w, position) : locate_stacked(g, first_plane, u, v, w, position);
 }
 
 // sin(2 pi t) for |t| <= 1/4, by its series.
@@ -68,11 +83,6 @@ ST_FN Pair phasor(double turns) {
   return result;
 }
 
-ST_FN Pair times(Pair a, Pair b) {
-  const Pair result = {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-  return result;
-}
-
 // Moves a sample to the image's centre and to the middle of its range of n. It takes the coordinates as stored, and
 // comes before the mirroring.
 ST_FN Pair centring(Geometry g, double u, double v, double w) { return phasor(w * g.shift - u * g.l0 - v * g.m0); }
@@ -86,8 +96,13 @@ ST_FN Pair for_gridding(Pair visibility, scalar weight, Pair centre, scalar mirr
 // The adjoint of for_gridding.
 ST_FN Pair from_degridding(Pair value, scalar weight, Pair centre, scalar mirror) {
   const Pair weighted = {weight * value.re, weight * mirror * value.im};
-  const Pair back = {centre.re, -centre.im};
-  return times(weighted, back);
+  return times_conjugate(weighted, centre);
+}
+
+// for_gridding of a visibility less the model's, which would be from_degridding of `predicted` with no weight.
+ST_FN Pair less_model(Pair value, scalar weight, Pair predicted) {
+  const Pair result = {value.re - weight * predicted.re, value.im - weight * predicted.im};
+  return result;
 }
 
 // l^2 + m^2

@@ -6,8 +6,11 @@
 
 namespace startile::radio::detail {
 
-/// The cells that a patch needs beyond the last that a sample starts on. Those past support - 1 only ever get zeros.
-constexpr int halo_of(int support) { return static_cast<int>(round_up(support, FOOTPRINT)) - 1; }
+/// The cells that a patch needs besides its tile's, of which `reach` come before the tile. The last few may only ever
+/// get zeros.
+inline int halo_of(const Geometry& g) {
+  return is_projected(g) ? 2 * g.reach + STAMP_STEP - 1 : narrow(round_up(g.support, FOOTPRINT)) - 1;
+}
 
 constexpr Index cells_in(const Extent& e) { return Index{e.columns} * e.rows * e.planes; }
 
@@ -21,6 +24,10 @@ struct GridArgs {
   [[nodiscard]] Index cells() const { return cells_in(patch); }
   /// Taps, samples and cells.
   [[nodiscard]] Work work() const {
+    if (is_projected(geometry)) {
+      const double usual_side = 5.5 + 0.5 * geometry.reach;  // A quarter of the way from 7 cells to the widest.
+      return {double(samples) * usual_side * usual_side, double(samples), double(cells())};
+    }
     const auto side = double(on_device ? round_up(geometry.support, FOOTPRINT) : geometry.support);
     // A narrower kernel exchanges fewer cells there, as its footprint moves in steps of two.
     const double share = on_device && geometry.support < FOOTPRINT ? 0.7 : 1;

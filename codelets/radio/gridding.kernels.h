@@ -65,10 +65,6 @@ ST_FN Corner corner_at(Sweep s, ST_GLOBAL const Segment* segments, ST_GLOBAL con
   return corner_of(s, segment, positions[segment.from + workspace[s.order + sorted] - segment.first].cell);
 }
 
-typedef struct __attribute__((aligned(16))) {
-  scalar at[FOOTPRINT];
-} Eight;
-
 // What one thread prepares for its whole team.
 typedef struct {
   Eight deep;
@@ -85,15 +81,6 @@ ST_FN void load_polynomials(Sweep s, ST_GLOBAL const scalar* taps, ST_LOCAL Eigh
     polynomials[2 * MAX_TAP_TERMS + at / FOOTPRINT].at[at % FOOTPRINT] = terms[s.deep];
   }
   team_barrier();
-}
-
-ST_FN Eight eight_taps(ST_LOCAL const Eight* polynomials, int degree, scalar x) {
-  Eight sum = polynomials[0];
-  for (int d = 1; d <= degree; ++d) {
-    const Eight terms = polynomials[d];
-    ST_UNROLL for (int k = 0; k < FOOTPRINT; ++k) sum.at[k] = sum.at[k] * x + terms.at[k];
-  }
-  return sum;
 }
 
 ST_FN void prepare(Sweep s, ST_LOCAL const Eight* polynomials, Segment segment, Position position, Pair value,

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <startile/codelets/prelude/aligned.hpp>
+#include <startile/codelets/radio/cell_order.hpp>
 #include <startile/codelets/radio/gridding.hpp>
 #include <utility>
 #include <vector>
@@ -21,57 +22,7 @@ namespace startile::radio::detail::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using startile::detail::Aligned;
 
-constexpr int sub_bits = 4;
-constexpr int sub_side = 1 << sub_bits;
-constexpr int index_bits = 18;  // Samples are ordered this many at a time.
-constexpr unsigned index_mask = (1U << index_bits) - 1;
 constexpr int block_size = 64;  // Their taps are made this many at a time.
-
-/// One or two passes of a radix sort.
-struct CellOrder {
-  std::vector<unsigned> by_cell;
-  std::vector<unsigned> items;  ///< The cell within its sub-tile, above the sample's index.
-  std::vector<int> sub_ends;
-
-  /// Without the order of cells, a sub-tile is still taken in bands of rows, so that a small cache can hold them.
-  static constexpr int band_bits(bool orders_cells) { return orders_cells ? 0 : 2; }
-
-  template <bool orders_cells, class T>
-  void make(const Located<T>* positions, int count, int tile_bits) {
-    constexpr int bits = band_bits(orders_cells);
-    const int across_bits = tile_bits - sub_bits;
-    const auto cell_of = [=](int k) {
-      return (positions[k].cell >> (16 - sub_bits) & 0xf0) | (positions[k].cell & 0xf);
-    };
-    const auto sub_of = [=](int k) {
-      const unsigned cell = positions[k].cell;
-      const unsigned sub = cell >> (16 + sub_bits) << across_bits | (cell & 0xffff) >> sub_bits;
-      return sub << bits | (cell >> 16 & 0xf) >> (sub_bits - bits);
-    };
-    if (std::ssize(items) < count) items.resize(count);
-    sub_ends.assign(std::size_t{1} << (2 * across_bits + bits), 0);
-    std::array<int, std::size_t{sub_side} * sub_side> cell_ends{};
-    for (int k = 0; k < count; ++k) {
-      if (orders_cells) ++cell_ends[cell_of(k)];
-      ++sub_ends[sub_of(k)];
-    }
-    int total = 0;
-    for (int& end : sub_ends) total += std::exchange(end, total);
-    if (!orders_cells) {
-      for (int k = 0; k < count; ++k) items[sub_ends[sub_of(k)]++] = cell_of(k) << index_bits | k;
-      return;
-    }
-    if (std::ssize(by_cell) < count) by_cell.resize(count);
-    total = 0;
-    for (int& end : cell_ends) total += std::exchange(end, total);
-    for (int k = 0; k < count; ++k) by_cell[cell_ends[cell_of(k)]++] = sub_of(k) << index_bits | k;
-    for (unsigned cell = 0, k = 0; cell < cell_ends.size(); ++cell) {
-      for (const unsigned end = cell_ends[cell]; k < end; ++k) {
-        items[sub_ends[by_cell[k] >> index_bits]++] = cell << index_bits | (by_cell[k] & index_mask);
-      }
-    }
-  }
-};
 
 /// An Index whose value the compiler knows.
 template <Index value>
@@ -379,16 +330,10 @@ void walk_segments(const GridArgs& a, const In<T>& taps, const In<Segment>& segm
     return std::get < is_gridding ? 0 : 1 > (std::pair(for_gridding, for_degridding));
   };
   Walker<T, width, is_gridding, is_narrow> walker(a, taps.data, pick(to, from));
-  for (Index s = 0; s + 1 < segments.size(); ++s) {
-    const Segment& segment = segments(s);
-    const int count = segments(s + 1).first - segment.first;
-    const auto step = static_cast<int>(ceil_div(count, std::max<Index>(1, ceil_div(count, index_mask))));
-    for (int done = 0; done < count; done += step) {
-      const Index start = is_gridding ? segment.from : segment.first;
-      walker.walk(segment, positions.data + segment.from + done, pick(from, to) + start + done,
-                  std::min(step, count - done), order);
-    }
-  }
+  for_each_orderable(segments, [&](const Segment& segment, int done, int count) HWY_ATTR {
+    const Index start = is_gridding ? segment.from : segment.first;
+    walker.walk(segment, positions.data + segment.from + done, pick(from, to) + start + done, count, order);
+  });
 }
 
 template <class T, bool is_gridding>

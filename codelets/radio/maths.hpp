@@ -8,7 +8,11 @@ namespace startile::radio::detail {
 
 template <class scalar>
 struct Maths {
+// clang-format off
+#include <startile/codelets/radio/taps.math.h>
 #include <startile/codelets/radio/geometry.math.h>
+#include <startile/codelets/radio/cleaning.math.h>
+  // clang-format on
   static_assert(sizeof(Position) == sizeof(Located<scalar>));
 };
 

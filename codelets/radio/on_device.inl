@@ -10,24 +10,29 @@ ST_KERNEL_NAME(count_buckets, 256, 4);
 ST_KERNEL_NAME(place_samples, 256, 4);
 ST_KERNEL_NAME(to_buckets, 256, 4);
 ST_KERNEL_NAME(from_buckets, 256, 4);
+ST_KERNEL_NAME(subtract_model, 256, 4);
 ST_KERNEL_NAME(route, 256, 4);
 ST_KERNEL_NAME(count_cells, 256, 4);
 ST_KERNEL_NAME(place_cells, 256, 4);
 ST_KERNEL_NAME(grid, 32, 16);
 ST_KERNEL_NAME(merge_anchors, 64, 1);
 ST_KERNEL_NAME(degrid, 32, 16);
+ST_KERNEL_NAME(project, PROJECT_TEAM, 8);
+ST_KERNEL_NAME(deproject, 256, 4);
 ST_KERNEL_NAME(gather_lines, 256, 4);
 ST_KERNEL_NAME(store_lines, 256, 4);
 ST_KERNEL_NAME(store_transposed, 256, 4);
 ST_KERNEL_NAME(stack_lines, 256, 4);
 ST_KERNEL_NAME(unstack_lines, 256, 4);
 ST_KERNEL_NAME(correct, 256, 4);
+ST_KERNEL_NAME(copy_masked, 256, 4);
+ST_KERNEL_NAME(count_levels, 256, 4);
+ST_KERNEL_NAME(shortlist, 256, 4);
+ST_KERNEL_NAME(subtract_sources, 256, 4);
 }  // namespace kernels
 
 namespace {
 
-// Tiles are under 2 GiB.
-int narrow(Index value) { return static_cast<int>(value); }
 Index teams_for(Index threads) { return ceil_div(threads, 256); }
 template <class T>
 constexpr int is_double = sizeof(T) == 8 ? 1 : 0;
@@ -46,10 +51,9 @@ void scan_counters(const Teams& on, const View& counters, Index count) {
   on.launch(kernels::scan_blocks, blocks, 1, on.memory(counters), blocks);
 }
 
-/// Orders the samples by cell, and calls `launch(Sweep)` for each cube of taps.
-template <class T, class Launch>
-void sweep_cubes(const Device& device, const GridArgs& a, const DeviceIn<Segment>& segments,
-                 const DeviceIn<Located<T>>& positions, const DeviceScratch<int>& workspace, Launch launch) {
+template <class T>
+void order_by_cell(const Device& device, const GridArgs& a, const DeviceIn<Segment>& segments,
+                   const DeviceIn<Located<T>>& positions, const DeviceScratch<int>& workspace) {
   if (a.samples == 0) return;
   const auto on = teams<T>(device);
   const Geometry& g = a.geometry;
@@ -62,11 +66,25 @@ void sweep_cubes(const Device& device, const GridArgs& a, const DeviceIn<Segment
   scan_counters(on, workspace, a.bins);
   on.launch(kernels::place_cells, teams_for(samples), 1, samples, on.memory(workspace), narrow(at.tickets),
             narrow(at.order));
+}
+
+Projecting projecting(const GridArgs& a, Index segments) {
+  return {a.patch,           a.geometry.oversample, a.geometry.reach,
+          narrow(a.samples), narrow(segments - 1),  narrow(GridWorkspace(a).order)};
+}
+
+/// Orders the samples by cell, and calls `launch(Sweep)` for each cube of taps.
+template <class T, class Launch>
+void sweep_cubes(const Device& device, const GridArgs& a, const DeviceIn<Segment>& segments,
+                 const DeviceIn<Located<T>>& positions, const DeviceScratch<int>& workspace, Launch launch) {
+  order_by_cell<T>(device, a, segments, positions, workspace);
+  const Geometry& g = a.geometry;
+  const GridWorkspace at(a);
   for (int deep = 0; deep < g.support; deep += FOOTPRINT) {
     for (int down = 0; down < g.support; down += FOOTPRINT) {
       for (int across = 0; across < g.support; across += FOOTPRINT) {
-        launch(Sweep{a.patch, g.support, g.degree, across, down, deep, samples, segment_count, narrow(at.sums),
-                     narrow(at.order)});
+        launch(Sweep{a.patch, g.support, g.degree, across, down, deep, narrow(a.samples), narrow(segments.shape.nx - 1),
+                     narrow(at.sums), narrow(at.order)});
       }
     }
   }
@@ -167,6 +185,14 @@ void FromBuckets<T, V>::run(Device device, const Args& a, DeviceIn<double> uvw, 
             on.memory(values), on.memory(visibilities));
 }
 
+template <class T>
+void SubtractModel<T>::run(Device device, Args samples, DeviceIn<Complex> values, DeviceIn<Complex> weights,
+                           DeviceInOut<Complex> predicted) {
+  const auto on = teams<T>(device);
+  on.launch(kernels::subtract_model, teams_for(samples), 1, narrow(samples), on.memory(values), on.memory(weights),
+            on.memory(predicted));
+}
+
 template <class T, class E>
 void Route<T, E>::run(Device device, const Args& a, DeviceIn<Move> moves, const Many<DeviceIn<E>>& sources,
                       DevicePart<E> target) {
@@ -204,6 +230,27 @@ void Degrid<T>::run(Device device, const Args& a, DeviceIn<T> taps, DeviceIn<Seg
     on.launch(kernels::degrid, ceil_div(a.samples, GRID_RUN), 1, sweep, on.memory(taps), on.memory(segments),
               on.memory(positions), on.memory(patch), on.memory(workspace), on.memory(values));
   });
+}
+
+template <class T>
+void Project<T>::run(Device device, const Args& a, DeviceIn<Projector> projectors, DeviceIn<Complex> table,
+                     DeviceIn<Segment> segments, DeviceIn<Located<T>> positions, DeviceIn<Complex> values,
+                     DeviceOut<Complex> patch, DeviceScratch<int> workspace) {
+  const auto on = teams<T>(device);
+  clear_bytes(on, patch, a.cells() * Index{sizeof(Complex)});
+  order_by_cell<T>(device, a, segments, positions, workspace);
+  on.launch(kernels::project, ceil_div(a.samples, PROJECT_RUN), 1, projecting(a, segments.shape.nx),
+            on.memory(projectors), on.memory(table), on.memory(segments), on.memory(positions), on.memory(values),
+            on.memory(workspace), on.memory(patch));
+}
+
+template <class T>
+void Deproject<T>::run(Device device, const Args& a, DeviceIn<Projector> projectors, DeviceIn<Complex> table,
+                       DeviceIn<Segment> segments, DeviceIn<Located<T>> positions, DeviceIn<Complex> patch,
+                       DeviceOut<Complex> values, DeviceScratch<int>) {
+  const auto on = teams<T>(device);
+  on.launch(kernels::deproject, teams_for(8 * a.samples), 1, projecting(a, segments.shape.nx), on.memory(projectors),
+            on.memory(table), on.memory(segments), on.memory(positions), on.memory(patch), on.memory(values));
 }
 
 template <class T>
@@ -255,6 +302,37 @@ void Correct<From, To>::run(Device device, const Args& a, DeviceIn<From> from, D
             on.memory(from), is_double<From>, on.memory(to), is_double<To>);
 }
 
+template <class V>
+void CopyMasked<V>::run(Device device, const Args& a, DeviceIn<V> from, DeviceIn<char> mask, DevicePart<float> to) {
+  const auto on = teams<float>(device);
+  on.launch(kernels::copy_masked, teams_for(a.pixels), 1, a.pixels, a.offset, on.memory(from), is_double<V>,
+            on.memory(mask), on.memory(to));
+}
+
+void CountLevels::run(Device device, const Args& a, DeviceIn<float> candidates, DeviceOut<int> counts) {
+  const auto on = teams<float>(device);
+  const int count = narrow(std::min<Index>(ceil_div(a.pixels, 8192), 1024));
+  clear_bytes(on, counts, results * Index{sizeof(int)});
+  on.launch(kernels::count_levels, count, 1, a.binning, a.pixels, count, on.memory(candidates), on.memory(counts));
+}
+
+void Shortlist::run(Device device, const Args& a, DeviceInOut<float> candidates, DeviceOut<Spot> list) {
+  const auto on = teams<float>(device);
+  clear_bytes(on, list, sizeof(Spot));
+  on.launch(kernels::shortlist, teams_for(a.pixels), 1, a.pixels, a.first_pixel, a.listed_key, a.kept_key,
+            on.memory(candidates), on.memory(list));
+}
+
+void SubtractSources::run(Device device, const Args& a, DeviceIn<float> psf, DeviceIn<Spot> sources,
+                          DeviceInOut<float> candidates) {
+  const auto on = teams<float>(device);
+  on.launch(kernels::subtract_sources, teams_for(a.rows.nx), a.rows.ny, narrow(psf.shape.nx), narrow(psf.shape.ny),
+            narrow(a.rows.y), a.sources, on.memory(psf), on.memory(sources), on.memory(candidates));
+}
+
+template struct CopyMasked<float>;
+template struct CopyMasked<double>;
 ST_RADIO_SAMPLE_CODELETS;
 ST_RADIO_GRIDDING_CODELETS;
+ST_RADIO_PROJECTION_CODELETS;
 ST_RADIO_PLANE_CODELETS;

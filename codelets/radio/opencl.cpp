@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <startile/codelets/prelude/team.hpp>
+#include <startile/codelets/radio/cleaning.hpp>
 #include <startile/codelets/radio/gridding.hpp>
 #include <startile/codelets/radio/planes.hpp>
+#include <startile/codelets/radio/projection.hpp>
 #include <startile/codelets/radio/samples.hpp>
 
 namespace startile::radio::detail {
@@ -13,6 +15,8 @@ template <class T>
 using DeviceIn = ClView<T>;
 template <class T>
 using DeviceOut = ClView<T>;
+template <class T>
+using DeviceInOut = ClView<T>;
 template <class T>
 using DevicePart = ClView<T>;
 template <class T>

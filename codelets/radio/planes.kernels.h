@@ -1,7 +1,5 @@
 // The device kernels of planes.hpp. They work on a batch of dense lines, of which the first is `first_line`.
 
-ST_FN int wrapped(int at, int length) { return at < 0 ? at + length : at >= length ? at - length : at; }
-
 ST_FN int quarter_index(int n) { return team_x() * 1024 + n * 256 + team_thread(); }
 
 // Adds a piece's part of one line to the thread's four elements.

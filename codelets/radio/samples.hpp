@@ -77,6 +77,25 @@ struct FromBuckets {
                   ClView<std::complex<V>>);
 };
 
+/// Turns degridded values into what the samples leave over them, for gridding again.
+///
+/// Tiles, all in Sort's order: ToBuckets' values; the weights, as real parts; and the degridded values.
+template <class T>
+struct SubtractModel {
+  static constexpr auto name = by_precision<T>("radio_subtract_model_f32", "radio_subtract_model_f64");
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  using Args = Index;
+  using Complex = std::complex<T>;
+  using Signature = void(Args, In<Complex>, In<Complex>, InOut<Complex>);
+  static Work work(Args samples) { return {double(samples)}; }
+  static Work operations(Args) { return {6 * sizeof(T)}; }
+
+  static void run(Cpu, Args, In<Complex>, In<Complex>, InOut<Complex>);
+  static void run(Gpu, Args, In<Complex>, In<Complex>, InOut<Complex>);
+  static void run(OpenCl, Args, ClView<Complex>, ClView<Complex>, ClView<Complex>);
+};
+
 struct RouteArgs {
   static constexpr Index longest_move = 8192;
 
@@ -113,6 +132,8 @@ struct Route {
   template struct FromBuckets<float, float>;           \
   template struct FromBuckets<double, float>;          \
   template struct FromBuckets<double, double>;         \
+  template struct SubtractModel<float>;                \
+  template struct SubtractModel<double>;               \
   template struct Route<float, Located<float>>;        \
   template struct Route<double, Located<double>>;      \
   template struct Route<float, std::complex<float>>;   \

@@ -140,6 +140,12 @@ ST_KERNEL from_buckets(Geometry g, int samples, int channels, ST_GLOBAL const do
   write_real(visibilities, is_double, 2 * at + 1, result.im);
 }
 
+ST_KERNEL subtract_model(int samples, ST_GLOBAL const Pair* values, ST_GLOBAL const Pair* weights,
+                         ST_GLOBAL Pair* predicted) {
+  const int at = thread_index();
+  if (at < samples) predicted[at] = less_model(values[at], weights[at].re, predicted[at]);
+}
+
 // A team for each move.
 ST_KERNEL route(ST_GLOBAL const Move* moves, int first_move, int words, int adds,
                 ST_GLOBAL const scalar* __restrict source, ST_GLOBAL scalar* __restrict target) {

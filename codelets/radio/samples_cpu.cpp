@@ -81,11 +81,20 @@ struct Locations {
   template <class V>
   HWY_NOINLINE void find(const Block<V>& HWY_RESTRICT block) {
     const Geometry g = block.a.geometry;
+    is_projected(g) ? find_by<true>(block, g) : find_by<false>(block, g);
+  }
+
+  template <bool projects, class V>
+  HWY_INLINE void find_by(const Block<V>& HWY_RESTRICT block, const Geometry& g) {
     const int first_plane = block.a.first_plane;
     for (int k = 0; k < block_size; ++k) {
       typename Maths<T>::Position at;
       const double sign = block.weights[k] != 0 ? block.mirror[k] : 0;  // What is left out may lie anywhere.
-      buckets[k] = Maths<T>::locate(g, first_plane, sign * block.u[k], sign * block.v[k], sign * block.w[k], &at);
+      const double u = sign * block.u[k];
+      const double v = sign * block.v[k];
+      const double w = sign * block.w[k];
+      buckets[k] = projects ? Maths<T>::locate_projected(g, u, v, w, &at)
+                            : Maths<T>::locate_stacked(g, first_plane, u, v, w, &at);
       cells[k] = at.cell;
       across[k] = at.across;
       down[k] = at.down;
@@ -202,6 +211,15 @@ template <class T, class V>
 void FromBuckets<T, V>::run(Cpu, const Args& a, In<double> uvw, In<double> per_metre, In<V> weights, In<int> places,
                             In<std::complex<T>> values, Out<std::complex<V>> visibilities) {
   ST_DISPATCH(from_buckets, a, uvw, per_metre, weights, places, values, visibilities);
+}
+
+template <class T>
+void SubtractModel<T>::run(Cpu, Args samples, In<Complex> values, In<Complex> weights, InOut<Complex> predicted) {
+  for (Index k = 0; k < samples; ++k) {
+    const auto left = Maths<T>::less_model({values(k).real(), values(k).imag()}, weights(k).real(),
+                                           {predicted(k).real(), predicted(k).imag()});
+    predicted(k) = {left.re, left.im};
+  }
 }
 
 template <class T, class E>

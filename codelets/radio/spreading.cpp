@@ -82,6 +82,15 @@ class Interpolation {
   std::vector<long double> cosines_;
 };
 
+/// `taper` is given turns per cell, above 0.
+Correction correction_from(double oversampling, const Function& taper) {
+  Correction correction{0.5 / oversampling, {}};
+  const std::vector<double> terms =
+      Interpolation(CORRECTION_TERMS).of([&](double s) { return taper(correction.reach * std::sqrt((s + 1) / 2)); });
+  std::copy(terms.begin(), terms.end(), std::begin(correction.terms));
+  return correction;
+}
+
 struct Node {
   double z;
   double weight;
@@ -126,14 +135,22 @@ Spreading::Spreading(Kernel kernel, int cells, double oversampling)
     node.weight *= support * value;
     energy_ += node.weight * value;
   }
-  correction.reach = 0.5 / oversampling;
-  const std::vector<double> terms = Interpolation(CORRECTION_TERMS).of([&](double s) {
-    const double t = correction.reach * std::sqrt((s + 1) / 2);
+  correction = correction_from(oversampling, [&](double t) {
     double sum = 0;
     for (const Node& node : nodes) sum += node.weight * std::cos(pi * support * node.z * t);
     return sum;
   });
-  std::copy(terms.begin(), terms.end(), std::begin(correction.terms));
+}
+
+double projection_taper(double t) {
+  constexpr double beta = 9.4;
+  return bessel_i0(beta * std::sqrt(1 - 4 * t * t)) / bessel_i0(beta);
+}
+
+Correction projection_correction(int oversample, double oversampling) {
+  return correction_from(oversampling, [&](double t) {
+    return projection_taper(t) * std::sin(pi * t / oversample) / (pi * t / oversample);
+  });
 }
 
 // It judges the polynomials that the kernels use, so their own errors count too.

@@ -8,7 +8,7 @@ namespace startile::radio::detail {
 
 #include <startile/codelets/radio/types.math.h>
 
-/// The host's name for geometry.math.h's Position.
+/// The host's name for taps.math.h's Position.
 template <class T>
 struct alignas(16) Located {
   unsigned cell;
@@ -16,6 +16,8 @@ struct alignas(16) Located {
   T down;
   T deep;
 };
+
+inline bool is_projected(const Geometry& g) { return g.oversample > 0; }
 
 template <class T>
 constexpr const char* by_precision(const char* for_float, const char* for_double) {

@@ -7,8 +7,12 @@ enum {
   FOOTPRINT = 8,       // A device spreads a sample in cubes of this side.
   GRID_RUN = 256,      // Sorted samples for one team. Longer runs overflow the cache, and lose precision in a float.
   ANCHOR_STEP = 4096,  // See gridding.kernels.h.
+  STAMP_STEP = 4,      // W-projection takes cells this many at a time.
+  PROJECT_RUN = 256,   // Sorted samples for one team,
+  PROJECT_TEAM = 64,   // and its threads.
   SCAN_BLOCK = 2048,   // Counters for one team.
-  PIECES_PER_LAUNCH = 6
+  PIECES_PER_LAUNCH = 6,
+  LEVELS = 2048  // Of a histogram.
 };
 
 // The image, and the grid that is its transform. A grid's rows run along v, and u picks the row, so that the second
@@ -18,8 +22,9 @@ typedef struct {
   double dm;
   double l0;
   double m0;
-  double shift;  // Added to n - 1, to centre its range on 0.
-  double dw;     // Between planes, in wavelengths.
+  double shift;         // Added to n - 1, to centre its range on 0.
+  double dw;            // Between planes, in wavelengths. It is 0 for w-projection, whose one plane has a support of 1.
+  double kernel_scale;  // W-projection's kernel p is for w = p^2 / kernel_scale.
   int nx;
   int ny;
   int rows;
@@ -29,8 +34,16 @@ typedef struct {
   int tile_bits;
   int tiles_across;
   int tiles;
-  int unused;
+  int oversample;  // W-projection's steps in a cell. These three are 0 for w-stacking.
+  int kernels;
+  int reach;  // Of the widest kernel, in cells on either side of its middle.
 } Geometry;
+
+// One of w-projection's kernels in their table: see stamp_of.
+typedef struct {
+  int first;
+  int reach;
+} Projector;
 
 // The spreading kernel's transform, as a polynomial in 2 (t / reach)^2 - 1, highest power first.
 typedef struct {
@@ -93,3 +106,28 @@ typedef struct {
   int sums;  // Offsets in the workspace.
   int order;
 } Sweep;
+
+// What a device's w-projection works on.
+typedef struct {
+  Extent patch;
+  int oversample;
+  int reach;
+  int samples;
+  int segments;
+  int order;  // Its offset in the workspace.
+} Projecting;
+
+// A pixel, counted through the image's rows, with its value or its flux.
+typedef struct {
+  int pixel;
+  float value;
+} Spot;
+
+// Sorts pixels by a key that grows with their value, or else with their distance from `centre`. Level 0 holds the keys
+// from `top` down, and each holds 2^shift of them.
+typedef struct {
+  float centre;
+  int is_signed;
+  int top;
+  int shift;
+} Binning;

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <startile/codelets/radio/maths.hpp>
 #include <startile/runtime/error.hpp>
-#include <startile/tasks/radio/detail/plan.hpp>
+#include <startile/tasks/radio/detail/projection.hpp>
 
 namespace startile::radio::detail {
 
@@ -40,17 +40,6 @@ std::optional<Spreading> narrowest(const Request& request, double oversampling) 
   return {};
 }
 
-/// Default tiles leave the cores some dozens of strips. Any tile must leave the table of buckets small.
-void set_tiles(Geometry& g, const Request& request, const Survey& survey) {
-  const Index side = request.tile > 0 ? request.tile : std::clamp(std::max(g.rows, g.columns) / 24, 64, 256);
-  g.tile_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::clamp<Index>(side, 16, 1024) - 1)));
-  for (;; ++g.tile_bits) {
-    g.tiles_across = static_cast<int>(ceil_div(g.columns, Index{1} << g.tile_bits));
-    g.tiles = static_cast<int>(std::min<Index>(g.tiles_across * ceil_div(g.rows, Index{1} << g.tile_bits), 1 << 30));
-    if (g.tile_bits == 10 || g.tiles * (survey.w_most / g.dw + 2) <= 1 << 20) return;
-  }
-}
-
 Geometry geometry_for(const Request& request, const Survey& survey, const Spreading& spreading, double oversampling) {
   const Field& f = request.field;
   const auto range = [](Index pixels, double step, double centre) {
@@ -67,27 +56,41 @@ Geometry geometry_for(const Request& request, const Survey& survey, const Spread
   const double shift = -(highest + lowest) / 2;
   // In a small field far off the axis, a range this narrow would be lost in the rounding of n.
   const double half_range = std::max({(highest - lowest) / 2, 1e-3 * shift, 1e-30});
-  Geometry g{.dl = f.dl,
-             .dm = f.dm,
-             .l0 = f.l0,
-             .m0 = f.m0,
-             .shift = shift,
-             .dw = spreading.correction.reach / half_range,
-             .nx = static_cast<int>(f.nx),
-             .ny = static_cast<int>(f.ny),
-             .rows = grid_side(oversampling * static_cast<double>(f.nx)),
-             .columns = grid_side(oversampling * static_cast<double>(f.ny)),
-             .support = spreading.support,
-             .degree = spreading.degree,
-             .tile_bits = 0,
-             .tiles_across = 0,
-             .tiles = 0,
-             .unused = 0};
+  Geometry g = geometry_of(f, grid_side(oversampling * static_cast<double>(f.nx)),
+                           grid_side(oversampling * static_cast<double>(f.ny)));
+  g.shift = shift;
+  g.dw = spreading.correction.reach / half_range;
+  g.support = spreading.support;
+  g.degree = spreading.degree;
   set_tiles(g, request, survey);
   return g;
 }
 
 }  // namespace
+
+Geometry geometry_of(const Field& field, int rows, int columns) {
+  Geometry g = {};
+  g.dl = field.dl;
+  g.dm = field.dm;
+  g.l0 = field.l0;
+  g.m0 = field.m0;
+  g.nx = narrow(field.nx);
+  g.ny = narrow(field.ny);
+  g.rows = rows;
+  g.columns = columns;
+  return g;
+}
+
+void set_tiles(Geometry& g, const Request& request, const Survey& survey) {
+  const Index side =
+      request.tile > 0 ? request.tile : std::clamp(std::max({g.rows / 24, g.columns / 24, 4 * g.reach}), 64, 256);
+  g.tile_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::clamp<Index>(side, 16, 1024) - 1)));
+  for (;; ++g.tile_bits) {
+    g.tiles_across = static_cast<int>(ceil_div(g.columns, Index{1} << g.tile_bits));
+    g.tiles = static_cast<int>(std::min<Index>(g.tiles_across * ceil_div(g.rows, Index{1} << g.tile_bits), 1 << 30));
+    if (g.tile_bits == 10 || g.tiles * (plane_steps(g, survey.w_most) + 2) <= 1 << 20) return;
+  }
+}
 
 void check(const Request& request) {
   const Field& f = request.field;
@@ -99,13 +102,14 @@ void check(const Request& request) {
   if (!is_step(f.dl) || !is_step(f.dm)) throw InputError("a pixel must be from 1e-15 to 1 radian wide");
   if (!(std::abs(f.l0) <= 1 && std::abs(f.m0) <= 1))
     throw InputError("the image's centre must have l and m from -1 to 1");
+  if (request.method == Method::wproj) return check_projection(request);
   if (!(request.epsilon >= 1e-12 && request.epsilon <= 0.1)) {
     throw InputError(fmt::format("epsilon is {:g}, and must be from 1e-12 to 0.1", request.epsilon));
   }
 }
 
 int first_planes(const Geometry& g, double w_most) {
-  const double planes = std::floor(w_most / g.dw) + 2;  // One more, in case a kernel rounds the other way.
+  const double planes = std::floor(plane_steps(g, w_most)) + 2;  // One more, in case a kernel rounds the other way.
   if (planes > 1 << 20 || planes * g.tiles > 1 << 27) {
     throw InputError(
         fmt::format("a baseline has |w| = {:.3g} wavelengths, which would need {:.3g} w-planes: check UVW, "
@@ -117,6 +121,7 @@ int first_planes(const Geometry& g, double w_most) {
 
 std::vector<Plan> accurate_plans(const Request& request, const Survey& survey) {
   check(request);
+  if (request.method == Method::wproj) return {projection_plan(request, survey)};
   const auto side = static_cast<double>(std::max(request.field.nx, request.field.ny));
   const bool is_fixed = request.overrides.oversampling > 0;
   const bool wants_float = !survey.is_double && request.epsilon >= 1e-5;

@@ -159,6 +159,28 @@ Summary predict(Graph& graph, const Request& request, const Baselines<V>& baseli
   return make_visibilities<V>(graph, request, feed->survey(Direction::predict), *feed, source).summary;
 }
 
+template <class V>
+Outcome detail::clean(Graph& graph, const Request& request, const Baselines<V>& baselines,
+                      In<std::complex<V>> visibilities, const Cleaning& cleaning, View<V> residual) {
+  ArrayFeed<V> feed(graph, baselines, visibilities, {});
+  Survey survey = feed.survey(Direction::image);
+  survey.images = 2;
+  const auto write = [&](const Box& box, const Tile<const V>& band) {
+    graph.io<In<V>>(
+        "radio_copy", {1},
+        [to = residual.part(box)](In<V> from) {
+          for (Index y = 0; y < from.shape.ny; ++y) std::copy_n(from.row(y), from.shape.nx, to.row(y));
+        },
+        band);
+  };
+  return make_clean_image<V>(graph, request, with_cleaning(survey, cleaning, request.field), feed, cleaning,
+                             {.residual = write});
+}
+
+template Outcome detail::clean(Graph&, const Request&, const Baselines<float>&, In<std::complex<float>>,
+                               const Cleaning&, View<float>);
+template Outcome detail::clean(Graph&, const Request&, const Baselines<double>&, In<std::complex<double>>,
+                               const Cleaning&, View<double>);
 template Summary image(Graph&, const Request&, const Baselines<float>&, In<std::complex<float>>, View<float>);
 template Summary image(Graph&, const Request&, const Baselines<double>&, In<std::complex<double>>, View<double>);
 template Summary predict(Graph&, const Request&, const Baselines<float>&, In<float>, View<std::complex<float>>);

@@ -43,7 +43,7 @@ double dot(const Form& a, const Form& b) { return std::inner_product(a.begin(), 
 
 /// Minimises Σ (slope · (form · powers) − target)², where `equation` gives each pixel's slope and target.
 template <class Equation>
-Form least_squares(const std::vector<Pixel>& lobe, Equation equation) {
+Form least_squares(const std::vector<Pixel>& lobe, bool is_circular, Equation equation) {
   std::array<Form, 3> normal{};
   Form right{};
   for (const Pixel& pixel : lobe) {
@@ -52,6 +52,10 @@ Form least_squares(const std::vector<Pixel>& lobe, Equation equation) {
       right[i] += slope * pixel.powers[i] * target;
       for (std::size_t j = 0; j < 3; ++j) normal[i][j] += slope * slope * pixel.powers[i] * pixel.powers[j];
     }
+  }
+  if (is_circular) {
+    const double both = (right[0] + right[2]) / (normal[0][0] + 2 * normal[0][2] + normal[2][2]);
+    return {both, 0, both};
   }
   const auto cross = [](const Form& a, const Form& b) {
     return Form{a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
@@ -66,14 +70,14 @@ Form least_squares(const std::vector<Pixel>& lobe, Equation equation) {
 
 }  // namespace
 
-std::optional<Beam> fit_beam(In<double> psf) {
+std::optional<Beam> fit_beam(In<double> psf, bool is_circular) {
   const std::vector<Pixel> lobe = main_lobe(psf);
-  Form form = least_squares(lobe, [](const Pixel& pixel) {
+  Form form = least_squares(lobe, is_circular, [](const Pixel& pixel) {
     const double value = std::max(pixel.value, 0.01);
     return std::pair(value, -value * std::log(value));
   });
   for (int step = 0; step < 20; ++step) {  // Gauss-Newton.
-    form = least_squares(lobe, [&](const Pixel& pixel) {
+    form = least_squares(lobe, is_circular, [&](const Pixel& pixel) {
       const double exponent = dot(form, pixel.powers);
       const double beam = std::exp(-exponent);
       return std::pair(beam, beam * exponent + beam - pixel.value);
@@ -83,8 +87,38 @@ std::optional<Beam> fit_beam(In<double> psf) {
   const double spread = std::hypot((form[0] - form[2]) / 2, form[1]);
   const auto width = [](double curvature) { return 2 * std::sqrt(std::numbers::ln2 / curvature); };
   const Beam beam{width(mean - spread), width(mean + spread),
-                  std::atan2(-2 * form[1], form[0] - form[2]) * 90 / std::numbers::pi};
+                  is_circular ? 0 : std::atan2(-2 * form[1], form[0] - form[2]) * 90 / std::numbers::pi};
   return beam.major < 1e6 && beam.minor > 0 ? std::optional(beam) : std::nullopt;
+}
+
+void add_restored(const SkyModel& model, const Beam& beam, const Box& rows, View<double> pixels) {
+  if (model.empty()) return;
+  const double sine = std::sin(beam.angle_deg * std::numbers::pi / 180);
+  const double cosine = std::cos(beam.angle_deg * std::numbers::pi / 180);
+  // At 2.5 widths the beam is 3e-8. It is symmetric about its middle, so half of it is kept.
+  const Index reach = std::min(static_cast<Index>(2.5 * beam.major) + 1, rows.nx);
+  const std::span<const Component> near = components_in(model, {0, rows.y - reach, rows.nx, rows.ny + 2 * reach});
+  std::vector<std::vector<double>> lines(reach + 1);
+  const auto line_at = [&](Index up) -> const std::vector<double>& {
+    for (Index across = std::ssize(lines[up]) - reach; across <= reach; ++across) {
+      const auto l = static_cast<double>(-across);
+      const auto m = static_cast<double>(up);
+      lines[up].push_back(std::exp2(-std::pow(2 * (m * cosine + l * sine) / beam.major, 2) -
+                                    std::pow(2 * (l * cosine - m * sine) / beam.minor, 2)));
+    }
+    return lines[up];
+  };
+  for (const Component& component : near) {
+    const Index x0 = component.pixel % rows.nx;
+    const Index y0 = component.pixel / rows.nx;
+    for (Index y = std::max(rows.y, y0 - reach); y < std::min(rows.y + rows.ny, y0 + reach + 1); ++y) {
+      const double* middle = &line_at(std::abs(y - y0))[reach];
+      const Index way = y < y0 ? -1 : 1;
+      for (Index x = std::max<Index>(0, x0 - reach); x < std::min(rows.nx, x0 + reach + 1); ++x) {
+        pixels(x, y - rows.y) += component.flux * middle[way * (x - x0)];
+      }
+    }
+  }
 }
 
 }  // namespace startile::radio::detail

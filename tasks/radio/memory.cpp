@@ -30,7 +30,7 @@ void share_image(Plan& plan, const std::vector<double>& weights) {
     site.most_tile_rows =
         is_whole ? tile_rows : std::min(tile_rows, static_cast<int>(std::ceil(2 * tile_rows * weights[s] / total)));
 
-    const Index longest_line = (g.rows + MAX_SUPPORT) * plan.complex_bytes();
+    const Index longest_line = (g.rows + halo_of(g)) * plan.complex_bytes();
     const Index bands = site.is_device ? 4 : std::max(8, 4 * site.workers);
     site.band_lines = static_cast<int>(
         std::min(round_up(std::max<Index>(16, ceil_div(site.lines, bands)), 8),
@@ -44,11 +44,11 @@ struct Needs {
   const Geometry& g = plan.geometry;
   double cell = static_cast<double>(plan.complex_bytes());
   double line = std::max(g.rows, g.columns) * cell;
-  double tile_side = (1 << g.tile_bits) + halo_of(g.support);
+  double tile_side = (1 << g.tile_bits) + halo_of(g);
 
   /// What the kernels and FFTW hold, and the tables of buckets.
   [[nodiscard]] double outside_tiles(const Site& site) const {
-    const double sub_tile = std::pow(16 + g.support, 2) * g.support * (cell + 16);
+    const double sub_tile = std::pow(17 + halo_of(g), 2) * g.support * (cell + 16);
     return site.is_device ? 0 : site.workers * (0.25 * mib + sub_tile + 12 * line + 64.0 * g.nx);
   }
   [[nodiscard]] double images(const Site& site) const {
@@ -62,9 +62,14 @@ struct Needs {
     const double for_strips =
         site.most_tile_rows * tile_side * (g.ny + 8.0 * std::ssize(plan.sites)) + 1.0 * g.rows * site.band_lines;
     const double strip = tile_side * tile_side * (g.tiles_across + 1);
-    return rounding * cell * ((survey.direction == Direction::image ? for_bands : for_strips) + strip);
+    const double halves = survey.major_cycles > 0                ? std::max(for_bands, for_strips)
+                          : survey.direction == Direction::image ? for_bands
+                                                                 : for_strips;
+    return rounding * cell * (halves + strip);
   }
-  [[nodiscard]] double table() const { return rounding * 4 * (g.tiles * (survey.w_most / g.dw + 3) + 2 * SCAN_BLOCK); }
+  [[nodiscard]] double table() const {
+    return rounding * 4 * (g.tiles * (plane_steps(g, survey.w_most) + 3) + 2 * SCAN_BLOCK);
+  }
   /// For each sample, in the host's lists of buckets and tasks. In a fine table, each may have a bucket to itself.
   [[nodiscard]] double in_lists() const { return 200 * std::min(1.0, table() / 4 / (1 << 17)); }
   /// A gridding task's own copy of a sample, the message that brought it, and its place in the task's order.
@@ -85,13 +90,14 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
   const auto smallest = static_cast<double>(std::max(least_chunk, survey.longest_row));
   const double raw_bytes = rounding * survey.raw_bytes;
   double reserved = static_cast<double>(survey.held_bytes) + mib;
-  double least = needs.table() + smallest * (plan.sample_bytes + raw_bytes);
+  // Parts of the kernels' table wait beside the whole.
+  double least = 1.6 * plan.table_bytes + needs.table() + smallest * (plan.sample_bytes + raw_bytes);
   for (const Site* site : sites) {
     reserved += needs.outside_tiles(*site);
     least += needs.images(*site) + needs.window(*site) + smallest * needs.in_task(*site) +
              (site->is_device ? 32 * needs.line : 0);
   }
-  least += reserved;
+  least += reserved + (index == 0 ? rounding * static_cast<double>(survey.root_bytes) : 0);
   auto memory = static_cast<double>(rank.memory_bytes);
   if (memory < least) return least;
 
@@ -156,8 +162,9 @@ Index divide_all(const Machine& machine, const Survey& survey, Plan& plan, const
 
 Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan) {
   plan.ranks.resize(machine.ranks.size());
-  // Its place, position and value; in `predict`, the parts of that value until they are added.
-  const Index values = survey.direction == Direction::image ? 1 : 3;
+  // Its place, position and value; in `predict`, the parts of that value until they are added. CLEAN has both, and
+  // the weight.
+  const Index values = survey.major_cycles > 0 ? 5 : survey.direction == Direction::image ? 1 : 3;
   plan.sample_bytes =
       rounding * (survey.own_bytes + static_cast<double>(4 + plan.position_bytes() + values * plan.complex_bytes())) +
       Needs{plan, survey}.in_lists();

@@ -1,4 +1,3 @@
-#include <deque>
 #include <startile/codelets/radio/maths.hpp>
 #include <startile/tasks/radio/detail/stokes.hpp>
 
@@ -52,42 +51,29 @@ class RecordedFeed final : public Feed<V> {
     return shapes;
   }
 
-  /// The cells need every sample before any can be weighted. If the samples do not all fit, they are read twice.
-  void begin(bool is_one_pass) override {
-    if (!weighting_.needs_cells()) return;
-    cells_ = std::make_shared<WeightCells>(weighting_, field_);
-    is_summing_ = true;
-    if (is_one_pass) return;
-    const int workers = graph_.machine().ranks[graph_.ranks().rank()].groups[0].count;
-    std::deque<Tile<char>> reading;
-    for (Index part = 0; part < std::ssize(parts_); ++part) {
-      reading.push_back(open(part, 0).done);
-      if (std::ssize(reading) <= workers) continue;
-      graph_.wait_for(reading.front());
-      reading.pop_front();
-    }
-    finish_cells();
+  bool begin() override {
+    if (weighting_.needs_cells()) cells_ = std::make_shared<WeightCells>(weighting_, field_);
+    return is_summing_ = weighting_.needs_cells();
   }
 
   Chunk<V> open(Index index, int) override {
     const Part& part = parts_[index];
     const Tile<double> uvw = graph_.tile_on<double>(0, {3, part.box.ny});
     Chunk<V> chunk{part.shape(), uvw, part.per_metre, graph_.tile<V>({0}), {}, graph_.latch()};
-    direction_ == Direction::image ? read_samples(index, uvw, chunk) : read_coordinates(part, uvw, chunk);
+    direction_ == Direction::image ? read_samples(part, uvw, chunk) : read_coordinates(part, uvw, chunk);
     return chunk;
   }
 
-  void weigh(Index first, std::span<Chunk<V>> chunks) override {
+  void weigh(std::span<Chunk<V>> chunks) override {
     if (!cells_) return;
-    if (is_summing_) finish_cells();
-    for (Index c = 0; c < std::ssize(chunks); ++c) {
-      const auto apply = [cells = cells_, scan = chunks[c].scan](In<double> uvw, In<double> per_metre, InOut<V> weights,
-                                                                 In<char>) {
+    if (std::exchange(is_summing_, false)) cells_->finish(graph_);
+    for (const Chunk<V>& chunk : chunks) {
+      const auto apply = [cells = cells_, scan = chunk.scan](In<double> uvw, In<double> per_metre, InOut<V> weights,
+                                                             In<char>) {
         scan->tally.weight = cells->apply<V>(uvw, per_metre, weights);
       };
-      graph_.io<In<double>, In<double>, InOut<V>, In<char>>("radio_weigh", {}, apply, chunks[c].uvw,
-                                                            chunks[c].per_metre, weights_.extract(first + c).mapped(),
-                                                            chunks[c].done);
+      graph_.io<In<double>, In<double>, InOut<V>, In<char>>("radio_weigh", {}, apply, chunk.uvw, chunk.per_metre,
+                                                            chunk.own_weights, chunk.done);
     }
     for (const Chunk<V>& chunk : chunks) graph_.wait_for(chunk.done);
   }
@@ -115,11 +101,6 @@ class RecordedFeed final : public Feed<V> {
     [[nodiscard]] Shape shape() const { return {box.nx, box.ny}; }
   };
 
-  void finish_cells() {
-    cells_->finish(graph_);
-    is_summing_ = false;
-  }
-
   void read_coordinates(const Part& part, const Tile<double>& uvw, const Chunk<V>& chunk) {
     const auto read = [window = part.band.window, box = part.box, scan = chunk.scan](
                           Out<double> rows, In<double> per_metre, InOut<char>, In<char>) {
@@ -131,8 +112,7 @@ class RecordedFeed final : public Feed<V> {
                                                               chunk.done);
   }
 
-  void read_samples(Index index, const Tile<double>& uvw, Chunk<V>& chunk) {
-    const Part& part = parts_[index];
+  void read_samples(const Part& part, const Tile<double>& uvw, Chunk<V>& chunk) {
     const RawLayout layout(*part.band.window, part.shape());
     const Tile<std::byte> raw = graph_.tile_on<std::byte>(0, {layout.bytes()});
     const auto read = [window = part.band.window, box = part.box, layout](Out<std::byte> block, InOut<char>) {
@@ -152,8 +132,7 @@ class RecordedFeed final : public Feed<V> {
     graph_.io<In<std::byte>, In<double>, Out<double>, Out<Complex>, Out<V>, In<char>>(
         "radio_stokes", {1}, form, raw, part.per_metre, uvw, visibilities, weights, chunk.done);
     chunk.visibilities = visibilities;
-    chunk.weights = weights;
-    if (cells_) weights_[index] = weights;
+    chunk.weights = chunk.own_weights = weights;
   }
 
   Graph& graph_;
@@ -165,7 +144,6 @@ class RecordedFeed final : public Feed<V> {
   std::vector<Part> parts_;
   std::shared_ptr<WeightCells> cells_;
   bool is_summing_ = false;
-  std::map<Index, Tile<V>> weights_;  // Of the chunks that are still to be weighted.
 };
 
 /// Calls `visit(uvw)` for every row, or for some runs of rows from all through the window.
@@ -189,7 +167,7 @@ Survey survey_of(const Observation& observation, const Request& request, const W
   const bool is_image = direction == Direction::image;
   Survey survey{.direction = direction,
                 .images = is_image ? 2 : 1,
-                .is_double = request.epsilon < 1e-5,
+                .is_double = request.method == Method::wstack && request.epsilon < 1e-5,
                 .held_bytes = WeightCells::bytes_for(weighting, request.field) + library_bytes};
   const double real = survey.is_double ? 8 : 4;
   std::vector<double> depths;
@@ -235,6 +213,13 @@ Outcome image_observation(Graph& graph, const Request& request, const Survey& su
 }
 
 template <class V>
+Outcome clean_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,
+                          const Weighting& weighting, const Cleaning& cleaning, const CleanSinks<V>& sinks) {
+  RecordedFeed<V> feed(graph, request.field, observation, Direction::image, weighting);
+  return make_clean_image(graph, request, survey, feed, cleaning, sinks);
+}
+
+template <class V>
 Outcome predict_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,
                             const PixelSource<V>& model) {
   RecordedFeed<V> feed(graph, request.field, observation, Direction::predict, {});
@@ -245,6 +230,10 @@ template Outcome image_observation(Graph&, const Request&, const Survey&, const 
                                    const std::vector<Product<float>>&);
 template Outcome image_observation(Graph&, const Request&, const Survey&, const Observation&, const Weighting&,
                                    const std::vector<Product<double>>&);
+template Outcome clean_observation(Graph&, const Request&, const Survey&, const Observation&, const Weighting&,
+                                   const Cleaning&, const CleanSinks<float>&);
+template Outcome clean_observation(Graph&, const Request&, const Survey&, const Observation&, const Weighting&,
+                                   const Cleaning&, const CleanSinks<double>&);
 template Outcome predict_observation(Graph&, const Request&, const Survey&, const Observation&,
                                      const PixelSource<float>&);
 template Outcome predict_observation(Graph&, const Request&, const Survey&, const Observation&,

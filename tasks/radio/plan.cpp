@@ -2,8 +2,9 @@
 #include <fmt/core.h>
 
 #include <numeric>
-#include <startile/codelets/radio/gridding.hpp>
+#include <startile/codelets/radio/cleaning.hpp>
 #include <startile/codelets/radio/planes.hpp>
+#include <startile/codelets/radio/projection.hpp>
 #include <startile/codelets/radio/samples.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/radio/detail/plan.hpp>
@@ -14,11 +15,19 @@ namespace {
 
 enum LoadIndex { sorting, converting, gridding, rows, stacking, correcting };
 
-double planes_of(const Geometry& g, const Survey& survey) { return std::floor(survey.w_most / g.dw) + g.support; }
+double planes_of(const Geometry& g, const Survey& survey) {
+  return std::floor(plane_steps(g, survey.w_most)) + g.support;
+}
 
 /// Of the grid's rows or columns, those that hold samples.
 double occupied(const Geometry& g, double most, double pixel, int cells) {
-  return std::min<double>(cells, 2 * most * std::abs(pixel) * cells + (1 << g.tile_bits));
+  return std::min<double>(cells, 2 * most * std::abs(pixel) * cells + (1 << g.tile_bits) + 2 * g.reach);
+}
+
+template <class T>
+Load gridding_load(const GridArgs& args, bool is_image) {
+  if (is_projected(args.geometry)) return is_image ? load_of<Project<T>>(args) : load_of<Deproject<T>>(args);
+  return is_image ? load_of<Grid<T>>(args) : load_of<Degrid<T>>(args);
 }
 
 template <class T>
@@ -35,7 +44,7 @@ std::vector<Load> loads_in(const Geometry& g, const Survey& survey, bool on_devi
   const RowArgs row{.fft = {.sign = is_image ? fft::Sign::minus : fft::Sign::plus}};
   std::vector<Load> loads{load_of<Sort<T, T>>(one).times(samples),
                           (is_image ? load_of<ToBuckets<T, T>>(one) : load_of<FromBuckets<T, T>>(one)).times(samples),
-                          (is_image ? load_of<Grid<T>>(spread) : load_of<Degrid<T>>(spread)).times(samples),
+                          gridding_load<T>(spread, is_image).times(samples),
                           load_of<TransformRows<T>>(row),
                           is_image ? load_of<StackPlanes<T>>({}) : load_of<UnstackPlanes<T>>({}),
                           load_of<Correct<double, double>>({.geometry = g, .lines = g.ny})};
@@ -48,6 +57,11 @@ std::vector<Load> loads_in(const Geometry& g, const Survey& survey, bool on_devi
   (is_image ? loads[converting].bytes_up : loads[converting].bytes_down) = 2 * real_bytes * samples;
   (is_image ? loads[correcting].bytes_down : loads[correcting].bytes_up) = real_bytes * g.nx * g.ny;
   for (std::size_t each = converting; each < loads.size(); ++each) loads[each] = loads[each].times(survey.images);
+  // A major cycle goes both ways, at about the same cost, and its samples stay where they are.
+  const double with_cycles = 1 + 2.0 * static_cast<double>(survey.major_cycles) / survey.images;
+  for (std::size_t each = gridding; each < loads.size(); ++each) {
+    for (double& term : loads[each].work) term *= with_cycles;
+  }
   return loads;
 }
 
@@ -122,7 +136,7 @@ Plan plan_job(const Machine& machine, const Request& request, const Survey& surv
     first_planes(plan.geometry, survey.w_most);
     const double seconds = find_sites(machine, survey, plan);
     std::vector<Split> splits{Split::planes, Split::strips};
-    if (planes_of(plan.geometry, survey) < static_cast<double>(machine.ranks.size())) std::swap(splits[0], splits[1]);
+    if (planes_of(plan.geometry, survey) < static_cast<double>(plan.sites.size())) std::swap(splits[0], splits[1]);
     if (request.split != Split::automatic) splits = {request.split};
     double handicap = 1;
     for (const Split split : splits) {
@@ -137,9 +151,11 @@ Plan plan_job(const Machine& machine, const Request& request, const Survey& surv
     const auto smallest =
         std::min_element(machine.ranks.begin(), machine.ranks.end(),
                          [](const Rank& a, const Rank& b) { return a.memory_bytes < b.memory_bytes; });
+    const Index tables = ceil_div(static_cast<Index>(plans[0].table_bytes), Index{1} << 20);
     throw InputError(
-        fmt::format("this image needs `--memory {}` or more, and a rank has {} MiB (never over half of its "
+        fmt::format("this image{} needs `--memory {}` or more, and a rank has {} MiB (never over half of its "
                     "host's): raise it, or use more ranks or fewer pixels",
+                    tables > 0 ? fmt::format(", with {} MiB of tables for w-projection,", tables) : "",
                     ceil_div(least_bytes, Index{1} << 20), smallest->memory_bytes >> 20));
   }
   best->loads = job_loads(*best, survey, best->sites[0].is_device);
@@ -151,12 +167,18 @@ Plan plan_job(const Machine& machine, const Request& request, const Survey& surv
 
 std::vector<startile::Load> startile::radio::codelet_loads() {
   using namespace detail;
-  std::vector<Load> loads{load_of<Route<double, double>>({})};
+  std::vector<Load> loads{
+      load_of<Route<double, double>>({}), load_of<MeasureKernels>({}),       load_of<MakeKernels<float>>({}),
+      load_of<MakeKernels<double>>({}),   load_of<SubtractModel<float>>({}), load_of<SubtractModel<double>>({}),
+      load_of<CopyMasked<float>>({}),     load_of<CountLevels>({}),          load_of<Shortlist>({}),
+      load_of<FindComponents>({}),        load_of<SubtractSources>({})};
   for (const Direction direction : {Direction::image, Direction::predict}) {
     for (const auto in_precision : {loads_in<float>, loads_in<double>}) {
       Geometry geometry = {};
       geometry.dw = 1;
       for (const Load& load : in_precision(geometry, {.direction = direction}, false)) loads.push_back(load);
+      geometry.oversample = 1;
+      loads.push_back(in_precision(geometry, {.direction = direction}, false)[gridding]);
     }
   }
   return loads;

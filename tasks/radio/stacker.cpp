@@ -1,12 +1,9 @@
-#include <startile/codelets/radio/gridding.hpp>
+#include <startile/codelets/radio/projection.hpp>
 #include <startile/tasks/radio/detail/stacker.hpp>
 
 namespace startile::radio::detail {
 
 namespace {
-
-// Tiles are under 2 GiB.
-int narrow(Index value) { return static_cast<int>(value); }
 
 /// A half-transformed plane's rows start on cache lines.
 int padded(Index length) { return narrow(round_up(length, 8)); }
@@ -14,20 +11,18 @@ int padded(Index length) { return narrow(round_up(length, 8)); }
 /// Where cell or pixel `at`, of `count` that are centred on the origin, lies in a transform's line.
 int in_line(Index at, int count, int length) { return narrow(wrap(at - count / 2, length)); }
 
-int home_group(const Plan& plan, int rank) {
-  return std::find_if(plan.sites.begin(), plan.sites.end(), [&](const Site& site) { return site.rank == rank; })->group;
-}
-
 }  // namespace
 
 template <class T>
-Stacker<T>::Stacker(Graph& graph, const Plan& plan, const Directory& directory, const SortedChunks<T>& chunks)
+Stacker<T>::Stacker(Graph& graph, const Plan& plan, const KernelTable<T>& table, const Directory& directory,
+                    const SortedChunks<T>& chunks)
     : graph_(graph),
       plan_(plan),
       g_(plan.geometry),
       directory_(directory),
       chunks_(chunks),
-      exchange_(graph, home_group(plan, graph.ranks().rank())),
+      exchange_(graph, plan.home_of(graph.ranks().rank()).group),
+      table_(table),
       taps_(graph.copy_of<T>(std::vector<T>(plan.taps.begin(), plan.taps.end()))) {}
 
 template <class T>
@@ -125,7 +120,7 @@ Tile<std::complex<T>> Stacker<T>::carry(const Tile<Complex>& tile, Index size, i
 }
 
 template <class T>
-template <class Codelet>
+template <class Stacking, class Projecting>
 void Stacker<T>::submit_gridding(const Job& job, const std::vector<Directory::Span>& spans, const Extent& extent,
                                  const Tile<const Located<T>>& positions, const Tile<const Complex>& from,
                                  const Tile<Complex>& to) {
@@ -141,8 +136,14 @@ void Stacker<T>::submit_gridding(const Job& job, const std::vector<Directory::Sp
   }
   segments.push_back({first, 0, 0, 0, 0, 0, 0});
   const GridArgs args{g_, extent, first, assign_bins(g_, segments), site.is_device};
-  graph_.submit<Codelet>(Placement{site.group}, args, taps_, graph_.copy_of<Segment>(segments), positions, from, to,
-                         graph_.tile<int>({args.workspace()}));
+  const Tile<Segment> listed = graph_.copy_of<Segment>(segments);
+  const Tile<int> workspace = graph_.tile<int>({args.workspace()});
+  const Placement on{site.group};
+  if (is_projected(g_)) {
+    graph_.submit<Projecting>(on, args, table_.kernels, table_.taps, listed, positions, from, to, workspace);
+  } else {
+    graph_.submit<Stacking>(on, args, taps_, listed, positions, from, to, workspace);
+  }
 }
 
 template <class T>
@@ -155,7 +156,7 @@ void Stacker<T>::grid(const std::vector<const Strip*>& strips, const std::vector
     if (!is_here(job.strip->site)) continue;
     const Extent& e = job.task->extent;
     const Tile<Complex> sum = graph_.tile_on<Complex>(site.group, {cells_in(e)});
-    submit_gridding<Grid<T>>(job, spans, e, positions, own_values, sum);
+    submit_gridding<Grid<T>, Project<T>>(job, spans, e, positions, own_values, sum);
     cells_[job.strip].push_back({e, sum});
   }
 }
@@ -250,7 +251,7 @@ void Stacker<T>::degrid(const std::vector<const Strip*>& strips) {
     if (is_here(job.strip->site)) {
       const Cells& patch = cells_[job.strip][job.patch];
       values = graph_.tile_on<Complex>(site.group, {job.task->samples});
-      submit_gridding<Degrid<T>>(job, spans, patch.extent, positions, patch.tile, values);
+      submit_gridding<Degrid<T>, Deproject<T>>(job, spans, patch.extent, positions, patch.tile, values);
     }
     exchange_.give_back(spans, site, values);
     if (static_cast<double>(exchange_.waiting()) > most_waiting) add_returned();

@@ -90,11 +90,11 @@ class Planner {
     const int column = slice.tile % g_.tiles_across * side;
     const int row = tile_row(slice) * side;
     const int plane = std::max(slice.plane, planes.begin);
-    return {column,
-            row,
+    return {column - g_.reach,
+            row - g_.reach,
             plane,
-            std::min(side, g_.columns - column) + halo_of(g_.support),
-            std::min(side, g_.rows - row) + halo_of(g_.support),
+            std::min(side, g_.columns - column) + halo_of(g_),
+            std::min(side, g_.rows - row) + halo_of(g_),
             std::min(slice.plane + g_.support, planes.end) - plane};
   }
 

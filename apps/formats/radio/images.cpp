@@ -2,7 +2,6 @@
 
 #include <numbers>
 #include <startile/apps/formats/radio/images.hpp>
-#include <startile/tasks/radio/detail/beam.hpp>
 
 namespace startile::formats {
 
@@ -20,7 +19,7 @@ FitsHeader beam_cards(const radio::detail::Beam& beam, double pixel_radians) {
 
 FitsHeader header_of(const ImageLabels& labels) {
   FitsHeader header = beam_cards({}, 0);
-  header.text("BUNIT", "JY/BEAM");
+  header.text("BUNIT", labels.is_per_pixel ? "JY/PIXEL" : "JY/BEAM");
   header.text("BTYPE", "Intensity");
   header.number("EQUINOX", labels.centre.is_b1950 ? 1950 : 2000);
   header.text("TELESCOP", labels.telescope);
@@ -90,7 +89,7 @@ std::vector<double> RadioImage::read_row(Index y) const {
   return std::visit(read, file_);
 }
 
-void RadioImage::set_beam(const RadioImage& dirty, double longest_baseline) const {
+radio::detail::Beam RadioImage::fit_beam(double longest_baseline, bool is_circular) const {
   const Index side = std::min<Index>({field_.nx, field_.ny, 256});
   std::vector<double> middle;
   for (Index y = 0; y < side; ++y) {
@@ -98,18 +97,19 @@ void RadioImage::set_beam(const RadioImage& dirty, double longest_baseline) cons
     std::copy_n(row.begin() + (field_.nx - side) / 2, side, std::back_inserter(middle));
   }
   const double fringe = longest_baseline > 0 ? 1 / (longest_baseline * field_.dm) : 0;
-  const radio::detail::Beam beam =
-      radio::detail::fit_beam({middle.data(), {side, side}}).value_or(radio::detail::Beam{fringe, fringe});
-  for (const RadioImage* image : {this, &dirty}) {
-    std::visit([&](const auto& file) { file.amend(beam_cards(beam, field_.dm)); }, image->file_);
-  }
+  return radio::detail::fit_beam({middle.data(), {side, side}}, is_circular)
+      .value_or(radio::detail::Beam{fringe, fringe});
 }
 
-Panel RadioImage::panel(const std::string& title) const {
+void RadioImage::set_beam(const radio::detail::Beam& beam) const {
+  std::visit([&](const auto& file) { file.amend(beam_cards(beam, field_.dm)); }, file_);
+}
+
+Panel RadioImage::panel(const std::string& title, Panel::Scale scale) const {
   constexpr Index most = 512;
   const Index shrink = ceil_div(field_.nx, most);
   const Index grow = std::max<Index>(1, most / field_.nx);
-  Panel panel{title, Panel::Scale::linear, ceil_div(field_.nx, shrink) * grow, ceil_div(field_.ny, shrink) * grow, {}};
+  Panel panel{title, scale, ceil_div(field_.nx, shrink) * grow, ceil_div(field_.ny, shrink) * grow, {}};
   panel.values.resize(panel.width * panel.height);
   for (Index y = 0; y < field_.ny * grow; ++y) {
     const std::vector<double> row = read_row(y / grow);

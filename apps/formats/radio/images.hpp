@@ -5,6 +5,7 @@
 #include <startile/apps/formats/picture.hpp>
 #include <startile/apps/formats/radio/recording.hpp>
 #include <startile/tasks/radio.hpp>
+#include <startile/tasks/radio/detail/beam.hpp>
 #include <variant>
 
 namespace startile::formats {
@@ -19,6 +20,7 @@ struct ImageLabels {
   std::string telescope;
   std::string object;
   std::string command;
+  bool is_per_pixel = false;  ///< Else per beam.
 };
 
 class RadioImage {
@@ -33,10 +35,11 @@ class RadioImage {
   // The rest are for rank 0, once all ranks have written.
 
   [[nodiscard]] std::vector<double> read_row(Index y) const;
-  /// Fits the beam to this PSF, and puts it into both headers. Without a fit it is as wide as the finest fringe.
-  void set_beam(const RadioImage& dirty, double longest_baseline) const;
+  /// Of this PSF. Without a fit it is as wide as the finest fringe.
+  [[nodiscard]] radio::detail::Beam fit_beam(double longest_baseline, bool is_circular) const;
+  void set_beam(const radio::detail::Beam& beam) const;
   /// Each pixel of the panel is the strongest of those that it covers, so that no source is lost.
-  [[nodiscard]] Panel panel(const std::string& title) const;
+  [[nodiscard]] Panel panel(const std::string& title, Panel::Scale scale = Panel::Scale::linear) const;
 
  private:
   radio::Field field_;

@@ -120,9 +120,9 @@ class MainTable {
     for (const auto& entry : fs::directory_iterator(name_, ignored)) {
       if (entry.is_regular_file(ignored)) is_writable = is_writable && access(entry.path().c_str(), W_OK) == 0;
     }
-    if (!is_writable) refuse("it is not writable, and `predict` writes in place");
+    if (!is_writable) refuse("it is not writable, and visibilities are written in place");
     if (table.getPartNames(true).size() != 1 || !table.isRootTable())
-      refuse("it only refers to other sets: give `predict` those");
+      refuse("it only refers to other sets: name those to write to them");
   }
 
   casa::Table table;

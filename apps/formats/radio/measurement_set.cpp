@@ -219,7 +219,8 @@ std::map<int, RowList> choose_rows(const MainTable& main, RowSelection& selectio
                                  fields.size() > 1 ? fmt::format(" (one of {})", fields.size()) : "", main.column);
   const std::pair<double, double> range = selection.time_steps ? selection.times_among(times) : std::pair(0.0, 0.0);
   std::map<int, RowList> rows;
-  for_each_row(main.table, !selection.is_for_writing, [&](casa::rownr_t row, int field, int description, double time) {
+  const bool with_times = !selection.is_for_writing || selection.time_steps;
+  for_each_row(main.table, with_times, [&](casa::rownr_t row, int field, int description, double time) {
     if (field != chosen || (selection.time_steps && !(time >= range.first && time <= range.second))) return;
     rows[description].push_back(static_cast<Index>(row));
     recording.start_mjd = std::min(recording.start_mjd.value_or(HUGE_VAL), time / 86400);

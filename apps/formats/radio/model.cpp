@@ -1,4 +1,4 @@
-// A model image, as WSClean writes them.
+// A model image, as WSClean writes them, or a mask, which needs no coordinates.
 #include <mutex>
 #include <numbers>
 #include <startile/apps/formats/radio/fits_reader.hpp>
@@ -10,9 +10,11 @@ namespace {
 
 class FitsModel final : public ModelImage {
  public:
-  explicit FitsModel(const std::filesystem::path& path) : file_(path) {
+  FitsModel(const std::filesystem::path& path, bool is_mask) : file_(path), is_mask_(is_mask) {
     const Index side = checked_side();
     static_cast<void>(file_.data_start(static_cast<double>(side * side)));
+    field = {side, side};
+    if (is_mask) return;
     if (file_.word("CTYPE1") != "RA---SIN" || file_.word("CTYPE2") != "DEC--SIN" || !is_zero("PV2_1") ||
         !is_zero("PV2_2")) {
       file_.refuse("a model's axes must be RA---SIN and DEC--SIN, with no slant");
@@ -43,18 +45,20 @@ class FitsModel final : public ModelImage {
 
   [[nodiscard]] Index checked_side() const {
     const auto axes = static_cast<int>(file_.required("NAXIS"));
-    if (axes < 2 || axes > 4) file_.refuse(fmt::format("a model must have 2 to 4 axes, and it has {}", axes));
+    const char* noun = is_mask_ ? "mask" : "model";
+    if (axes < 2 || axes > 4) file_.refuse(fmt::format("a {} must have 2 to 4 axes, and it has {}", noun, axes));
     for (int axis = 3; axis <= axes; ++axis) {
       const auto key = [axis](const char* name) { return fmt::format("{}{}", name, axis); };
-      if (file_.required(key("NAXIS")) != 1) file_.refuse("a model must have one plane, and it has several planes");
+      if (file_.required(key("NAXIS")) != 1)
+        file_.refuse(fmt::format("a {} must have one plane, and it has several planes", noun));
       const double value = file_.number(key("CRVAL")).value_or(1) +
                            (1 - file_.number(key("CRPIX")).value_or(1)) * file_.number(key("CDELT")).value_or(1);
-      if (file_.word(key("CTYPE")) == "STOKES" && value != 1) file_.refuse("a model must be of Stokes I");
+      if (!is_mask_ && file_.word(key("CTYPE")) == "STOKES" && value != 1) file_.refuse("a model must be of Stokes I");
     }
     const auto nx = static_cast<Index>(file_.required("NAXIS1"));
     const auto ny = static_cast<Index>(file_.required("NAXIS2"));
     if (nx != ny || nx % 2 != 0 || nx < 16 || nx > radio::max_side) {
-      file_.refuse(fmt::format("a model must be square, with an even side from 16 to {}, and it is {} x {}",
+      file_.refuse(fmt::format("a {} must be square, with an even side from 16 to {}, and it is {} x {}", noun,
                                radio::max_side, nx, ny));
     }
     return nx;
@@ -76,12 +80,13 @@ class FitsModel final : public ModelImage {
   }
 
   FitsReader file_;
+  bool is_mask_;
 };
 
 }  // namespace
 
-std::shared_ptr<ModelImage> open_fits_model(const std::filesystem::path& path) {
-  return std::make_shared<FitsModel>(path);
+std::shared_ptr<ModelImage> open_fits_model(const std::filesystem::path& path, bool is_mask) {
+  return std::make_shared<FitsModel>(path, is_mask);
 }
 
 }  // namespace startile::formats

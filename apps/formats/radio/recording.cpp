@@ -29,7 +29,7 @@ Recording open_any(const fs::path& path, const RowSelection& selection) {
   const bool is_folder = fs::is_directory(path, ignored);
   const bool is_known = is_folder ? fs::exists(path / "meta.txt", ignored) : is_fits(path);
   if (selection.is_for_writing)
-    throw InputError(path.string() + " is not a Measurement Set, and `predict` writes no other format");
+    throw InputError(path.string() + " is not a Measurement Set, and visibilities are written to no other format");
   if (!is_known) {
     throw InputError(path.string() +
                      " is in an unknown format: give a Measurement Set, a UVFITS file or a RICK directory");
@@ -57,7 +57,7 @@ Recording open_recording(const fs::path& path, const RowSelection& selection) {
 
 std::shared_ptr<ModelImage> open_model(const fs::path& path) {
   if (!is_fits(path)) throw InputError(path.string() + " is in an unknown format: the model must be a FITS image");
-  std::shared_ptr<ModelImage> model = radio_files().model(path);
+  std::shared_ptr<ModelImage> model = radio_files().model(path, false);
   std::vector<double> row(model->field.nx);
   for (Index y = 0; y < model->field.ny; ++y) {
     model->read_row(y, row.data());
@@ -67,6 +67,22 @@ std::shared_ptr<ModelImage> open_model(const fs::path& path) {
                                  bad - row.begin() + 1, y + 1, std::isnan(*bad) ? "NaN" : "infinite"));
   }
   return model;
+}
+
+std::vector<char> read_mask(const fs::path& path, Index side) {
+  if (!is_fits(path)) throw InputError(path.string() + " is in an unknown format: the mask must be a FITS image");
+  const std::shared_ptr<ModelImage> image = radio_files().model(path, true);
+  if (image->field.nx != side) {
+    throw InputError(
+        fmt::format("{0}: the mask is {1} x {1} pixels, and `--size` is {2}", path.string(), image->field.nx, side));
+  }
+  std::vector<char> mask(side * side);
+  std::vector<double> row(side);
+  for (Index y = 0; y < side; ++y) {
+    image->read_row(y, row.data());
+    for (Index x = 0; x < side; ++x) mask[y * side + x] = std::abs(row[x]) > 0 ? 1 : 0;
+  }
+  return mask;
 }
 
 double separation(const Direction& a, const Direction& b) {

@@ -63,6 +63,8 @@ class ModelImage;
 Recording open_recording(const std::filesystem::path& path, const RowSelection& selection);
 /// It has read every pixel once, and found them finite.
 std::shared_ptr<ModelImage> open_model(const std::filesystem::path& path);
+/// 1 where a FITS image of this side is neither 0 nor NaN.
+std::vector<char> read_mask(const std::filesystem::path& path, Index side);
 
 /// In degrees.
 double separation(const Direction& a, const Direction& b);
@@ -72,7 +74,7 @@ double separation(const Direction& a, const Direction& b);
 Recording open_rick_folder(const std::filesystem::path& path, const RowSelection& selection);
 Recording open_measurement_set(const std::filesystem::path& path, const RowSelection& selection);
 Recording open_uvfits(const std::filesystem::path& path, const RowSelection& selection);
-std::shared_ptr<ModelImage> open_fits_model(const std::filesystem::path& path);
+std::shared_ptr<ModelImage> open_fits_model(const std::filesystem::path& path, bool is_mask);
 
 struct RadioFiles {
   decltype(&open_measurement_set) measurement_set;

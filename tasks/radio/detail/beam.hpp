@@ -2,7 +2,7 @@
 #pragma once
 
 #include <optional>
-#include <startile/runtime/view.hpp>
+#include <startile/tasks/radio/detail/cleaning.hpp>
 
 namespace startile::radio::detail {
 
@@ -14,6 +14,9 @@ struct Beam {
 
 /// Least squares over the centre's neighbours and the pixels above 0.35 that connect to it. The centre is pixel
 /// (nx/2, ny/2), and east is on the left. Nothing if no Gaussian fits.
-std::optional<Beam> fit_beam(In<double> psf);
+std::optional<Beam> fit_beam(In<double> psf, bool is_circular);
+
+/// Adds each component times the beam, with a peak of 1, to some whole rows of an image. Nothing wraps around.
+void add_restored(const SkyModel& model, const Beam& beam, const Box& rows, View<double> pixels);
 
 }  // namespace startile::radio::detail

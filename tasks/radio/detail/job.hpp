@@ -1,79 +1,11 @@
 // A whole job: its samples are read and sorted in as many passes as the memory needs, and each pass is stacked.
 #pragma once
 
-#include <mutex>
 #include <startile/tasks/radio/detail/canvas.hpp>
+#include <startile/tasks/radio/detail/cleaning.hpp>
+#include <startile/tasks/radio/detail/feed.hpp>
 
 namespace startile::radio::detail {
-
-/// What is known of some samples once they are read.
-struct Tally {
-  Index samples = 0;
-  Index dropped = 0;
-  double weight = 0;
-  double w_least = HUGE_VAL;  ///< |w|, in wavelengths.
-  double w_most = 0;
-  double longest = 0;  ///< Of u² + v².
-
-  void add(const Tally& other);
-  /// Counts a row's usable samples, whose wavelengths per metre run from `lowest` to `highest`.
-  void add_row(const double* uvw, Index count, double weight_sum, double lowest, double highest) {
-    if (count == 0) return;
-    samples += count;
-    weight += weight_sum;
-    w_least = std::min(w_least, std::abs(uvw[2]) * lowest);
-    w_most = std::max(w_most, std::abs(uvw[2]) * highest);
-    longest = std::max(longest, (uvw[0] * uvw[0] + uvw[1] * uvw[1]) * highest * highest);
-  }
-};
-
-/// Of rows whose wavelengths per metre run from `lowest` to `highest`. Empty weights stand for 1.
-template <class V>
-Tally scan_rows(In<double> uvw, In<V> weights, Index channels, double lowest, double highest);
-
-/// Filled in by the tasks that take `done`.
-struct SharedTally {
-  std::mutex mutex;
-  Tally tally;
-
-  void add(const Tally& other) {
-    const std::lock_guard lock(mutex);
-    tally.add(other);
-  }
-};
-
-/// Some rows of one spectral window. Its tiles are those of samples.hpp.
-template <class V>
-struct Chunk {
-  Shape shape;  ///< Channels and rows.
-  Tile<const double> uvw;
-  Tile<const double> per_metre;
-  Tile<const V> weights;
-  Tile<const std::complex<V>> visibilities;
-  Tile<char> done;
-  std::shared_ptr<SharedTally> scan = std::make_shared<SharedTally>();
-};
-
-/// This rank's samples.
-template <class V>
-class Feed {
- public:
-  Feed() = default;
-  Feed(const Feed&) = delete;
-  Feed& operator=(const Feed&) = delete;
-  virtual ~Feed() = default;
-
-  /// Cuts them into chunks of about this size, and returns their shapes.
-  virtual std::vector<Shape> cut(Index samples) = 0;
-  /// Collective, before the first chunk is opened.
-  virtual void begin(bool /*is_one_pass*/) {}
-  /// Submits what fills the chunk's tiles and tally. `group` will sort it.
-  virtual Chunk<V> open(Index chunk, int group) = 0;
-  /// Collective, when a pass's chunks are open. It may change their weights, and then tallies those again.
-  virtual void weigh(Index /*first_chunk*/, std::span<Chunk<V>>) {}
-  /// For `predict`: calls `make` with a tile for the chunk's result, and takes it from there.
-  virtual void fill(Index chunk, const std::function<void(const Tile<std::complex<V>>&)>& make) = 0;
-};
 
 template <class V>
 struct Product {
@@ -81,17 +13,36 @@ struct Product {
   PixelSink<V> sink;
 };
 
+/// Where a cleaned image's bands go, on rank 0. Any may be empty.
+template <class V>
+struct CleanSinks {
+  using Write = std::function<void(const Box&, const Tile<const V>&)>;
+  Write dirty = {};
+  Write psf = {};
+  Write residual = {};
+};
+
 struct Outcome {
   Summary summary;
   double longest_baseline = 0;  ///< In wavelengths.
+  Cleaned cleaned = {};
 };
 
 /// These are collective.
 template <class V>
 Outcome make_images(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
                     const std::vector<Product<V>>& products, bool divides_by_weight);
+/// Its survey is one `with_cleaning`, and its images are divided by the sum of the weights.
+template <class V>
+Outcome make_clean_image(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
+                         const Cleaning& cleaning, const CleanSinks<V>& sinks);
 template <class V>
 Outcome make_visibilities(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
                           const PixelSource<V>& model);
+
+/// `make_clean_image` on the arrays that `radio::image` takes, for benchmarks and tests.
+template <class V>
+Outcome clean(Graph& graph, const Request& request, const Baselines<V>& baselines, In<std::complex<V>> visibilities,
+              const Cleaning& cleaning, View<V> residual);
 
 }  // namespace startile::radio::detail

@@ -38,6 +38,9 @@ std::vector<Load> expected_loads(const Request& request, const Survey& survey);
 template <class V>
 Outcome image_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,
                           const Weighting& weighting, const std::vector<Product<V>>& products);
+template <class V>
+Outcome clean_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,
+                          const Weighting& weighting, const Cleaning& cleaning, const CleanSinks<V>& sinks);
 /// Rank 0 alone reads and writes, and the other ranks give an empty observation.
 template <class V>
 Outcome predict_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,

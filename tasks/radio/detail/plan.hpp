@@ -21,9 +21,11 @@ struct Survey {
   double u_most = 0;  ///< In wavelengths.
   double v_most = 0;
   double w_most = 0;
-  double own_bytes = 0;  ///< For each sample: what its source holds while it is in memory,
-  double raw_bytes = 0;  ///< and while it is being read or written.
-  Index held_bytes = 0;  ///< What the source holds throughout.
+  double own_bytes = 0;    ///< For each sample: what its source holds while it is in memory,
+  double raw_bytes = 0;    ///< and while it is being read or written.
+  Index held_bytes = 0;    ///< What the source holds throughout.
+  Index major_cycles = 0;  ///< Expected, if the images are to be cleaned.
+  Index root_bytes = 0;    ///< In tiles that rank 0 holds for that.
 };
 
 /// A group of one rank's workers. A plane's data stays with its site, since a transform is faster than a transfer.
@@ -56,6 +58,7 @@ struct Plan {
   Geometry geometry = {};
   Correction correction = {};
   std::vector<double> taps;
+  double table_bytes = 0;  ///< W-projection's, if the survey is right.
   double oversampling = 0;
   bool is_double = false;
   bool shares_evenly = false;
@@ -66,13 +69,17 @@ struct Plan {
   std::vector<RankPlan> ranks;
   std::vector<Load> loads;
 
+  /// A rank's fastest.
+  [[nodiscard]] const Site& home_of(int rank) const {
+    return *std::find_if(sites.begin(), sites.end(), [&](const Site& site) { return site.rank == rank; });
+  }
   [[nodiscard]] Index complex_bytes() const { return is_double ? 16 : 8; }
   [[nodiscard]] Index position_bytes() const { return is_double ? sizeof(Located<double>) : sizeof(Located<float>); }
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(geometry, correction, taps, oversampling, is_double, shares_evenly, worth_tuning, split, sample_bytes, sites,
-          ranks, loads);
+    visit(geometry, correction, taps, table_bytes, oversampling, is_double, shares_evenly, worth_tuning, split,
+          sample_bytes, sites, ranks, loads);
   }
 };
 
@@ -80,6 +87,12 @@ void check(const Request& request);
 
 /// The kernels and grids that keep the request's promise, with their loads. It needs no machine.
 std::vector<Plan> accurate_plans(const Request& request, const Survey& survey);
+/// With only its field and its grid set.
+Geometry geometry_of(const Field& field, int rows, int columns);
+/// The steps between planes that this range of w takes.
+inline double plane_steps(const Geometry& g, double w) { return is_projected(g) ? 0 : w / g.dw; }
+/// Default tiles leave the cores some dozens of strips. Any tile must leave the table of buckets small.
+void set_tiles(Geometry& g, const Request& request, const Survey& survey);
 /// The planes that samples of up to this |w| start on. It refuses more than can be sorted.
 int first_planes(const Geometry& geometry, double w_most);
 /// The job's work, counted as CPUs or as devices do it: sorting, converting, gridding, rows, planes and correcting.

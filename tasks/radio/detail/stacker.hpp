@@ -2,6 +2,7 @@
 #pragma once
 
 #include <startile/tasks/radio/detail/canvas.hpp>
+#include <startile/tasks/radio/detail/projection.hpp>
 
 namespace startile::radio::detail {
 
@@ -18,7 +19,8 @@ class Stacker {
  public:
   using Complex = std::complex<T>;
 
-  Stacker(Graph& graph, const Plan& plan, const Directory& directory, const SortedChunks<T>& chunks);
+  Stacker(Graph& graph, const Plan& plan, const KernelTable<T>& table, const Directory& directory,
+          const SortedChunks<T>& chunks);
 
   /// Adds each chunk's `values` to the canvas.
   void image(const std::vector<Round>& rounds, const std::vector<Tile<Complex>>& values, Canvas& canvas);
@@ -57,7 +59,7 @@ class Stacker {
   Tile<Complex> workspace_for(const Site& site, int length);
   Tile<Complex> carry(const Tile<Complex>& tile, Index size, int from, int to);
 
-  template <class Codelet>
+  template <class Stacking, class Projecting>
   void submit_gridding(const Job& job, const std::vector<Directory::Span>& spans, const Extent& extent,
                        const Tile<const Located<T>>& positions, const Tile<const Complex>& from,
                        const Tile<Complex>& to);
@@ -76,6 +78,7 @@ class Stacker {
   const Directory& directory_;
   const SortedChunks<T>& chunks_;
   Exchange<T> exchange_;
+  KernelTable<T> table_;
   Tile<T> taps_;
   std::map<const Strip*, std::vector<Cells>> cells_;
   std::vector<Tile<Complex>> predicted_;

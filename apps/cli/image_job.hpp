@@ -1,0 +1,29 @@
+// What `image` is asked to do, from its arguments and its inputs' headers.
+#pragma once
+
+#include <startile/apps/cli/radio.hpp>
+#include <startile/apps/formats/radio/images.hpp>
+
+namespace startile::cli {
+
+/// Where `--update-model` writes. Only rank 0 holds the sets.
+struct ModelColumns {
+  std::vector<formats::Recording> sets;
+  std::vector<ChannelRun> runs;
+};
+
+struct ImageJob {
+  radio::Request request;
+  radio::detail::Weighting weighting;
+  radio::detail::Cleaning cleaning;
+  formats::ImageLabels labels;
+  std::vector<ChannelRun> runs;
+  ModelColumns columns;  ///< It has no runs unless they are to be written.
+
+  [[nodiscard]] bool cleans() const { return cleaning.most_components > 0; }
+};
+
+/// Collective.
+ImageJob read_image_job(Invocation& invocation);
+
+}  // namespace startile::cli

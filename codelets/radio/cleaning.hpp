@@ -1,0 +1,111 @@
+// CLEAN's minor cycle. It works on candidates: a float copy of the residual, in which a pixel that is out of the
+// running is 0. Whatever visits every pixel has a form for each device. The search among the few strongest is one long
+// chain of small steps, which a core runs best. All tiles are dense.
+#pragma once
+
+#include <startile/codelets/radio/types.hpp>
+
+namespace startile::radio::detail {
+
+/// Copies a band into part of a float image, with 0 where the mask is 0. The mask may be empty.
+template <class V>
+struct CopyMasked {
+  static constexpr auto name = "radio_clean_copy";
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  struct Args {
+    int pixels = 0;
+    int offset = 0;  ///< In the target.
+  };
+  using Signature = void(Args, In<V>, In<char>, Part<float>);
+  static Work work(const Args& a) { return {double(a.pixels)}; }
+  static Work operations(const Args&) { return {8}; }
+
+  static void run(Cpu, const Args&, In<V>, In<char>, Part<float>);
+  static void run(Gpu, const Args&, In<V>, In<char>, Part<float>);
+  static void run(OpenCl, const Args&, ClView<V>, ClView<char>, ClView<float>);
+};
+
+/// The candidates on each level, and after those, the largest `magnitude_key`.
+struct CountLevels {
+  static constexpr auto name = "radio_clean_count";
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  static constexpr int results = LEVELS + 1;
+  struct Args {
+    int pixels = 0;
+    Binning binning = {};
+  };
+  using Signature = void(Args, In<float>, Out<int>);
+  static Work work(const Args& a) { return {double(a.pixels)}; }
+  static Work operations(const Args&) { return {15}; }
+
+  static void run(Cpu, const Args&, In<float>, Out<int>);
+  static void run(Gpu, const Args&, In<float>, Out<int>);
+  static void run(OpenCl, const Args&, ClView<float>, ClView<int>);
+};
+
+/// Lists the strongest candidates, in any order, and drops the weakest. The list has exactly the room for them, after
+/// one element that is workspace.
+struct Shortlist {
+  static constexpr auto name = "radio_clean_list";
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  struct Args {
+    int pixels = 0;
+    int first_pixel = 0;
+    int listed_key = 0;  ///< The least `magnitude_key` for the list,
+    int kept_key = 0;    ///< and to stay a candidate.
+  };
+  using Signature = void(Args, InOut<float>, Out<Spot>);
+  static Work work(const Args& a) { return {double(a.pixels)}; }
+  static Work operations(const Args&) { return {10}; }
+
+  static void run(Cpu, const Args&, InOut<float>, Out<Spot>);
+  static void run(Gpu, const Args&, InOut<float>, Out<Spot>);
+  static void run(OpenCl, const Args&, ClView<float>, ClView<Spot>);
+};
+
+/// Högbom's loop on the listed pixels alone. Ties go to the first pixel.
+///
+/// Tiles: the PSF; Shortlist's lists; room to keep the PSF's values at those pixels, for at least one source; and the
+/// result. That starts with the number of steps as a `pixel`, and goes on with each listed pixel's flux, in order.
+struct FindComponents {
+  static constexpr auto name = "radio_clean_find";
+  static constexpr int version = 1;
+  static constexpr Index lanes = 64;  ///< A source's values take a multiple of this.
+  struct Args {
+    int listed = 0;
+    int most_steps = 0;
+    float gain = 0;
+    float least = 0;  ///< It stops at a peak that is not between these.
+    float most = 0;
+  };
+  using Signature = void(Args, In<float>, Many<In<Spot>>, Part<float>, Out<Spot>);
+  /// The steps are not known beforehand. They are mostly about as many as the pixels.
+  static Work work(const Args& a) { return {double(a.listed) * std::min(a.listed, a.most_steps), double(a.listed)}; }
+  static Work operations(const Args&) { return {6, 500}; }
+
+  static void run(Cpu, const Args&, In<float>, const Many<In<Spot>>&, Part<float>, Out<Spot>);
+};
+
+/// Subtracts each source's flux times the PSF from the candidates of some rows. Tiles: the PSF, the sources, the rows.
+struct SubtractSources {
+  static constexpr auto name = "radio_clean_subtract";
+  static constexpr int version = 1;
+  static constexpr bool needs_double = true;
+  struct Args {
+    Box rows;
+    int sources = 0;
+    Index candidates = 0;  ///< About.
+  };
+  using Signature = void(Args, In<float>, In<Spot>, InOut<float>);
+  static Work work(const Args& a) { return {double(a.candidates) * a.sources, double(a.rows.size())}; }
+  static Work operations(const Args&) { return {8, 4}; }
+
+  static void run(Cpu, const Args&, In<float>, In<Spot>, InOut<float>);
+  static void run(Gpu, const Args&, In<float>, In<Spot>, InOut<float>);
+  static void run(OpenCl, const Args&, ClView<float>, ClView<Spot>, ClView<float>);
+};
+
+}  // namespace startile::radio::detail

@@ -1,0 +1,79 @@
+// Where a job's samples come from.
+#pragma once
+
+#include <mutex>
+#include <startile/tasks/radio/detail/plan.hpp>
+
+namespace startile::radio::detail {
+
+/// What is known of some samples once they are read.
+struct Tally {
+  Index samples = 0;
+  Index dropped = 0;
+  double weight = 0;
+  double w_least = HUGE_VAL;  ///< |w|, in wavelengths.
+  double w_most = 0;
+  double longest = 0;  ///< Of u² + v².
+
+  void add(const Tally& other);
+  /// Counts a row's usable samples, whose wavelengths per metre run from `lowest` to `highest`.
+  void add_row(const double* uvw, Index count, double weight_sum, double lowest, double highest) {
+    if (count == 0) return;
+    samples += count;
+    weight += weight_sum;
+    w_least = std::min(w_least, std::abs(uvw[2]) * lowest);
+    w_most = std::max(w_most, std::abs(uvw[2]) * highest);
+    longest = std::max(longest, (uvw[0] * uvw[0] + uvw[1] * uvw[1]) * highest * highest);
+  }
+};
+
+/// Of rows whose wavelengths per metre run from `lowest` to `highest`. Empty weights stand for 1.
+template <class V>
+Tally scan_rows(In<double> uvw, In<V> weights, Index channels, double lowest, double highest);
+
+/// Filled in by the tasks that take `done`.
+struct SharedTally {
+  std::mutex mutex;
+  Tally tally;
+
+  void add(const Tally& other) {
+    const std::lock_guard lock(mutex);
+    tally.add(other);
+  }
+};
+
+/// Some rows of one spectral window. Its tiles are those of samples.hpp.
+template <class V>
+struct Chunk {
+  Shape shape;  ///< Channels and rows.
+  Tile<const double> uvw;
+  Tile<const double> per_metre;
+  Tile<const V> weights;
+  Tile<const std::complex<V>> visibilities;
+  Tile<char> done;
+  Tile<V> own_weights = {};  ///< The same as `weights`, if the feed will change them.
+  std::shared_ptr<SharedTally> scan = std::make_shared<SharedTally>();
+};
+
+/// This rank's samples.
+template <class V>
+class Feed {
+ public:
+  Feed() = default;
+  Feed(const Feed&) = delete;
+  Feed& operator=(const Feed&) = delete;
+  virtual ~Feed() = default;
+
+  /// Cuts them into chunks of about this size, and returns their shapes.
+  virtual std::vector<Shape> cut(Index samples) = 0;
+  /// Before the first chunk is opened. True if every chunk must have been opened before any is weighted.
+  virtual bool begin() { return false; }
+  /// Submits what fills the chunk's tiles and tally. `group` will sort it. A chunk may be opened again.
+  virtual Chunk<V> open(Index chunk, int group) = 0;
+  /// Collective, when a pass's chunks are open. It may change their weights, and then tallies those again.
+  virtual void weigh(std::span<Chunk<V>>) {}
+  /// For `predict`: calls `make` with a tile for the chunk's result, and takes it from there.
+  virtual void fill(Index chunk, const std::function<void(const Tile<std::complex<V>>&)>& make) = 0;
+};
+
+}  // namespace startile::radio::detail

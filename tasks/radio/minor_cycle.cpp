@@ -1,0 +1,222 @@
+#include <bit>
+#include <numeric>
+#include <startile/codelets/radio/cleaning.hpp>
+#include <startile/codelets/radio/maths.hpp>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/radio/detail/minor_cycle.hpp>
+
+namespace startile::radio::detail {
+
+namespace {
+
+constexpr int octave = 1 << 23;  // Of keys.
+constexpr int fine_shift = 15;   // A histogram then spans 8 octaves.
+constexpr Index usual_list = 2048;
+constexpr float runaway = 4;  // A minor cycle whose peak grows by this has been misled by the PSF's edge.
+
+int key_of(float magnitude) { return Maths<float>::magnitude_key(magnitude); }
+
+}  // namespace
+
+template <class V>
+MinorCycle<V>::MinorCycle(Graph& graph, const Field& field, const Cleaning& cleaning, const Site& site)
+    : graph_(graph),
+      field_(field),
+      cleaning_(cleaning),
+      site_(site),
+      psf_(graph.tile_on<float>(site.group, {field.nx, field.ny})),
+      responses_(graph.tile_on<float>(0, {room_for_responses(field) + FindComponents::lanes})),
+      binning_{0, 0, key_of(HUGE_VALF), fine_shift},
+      is_finding_mask_(cleaning.auto_mask > 0) {}
+
+template <class V>
+void MinorCycle<V>::add_psf(const Band& band) {
+  graph_.submit<CopyMasked<V>>(Placement{site_.group}, {narrow(band.box.size()), narrow(band.box.y * field_.nx)},
+                               band.tile, graph_.tile<char>({0}), psf_);
+}
+
+template <class V>
+Index MinorCycle<V>::Area::down_to(int level) const {
+  return std::accumulate(counts.begin(), counts.begin() + level + 1, Index{0});
+}
+
+/// The cores share the candidates band by band, and a device takes them whole.
+template <class V>
+void MinorCycle<V>::copy_residual(bool is_masked) {
+  for (std::size_t b = 0; b < residual_.size(); ++b) {
+    const auto& [box, tile] = residual_[b];
+    const std::size_t own = site_.is_device ? 0 : b;
+    if (own == areas_.size()) {
+      const Box rows = site_.is_device ? Box{0, 0, field_.nx, field_.ny} : box;
+      areas_.push_back({rows, graph_.tile_on<float>(site_.group, {rows.nx, rows.ny})});
+    }
+    if (is_masked && b == masks_.size()) {
+      masks_.push_back(graph_.copy_of<char>(std::span(*cleaning_.mask).subspan(box.y * box.nx, box.size())));
+    }
+    graph_.submit<CopyMasked<V>>(Placement{site_.group},
+                                 {narrow(box.size()), narrow((box.y - areas_[own].box.y) * box.nx)}, tile,
+                                 is_masked ? masks_[b] : graph_.tile<char>({0}), areas_[own].tile);
+  }
+}
+
+/// CountLevels' results for the whole image.
+template <class V>
+std::vector<Index> MinorCycle<V>::count(const Binning& binning) {
+  std::vector<Tile<int>> tiles;
+  for (const Area& area : areas_) {
+    tiles.push_back(graph_.tile_on<int>(site_.group, {CountLevels::results}));
+    graph_.submit<CountLevels>(Placement{site_.group}, {narrow(area.box.size()), binning}, area.tile, tiles.back());
+  }
+  const std::vector<int> each = graph_.fetch(tiles);
+  std::vector<Index> all(CountLevels::results);
+  auto next = each.begin();
+  for (Area& area : areas_) {
+    area.counts.assign(next, next + CountLevels::results);
+    next += CountLevels::results;
+    for (int level = 0; level < LEVELS; ++level) all[level] += area.counts[level];
+    all[LEVELS] = std::max<Index>(all[LEVELS], area.counts[LEVELS]);
+  }
+  return all;
+}
+
+/// Of the candidates, or of their distances from `centre`. Each histogram spans one level of the one before.
+template <class V>
+float MinorCycle<V>::median(float centre, bool is_signed) {
+  Binning binning{centre, is_signed ? 1 : 0, std::numeric_limits<int>::max(), 0};
+  Index above = -1;
+  for (const int shift : {21, 10, 0}) {
+    binning.shift = shift;
+    const std::vector<Index> counts = count(binning);
+    if (above < 0) above = (std::accumulate(counts.begin(), counts.end() - 1, Index{0}) - 1) / 2;
+    if (counts[LEVELS] == 0) return 0;
+    Index level = 0;
+    while (counts[level] <= above) above -= counts[level++];
+    binning.top = static_cast<int>(binning.top - (level << shift));
+  }
+  return std::bit_cast<float>(binning.top >= 0 ? binning.top : binning.top ^ std::numeric_limits<int>::max());
+}
+
+/// From the median absolute deviation. Pixels beyond the horizon are 0, and do not count.
+template <class V>
+double MinorCycle<V>::robust_sigma() {
+  return 1.4826 * median(median(0, true), false);
+}
+
+/// Leaves a histogram with the peak in its upper half. The last one's range mostly does.
+template <class V>
+float MinorCycle<V>::find_peak() {
+  for (;;) {
+    counts_ = count(binning_);
+    const auto key = static_cast<int>(counts_[LEVELS]);
+    if (key > key_of(1e37F))
+      throw InputError("CLEAN has diverged, or the visibilities are too large for it: lower `--gain` or `--mgain`");
+    peak_ = key < key_of(1e-30F) ? 0 : std::bit_cast<float>(key);  // A device may take the least floats for 0.
+    if (peak_ == 0 || Maths<float>::level_of(binning_, key) < LEVELS * 5 / 8) return peak_;
+    binning_.top = key + octave / 2;
+  }
+}
+
+template <class V>
+int MinorCycle<V>::level_of(float magnitude) const {
+  return static_cast<int>(std::min<unsigned>(Maths<float>::level_of(binning_, key_of(magnitude)), LEVELS));
+}
+
+template <class V>
+void MinorCycle<V>::keep_to(const SkyModel& model) {
+  auto mask = std::make_shared<std::vector<char>>(field_.nx * field_.ny);
+  for (const Component& component : model) (*mask)[component.pixel] = 1;
+  cleaning_.mask = std::move(mask);
+  masks_.clear();
+  is_finding_mask_ = false;
+}
+
+/// One round, on the candidates down to this level. Returns the sources that it found.
+template <class V>
+std::vector<Spot> MinorCycle<V>::search(int last_level, float least, float most, Cleaned& cleaned) {
+  const int listed_key = std::max(1, binning_.top - ((last_level + 1) << fine_shift) + 1);
+  std::vector<Tile<Spot>> lists;
+  Index listed = 0;
+  for (const Area& area : areas_) {
+    listed += area.down_to(last_level);
+    lists.push_back(graph_.tile_on<Spot>(site_.group, {1 + area.down_to(last_level)}));
+    graph_.submit<Shortlist>(Placement{site_.group},
+                             {narrow(area.box.size()), narrow(area.box.y * field_.nx), listed_key, key_of(least)},
+                             area.tile, lists.back());
+  }
+  if (const Index one = round_up(listed, FindComponents::lanes); one > responses_.size())
+    responses_ = graph_.tile_on<float>(0, {one});
+  const Tile<Spot> result = graph_.tile_on<Spot>(0, {1 + listed});
+  const FindComponents::Args args{
+      narrow(listed), narrow(std::min<Index>(cleaning_.most_components - cleaned.components, 1 << 30)),
+      static_cast<float>(cleaning_.gain), std::max(least, std::bit_cast<float>(listed_key)), most};
+  graph_.submit<FindComponents>(args, psf_, lists, responses_, result);
+
+  std::vector<Spot> found = graph_.fetch(result);
+  cleaned.components += found[0].pixel;
+  std::erase_if(found, [](const Spot& spot) { return spot.value == 0; });
+  SkyModel more;
+  more.reserve(found.size());
+  for (const Spot& spot : found) more.push_back({spot.pixel, spot.value});
+  add_to(cleaned.model, more);
+  return found;
+}
+
+template <class V>
+void MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
+  const float most = runaway * peak_;
+  for (Index wanted = usual_list; peak_ >= least && peak_ <= most && peak_ > 0; find_peak()) {
+    const int lowest = level_of(least);
+    int last = level_of(peak_);
+    for (Index listed = counts_[last]; last < std::min(lowest, LEVELS - 1) && listed + counts_[last + 1] <= wanted;)
+      listed += counts_[++last];
+    const Index before = cleaned.components;
+    const std::vector<Spot> found = search(last, least, most, cleaned);
+    if (last == lowest || found.empty() || cleaned.components == cleaning_.most_components) return;
+    // A broad PSF fills the list with one source, and its rounds are then too short to repay a visit to every pixel.
+    if (cleaned.components - before < 64) wanted = std::min(2 * wanted, 64 * usual_list);
+    const Tile<Spot> sources = graph_.copy_of<Spot>(found);
+    for (const Area& area : areas_) {
+      graph_.submit<SubtractSources>(Placement{site_.group},
+                                     {area.box, narrow(std::ssize(found)), area.down_to(std::min(lowest, LEVELS - 1))},
+                                     psf_, sources, area.tile);
+    }
+  }
+}
+
+template <class V>
+bool MinorCycle<V>::improve(Cleaned& cleaned) {
+  if (cleaned.components == cleaning_.most_components ||
+      (cleaning_.most_cycles > 0 && cleaned.major_cycles == cleaning_.most_cycles))
+    return false;
+  if (is_finding_mask_ && reached_limit_) keep_to(cleaned.model);
+  const bool needs_sigma = is_finding_mask_ || cleaning_.auto_threshold > 0;
+  if (needs_sigma || !cleaning_.mask) copy_residual(false);
+  const double sigma = needs_sigma ? robust_sigma() : 0;
+  const auto limit = [&] {
+    return std::max(cleaning_.threshold,
+                    sigma * std::max(cleaning_.auto_threshold, is_finding_mask_ ? cleaning_.auto_mask : 0));
+  };
+  if (cleaning_.mask) copy_residual(true);
+  if (find_peak() <= limit() && is_finding_mask_) {
+    keep_to(cleaned.model);
+    copy_residual(true);
+    find_peak();
+  }
+  if (peak_ <= limit()) return false;
+
+  const double least = std::max(limit(), (1 - cleaning_.major_gain) * peak_);
+  reached_limit_ = least == limit();
+  const Index before = cleaned.components;
+  clean_down_to(static_cast<float>(least), cleaned);
+  if (cleaned.components == before) return false;
+  // The residual must be that of the model as it is written.
+  for (Component& component : cleaned.model) component.flux = static_cast<V>(component.flux);
+  ++cleaned.major_cycles;
+  residual_.clear();
+  return true;
+}
+
+template class MinorCycle<float>;
+template class MinorCycle<double>;
+
+}  // namespace startile::radio::detail
