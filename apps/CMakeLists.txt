@@ -17,7 +17,7 @@ set_source_files_properties(formats/radio/measurement_set.cpp PROPERTIES COMPILE
 target_link_options(startile_radio_files PRIVATE LINKER:--no-undefined)
 
 add_executable(startile
-  cli/bench.cpp cli/command.cpp cli/devices.cpp cli/image_files.cpp cli/image_job.cpp cli/invocation.cpp
+  cli/bench.cpp cli/command.cpp cli/devices.cpp cli/fpga.cpp cli/image_files.cpp cli/image_job.cpp cli/invocation.cpp
   cli/lens.cpp cli/lens_maps.cpp cli/lens_points.cpp cli/main.cpp cli/models.cpp cli/radio.cpp
   cli/radio_image.cpp cli/radio_predict.cpp
   bench/empty_tasks.cpp bench/lens.cpp bench/plain_grid.cpp bench/plain_projection.cpp bench/radio.cpp)

@@ -13,7 +13,9 @@
 //   };
 //
 // A back end is offered if it has a `run`. Optional: `variant(Args)`, a string for whatever else picks a model;
-// `operations(Args)`, see ModelId; and `needs_double`, which keeps it off OpenCL devices without that.
+// `operations(Args)`, see ModelId; and `needs_double`, which keeps it off OpenCL devices without that. A codelet with
+// a `run(Fpga, …)`, which takes ClViews too, has `fpga_kernel(Args)`: that kernel's name, or "" if it cannot take
+// those.
 #pragma once
 
 #include <startile/runtime/detail/task.hpp>
@@ -107,11 +109,12 @@ class CodeletTask<C, void(Args, Parameters...)> final : public Task {
   static constexpr bool on_cpu = offers<Cpu, Parameters...>;
   static constexpr bool on_gpu = has_gpu_kernels && offers<Gpu, Parameters...>;
   static constexpr bool on_opencl = offers<OpenCl, typename Binder<Parameters>::OnOpenCl...>;
+  static constexpr bool on_fpga = offers<Fpga, typename Binder<Parameters>::OnOpenCl...>;
 
  public:
   static constexpr unsigned kinds = (on_cpu ? kind_bit(Kind::cpu) : 0) |
                                     (on_gpu ? kind_bit(Kind::cuda) | kind_bit(Kind::hip) : 0) |
-                                    (on_opencl ? kind_bit(Kind::opencl) : 0);
+                                    (on_opencl ? kind_bit(Kind::opencl) : 0) | (on_fpga ? kind_bit(Kind::fpga) : 0);
 
   template <class... Tiles>
   explicit CodeletTask(const Args& args, const Tiles&... tiles) : args_(args) {
@@ -126,10 +129,10 @@ class CodeletTask<C, void(Args, Parameters...)> final : public Task {
     if constexpr (on_gpu) run_on_pointers(gpu, views);
   }
   void run([[maybe_unused]] OpenCl cl, [[maybe_unused]] const RawView* views) override {
-    if constexpr (on_opencl) {
-      [[maybe_unused]] Cursor next{views, list_sizes.data()};
-      call(cl, std::tuple<typename Binder<Parameters>::OnOpenCl...>{Binder<Parameters>::cl_view(next)...});
-    }
+    if constexpr (on_opencl) run_on_buffers(cl, views);
+  }
+  void run([[maybe_unused]] Fpga fpga, [[maybe_unused]] const RawView* views) override {
+    if constexpr (on_fpga) run_on_buffers(fpga, views);
   }
 
  private:
@@ -138,6 +141,11 @@ class CodeletTask<C, void(Args, Parameters...)> final : public Task {
   void run_on_pointers(W worker, [[maybe_unused]] const RawView* views) {
     [[maybe_unused]] Cursor next{views, list_sizes.data()};
     call(worker, std::tuple<Parameters...>{Binder<Parameters>::view(next)...});
+  }
+  template <class W>
+  void run_on_buffers(W worker, [[maybe_unused]] const RawView* views) {
+    [[maybe_unused]] Cursor next{views, list_sizes.data()};
+    call(worker, std::tuple<typename Binder<Parameters>::OnOpenCl...>{Binder<Parameters>::cl_view(next)...});
   }
   template <class W, class Views>
   void call(W worker, const Views& views) {
@@ -174,6 +182,7 @@ Load load_of(const typename C::Args& args) {
   if constexpr (requires { C::variant(args); }) load.model.variant = C::variant(args);
   if constexpr (requires { C::operations(args); }) load.model.operations = C::operations(args);
   if constexpr (requires { C::needs_double; }) load.needs_double = C::needs_double;
+  if constexpr (requires { C::fpga_kernel(args); }) load.fpga_kernel = C::fpga_kernel(args);
   return load;
 }
 

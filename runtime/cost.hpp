@@ -32,6 +32,7 @@ struct Load {
   unsigned kinds = 1;     ///< The kinds of worker that have a kernel: see `kind_bit`.
   bool needs_double = false;
   bool is_io = false;
+  std::string fpga_kernel = {};  ///< Empty if an FPGA has no form for these arguments.
 
   [[nodiscard]] Load times(double factor) const {
     Load load = *this;
@@ -43,7 +44,7 @@ struct Load {
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(model, work, bytes_up, bytes_down, kinds, needs_double, is_io);
+    visit(model, work, bytes_up, bytes_down, kinds, needs_double, is_io, fpga_kernel);
   }
 };
 

@@ -5,12 +5,14 @@
 namespace startile {
 
 const char* kind_name(Kind kind) {
-  constexpr std::array names{"cpu", "cuda", "hip", "opencl"};
+  constexpr std::array names{"cpu", "cuda", "hip", "opencl", "fpga"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
 bool Rank::takes(std::size_t group, const Load& load) const {
   const auto able = [&](const WorkerGroup& g) {
+    if (g.kind == Kind::fpga && load.fpga_kernel.empty()) return false;
+    if (!g.kernels.empty()) return std::count(g.kernels.begin(), g.kernels.end(), load.fpga_kernel) > 0;
     return (load.kinds & kind_bit(g.kind)) != 0 && (g.has_double || !load.needs_double);
   };
   if (!able(groups[group])) return false;

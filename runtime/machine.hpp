@@ -13,9 +13,10 @@ namespace detail {
 class Models;
 }
 
-enum class Kind { cpu, cuda, hip, opencl };
+enum class Kind { cpu, cuda, hip, opencl, fpga };
 
 constexpr unsigned kind_bit(Kind kind) { return 1U << static_cast<unsigned>(kind); }
+constexpr bool uses_opencl(Kind kind) { return kind == Kind::opencl || kind == Kind::fpga; }
 const char* kind_name(Kind kind);
 
 /// Workers that are alike: a rank's CPU workers, or one accelerator.
@@ -30,10 +31,11 @@ struct WorkerGroup {
   bool has_double = true;
   bool on_host = true;  ///< It uses the host's cores and memory, as PoCL does.
   Index memory_bytes = 0;
+  std::vector<std::string> kernels = {};  ///< Those of an FPGA's bitstream. Without one it compiles any.
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(kind, name, simd, index, count, busy, computes, has_double, on_host, memory_bytes);
+    visit(kind, name, simd, index, count, busy, computes, has_double, on_host, memory_bytes, kernels);
   }
 };
 

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
+#include <startile/runtime/detail/bitstream.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/model_store.hpp>
 #include <startile/runtime/detail/session_state.hpp>
 #include <startile/runtime/detail/tile_interface.hpp>
+#include <startile/runtime/error.hpp>
 
 namespace startile {
 
@@ -39,6 +41,15 @@ void measure_link(SessionState& state, int worker, std::vector<Observation>& obs
   }
   observations.push_back(up);
   observations.push_back(down);
+}
+
+/// Programs this rank's FPGAs, and notes what they then hold.
+void load_bitstream(const std::filesystem::path& path, Engine& engine, Rank& rank) {
+  if (path.empty() || rank.groups.back().kind != Kind::fpga) return;
+  const Bitstream bitstream(path);
+  for (WorkerSlot& worker : engine.workers) {
+    if (worker.group > 0) rank.groups[worker.group].kernels = bitstream.load(worker.cache, worker.device);
+  }
 }
 
 /// Hosts may have stores of their own. All ranks must predict alike, so they pool what they know of their devices.
@@ -84,14 +95,20 @@ Session::Session(const SessionOptions& options) : state_(std::make_unique<Sessio
   state.machine.models = std::make_shared<const Models>(state.loaded);
 
   const Host host;
-  const Allotment allotment = allot(options, host, state.ranks, state.machine, state.warnings);
+  Allotment allotment = allot(options, host, state.ranks, state.machine, state.warnings);
   const double start = now();
   state.ranks.together([&] { state.engine.emplace(allotment, host, options.sched); });
   const double start_seconds = now() - start + allotment.probe_seconds;
   Engine& engine = *state.engine;
+  state.ranks.together([&] { load_bitstream(options.bitstream, engine, allotment.rank); });
   engine.connect(state.ranks);
   state.pool.emplace(engine, allotment.rank.memory_bytes * 3 / 4);
   state.machine.ranks = state.ranks.all_gather(allotment.rank);
+  state.ranks.together([&] {
+    const auto has_fpga = [](const Rank& rank) { return rank.groups.back().kind == Kind::fpga; };
+    if (!options.bitstream.empty() && std::ranges::none_of(state.machine.ranks, has_fpga))
+      throw InputError("`--bitstream` needs `--devices fpga`");
+  });
   state.machine.models = std::make_shared<const Models>(pooled_models(state.ranks, state.loaded, allotment.rank));
 
   std::vector<Observation> observations;

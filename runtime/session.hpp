@@ -37,6 +37,7 @@ struct SessionOptions {
   std::optional<Ranks> ranks = {};  ///< By default, all that were launched.
   /// The work to come, if it is known. `auto` then leaves out a device whose start would cost more than it saves.
   std::vector<Load> expected = {};
+  std::filesystem::path bitstream = {};  ///< For `fpga` workers, which then take only the kernels that it holds.
 };
 
 /// Starting and ending are collective. After an error that is not `on_every_rank`, end the job with `Ranks::abort`.

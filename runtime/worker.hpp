@@ -27,6 +27,24 @@ struct ClArgument {
   std::size_t bytes;
 };
 
+template <class T>
+void append(std::vector<ClArgument>& list, const T& value) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  list.push_back({&value, sizeof value});
+}
+template <class T>
+void append(std::vector<ClArgument>& list, const ClView<T>& view) {
+  list.push_back({&view.buffer, sizeof view.buffer});
+  append(list, view.offset);
+}
+/// It points to the values, which must outlive it.
+template <class... Values>
+std::vector<ClArgument> cl_arguments(const Values&... values) {
+  std::vector<ClArgument> list;
+  (append(list, values), ...);
+  return list;
+}
+
 }  // namespace detail
 
 class Worker {
@@ -81,26 +99,39 @@ class OpenCl : public Worker {
   /// Enqueues a kernel and returns. Values are passed as they are, and a ClView as two arguments.
   template <class... Arguments>
   void launch(const ClProgram& program, const char* kernel, const ClRange& range, const Arguments&... arguments) const {
-    std::vector<detail::ClArgument> list;
-    (append(list, arguments), ...);
-    enqueue(program, kernel, range, list);
+    enqueue(program, kernel, range, detail::cl_arguments(arguments...));
   }
 
   /// The worker's cl_command_queue, which also leads to its context and device, for a library that enqueues itself.
   [[nodiscard]] void* queue() const;
 
  private:
-  template <class T>
-  static void append(std::vector<detail::ClArgument>& list, const T& value) {
-    static_assert(std::is_trivially_copyable_v<T>);
-    list.push_back({&value, sizeof value});
-  }
-  template <class T>
-  static void append(std::vector<detail::ClArgument>& list, const ClView<T>& view) {
-    list.push_back({&view.buffer, sizeof view.buffer});
-    append(list, view.offset);
-  }
   void enqueue(const ClProgram& program, const char* kernel, const ClRange& range,
+               const std::vector<detail::ClArgument>& arguments) const;
+
+  int device_;
+};
+
+/// Single-work-item kernels in OpenCL C that needs no options. A kernel's name ends in `_v` and its version, which must
+/// be raised when its arguments or results change: that is how an outdated bitstream is known.
+struct FpgaProgram {
+  std::string name;
+  std::string source;
+  std::vector<std::string> kernels;
+};
+
+class Fpga : public Worker {
+ public:
+  Fpga(detail::WorkerCache& cache, int device) : Worker(cache), device_(device) {}
+
+  /// As OpenCl's, for one work item. The kernel comes from the session's bitstream, if it has one.
+  template <class... Arguments>
+  void launch(const FpgaProgram& program, const std::string& kernel, const Arguments&... arguments) const {
+    enqueue(program, kernel, detail::cl_arguments(arguments...));
+  }
+
+ private:
+  void enqueue(const FpgaProgram& program, const std::string& kernel,
                const std::vector<detail::ClArgument>& arguments) const;
 
   int device_;

@@ -1,9 +1,9 @@
 find_package(GTest REQUIRED)
 
 add_executable(startile_tests
-  support/main.cpp reference/lens.cpp reference/radio.cpp
+  support/main.cpp reference/clean.cpp reference/lens.cpp reference/projection.cpp reference/radio.cpp
   runtime/fault_test.cpp runtime/graph_test.cpp runtime/models_test.cpp runtime/planning_test.cpp
-  tasks/lens_test.cpp tasks/radio_test.cpp)
+  tasks/clean_test.cpp tasks/lens_test.cpp tasks/projection_test.cpp tasks/radio_test.cpp)
 startile_gpu_sources(startile_tests runtime/fault_gpu.cu)
 target_compile_options(startile_tests PRIVATE -O1)
 target_link_libraries(startile_tests PRIVATE startile_formats GTest::gtest)
@@ -32,6 +32,7 @@ endif()
 startile_test(opencl ${on_devices} --devices opencl)
 startile_test(opencl-two-devices ${on_devices} --devices opencl ENVIRONMENT "POCL_DEVICES=pthread pthread")
 startile_test(cpu-and-opencl ${on_devices} --devices cpu,opencl)
+startile_test(fpga ${on_devices} --devices fpga:0)
 startile_test(two-ranks ${MPIEXEC_EXECUTABLE} -n 2 ${on_devices})
 startile_test(three-ranks-mixed ${MPIEXEC_EXECUTABLE}
   -n 1 ${on_devices} : -n 1 ${on_devices} --devices opencl : -n 1 ${on_devices} --devices cpu,opencl --threads 2)

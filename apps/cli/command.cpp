@@ -86,6 +86,7 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
                        fmt::format("startile {} ({} flavour, StarPU {})", version(), flavour(), starpu_version()));
   std::map<std::vector<std::string>, CLI::App*> apps{{{}, &top}};
   apps[{"lens"}] = top.add_subcommand("lens", "Strong lensing by galaxy clusters, from Lenstool models");
+  apps[{"fpga"}] = top.add_subcommand("fpga", "Sources and bitstreams for --devices fpga");
   std::map<const Option*, CLI::Option*> declared;
   for (const Command& command : commands) {
     CLI::App* parent = apps.at({command.path.begin(), command.path.end() - 1});
@@ -140,12 +141,14 @@ std::vector<Option> operator+(std::vector<Option> first, const std::vector<Optio
 Option json_option() { return {"--json", "", "JSON instead of a table"}; }
 
 std::vector<Option> worker_options() {
-  return {{"--devices", "LIST",
-           "Where to compute: auto (the default), or any of cpu, cuda, hip, opencl, each with an optional :INDEX"},
-          {"--threads", "N", "CPU workers per rank (default: the cores that it may use)"},
-          {"--simd", "NAME", "Caps the instruction set: scalar, sse4, avx2, avx512 or neon"},
-          {"--models", "DIR", "The store of performance models (default: $STARTILE_MODELS, else ~/.cache/startile)"},
-          {"--no-mpi", "", "Run on its own, even under a launcher"}};
+  return {
+      {"--devices", "LIST",
+       "Where to compute: auto (the default), or any of cpu, cuda, hip, opencl, fpga, each with an optional :INDEX"},
+      {"--bitstream", "FILE", "Compiled kernels for fpga. What it does not hold runs on the CPUs"},
+      {"--threads", "N", "CPU workers per rank (default: the cores that it may use)"},
+      {"--simd", "NAME", "Caps the instruction set: scalar, sse4, avx2, avx512 or neon"},
+      {"--models", "DIR", "The store of performance models (default: $STARTILE_MODELS, else ~/.cache/startile)"},
+      {"--no-mpi", "", "Run on its own, even under a launcher"}};
 }
 
 std::vector<Option> computing_options() {

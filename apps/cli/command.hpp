@@ -61,6 +61,8 @@ Command lens_points_command();
 Command image_command();
 Command predict_command();
 Command devices_command();
+Command fpga_export_command();
+Command fpga_compile_command();
 Command bench_command();
 Command models_command();
 Command models_export_command();

@@ -3,7 +3,9 @@
 
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <startile/apps/cli/fpga.hpp>
 #include <startile/apps/cli/invocation.hpp>
+#include <startile/runtime/detail/bitstream.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/report.hpp>
@@ -98,7 +100,8 @@ SessionOptions Invocation::session_options(Index memory_mib) const {
           .sched = arguments_.text("--sched"),
           .memory_bytes = arguments_.count("--memory", memory_mib, 1, Index{1} << 40) << 20,
           .models = arguments_.text("--models"),
-          .ranks = ranks_};
+          .ranks = ranks_,
+          .bitstream = arguments_.text("--bitstream")};
 }
 
 void Invocation::read(const std::function<void()>& step) {
@@ -116,6 +119,7 @@ void Invocation::check_same(const std::string& input, std::span<const std::byte>
 }
 
 Outputs& Invocation::open_outputs(std::vector<std::filesystem::path> inputs) {
+  if (arguments_.has("--bitstream")) inputs.emplace_back(arguments_.text("--bitstream"));
   outputs_.emplace(ranks_, std::move(inputs));
   if (arguments_.has("--report")) report_ = outputs_->create(arguments_.text("--report"));
   if (arguments_.has("--trace")) trace_ = outputs_->create(arguments_.text("--trace"));
@@ -126,6 +130,10 @@ Session& Invocation::start(std::vector<Load> expected, Index memory_mib) {
   SessionOptions options = session_options(memory_mib);
   options.expected = std::move(expected);
   session_.emplace(options);
+  ranks_.together([&] {
+    const WorkerGroup last = session_->machine().ranks[ranks_.rank()].groups.back();
+    if (!last.kernels.empty()) detail::check_kernels(options.bitstream, last.kernels, fpga_programs());
+  });
   log("started the workers");
   return *session_;
 }
@@ -150,6 +158,11 @@ void Invocation::finish(const Run& run, const nlohmann::ordered_json& own_keys) 
     report_->append(json_text(json));
   });
   outputs_->commit();
+  const auto is_fpga = [](const WorkerRow& row) { return row.group.kind == Kind::fpga; };
+  const auto worked = [&](const WorkerRow& row) { return is_fpga(row) && row.tasks > 0; };
+  if (std::ranges::any_of(run.workers, is_fpga) && std::ranges::none_of(run.workers, worked)) {
+    warn({"the FPGA ran nothing: it has no kernel for this job and accuracy, or the CPUs were much faster"});
+  }
   log("wrote the outputs");
   if (is_watched() || (ranks_.is_root() && arguments_.has("--log"))) to_stderr(summary(run, now() - started_));
 }

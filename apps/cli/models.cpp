@@ -27,7 +27,9 @@ void add_defaults(Models& models, const Machine& machine) {
     for (const WorkerGroup& group : rank.groups) {
       for (const Load& load : loads) {
         const Model model = models.find(load.model, group);
-        if (model.source == Source::guess) models.set({ModelKey::of(load.model, group), model});
+        const bool has_kernel =
+            (load.kinds & kind_bit(group.kind)) != 0 && (group.kind != Kind::fpga || !load.fpga_kernel.empty());
+        if (model.source == Source::guess && has_kernel) models.set({ModelKey::of(load.model, group), model});
       }
     }
   }

@@ -72,6 +72,11 @@ Outcome sum_up(Invocation& invocation, const std::vector<Outcome>& outcomes) {
     all.summary.weight_sum += each.summary.weight_sum;
     all.cleaned.components += each.cleaned.components;
     all.cleaned.major_cycles += each.cleaned.major_cycles;
+    if (each.cleaned.last_peak > each.cleaned.first_peak) {
+      invocation.warn(
+          {"CLEAN has diverged, and its residual is worse than the dirty image: lower `--mgain` or `--gain`, or use a "
+           "larger image or more uniform weights"});
+    }
     if (each.summary.weight_sum > 0) continue;
     invocation.warn(
         {fmt::format("output channel {} has no usable samples: its images are 0", &each - outcomes.data())});

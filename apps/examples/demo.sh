@@ -14,5 +14,6 @@ show devices
 show lens maps "$examples/cluster.par" -o "$out/cluster" --zs 2 --size 2000 --png --log
 show lens points "$examples/cluster.par" "$examples/points.txt" --zs column --quiet
 "$(dirname "$startile")/startile_observe" "$out/galaxy.binMS"
-show image "$out/galaxy.binMS" -o "$out/galaxy" --size 512 --scale 4asec --weight briggs --centre 114.6,-45 --png --log
+show image "$out/galaxy.binMS" -o "$out/galaxy" --size 512 --scale 4asec --weight briggs --centre 114.6,-45 \
+  --niter 30000 --auto-threshold 3 --png --log
 printf '\nThe images are %s/*.fits, and %s/cluster.png and %s/galaxy.png show them.\n' "$out" "$out" "$out"

@@ -52,6 +52,9 @@ Work pair_operations(int want) {
   return {pair, 2 * pair, 10};
 }
 
+/// In float, and in double.
+const std::vector<FpgaProgram>& fpga_programs();
+
 /// Writes a plane for each map that is asked for, in the order of the MAP_ values.
 template <class T>
 struct EvaluateGrid {
@@ -70,12 +73,15 @@ struct EvaluateGrid {
     return std::string((want & WANT_DEFLECTION) != 0 ? "a" : "") + ((want & WANT_HESSIAN) != 0 ? "h" : "") +
            ((want & WANT_POTENTIAL) != 0 ? "p" : "");
   }
+  static const FpgaProgram& fpga_program() { return fpga_programs()[sizeof(T) == 8 ? 1 : 0]; }
+  static std::string fpga_kernel(const Args&) { return fpga_program().kernels[0]; }
   static Work work(const Args& a) { return pair_work(a.pixels.size(), a.halos, std::popcount(a.maps)); }
   static Work operations(const Args& a) { return pair_operations<T>(wanted_for(a.maps)); }
 
   static void run(Cpu, const Args& a, In<Entry<T>> halos, Out<T> maps);
   static void run(Gpu gpu, const Args& a, In<Entry<T>> halos, Out<T> maps);
   static void run(OpenCl cl, const Args& a, ClView<Entry<T>> halos, ClView<T> maps);
+  static void run(Fpga fpga, const Args& a, ClView<Entry<T>> halos, ClView<T> maps);
 };
 
 /// Adds one lens plane to all the maps at some points. `points` has planes of x, y and the distance ratio.

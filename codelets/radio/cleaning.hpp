@@ -69,11 +69,14 @@ struct Shortlist {
 /// Högbom's loop on the listed pixels alone. Ties go to the first pixel.
 ///
 /// Tiles: the PSF; Shortlist's lists; room to keep the PSF's values at those pixels, for at least one source; and the
-/// result. That starts with the number of steps as a `pixel`, and goes on with each listed pixel's flux, in order.
+/// result. That starts with the number of steps and the last `most`, and goes on with each listed pixel's flux, in
+/// order.
 struct FindComponents {
   static constexpr auto name = "radio_clean_find";
   static constexpr int version = 1;
   static constexpr Index lanes = 64;  ///< A source's values take a multiple of this.
+  /// `most` falls to this multiple of the lowest peak. A loop whose peak grows again has been misled by the PSF's edge.
+  static constexpr float runaway = 1.5;
   struct Args {
     int listed = 0;
     int most_steps = 0;

@@ -160,13 +160,15 @@ inline void find_components(const FindComponents::Args& a, const In<float>& psf,
   Listed listed(spots, psf, room);
   std::vector<double> fluxes(spots.size());
   int steps = 0;
+  float most = a.most;
   for (int peak = listed.subtract(0, 0); steps < a.most_steps; ++steps) {
     const float value = listed.value(peak);
-    if (!(std::abs(value) >= a.least && std::abs(value) <= a.most)) break;
+    if (!(std::abs(value) >= a.least && std::abs(value) <= most)) break;
+    most = std::min(most, FindComponents::runaway * std::abs(value));
     fluxes[peak] += a.gain * value;
     peak = listed.subtract(peak, a.gain * value);
   }
-  result(0) = {steps, 0};
+  result(0) = {steps, most};
   for (int k = 0; k < a.listed; ++k) result(k + 1) = {spots[k].pixel, static_cast<float>(fluxes[k])};
 }
 

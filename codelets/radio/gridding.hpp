@@ -37,6 +37,11 @@ struct GridArgs {
   [[nodiscard]] Index workspace() const;
 };
 
+/// W-stacking's, and w-projection's.
+const std::vector<FpgaProgram>& fpga_programs();
+/// The kernel for either method. There are none in double, or for w-stacking wider than FOOTPRINT.
+std::string fpga_gridder(const GridArgs& a, bool is_gridding, bool is_double);
+
 /// Gives the segments their bins, and returns how many there are.
 Index assign_bins(const Geometry& geometry, std::vector<Segment>& segments);
 
@@ -49,12 +54,15 @@ struct Grid {
   using Args = GridArgs;
   using Complex = std::complex<T>;
   using Signature = void(Args, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
+  static std::string fpga_kernel(const Args& a) { return fpga_gridder(a, true, sizeof(T) == 8); }
   static Work work(const Args& a) { return a.work(); }
   static Work operations(const Args&) { return {sizeof(T) / 6.0, 150, 2 * sizeof(T)}; }
 
   static void run(Cpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
   static void run(Gpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
   static void run(OpenCl, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
+                  ClView<int>);
+  static void run(Fpga, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
                   ClView<int>);
 };
 
@@ -68,12 +76,15 @@ struct Degrid {
   using Args = GridArgs;
   using Complex = std::complex<T>;
   using Signature = typename Grid<T>::Signature;
+  static std::string fpga_kernel(const Args& a) { return fpga_gridder(a, false, sizeof(T) == 8); }
   static Work work(const Args& a) { return a.work(); }
   static Work operations(const Args& a) { return Grid<T>::operations(a); }
 
   static void run(Cpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
   static void run(Gpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
   static void run(OpenCl, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
+                  ClView<int>);
+  static void run(Fpga, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
                   ClView<int>);
 };
 

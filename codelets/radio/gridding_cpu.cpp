@@ -330,7 +330,7 @@ void walk_segments(const GridArgs& a, const In<T>& taps, const In<Segment>& segm
     return std::get < is_gridding ? 0 : 1 > (std::pair(for_gridding, for_degridding));
   };
   Walker<T, width, is_gridding, is_narrow> walker(a, taps.data, pick(to, from));
-  for_each_orderable(segments, [&](const Segment& segment, int done, int count) HWY_ATTR {
+  for_each_part(segments, index_mask, [&](const Segment& segment, int done, int count) HWY_ATTR {
     const Index start = is_gridding ? segment.from : segment.first;
     walker.walk(segment, positions.data + segment.from + done, pick(from, to) + start + done, count, order);
   });

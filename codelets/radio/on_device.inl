@@ -68,11 +68,6 @@ void order_by_cell(const Device& device, const GridArgs& a, const DeviceIn<Segme
             narrow(at.order));
 }
 
-Projecting projecting(const GridArgs& a, Index segments) {
-  return {a.patch,           a.geometry.oversample, a.geometry.reach,
-          narrow(a.samples), narrow(segments - 1),  narrow(GridWorkspace(a).order)};
-}
-
 /// Orders the samples by cell, and calls `launch(Sweep)` for each cube of taps.
 template <class T, class Launch>
 void sweep_cubes(const Device& device, const GridArgs& a, const DeviceIn<Segment>& segments,

@@ -43,6 +43,12 @@ struct MakeKernels {
   static void run(Cpu, const Args&, Out<std::complex<T>>);
 };
 
+/// `segments` counts the empty one at the end.
+inline Projecting projecting(const GridArgs& a, Index segments) {
+  return {a.patch,           a.geometry.oversample, a.geometry.reach,
+          narrow(a.samples), narrow(segments - 1),  narrow(GridWorkspace(a).order)};
+}
+
 /// Tiles: the kernels, their table, and then as for Grid.
 template <class T>
 struct Project {
@@ -53,6 +59,7 @@ struct Project {
   using Complex = std::complex<T>;
   using Signature = void(Args, In<Projector>, In<Complex>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>,
                          Scratch<int>);
+  static std::string fpga_kernel(const Args& a) { return fpga_gridder(a, true, sizeof(T) == 8); }
   static Work work(const Args& a) { return a.work(); }
   static Work operations(const Args&) { return {sizeof(T) / 1.5, 80, 2 * sizeof(T)}; }
 
@@ -61,6 +68,8 @@ struct Project {
   static void run(Gpu, const Args&, In<Projector>, In<Complex>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>,
                   Scratch<int>);
   static void run(OpenCl, const Args&, ClView<Projector>, ClView<Complex>, ClView<Segment>, ClView<Located<T>>,
+                  ClView<Complex>, ClView<Complex>, ClView<int>);
+  static void run(Fpga, const Args&, ClView<Projector>, ClView<Complex>, ClView<Segment>, ClView<Located<T>>,
                   ClView<Complex>, ClView<Complex>, ClView<int>);
 };
 
@@ -73,6 +82,7 @@ struct Deproject {
   using Args = GridArgs;
   using Complex = std::complex<T>;
   using Signature = typename Project<T>::Signature;
+  static std::string fpga_kernel(const Args& a) { return fpga_gridder(a, false, sizeof(T) == 8); }
   static Work work(const Args& a) { return a.work(); }
   static Work operations(const Args& a) { return Project<T>::operations(a); }
 
@@ -81,6 +91,8 @@ struct Deproject {
   static void run(Gpu, const Args&, In<Projector>, In<Complex>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>,
                   Scratch<int>);
   static void run(OpenCl, const Args&, ClView<Projector>, ClView<Complex>, ClView<Segment>, ClView<Located<T>>,
+                  ClView<Complex>, ClView<Complex>, ClView<int>);
+  static void run(Fpga, const Args&, ClView<Projector>, ClView<Complex>, ClView<Segment>, ClView<Located<T>>,
                   ClView<Complex>, ClView<Complex>, ClView<int>);
 };
 

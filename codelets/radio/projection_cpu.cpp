@@ -19,7 +19,7 @@ namespace startile::radio::detail::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int block_size = 64;  // Samples whose stamps are found together.
-constexpr int ahead = 4;        // A stamp is fetched this many samples before its turn.
+constexpr int ahead = 2;        // A stamp is fetched this many samples before its turn.
 
 template <class T>
 struct Table {
@@ -57,6 +57,7 @@ class SubTile {
         cells_(pitch_ * (sub_side + 2 * a.geometry.reach)) {}
 
   void add(const Segment& segment, const Located<T>* positions, const Complex* values, int count, CellOrder& order) {
+    for (int k = 0; k < count; k += 64 / sizeof(Complex)) __builtin_prefetch(values + k);
     order.make<false>(positions, count, a_.geometry.tile_bits);
     const int subs_across = 1 << (a_.geometry.tile_bits - sub_bits);
     const int reach = a_.geometry.reach;
@@ -162,7 +163,9 @@ void project(const GridArgs& a, const In<Projector>& kernels, const In<std::comp
              const Out<std::complex<T>>& patch) {
   thread_local CellOrder order;
   SubTile<T> sub_tile(a, {kernels.data, table.data, a.geometry.oversample}, patch.data);
-  for_each_orderable(segments, [&](const Segment& segment, int done, int count) HWY_ATTR {
+  // Few enough to stay in the cache while they are ordered, but some hundreds for each sub-tile.
+  const Index most = std::min<Index>(index_mask, std::max(4096, 1 << 2 * a.geometry.tile_bits));
+  for_each_part(segments, most, [&](const Segment& segment, int done, int count) HWY_ATTR {
     sub_tile.add(segment, positions.data + segment.from + done, values.data + segment.from + done, count, order);
   });
 }

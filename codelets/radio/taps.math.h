@@ -1,5 +1,4 @@
-// A sample's weights on the grid. `scalar` is the precision of taps, grids and transforms, and nothing here is a double
-// unless that is.
+// A sample's weights on the grid. `scalar` is the precision of taps, grids and transforms.
 
 typedef struct __attribute__((aligned(2 * sizeof(scalar)))) {
   scalar re;
@@ -51,11 +50,11 @@ typedef struct {
 ST_FN int stamp_stride(int reach) { return (2 * reach + 2 * STAMP_STEP - 1) / STAMP_STEP * STAMP_STEP; }
 
 // A kernel has a stamp for each step across, and each step down from 0. It is even, so the rest are those upside down.
-ST_FN Stamp stamp_of(Projector kernel, int oversample, int across, int down) {
-  const int stride = stamp_stride(kernel.reach);
+ST_FN Stamp stamp_of(Projector own, int oversample, int across, int down) {
+  const int stride = stamp_stride(own.reach);
   const int which = (across + oversample / 2) * (oversample / 2 + 1) + (down < 0 ? -down : down);
-  const Stamp stamp = {kernel.first + (which * (2 * kernel.reach + 1) + kernel.reach) * stride + kernel.reach,
-                       down < 0 ? -stride : stride, kernel.reach};
+  const Stamp stamp = {own.first + (which * (2 * own.reach + 1) + own.reach) * stride + own.reach,
+                       down < 0 ? -stride : stride, own.reach};
   return stamp;
 }
 

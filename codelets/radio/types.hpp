@@ -6,7 +6,10 @@
 
 namespace startile::radio::detail {
 
+// clang-format off
 #include <startile/codelets/radio/types.math.h>
+#include <startile/codelets/radio/field.math.h>
+// clang-format on
 
 /// The host's name for taps.math.h's Position.
 template <class T>

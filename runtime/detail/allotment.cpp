@@ -21,11 +21,11 @@ class Probe {
  public:
   const std::vector<Device>& list(Kind kind) {
     static const std::vector<Device> none;
-    if (kind != Kind::opencl && kind != gpu::kind()) return none;
-    auto& devices = kind == Kind::opencl ? opencl_ : gpus_;
+    if (!uses_opencl(kind) && kind != gpu::kind()) return none;
+    auto& devices = uses_opencl(kind) ? opencl_ : gpus_;
     if (!devices) {
       const double start = now();
-      devices = kind == Kind::opencl ? opencl::list() : gpu::list();
+      devices = uses_opencl(kind) ? opencl::list() : gpu::list();
       seconds += now() - start;
     }
     return *devices;
@@ -59,14 +59,14 @@ class Probe {
   std::optional<std::vector<Device>> opencl_;
 };
 
-std::vector<Device> real_accelerators(std::vector<Device> devices) {
-  std::erase_if(devices, [](const Device& device) { return device.group.on_host; });
+std::vector<Device> gpus_among(std::vector<Device> devices) {
+  std::erase_if(devices, [](const Device& device) { return device.group.on_host || device.is_board; });
   return devices;
 }
 
 std::vector<Device> named_devices(const DeviceRequest& request, Probe& probe) {
   const Kind kind = *request.accelerator;
-  if (kind != Kind::opencl && kind != gpu::kind()) {
+  if (!uses_opencl(kind) && kind != gpu::kind()) {
     throw InputError(
         fmt::format("--devices {0}: this is the {1} flavour; build with FLAVOUR={0}", kind_name(kind), flavour()));
   }
@@ -76,8 +76,15 @@ std::vector<Device> named_devices(const DeviceRequest& request, Probe& probe) {
   }
   std::set<int> indices(request.indices.begin(), request.indices.end());
   if (request.every_device) {
-    const std::vector<Device> real = real_accelerators(all);
-    for (const Device& device : real.empty() ? all : real) indices.insert(device.group.index);
+    const std::vector<Device> gpus = gpus_among(all);
+    for (const Device& device : kind == Kind::fpga || gpus.empty() ? all : gpus) {
+      if (device.is_board == (kind == Kind::fpga)) indices.insert(device.group.index);
+    }
+    if (indices.empty()) {
+      throw InputError(fmt::format(
+          "--devices {0}: no {0} device is here; {0}:N takes OpenCL device N of any type, such as {0}:0, {1}",
+          kind_name(kind), all[0].group.name));
+    }
   }
   std::vector<Device> devices;
   for (const int index : indices) {
@@ -87,6 +94,7 @@ std::vector<Device> named_devices(const DeviceRequest& request, Probe& probe) {
                                    all.back().group.index));
     }
     devices.push_back(*at);
+    devices.back().group.kind = kind;
   }
   return devices;
 }
@@ -101,7 +109,7 @@ std::vector<Device> worthwhile_devices(const SessionOptions& options, const Work
   if (!options.expected.empty() && alone < start) return {};
 
   std::vector<Device> devices = gpu::kind() ? probe.list(*gpu::kind()) : std::vector<Device>();
-  if (devices.empty()) devices = real_accelerators(probe.list(Kind::opencl));
+  if (devices.empty()) devices = gpus_among(probe.list(Kind::opencl));
   for (const Device& device : devices) machine.ranks[0].groups.push_back(device.group);
   if (!options.expected.empty() && alone - seconds() < start - probe.seconds) return {};
   return devices;
@@ -128,6 +136,11 @@ std::vector<WorkerGroup> share_devices(const std::vector<Device>& devices, bool 
 
 }  // namespace
 
+std::vector<Device> named_devices(const DeviceRequest& request) {
+  Probe probe;
+  return named_devices(request, probe);
+}
+
 DeviceRequest parse_devices(const std::string& list) {
   DeviceRequest request;
   request.automatic = list == "auto";
@@ -149,11 +162,11 @@ DeviceRequest parse_devices(const std::string& list) {
       continue;
     }
     std::optional<Kind> kind;
-    for (const Kind candidate : {Kind::cuda, Kind::hip, Kind::opencl}) {
+    for (const Kind candidate : {Kind::cuda, Kind::hip, Kind::opencl, Kind::fpga}) {
       if (name == kind_name(candidate)) kind = candidate;
     }
     if (!kind) {
-      throw InputError(fmt::format("--devices '{}': give auto, or a list of cpu, cuda, hip and opencl", item));
+      throw InputError(fmt::format("--devices '{}': give auto, or a list of cpu, cuda, hip, opencl and fpga", item));
     }
     if (request.accelerator && request.accelerator != kind) {
       throw InputError(
@@ -192,6 +205,10 @@ Allotment allot(const SessionOptions& options, const Host& host, const Ranks& ra
     cpus.simd = select_simd(options.simd);
     if (request.automatic) devices = worthwhile_devices(options, cpus, ranks.size(), models, probe);
     if (request.accelerator) devices = named_devices(request, probe);
+    for (const Device& device : devices) {
+      if (device.has_compiler || (device.group.kind == Kind::fpga && !options.bitstream.empty())) continue;
+      throw InputError(device.group.name + " cannot compile online: it needs `--devices fpga` and a `--bitstream`");
+    }
   });
   const std::vector<WorkerGroup> accelerators = share_devices(devices, !request.indices.empty(), local);
 

@@ -19,6 +19,8 @@ struct DeviceRequest {
 };
 
 DeviceRequest parse_devices(const std::string& list);
+/// The accelerators of a request that names some. It refuses those that are not here.
+std::vector<Device> named_devices(const DeviceRequest& request);
 
 /// Divides things that several ranks can reach. Those that the same ranks reach are cut into equal runs; if they are
 /// too few for that, the ranks take turns and share.

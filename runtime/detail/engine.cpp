@@ -188,6 +188,7 @@ void Engine::start(const Allotment& allotment, const Host& host) {
       take_devices(conf.nhip, conf.use_explicit_workers_hip_gpuid, conf.workers_hip_gpuid, "STARPU_LIMIT_HIP_MEM");
       break;
     case Kind::opencl:
+    case Kind::fpga:
       take_devices(conf.nopencl, conf.use_explicit_workers_opencl_gpuid, conf.workers_opencl_gpuid,
                    "STARPU_LIMIT_OPENCL_MEM");
       break;

@@ -10,7 +10,9 @@ namespace startile::detail {
 
 struct Device {
   WorkerGroup group;
-  std::string identity;  ///< The same in every process of a host, whatever its index there.
+  std::string identity;   ///< The same in every process of a host, whatever its index there.
+  bool is_board = false;  ///< An OpenCL device that is neither a CPU nor a GPU.
+  bool has_compiler = true;
 };
 
 namespace gpu {

@@ -22,7 +22,7 @@ std::shared_ptr<void> HostPool::allocate(Index bytes) const {
     constexpr std::align_val_t alignment{64};
     return {operator new(bytes, alignment), [](void* data) { operator delete(data, alignment); }};
   }
-  if (kind_ == Kind::opencl) {
+  if (uses_opencl(kind_)) {
     if (auto memory = opencl::pinned_memory(device_, bytes)) return memory;
   }
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

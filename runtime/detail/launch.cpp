@@ -111,16 +111,20 @@ void describe(Codelet& codelet, const Load& load) {
     cl.cuda_flags[0] = STARPU_CUDA_ASYNC;
     cl.hip_flags[0] = STARPU_HIP_ASYNC;
   }
-  if (has(Kind::opencl)) {
+  if (has(Kind::opencl) || has(Kind::fpga)) {
     cl.opencl_funcs[0] = [](void** data, void* task) {
-      execute(data, task, [](WorkerSlot& w) { return OpenCl(w.cache, w.device); });
+      if (static_cast<Task*>(task)->tally->graph->engine->groups.back().kind == Kind::fpga) {
+        execute(data, task, [](WorkerSlot& w) { return Fpga(w.cache, w.device); });
+      } else {
+        execute(data, task, [](WorkerSlot& w) { return OpenCl(w.cache, w.device); });
+      }
     };
     cl.opencl_flags[0] = STARPU_OPENCL_ASYNC;
   }
 }
 
 Tally& tally_for(GraphState& graph, const Load& load) {
-  const std::string key = load.model.codelet + ' ' + load.model.variant;
+  const std::string key = load.model.codelet + ' ' + load.model.variant + ' ' + load.fpga_kernel;
   if (const auto at = graph.ledger.tallies.find(key); at != graph.ledger.tallies.end()) return at->second;
 
   const Machine machine = graph.machine();

@@ -18,6 +18,8 @@ Model guess(const ModelId& id, const WorkerGroup& group) {
     operations_per_second = group.simd == "avx512" ? 16e9 : group.simd == "avx2" ? 10e9 : 4e9;
   } else if (group.on_host) {
     operations_per_second = 8e9 / group.busy;
+  } else if (group.kind == Kind::fpga) {
+    operations_per_second = 1e11 / group.busy;
   }
   Model model{.latency = group.kind == Kind::cpu ? 2e-6 : 3e-5};
   for (std::size_t i = 0; i < model.price.size(); ++i) model.price[i] = id.operations[i] / operations_per_second;

@@ -35,6 +35,7 @@ struct Task {
   virtual void run(Cpu, const RawView*) {}
   virtual void run(Gpu, const RawView*) {}
   virtual void run(OpenCl, const RawView*) {}
+  virtual void run(Fpga, const RawView*) {}
 
   std::vector<Operand> operands;
   std::vector<std::size_t> list_sizes;  ///< Of each `Many` parameter.

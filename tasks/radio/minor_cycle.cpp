@@ -12,7 +12,6 @@ namespace {
 constexpr int octave = 1 << 23;  // Of keys.
 constexpr int fine_shift = 15;   // A histogram then spans 8 octaves.
 constexpr Index usual_list = 2048;
-constexpr float runaway = 4;  // A minor cycle whose peak grows by this has been misled by the PSF's edge.
 
 int key_of(float magnitude) { return Maths<float>::magnitude_key(magnitude); }
 
@@ -104,14 +103,14 @@ double MinorCycle<V>::robust_sigma() {
 
 /// Leaves a histogram with the peak in its upper half. The last one's range mostly does.
 template <class V>
-float MinorCycle<V>::find_peak() {
+void MinorCycle<V>::find_peak() {
   for (;;) {
     counts_ = count(binning_);
     const auto key = static_cast<int>(counts_[LEVELS]);
     if (key > key_of(1e37F))
       throw InputError("CLEAN has diverged, or the visibilities are too large for it: lower `--gain` or `--mgain`");
     peak_ = key < key_of(1e-30F) ? 0 : std::bit_cast<float>(key);  // A device may take the least floats for 0.
-    if (peak_ == 0 || Maths<float>::level_of(binning_, key) < LEVELS * 5 / 8) return peak_;
+    if (peak_ == 0 || Maths<float>::level_of(binning_, key) < LEVELS * 5 / 8) return;
     binning_.top = key + octave / 2;
   }
 }
@@ -132,7 +131,7 @@ void MinorCycle<V>::keep_to(const SkyModel& model) {
 
 /// One round, on the candidates down to this level. Returns the sources that it found.
 template <class V>
-std::vector<Spot> MinorCycle<V>::search(int last_level, float least, float most, Cleaned& cleaned) {
+std::vector<Spot> MinorCycle<V>::search(int last_level, float least, float& most, Cleaned& cleaned) {
   const int listed_key = std::max(1, binning_.top - ((last_level + 1) << fine_shift) + 1);
   std::vector<Tile<Spot>> lists;
   Index listed = 0;
@@ -153,6 +152,7 @@ std::vector<Spot> MinorCycle<V>::search(int last_level, float least, float most,
 
   std::vector<Spot> found = graph_.fetch(result);
   cleaned.components += found[0].pixel;
+  most = std::exchange(found[0].value, 0);
   std::erase_if(found, [](const Spot& spot) { return spot.value == 0; });
   SkyModel more;
   more.reserve(found.size());
@@ -163,7 +163,7 @@ std::vector<Spot> MinorCycle<V>::search(int last_level, float least, float most,
 
 template <class V>
 void MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
-  const float most = runaway * peak_;
+  float most = HUGE_VALF;
   for (Index wanted = usual_list; peak_ >= least && peak_ <= most && peak_ > 0; find_peak()) {
     const int lowest = level_of(least);
     int last = level_of(peak_);
@@ -183,29 +183,35 @@ void MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
   }
 }
 
+/// Leaves the candidates ready, with their peak, and returns the peak at which to stop.
 template <class V>
-bool MinorCycle<V>::improve(Cleaned& cleaned) {
-  if (cleaned.components == cleaning_.most_components ||
-      (cleaning_.most_cycles > 0 && cleaned.major_cycles == cleaning_.most_cycles))
-    return false;
-  if (is_finding_mask_ && reached_limit_) keep_to(cleaned.model);
+double MinorCycle<V>::prepare(const SkyModel& model) {
   const bool needs_sigma = is_finding_mask_ || cleaning_.auto_threshold > 0;
   if (needs_sigma || !cleaning_.mask) copy_residual(false);
   const double sigma = needs_sigma ? robust_sigma() : 0;
-  const auto limit = [&] {
-    return std::max(cleaning_.threshold,
-                    sigma * std::max(cleaning_.auto_threshold, is_finding_mask_ ? cleaning_.auto_mask : 0));
-  };
   if (cleaning_.mask) copy_residual(true);
-  if (find_peak() <= limit() && is_finding_mask_) {
-    keep_to(cleaned.model);
-    copy_residual(true);
-    find_peak();
-  }
-  if (peak_ <= limit()) return false;
+  find_peak();
+  const double limit = std::max(cleaning_.threshold, sigma * cleaning_.auto_threshold);
+  if (!is_finding_mask_) return limit;
+  // Sigma falls as the sidelobes go, and that brings more sources over the line. The mask is done when it has settled.
+  const double for_mask = std::max(limit, sigma * cleaning_.auto_mask);
+  if (peak_ > for_mask && for_mask < 0.9 * reached_limit_) return for_mask;
+  keep_to(model);
+  copy_residual(true);
+  find_peak();
+  return limit;
+}
 
-  const double least = std::max(limit(), (1 - cleaning_.major_gain) * peak_);
-  reached_limit_ = least == limit();
+template <class V>
+bool MinorCycle<V>::improve(Cleaned& cleaned) {
+  const double limit = prepare(cleaned.model);
+  if (cleaned.major_cycles == 0) cleaned.first_peak = peak_;
+  cleaned.last_peak = peak_;
+  const bool has_cycles = cleaning_.most_cycles == 0 || cleaned.major_cycles < cleaning_.most_cycles;
+  if (peak_ <= limit || cleaned.components == cleaning_.most_components || !has_cycles) return false;
+
+  const double least = std::max(limit, (1 - cleaning_.major_gain) * peak_);
+  reached_limit_ = least == limit ? limit : HUGE_VAL;
   const Index before = cleaned.components;
   clean_down_to(static_cast<float>(least), cleaned);
   if (cleaned.components == before) return false;

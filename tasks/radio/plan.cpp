@@ -65,21 +65,26 @@ std::vector<Load> loads_in(const Geometry& g, const Survey& survey, bool on_devi
   return loads;
 }
 
-/// For one worker. A precision that has never run is judged by the other, so that a guess does not decide between them.
-std::vector<double> seconds_on(const Machine& machine, const WorkerGroup& group, const Plan& plan,
+/// An FPGA only grids.
+int group_beside(const Rank& rank, int gridder) { return rank.groups[gridder].kind == Kind::fpga ? 0 : gridder; }
+
+/// For the whole site. A precision that has never run is judged by the other, so that a guess does not decide between
+/// them.
+std::vector<double> seconds_on(const Machine& machine, const Rank& rank, int gridder, const Plan& plan,
                                const Survey& survey) {
-  const bool on_device = group.kind != Kind::cpu;
+  const bool on_device = group_beside(rank, gridder) != 0;
   const auto in_float = loads_in<float>(plan.geometry, survey, on_device);
   const auto in_double = loads_in<double>(plan.geometry, survey, on_device);
   constexpr double double_cost = 2.2;
   std::vector<double> seconds;
   for (std::size_t each = 0; each < in_float.size(); ++each) {
+    const WorkerGroup& group = rank.groups[each == gridding ? gridder : group_beside(rank, gridder)];
     Estimate own = machine.estimate((plan.is_double ? in_double : in_float)[each], group);
     const Estimate other = machine.estimate((plan.is_double ? in_float : in_double)[each], group);
     if (own.guessed && (plan.is_double || !other.guessed)) {
       own.kernel = plan.is_double ? other.kernel * double_cost : other.kernel / double_cost;
     }
-    seconds.push_back(own.streamed());
+    seconds.push_back(own.streamed() / group.count);
   }
   return seconds;
 }
@@ -95,12 +100,12 @@ double find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
     double best = HUGE_VAL;
     for (int index = 0; index < std::ssize(rank.groups); ++index) {
       if (!rank.takes(index, plan.loads[gridding])) continue;
-      const WorkerGroup& group = rank.groups[index];
-      std::vector<double> seconds = seconds_on(machine, group, plan, survey);
-      for (double& each : seconds) each /= group.count;
+      const WorkerGroup& group = rank.groups[group_beside(rank, index)];
+      const std::vector<double> seconds = seconds_on(machine, rank, index, plan, survey);
       own.emplace_back(std::accumulate(seconds.begin(), seconds.end(), 0.0),
                        Site{.rank = r,
-                            .group = index,
+                            .group = group_beside(rank, index),
+                            .gridder = index,
                             .workers = group.count,
                             .is_device = group.kind != Kind::cpu,
                             .per_sample = seconds[gridding] / static_cast<double>(std::max<Index>(1, survey.samples)),
@@ -121,6 +126,16 @@ double find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
   return 1 / rate;
 }
 
+/// Keeps to the supports and precisions that an FPGA holds, unless none of those is accurate enough.
+void keep_to_fpgas(const Machine& machine, std::vector<Plan>& plans) {
+  const auto suits = [&](const Plan& plan) {
+    return std::any_of(machine.ranks.begin(), machine.ranks.end(), [&](const Rank& rank) {
+      return rank.groups.back().kind == Kind::fpga && rank.takes(rank.groups.size() - 1, plan.loads[gridding]);
+    });
+  };
+  if (std::any_of(plans.begin(), plans.end(), suits)) std::erase_if(plans, std::not_fn(suits));
+}
+
 }  // namespace
 
 std::vector<Load> job_loads(const Plan& plan, const Survey& survey, bool on_device) {
@@ -129,6 +144,7 @@ std::vector<Load> job_loads(const Plan& plan, const Survey& survey, bool on_devi
 
 Plan plan_job(const Machine& machine, const Request& request, const Survey& survey) {
   std::vector<Plan> plans = accurate_plans(request, survey);
+  keep_to_fpgas(machine, plans);
   std::optional<Plan> best;
   double best_seconds = HUGE_VAL;
   Index least_bytes = std::numeric_limits<Index>::max();

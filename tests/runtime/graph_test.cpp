@@ -254,7 +254,8 @@ TEST(GraphOnDevices, TheRunAccountsForEveryTask) {
   EXPECT_EQ(tasks(run.codelets), 3 * ranks);
   for (const CodeletRow& row : run.codelets) {
     const bool cpus_compute = run.ranks[row.rank].groups[0].computes;
-    EXPECT_TRUE(cpus_compute || (row.kind == Kind::cpu) == (row.name == Append::name)) << row.name;
+    const bool has_form = row.name != Append::name && run.ranks[row.rank].groups.back().kind != Kind::fpga;
+    EXPECT_TRUE(cpus_compute || (row.kind != Kind::cpu) == has_form) << row.name;
   }
   std::map<Index, std::vector<Index>> predecessors;
   for (const TraceEvent& event : run.trace[0]) predecessors[event.id] = event.predecessors;

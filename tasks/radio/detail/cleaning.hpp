@@ -36,10 +36,12 @@ struct Cleaned {
   SkyModel model;
   Index components = 0;  ///< Steps of the minor cycles.
   Index major_cycles = 0;
+  double first_peak = 0;  ///< Of the dirty image and the last residual, within the mask. On rank 0.
+  double last_peak = 0;
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(model, components, major_cycles);
+    visit(model, components, major_cycles, first_peak, last_peak);
   }
 };
 

@@ -27,7 +27,7 @@ class MinorCycle {
   void add_residual(const Band& band) { residual_.push_back(band); }
 
   /// Adds components to the model, and drops the residual, which a major cycle must then replace. If the cleaning is
-  /// over it changes nothing, and returns false.
+  /// over it leaves both, and returns false.
   bool improve(Cleaned& cleaned);
   std::vector<Band> take_residual() { return std::exchange(residual_, {}); }
 
@@ -44,10 +44,11 @@ class MinorCycle {
   std::vector<Index> count(const Binning& binning);
   float median(float centre, bool is_signed);
   double robust_sigma();
-  float find_peak();
+  void find_peak();
   [[nodiscard]] int level_of(float magnitude) const;
   void keep_to(const SkyModel& model);
-  std::vector<Spot> search(int last_level, float least, float most, Cleaned& cleaned);
+  double prepare(const SkyModel& model);
+  std::vector<Spot> search(int last_level, float least, float& most, Cleaned& cleaned);
   void clean_down_to(float least, Cleaned& cleaned);
 
   Graph& graph_;
@@ -63,7 +64,7 @@ class MinorCycle {
   std::vector<Index> counts_;
   float peak_ = 0;
   bool is_finding_mask_;
-  bool reached_limit_ = false;
+  double reached_limit_ = HUGE_VAL;  // If the last minor cycle went down to its limit.
 };
 
 }  // namespace startile::radio::detail

@@ -32,6 +32,7 @@ struct Survey {
 struct Site {
   int rank = 0;
   int group = 0;
+  int gridder = 0;  ///< The group that grids: the same one, or an FPGA that leaves the rest to the cores.
   int workers = 1;
   bool is_device = false;
   double per_sample = 0;  ///< Predicted seconds for the whole group: for a sample,

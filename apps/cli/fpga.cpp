@@ -1,0 +1,96 @@
+#include <fmt/format.h>
+
+#include <startile/apps/cli/fpga.hpp>
+#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/formats/binary.hpp>
+#include <startile/codelets/lens/evaluate.hpp>
+#include <startile/codelets/radio/gridding.hpp>
+#include <startile/runtime/detail/bitstream.hpp>
+
+namespace startile::cli {
+
+namespace fs = std::filesystem;
+
+std::vector<FpgaProgram> fpga_programs() {
+  std::vector<FpgaProgram> programs = radio::detail::fpga_programs();
+  for (const FpgaProgram& program : lens::detail::fpga_programs()) programs.push_back(program);
+  return programs;
+}
+
+namespace {
+
+std::string command_lines(const std::vector<FpgaProgram>& programs) {
+  std::string intel;
+  std::string amd;
+  for (const auto& [name, source, kernels] : programs) {
+    intel += fmt::format("aoc -DST_INTEL -board=\"$BOARD\" -report {0}.cl -o {0}.aocx\n", name);
+    for (const std::string& kernel : kernels) {
+      amd += fmt::format("v++ -c -t hw --platform \"$PLATFORM\" -DST_AMD -k {1} {0}.cl -o {1}.xo\n", name, kernel);
+    }
+    amd += fmt::format("v++ -l -t hw --platform \"$PLATFORM\" {}.xo -o {}.xclbin\n", fmt::join(kernels, ".xo "), name);
+  }
+  return fmt::format(
+      "# Each source gives one bitstream, for `startile --devices fpga --bitstream FILE`. No board has run them.\n\n"
+      "# Intel FPGA SDK for OpenCL. `aoc -list-boards` names the boards.\n{}\n# AMD Vitis. `platforminfo -l` names the "
+      "platforms.\n{}",
+      intel, amd);
+}
+
+void export_sources(Invocation& invocation) {
+  const fs::path folder = invocation.arguments().text("--output");
+  invocation.ranks().together([&] {
+    if (!invocation.ranks().is_root()) return;
+    std::error_code error;
+    fs::create_directories(folder, error);
+    if (error) throw InputError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
+    const std::vector<FpgaProgram> programs = fpga_programs();
+    Outputs outputs;
+    for (const FpgaProgram& program : programs) outputs.create(folder / (program.name + ".cl"))->append(program.source);
+    outputs.create(folder / "commands.txt")->append(command_lines(programs));
+    outputs.commit();
+    invocation.print(command_lines(programs));
+  });
+}
+
+FpgaProgram read_source(const std::string& path) {
+  const formats::BinaryFile file(path);
+  if (file.size() == 0 || file.size() > 16 << 20)
+    throw InputError(path + " is empty or over 16 MiB, so it is not an exported source");
+  FpgaProgram program{path, std::string(file.size(), ' '), {}};
+  file.read(0, file.size(), program.source.data());
+  return program;
+}
+
+void compile(Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  invocation.ranks().together([&] {
+    if (!invocation.ranks().is_root()) return;
+    const auto given = arguments.has("SOURCE...") ? arguments.values.at("SOURCE...") : std::vector<std::string>();
+    std::vector<FpgaProgram> programs = given.empty() ? fpga_programs() : std::vector<FpgaProgram>();
+    for (const std::string& path : given) programs.push_back(read_source(path));
+    Outputs outputs({}, {given.begin(), given.end()});
+    OutputFile* file = outputs.create(arguments.text("--output"));
+    file->append(detail::compile_bitstream(arguments.text("--devices", "fpga"), programs));
+    outputs.commit();
+  });
+}
+
+}  // namespace
+
+Command fpga_export_command() {
+  return {{"fpga", "export"},
+          "Writes the single-work-item kernels, and the offline compilers' command lines",
+          {{"-o,--output", "DIR", "The folder for the .cl files and commands.txt", true}},
+          export_sources};
+}
+
+Command fpga_compile_command() {
+  return {{"fpga", "compile"},
+          "Makes a bitstream with a device that can compile online, such as PoCL",
+          {{"SOURCE...", "", "Exported .cl files (default: every kernel)"},
+           {"-o,--output", "FILE", "The bitstream", true},
+           {"--devices", "fpga:N", "The OpenCL device to compile for"}},
+          compile};
+}
+
+}  // namespace startile::cli

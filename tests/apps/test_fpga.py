@@ -1,0 +1,100 @@
+"""The single-work-item kernels, with OpenCL device 0 standing in for a board."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+from conftest import Program
+from radio_data import error, pixels
+
+FPGA = ["--devices", os.environ.get("STARTILE_FPGA", "fpga:0")]
+RADIO = "--size 64 --scale 0.5asec --niter 3 --report r.json -o our".split()
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A folder with the exported sources, and bitstreams of all of them and of one."""
+    program = Program(tmp_path_factory.mktemp("fpga"))
+    program.ok("fpga", "export", "-o", "a folder")
+    program.ok("fpga", "compile", *FPGA, "-o", "all.bin")
+    program.ok("fpga", "compile", "a folder/wproj.cl", *FPGA, "-o", "wproj.bin")
+    return program.folder
+
+
+def on_the_fpga(startile):
+    rows = json.loads((startile.folder / "r.json").read_text())["codelets"]
+    return {row["name"] for row in rows if row["kind"] == "fpga"}
+
+
+@pytest.mark.parametrize("from_binary", [False, True])
+@pytest.mark.parametrize(("method", "names"), [("wstack", ["grid", "degrid"]), ("wproj", ["project", "deproject"])])
+def test_radio_agrees_with_the_cpu(startile, real_sets, built, method, names, from_binary):
+    def images(*flags):
+        assert startile.ok("image", real_sets / "vla.ms", *RADIO, "--method", method, *flags).stderr == ""
+        return np.array([pixels(startile.folder / f"our-{kind}.fits") for kind in ["dirty", "psf", "residual"]])
+
+    expected = images("--devices", "cpu")
+    found = images(*FPGA, *(["--bitstream", built / "all.bin"] if from_binary else []))
+    assert max(map(error, found, expected)) <= 2e-5
+    assert on_the_fpga(startile) == {f"radio_{name}_f32" for name in names}
+    models = startile.json("models")["models"]
+    assert any(model["kind"] == "fpga" and model["source"] == "learned" for model in models)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-9), ("single", 2e-5)])
+def test_lens_maps_agree_with_the_cpu(startile, example, built, precision, tolerance):
+    def maps(*flags, ranks=None):
+        words = ["lens", "maps", example, "-o", "our", "--zs", 2, "--size", 45, "--precision", precision]
+        startile.ok(*words, "--report", "r.json", *flags, ranks=ranks)
+        return [pixels(startile.folder / f"our-{name}.fits") for name in ["alphax", "kappa", "gamma2"]]
+
+    expected = maps("--devices", "cpu")
+    found = maps("--bitstream", built / "all.bin", "--tile", 16, ranks=[FPGA, ["--devices", "cpu"]])
+    assert max(map(error, found, expected)) <= tolerance
+    assert len(on_the_fpga(startile)) == 1
+
+
+def test_what_it_does_not_hold_runs_on_the_cpu(startile, real_sets, built):
+    for flags in [["--bitstream", built / "wproj.bin"], ["--epsilon", "1e-8"], ["--kernel", "gauss"]]:
+        assert "FPGA ran nothing" in startile.ok("image", real_sets / "vla.ms", *RADIO, *FPGA, *flags).stderr
+        assert on_the_fpga(startile) == set()
+
+
+def test_the_export_stands_alone(built):
+    commands = (built / "a folder" / "commands.txt").read_text()
+    sources = sorted((built / "a folder").glob("*.cl"))
+    assert [path.stem for path in sources] == ["lens_f32", "lens_f64", "wproj", "wstack"]
+    for path in sources:
+        text = path.read_text()
+        assert "#include" not in text and "atomic" not in text and "get_global_id" not in text
+        assert f"{path.name} -o {path.stem}.aocx" in commands and f"{path.stem}.xclbin" in commands
+
+
+def test_bad_bitstreams_are_refused_by_name(startile, built):
+    def refused(name, *naming):
+        startile.refuses("devices", *FPGA, "--bitstream", name, naming=[name, *naming])
+
+    good = (built / "wproj.bin").read_bytes()
+    middle = len(good) // 2
+    refused("absent.bin")
+    refused(startile.write("empty.bin", b""))
+    refused(startile.write("short.bin", good[:middle]), "damaged")
+    refused(startile.write("head.bin", good[:21]), "damaged")
+    refused(startile.write("flipped.bin", good[:middle] + bytes([good[middle] ^ 1]) + good[middle + 1 :]), "damaged")
+    refused(startile.write("other.aocx", b"\x7fELF" + bytes(1000)), "another device")
+    for name, source, word in [
+        ("old", (built / "a folder" / "wproj.cl").read_text().replace("_degrid_v1", "_degrid_v0"), "outdated"),
+        ("foreign", "__kernel void other(__global int* a) { *a = 1; }", "none of"),
+    ]:
+        startile.ok("fpga", "compile", startile.write(f"{name}.cl", source), *FPGA, "-o", f"{name}.bin")
+        refused(f"{name}.bin", word)
+
+
+def test_usage_is_checked(startile, built):
+    startile.refuses("devices", "--devices", "fpga", naming="fpga:N")
+    startile.refuses("devices", "--devices", "fpga:0,opencl", naming="mpirun")
+    startile.refuses("devices", "--devices", "cpu", "--bitstream", built / "all.bin", naming="--devices fpga")
+    startile.refuses("fpga", "compile", "--devices", "opencl", "-o", "x.bin", naming="fpga:N")
+    startile.refuses("fpga", "export", "-o", startile.write("file", "text"), naming="file")
+    assert [worker["kind"] for worker in startile.json("devices", *FPGA)["workers"]][-1] == "fpga"
