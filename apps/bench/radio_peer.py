@@ -5,6 +5,9 @@ ducc0:   `vis2dirty` and `dirty2vis` against `startile bench`, from memory to me
          and startile's the median.
 wsclean: from a Measurement Set to the dirty image and PSF, and from a model into the set: the wall time of each whole
          process, the best of its runs. It needs python-casacore, and also compares the images.
+clean:   the same from the set to the image cleaned with 10000 components. It also compares the residuals.
+plain:   w-projection against its plain loop on spiral-1k: the gridding with its sorting, and the whole job.
+cycles:  CLEAN's major and minor cycles on spiral-1k, against the kernels of one image and one prediction.
 """
 
 import argparse
@@ -77,6 +80,19 @@ def compared(peer: float, own: float) -> dict[str, float]:
     return {"peer_seconds": peer, "startile_seconds": own, "speedup": peer / own}
 
 
+class Measured(NamedTuple):
+    seconds: dict[str, float]
+    tasks: list[dict[str, Any]]  # Of the last run, in the order of their starts.
+
+
+def bench(options: argparse.Namespace, name: str, flags: list[str]) -> Measured:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [options.startile, "bench", name, "--json", "--trace", f"{folder}/trace.json", *flags]
+        row = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["workloads"][0]
+        events = json.loads(Path(folder, "trace.json").read_text())["traceEvents"]
+    return Measured(row["seconds"], sorted((e for e in events if e["ph"] == "X"), key=lambda e: e["ts"]))
+
+
 def beside_ducc0(options: argparse.Namespace, spiral: Spiral, flags: list[str]) -> dict[str, Any]:
     from ducc0 import wgridder
 
@@ -96,11 +112,41 @@ def beside_ducc0(options: argparse.Namespace, spiral: Spiral, flags: list[str]) 
     forward = {"npix_x": spiral.side, "npix_y": spiral.side, "double_precision_accumulation": True}
     imaging = best_seconds(lambda: wgridder.vis2dirty(vis=values, dirty=image, **forward, **common), options.runs)
     predicting = best_seconds(lambda: wgridder.dirty2vis(dirty=image, vis=values, **common), options.runs)
-    command = [options.startile, "bench", options.workload, f"{options.workload}-predict", "--json", *flags]
-    own = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["workloads"]
     return {
-        "image": compared(imaging, own[0]["seconds"]["compute"]),
-        "predict": compared(predicting, own[1]["seconds"]["compute"]),
+        "image": compared(imaging, bench(options, options.workload, flags).seconds["compute"]),
+        "predict": compared(predicting, bench(options, f"{options.workload}-predict", flags).seconds["compute"]),
+    }
+
+
+def beside_the_plain_loop(options: argparse.Namespace, _: Spiral, flags: list[str]) -> dict[str, Any]:
+    plain = bench(options, "spiral-1k-wproj-plain", flags).seconds["kernels"]
+    own = bench(options, "spiral-1k-wproj", flags)
+    steps = ("radio_sort", "radio_to_buckets", "radio_project", "radio_route")
+    gridding = sum(task["dur"] for task in own.tasks if task["name"].startswith(steps)) * 1e-6
+    return {"gridding": compared(plain, gridding), "whole_job": compared(plain, own.seconds["compute"])}
+
+
+def beside_one_image(options: argparse.Namespace, _: Spiral, flags: list[str]) -> dict[str, Any]:
+    """A major cycle runs from the last step of one minor cycle to the first of the next."""
+    both = sum(bench(options, name, flags).seconds["kernels"] for name in ["spiral-1k", "spiral-1k-predict"])
+    own = bench(options, "spiral-1k-clean", flags)
+    majors, start, has_gridded = [], None, False
+    for task in own.tasks:
+        has_gridded = has_gridded or task["name"].startswith("radio_degrid")
+        if task["name"] == "radio_clean_copy" and start is not None and has_gridded:
+            majors.append((task["ts"] - start) * 1e-6)
+            start, has_gridded = None, False
+        if task["name"] == "radio_clean_find":
+            start = task["ts"] + task["dur"]
+    first = min(task["ts"] for task in own.tasks if task["name"] == "radio_clean_count")
+    cleaning = (max(task["ts"] + task["dur"] for task in own.tasks) - first) * 1e-6
+    return {
+        "image_and_predict_kernels": both,
+        "major_cycle": float(np.median(majors[1:])),
+        "major_cycles": len(majors),
+        "all_major_cycles": sum(majors),
+        "all_minor_cycles": cleaning - sum(majors),
+        "compute": own.seconds["compute"],
     }
 
 
@@ -167,12 +213,13 @@ def beside_wsclean(options: argparse.Namespace, spiral: Spiral, flags: list[str]
         side, scale = str(spiral.side), f"{spiral.pixel_arcsec}asec"
         peer = f"wsclean -j {options.threads} -use-wgridder -wgridder-accuracy 1e-5 -no-small-inversion -name peer"
         imaging = f"{peer} -weight natural -weighting-rank-filter 0 -make-psf -size {side} {side} -scale {scale}"
-        result: dict[str, Any] = {
-            "image": compared(
-                seconds(*imaging.split(), "spiral.ms"),
-                seconds(options.startile, "image", "spiral.ms", "-o", "own", "--size", side, "--scale", scale, *flags),
-            )
-        }
+        ours = [options.startile, "image", "spiral.ms", "-o", "own", "--size", side, "--scale", scale, *flags]
+        if options.peer == "clean":
+            theirs_too = "-niter 10000 -mgain 0.8 -nmiter 20 -no-update-model-required".split()
+            timed = compared(seconds(*imaging.split(), *theirs_too, "spiral.ms"), seconds(*ours, "--niter", "10000"))
+            rms = {who: pixels_of(folder / f"{who}-residual.fits", spiral.side).std() for who in ("own", "peer")}
+            return {"clean": timed, "residual_rms": rms}
+        result: dict[str, Any] = {"image": compared(seconds(*imaging.split(), "spiral.ms"), seconds(*ours))}
         own, theirs = (pixels_of(folder / f"{who}-dirty.fits", spiral.side) for who in ("own", "peer"))
         result["relative_difference"] = float(np.linalg.norm(own - theirs) / np.linalg.norm(theirs))
         dirty = (folder / "peer-dirty.fits").read_bytes()
@@ -186,7 +233,14 @@ def beside_wsclean(options: argparse.Namespace, spiral: Spiral, flags: list[str]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("peer", choices=["ducc0", "wsclean"])
+    peers = {
+        "ducc0": beside_ducc0,
+        "wsclean": beside_wsclean,
+        "clean": beside_wsclean,
+        "plain": beside_the_plain_loop,
+        "cycles": beside_one_image,
+    }
+    parser.add_argument("peer", choices=peers)
     parser.add_argument("workload", choices=SPIRALS, nargs="?", default="spiral-1k")
     parser.add_argument("--startile", default="build/startile", type=os.path.abspath, help="default: %(default)s")
     parser.add_argument("--threads", type=int, default=1, help="default: %(default)s")
@@ -194,8 +248,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=2, help="default: %(default)s")
     options = parser.parse_args()
     flags = ["--devices", options.devices, "--threads", str(options.threads), "--quiet"]
-    beside = beside_ducc0 if options.peer == "ducc0" else beside_wsclean
-    print(json.dumps(beside(options, SPIRALS[options.workload], flags), indent=2))
+    print(json.dumps(peers[options.peer](options, SPIRALS[options.workload], flags), indent=2))
 
 
 if __name__ == "__main__":

@@ -69,20 +69,19 @@ struct Shortlist {
 /// Högbom's loop on the listed pixels alone. Ties go to the first pixel.
 ///
 /// Tiles: the PSF; Shortlist's lists; room to keep the PSF's values at those pixels, for at least one source; and the
-/// result. That starts with the number of steps and the last `most`, and goes on with each listed pixel's flux, in
+/// result. That starts with the number of steps and 1 if it ran away, and goes on with each listed pixel's flux, in
 /// order.
 struct FindComponents {
   static constexpr auto name = "radio_clean_find";
   static constexpr int version = 1;
   static constexpr Index lanes = 64;  ///< A source's values take a multiple of this.
-  /// `most` falls to this multiple of the lowest peak. A loop whose peak grows again has been misled by the PSF's edge.
+  /// A loop whose peak grows again by this factor has been misled by the PSF's edge, and stops.
   static constexpr float runaway = 1.5;
   struct Args {
     int listed = 0;
     int most_steps = 0;
     float gain = 0;
-    float least = 0;  ///< It stops at a peak that is not between these.
-    float most = 0;
+    float least = 0;  ///< It stops at a lower peak.
   };
   using Signature = void(Args, In<float>, Many<In<Spot>>, Part<float>, Out<Spot>);
   /// The steps are not known beforehand. They are mostly about as many as the pixels.

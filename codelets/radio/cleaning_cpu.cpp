@@ -160,15 +160,17 @@ inline void find_components(const FindComponents::Args& a, const In<float>& psf,
   Listed listed(spots, psf, room);
   std::vector<double> fluxes(spots.size());
   int steps = 0;
-  float most = a.most;
+  float most = HUGE_VALF;
+  bool runs_away = false;
   for (int peak = listed.subtract(0, 0); steps < a.most_steps; ++steps) {
     const float value = listed.value(peak);
-    if (!(std::abs(value) >= a.least && std::abs(value) <= most)) break;
+    runs_away = !(std::abs(value) <= most);
+    if (runs_away || std::abs(value) < a.least) break;
     most = std::min(most, FindComponents::runaway * std::abs(value));
     fluxes[peak] += a.gain * value;
     peak = listed.subtract(peak, a.gain * value);
   }
-  result(0) = {steps, most};
+  result(0) = {steps, runs_away ? 1.0F : 0};
   for (int k = 0; k < a.listed; ++k) result(k + 1) = {spots[k].pixel, static_cast<float>(fluxes[k])};
 }
 

@@ -129,9 +129,9 @@ void MinorCycle<V>::keep_to(const SkyModel& model) {
   is_finding_mask_ = false;
 }
 
-/// One round, on the candidates down to this level. Returns the sources that it found.
+/// One round, on the candidates down to this level. Returns the sources that it found, or none if it ran away.
 template <class V>
-std::vector<Spot> MinorCycle<V>::search(int last_level, float least, float& most, Cleaned& cleaned) {
+std::vector<Spot> MinorCycle<V>::search(int last_level, float least, Cleaned& cleaned) {
   const int listed_key = std::max(1, binning_.top - ((last_level + 1) << fine_shift) + 1);
   std::vector<Tile<Spot>> lists;
   Index listed = 0;
@@ -147,30 +147,31 @@ std::vector<Spot> MinorCycle<V>::search(int last_level, float least, float& most
   const Tile<Spot> result = graph_.tile_on<Spot>(0, {1 + listed});
   const FindComponents::Args args{
       narrow(listed), narrow(std::min<Index>(cleaning_.most_components - cleaned.components, 1 << 30)),
-      static_cast<float>(cleaning_.gain), std::max(least, std::bit_cast<float>(listed_key)), most};
+      static_cast<float>(cleaning_.gain), std::max(least, std::bit_cast<float>(listed_key))};
   graph_.submit<FindComponents>(args, psf_, lists, responses_, result);
 
   std::vector<Spot> found = graph_.fetch(result);
   cleaned.components += found[0].pixel;
-  most = std::exchange(found[0].value, 0);
+  const bool ran_away = std::exchange(found[0].value, 0) != 0;
   std::erase_if(found, [](const Spot& spot) { return spot.value == 0; });
   SkyModel more;
   more.reserve(found.size());
   for (const Spot& spot : found) more.push_back({spot.pixel, spot.value});
   add_to(cleaned.model, more);
-  return found;
+  return ran_away ? std::vector<Spot>() : found;
 }
 
 template <class V>
 void MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
   float most = HUGE_VALF;
   for (Index wanted = usual_list; peak_ >= least && peak_ <= most && peak_ > 0; find_peak()) {
+    most = std::min(most, FindComponents::runaway * peak_);
     const int lowest = level_of(least);
     int last = level_of(peak_);
     for (Index listed = counts_[last]; last < std::min(lowest, LEVELS - 1) && listed + counts_[last + 1] <= wanted;)
       listed += counts_[++last];
     const Index before = cleaned.components;
-    const std::vector<Spot> found = search(last, least, most, cleaned);
+    const std::vector<Spot> found = search(last, least, cleaned);
     if (last == lowest || found.empty() || cleaned.components == cleaning_.most_components) return;
     // A broad PSF fills the list with one source, and its rounds are then too short to repay a visit to every pixel.
     if (cleaned.components - before < 64) wanted = std::min(2 * wanted, 64 * usual_list);

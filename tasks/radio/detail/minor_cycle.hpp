@@ -48,7 +48,7 @@ class MinorCycle {
   [[nodiscard]] int level_of(float magnitude) const;
   void keep_to(const SkyModel& model);
   double prepare(const SkyModel& model);
-  std::vector<Spot> search(int last_level, float least, float& most, Cleaned& cleaned);
+  std::vector<Spot> search(int last_level, float least, Cleaned& cleaned);
   void clean_down_to(float least, Cleaned& cleaned);
 
   Graph& graph_;
