@@ -47,6 +47,8 @@ ST_INLINE void raise_globally(int* most, int value) { atomicMax(most, value); }
 ST_INLINE float float_of(int bits) { return __int_as_float(bits); }
 ST_INLINE int bits_of(float value) { return __float_as_int(value); }
 
+ST_INLINE void add_float(float* sum, float term) { atomicAdd(sum, term); }
+
 /// To two neighbouring numbers, aligned as a pair.
 ST_INLINE void add_atomically(double* pair, double first, double second) {
   atomicAdd(pair, first);

@@ -13,16 +13,6 @@ inline constexpr int sub_side = 1 << sub_bits;
 inline constexpr int index_bits = 18;  // Samples are ordered this many at a time.
 inline constexpr unsigned index_mask = (1U << index_bits) - 1;
 
-/// Calls `visit(segment, samples done, count)` for equal parts of each segment. `most` is at most `index_mask`.
-template <class Visit>
-void for_each_part(const In<Segment>& segments, Index most, Visit visit) {
-  for (Index s = 0; s + 1 < segments.size(); ++s) {
-    const int count = segments(s + 1).first - segments(s).first;
-    const int step = narrow(ceil_div(count, std::max<Index>(1, ceil_div(count, most))));
-    for (int done = 0; done < count; done += step) visit(segments(s), done, std::min(step, count - done));
-  }
-}
-
 /// One or two passes of a radix sort.
 struct CellOrder {
   std::vector<unsigned> by_cell;

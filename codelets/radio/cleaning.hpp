@@ -1,6 +1,5 @@
 // CLEAN's minor cycle. It works on candidates: a float copy of the residual, in which a pixel that is out of the
-// running is 0. Whatever visits every pixel has a form for each device. The search among the few strongest is one long
-// chain of small steps, which a core runs best. All tiles are dense.
+// running is 0. All tiles are dense.
 #pragma once
 
 #include <startile/codelets/radio/types.hpp>
@@ -68,15 +67,15 @@ struct Shortlist {
 
 /// Högbom's loop on the listed pixels alone. Ties go to the first pixel.
 ///
-/// Tiles: the PSF; Shortlist's lists; room to keep the PSF's values at those pixels, for at least one source; and the
-/// result. That starts with the number of steps and 1 if it ran away, and goes on with each listed pixel's flux, in
-/// order.
+/// Tiles: the PSF; Shortlist's lists, of which a device takes one; at least `least_room`, where a core keeps the PSF's
+/// values around its sources; and the result. That starts with the number of steps and 1 if it ran away, and goes on
+/// with each listed pixel's flux.
 struct FindComponents {
   static constexpr auto name = "radio_clean_find";
   static constexpr int version = 1;
+  static constexpr bool needs_double = true;
   static constexpr Index lanes = 64;  ///< A source's values take a multiple of this.
-  /// A loop whose peak grows again by this factor has been misled by the PSF's edge, and stops.
-  static constexpr float runaway = 1.5;
+  static constexpr Index least_room(Index listed) { return 2 * round_up(listed, lanes); }
   struct Args {
     int listed = 0;
     int most_steps = 0;
@@ -84,6 +83,8 @@ struct FindComponents {
     float least = 0;  ///< It stops at a lower peak.
   };
   using Signature = void(Args, In<float>, Many<In<Spot>>, Part<float>, Out<Spot>);
+  static void run(Gpu, const Args&, In<float>, const Many<In<Spot>>&, Part<float>, Out<Spot>);
+  static void run(OpenCl, const Args&, ClView<float>, const Many<ClView<Spot>>&, ClView<float>, ClView<Spot>);
   /// The steps are not known beforehand. They are mostly about as many as the pixels.
   static Work work(const Args& a) { return {double(a.listed) * std::min(a.listed, a.most_steps), double(a.listed)}; }
   static Work operations(const Args&) { return {6, 500}; }

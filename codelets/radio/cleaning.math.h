@@ -15,3 +15,6 @@ ST_FN int magnitude_key(float value) { return bits_of(value) & 0x7fffffff; }
 
 // Where `at` lies in a PSF of this side, on one axis, when that is centred on `source`.
 ST_FN int in_psf(int at, int source, int side) { return at - source + side / 2; }
+
+// A peak above this, after the peaks so far, means that the PSF's edge has misled the minor cycle.
+ST_FN float runaway_peak(float so_far, float peak) { return 1.5F * peak < so_far ? 1.5F * peak : so_far; }

@@ -166,7 +166,7 @@ inline void find_components(const FindComponents::Args& a, const In<float>& psf,
     const float value = listed.value(peak);
     runs_away = !(std::abs(value) <= most);
     if (runs_away || std::abs(value) < a.least) break;
-    most = std::min(most, FindComponents::runaway * std::abs(value));
+    most = M::runaway_peak(most, std::abs(value));
     fluxes[peak] += a.gain * value;
     peak = listed.subtract(peak, a.gain * value);
   }

@@ -42,6 +42,16 @@ const std::vector<FpgaProgram>& fpga_programs();
 /// The kernel for either method. There are none in double, or for w-stacking wider than FOOTPRINT.
 std::string fpga_gridder(const GridArgs& a, bool is_gridding, bool is_double);
 
+/// Calls `visit(segment, samples done, count)` for equal parts of each segment.
+template <class Visit>
+void for_each_part(const In<Segment>& segments, Index most, Visit visit) {
+  for (Index s = 0; s + 1 < segments.size(); ++s) {
+    const int count = segments(s + 1).first - segments(s).first;
+    const int step = narrow(ceil_div(count, std::max<Index>(1, ceil_div(count, most))));
+    for (int done = 0; done < count; done += step) visit(segments(s), done, std::min(step, count - done));
+  }
+}
+
 /// Gives the segments their bins, and returns how many there are.
 Index assign_bins(const Geometry& geometry, std::vector<Segment>& segments);
 

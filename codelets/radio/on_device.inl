@@ -28,6 +28,7 @@ ST_KERNEL_NAME(correct, 256, 4);
 ST_KERNEL_NAME(copy_masked, 256, 4);
 ST_KERNEL_NAME(count_levels, 256, 4);
 ST_KERNEL_NAME(shortlist, 256, 4);
+ST_KERNEL_NAME(find_components, 256, 1);
 ST_KERNEL_NAME(subtract_sources, 256, 4);
 }  // namespace kernels
 
@@ -316,6 +317,13 @@ void Shortlist::run(Device device, const Args& a, DeviceInOut<float> candidates,
   clear_bytes(on, list, sizeof(Spot));
   on.launch(kernels::shortlist, teams_for(a.pixels), 1, a.pixels, a.first_pixel, a.listed_key, a.kept_key,
             on.memory(candidates), on.memory(list));
+}
+
+void FindComponents::run(Device device, const Args& a, DeviceIn<float> psf, const Many<DeviceIn<Spot>>& lists,
+                         DevicePart<float> room, DeviceOut<Spot> result) {
+  const auto on = teams<float>(device);
+  on.launch(kernels::find_components, 1, 1, narrow(psf.shape.nx), narrow(psf.shape.ny), a.listed, a.most_steps, a.gain,
+            a.least, on.memory(psf), on.memory(lists.at(0)), on.memory(room), on.memory(result));
 }
 
 void SubtractSources::run(Device device, const Args& a, DeviceIn<float> psf, DeviceIn<Spot> sources,

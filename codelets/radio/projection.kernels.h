@@ -84,9 +84,12 @@ ST_KERNEL project(Projecting p, ST_GLOBAL const Projector* __restrict kernels, S
     for (; end < count && (placed[end].column & ~3) == column && (placed[end].row & ~3) == row; ++end) {
       reach = max(reach, weighted[end].reach);
     }
-    for (int down = -reach; down < 4 + reach; down += 16) {
-      for (int across = -reach; across < 4 + reach; across += 16) {
-        project_block(p, table, placed, weighted, begin, end, column + across, row + down, patch);
+    // nvcc 13.0 runs a loop from -reach to reach + 4 in steps of 16 only once, so the blocks are counted.
+    const int blocks = (2 * reach + 4 + 15) / 16;
+    for (int down = 0; down < blocks; ++down) {
+      for (int across = 0; across < blocks; ++across) {
+        project_block(p, table, placed, weighted, begin, end, column - reach + 16 * across, row - reach + 16 * down,
+                      patch);
       }
     }
   }

@@ -1,8 +1,9 @@
-// Gridding sums a sub-tile's samples in an array of its own, whose vectors are always aligned: the taps are read out of
-// step instead. A store that overlapped part of the next load would stall it. Degridding reads the patch as it is.
+// Gridding sums the samples of a block of cells in an array of its own, whose vectors are always aligned: the taps are
+// read out of step instead. A store that overlapped part of the next load would stall it. The samples go in the order
+// of their stamps, so the table, which is larger than the cache, streams past once. Degridding reads the patch as it
+// is.
 #include <algorithm>
 #include <startile/codelets/prelude/aligned.hpp>
-#include <startile/codelets/radio/cell_order.hpp>
 #include <startile/codelets/radio/maths.hpp>
 #include <startile/codelets/radio/projection.hpp>
 
@@ -18,8 +19,7 @@ namespace startile::radio::detail::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int block_size = 64;  // Samples whose stamps are found together.
-constexpr int ahead = 2;        // A stamp is fetched this many samples before its turn.
+constexpr int ahead = 2;  // A stamp is fetched this many samples before its turn.
 
 template <class T>
 struct Table {
@@ -41,132 +41,180 @@ struct Table {
 };
 
 template <class T>
-class SubTile {
+class Accumulator {
   using Complex = std::complex<T>;
   using M = Maths<T>;
-  using Stamp = typename M::Stamp;
   static constexpr Index lanes = Table<T>::lanes;
-  static constexpr int most_samples = 1024;  // In one float sum.
+  static constexpr int block_bits = 6;
+  static constexpr int block_mask = (1 << block_bits) - 1;
+  static constexpr int most_samples = 2048;  // In one float sum.
+
+  struct Item {
+    int taps;  ///< The first, in the table.
+    int step;
+    std::uint16_t x;  ///< Of that tap's cell, in the array.
+    std::uint16_t y;
+    int rows;
+    Complex value;
+  };
 
  public:
-  SubTile(const GridArgs& a, const Table<T>& table, Complex* patch)
+  /// Few enough samples to stay in the cache while they are ordered.
+  static constexpr Index part_samples = 1 << 15;
+
+  Accumulator(const GridArgs& a, const Table<T>& table, Index table_size, Complex* patch)
       : a_(a),
         table_(table),
+        table_bits_(std::bit_width(static_cast<std::uint64_t>(table_size))),
+        across_bits_(std::max(0, a.geometry.tile_bits - block_bits)),
         patch_(patch),
-        pitch_(sub_side + M::stamp_stride(a.geometry.reach)),
-        cells_(pitch_ * (sub_side + 2 * a.geometry.reach)) {}
+        pitch_(block_mask + 1 + M::stamp_stride(a.geometry.reach)),
+        cells_(pitch_ * (block_mask + 1 + 2 * a.geometry.reach)) {}
 
-  void add(const Segment& segment, const Located<T>* positions, const Complex* values, int count, CellOrder& order) {
-    for (int k = 0; k < count; k += 64 / sizeof(Complex)) __builtin_prefetch(values + k);
-    order.make<false>(positions, count, a_.geometry.tile_bits);
-    const int subs_across = 1 << (a_.geometry.tile_bits - sub_bits);
-    const int reach = a_.geometry.reach;
-    for (int sub = 0, at = 0; at < count; ++sub) {
-      const Index row = segment.row + sub / subs_across * sub_side - reach - a_.patch.row;
-      const Index column = segment.column + sub % subs_across * sub_side - reach - a_.patch.column;
-      for (const int end = order.sub_ends[((sub + 1) << CellOrder::band_bits(false)) - 1]; at < end;) {
-        Bounds touched;
-        for (const int stop = std::min(end, at + most_samples); at < stop;) {
-          const int size = std::min(block_size, stop - at);
-          add_block(&order.items[at], size, std::min(size + ahead, count - at), positions, values, touched);
-          at += size;
-        }
-        empty_into(patch_ + row * a_.patch.columns + column, touched);
+  void add(const Segment& segment, const Located<T>* positions, const Complex* values, int count) {
+    thread_local std::vector<Item> items;
+    if (std::ssize(items) < count) items.resize(count);
+    const int stamp_bits = std::clamp(
+        static_cast<int>(std::bit_width(static_cast<unsigned>(count))) - 3 - 2 * across_bits_, 0, table_bits_);
+    order(positions, values, count, stamp_bits, items.data());
+    for (int block = 0, at = 0; at < count; ++block) {
+      const Index row = segment.row + (block >> across_bits_ << block_bits) - a_.geometry.reach - a_.patch.row;
+      const Index column =
+          segment.column + (block % (1 << across_bits_) << block_bits) - a_.geometry.reach - a_.patch.column;
+      for (const int end = ends_[((block + 1) << stamp_bits) - 1]; at < end;) {
+        const int size = std::min(most_samples, end - at);
+        empty_into(patch_ + row * a_.patch.columns + column, add_items(items.data() + at, size));
+        at += size;
       }
     }
   }
 
  private:
-  struct Bounds {
+  /// By block, and within that by the leading bits of their stamp's place.
+  HWY_NOINLINE void order(const Located<T>* positions, const Complex* values, int count, int stamp_bits,
+                          Item* HWY_RESTRICT items) {
+    const Table<T> table = table_;
+    const int across_bits = across_bits_;
+    const int shift = table_bits_ - stamp_bits;
+    const int reach = a_.geometry.reach;
+    if (std::ssize(keys_) < count)
+      keys_.resize(count), middles_.resize(count), steps_.resize(count), reaches_.resize(count);
+    int* HWY_RESTRICT keys = keys_.data();
+    int* HWY_RESTRICT middles = middles_.data();
+    int* HWY_RESTRICT steps = steps_.data();
+    int* HWY_RESTRICT reaches = reaches_.data();
+    ends_.assign(std::size_t{1} << (2 * across_bits + stamp_bits), 0);
+    int* HWY_RESTRICT ends = ends_.data();
+    for (int k = 0; k < count; ++k) {
+      const auto stamp = table.stamp(positions[k]);
+      const unsigned cell = positions[k].cell;
+      const auto block = static_cast<int>(cell >> (16 + block_bits) << across_bits | (cell & 0xffff) >> block_bits);
+      keys[k] = block << stamp_bits | stamp.middle >> shift;
+      middles[k] = stamp.middle;
+      steps[k] = stamp.step;
+      reaches[k] = stamp.reach;
+      ++ends[keys[k]];
+    }
+    int total = 0;
+    for (int& end : ends_) total += std::exchange(end, total);
+    for (int k = 0; k < count; ++k) {
+      const int margin = reach - reaches[k];
+      items[ends[keys[k]]++] = {middles[k] - reaches[k] * (steps[k] + 1),
+                                steps[k],
+                                static_cast<std::uint16_t>((positions[k].cell & block_mask) + margin),
+                                static_cast<std::uint16_t>((positions[k].cell >> 16 & block_mask) + margin),
+                                2 * reaches[k] + 1,
+                                values[k]};
+    }
+  }
+
+  /// Returns the cells that they touch.
+  HWY_NOINLINE Box add_items(const Item* items, int count) const {
     int left = std::numeric_limits<int>::max();
     int top = left;
     int right = 0;
     int bottom = 0;
-  };
-
-  /// Of the `known` samples, those after the first `count` are only fetched.
-  HWY_NOINLINE void add_block(const unsigned* items, int count, int known, const Located<T>* positions,
-                              const Complex* values, Bounds& all_touched) {
-    std::array<Stamp, block_size + ahead> stamps;
-    std::array<Complex, block_size + ahead> own;
-    for (int e = 0; e < count + ahead; ++e) {
-      const unsigned index = items[std::min(e, known - 1)] & index_mask;
-      stamps[e] = table_.stamp(positions[index]);
-      own[e] = values[index];
-    }
-    Bounds touched = all_touched;
-    for (int e = 0; e < count; ++e) {
-      const Stamp& stamp = stamps[e];
-      const int x = static_cast<int>(items[e] >> index_bits & 0xf) + a_.geometry.reach - stamp.reach;
-      const int y = static_cast<int>(items[e] >> (index_bits + sub_bits)) + a_.geometry.reach - stamp.reach;
-      touched = {std::min(touched.left, x), std::min(touched.top, y), std::max(touched.right, x + 2 * stamp.reach),
-                 std::max(touched.bottom, y + 2 * stamp.reach)};
-      const int stride = std::abs(stamp.step);
-      if (stride == 12) {
-        add_stamp<12>(stamp, stamps[e + ahead], own[e], x, y);
-      } else if (stride == 16) {
-        add_stamp<16>(stamp, stamps[e + ahead], own[e], x, y);
-      } else {
-        add_stamp<0>(stamp, stamps[e + ahead], own[e], x, y);
+    for (const Item* item = items; item < items + count; ++item) {
+      left = std::min<int>(left, item->x);
+      top = std::min<int>(top, item->y);
+      right = std::max(right, item->x + item->rows);
+      bottom = std::max(bottom, item->y + item->rows);
+      switch (item->rows) {
+        case 7:
+          add_stamp<7>(*item);
+          break;
+        case 9:
+          add_stamp<9>(*item);
+          break;
+        case 11:
+          add_stamp<11>(*item);
+          break;
+        case 13:
+          add_stamp<13>(*item);
+          break;
+        default:
+          add_stamp<0>(*item);
       }
     }
-    all_touched = touched;
+    return {left, top, right - left, bottom - top};
   }
 
-  template <Index known_stride>
-  HWY_INLINE void add_stamp(const Stamp& stamp, const Stamp& coming, Complex value, int x, int y) const {
-    const Index stride = known_stride > 0 ? known_stride : std::abs(stamp.step);
-    const Index step = stamp.step;
+  template <int known_rows>
+  HWY_INLINE void add_stamp(const Item item) const {
+    const int rows = known_rows > 0 ? known_rows : item.rows;
+    const Index stride = M::stamp_stride(rows / 2);
     const Index pitch = pitch_;
-    const int early = x % STAMP_STEP;
-    const Complex* taps = table_.corner(stamp) - early;
-    Complex* cells = cells_.data + y * pitch + x - early;
-    const Complex* later = table_.taps + (coming.middle - coming.reach * std::abs(coming.step) - coming.reach);
+    const int early = item.x % STAMP_STEP;
+    const Complex* taps = table_.taps + (item.taps - early);
+    Complex* cells = cells_.data + item.y * pitch + item.x - early;
     const typename Table<T>::D d;
-    const auto re = hn::Set(d, value.real());
-    const auto im = hn::OddEven(hn::Set(d, value.imag()), hn::Set(d, -value.imag()));
-    for (int row = 2 * stamp.reach; row >= 0; --row, taps += step, cells += pitch, later += stride) {
-      for (Index k = 0; k < stride; k += 64 / sizeof(Complex)) __builtin_prefetch(later + k);
+    const auto re = hn::Set(d, item.value.real());
+    const auto im = hn::OddEven(hn::Set(d, item.value.imag()), hn::Set(d, -item.value.imag()));
+    for (int row = 0; row < rows; ++row, taps += item.step, cells += pitch) {
       if constexpr (lanes == 1) {
         for (Index k = 0; k < stride; ++k) {
-          const auto term = M::times({value.real(), value.imag()}, {taps[k].real(), taps[k].imag()});
+          const auto term = M::times({item.value.real(), item.value.imag()}, {taps[k].real(), taps[k].imag()});
           cells[k] += Complex(term.re, term.im);
         }
       } else {
         for (Index k = 0; k < 2 * stride; k += lanes) {
-          const auto tap = hn::LoadU(d, reinterpret_cast<const T*>(taps) + k);
+          auto tap = hn::LoadU(d, reinterpret_cast<const T*>(taps) + k);
           T* sum = reinterpret_cast<T*>(cells) + k;
-          hn::Store(hn::MulAdd(re, tap, im * hn::Reverse2(d, tap)) + hn::Load(d, sum), d, sum);
+          hn::Store(hn::MulAdd(im, hn::Reverse2(d, tap), hn::MulAdd(re, tap, hn::Load(d, sum))), d, sum);
         }
       }
     }
   }
 
-  HWY_NOINLINE void empty_into(Complex* corner, const Bounds& touched) {
-    for (Index y = touched.top; y <= touched.bottom; ++y) {
-      auto* HWY_RESTRICT from = reinterpret_cast<T*>(cells_.data + y * pitch_ + touched.left);
-      auto* HWY_RESTRICT to = reinterpret_cast<T*>(corner + y * a_.patch.columns + touched.left);
-      for (Index k = 0; k < 2 * Index{touched.right + 1 - touched.left}; ++k) to[k] += std::exchange(from[k], 0);
+  HWY_NOINLINE void empty_into(Complex* corner, const Box& touched) {
+    for (Index y = touched.y; y < touched.y + touched.ny; ++y) {
+      auto* HWY_RESTRICT from = reinterpret_cast<T*>(cells_.data + y * pitch_ + touched.x);
+      auto* HWY_RESTRICT to = reinterpret_cast<T*>(corner + y * a_.patch.columns + touched.x);
+      for (Index k = 0; k < 2 * touched.nx; ++k) to[k] += std::exchange(from[k], 0);
     }
   }
 
   const GridArgs& a_;
   Table<T> table_;
+  int table_bits_;
+  int across_bits_;  // Of a tile's blocks.
   Complex* patch_;
   Index pitch_;
   startile::detail::Aligned<Complex> cells_;
+  std::vector<int> keys_;
+  std::vector<int> middles_;
+  std::vector<int> steps_;
+  std::vector<int> reaches_;
+  std::vector<int> ends_;
 };
 
 template <class T>
 void project(const GridArgs& a, const In<Projector>& kernels, const In<std::complex<T>>& table,
              const In<Segment>& segments, const In<Located<T>>& positions, const In<std::complex<T>>& values,
              const Out<std::complex<T>>& patch) {
-  thread_local CellOrder order;
-  SubTile<T> sub_tile(a, {kernels.data, table.data, a.geometry.oversample}, patch.data);
-  // Few enough to stay in the cache while they are ordered, but some hundreds for each sub-tile.
-  const Index most = std::min<Index>(index_mask, std::max(4096, 1 << 2 * a.geometry.tile_bits));
-  for_each_part(segments, most, [&](const Segment& segment, int done, int count) HWY_ATTR {
-    sub_tile.add(segment, positions.data + segment.from + done, values.data + segment.from + done, count, order);
+  Accumulator<T> sums(a, {kernels.data, table.data, a.geometry.oversample}, table.size(), patch.data);
+  for_each_part(segments, sums.part_samples, [&](const Segment& segment, int done, int count) HWY_ATTR {
+    sums.add(segment, positions.data + segment.from + done, values.data + segment.from + done, count);
   });
 }
 

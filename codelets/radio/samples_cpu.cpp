@@ -143,12 +143,16 @@ template <bool is_gridding, class T, class V>
 HWY_NOINLINE void convert(const Block<V>& HWY_RESTRICT block, T* HWY_RESTRICT values) {
   using M = Maths<T>;
   const Geometry g = block.a.geometry;
-  for (Index k = 0; k < block_size; ++k) {
-    const typename M::Pair centre = M::centring(g, block.u[k], block.v[k], block.w[k]);
+  const auto apply = [&](Index k, typename M::Pair centre) HWY_ATTR {
     const typename M::Pair result = (is_gridding ? M::for_gridding : M::from_degridding)(
         {values[2 * k], values[2 * k + 1]}, static_cast<T>(block.weights[k]), centre, static_cast<T>(block.mirror[k]));
     values[2 * k] = result.re;
     values[2 * k + 1] = result.im;
+  };
+  if (g.shift == 0 && g.l0 == 0 && g.m0 == 0) {
+    for (Index k = 0; k < block_size; ++k) apply(k, {1, 0});
+  } else {
+    for (Index k = 0; k < block_size; ++k) apply(k, M::centring(g, block.u[k], block.v[k], block.w[k]));
   }
 }
 

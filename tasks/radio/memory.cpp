@@ -13,7 +13,7 @@ constexpr double mib = 1 << 20;
 constexpr Index least_chunk = 8192;
 
 /// By strips, each site holds a part of the image in proportion to its weight.
-void share_image(Plan& plan, const std::vector<double>& weights) {
+void share_image(Plan& plan, const Survey& survey, const std::vector<double>& weights) {
   const Geometry& g = plan.geometry;
   double total = 0;
   for (const double weight : weights) total += weight;
@@ -31,7 +31,8 @@ void share_image(Plan& plan, const std::vector<double>& weights) {
         is_whole ? tile_rows : std::min(tile_rows, static_cast<int>(std::ceil(2 * tile_rows * weights[s] / total)));
 
     const Index longest_line = (g.rows + halo_of(g)) * plan.complex_bytes();
-    const Index bands = site.is_device ? 4 : std::max(8, 4 * site.workers);
+    // A device's bands overlap its copies with its kernels. CLEAN's images stay there.
+    const Index bands = site.is_device ? (survey.major_cycles > 0 ? 1 : 4) : std::max(8, 4 * site.workers);
     site.band_lines = static_cast<int>(
         std::min(round_up(std::max<Index>(16, ceil_div(site.lines, bands)), 8),
                  std::min(most_tile_bytes, Index{1} << (site.is_device ? 30 : 24)) / longest_line / 8 * 8 + 8));
@@ -49,7 +50,8 @@ struct Needs {
   /// What the kernels and FFTW hold, and the tables of buckets.
   [[nodiscard]] double outside_tiles(const Site& site) const {
     const double sub_tile = std::pow(17 + halo_of(g), 2) * g.support * (cell + 16);
-    return site.is_device ? 0 : site.workers * (0.25 * mib + sub_tile + 12 * line + 64.0 * g.nx);
+    const double projecting = is_projected(g) ? std::pow(66 + halo_of(g), 2) * cell + 1.5 * mib : 0;
+    return site.is_device ? 0 : site.workers * (0.25 * mib + projecting + sub_tile + 12 * line + 64.0 * g.nx);
   }
   [[nodiscard]] double images(const Site& site) const {
     double widest = 0;
@@ -151,7 +153,7 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
 }
 
 Index divide_all(const Machine& machine, const Survey& survey, Plan& plan, const std::vector<double>& weights) {
-  share_image(plan, weights);
+  share_image(plan, survey, weights);
   double needed = 0;
   for (int r = 0; r < std::ssize(machine.ranks); ++r)
     needed = std::max(needed, divide_rank(machine.ranks[r], r, survey, plan));

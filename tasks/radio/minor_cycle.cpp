@@ -11,7 +11,7 @@ namespace {
 
 constexpr int octave = 1 << 23;  // Of keys.
 constexpr int fine_shift = 15;   // A histogram then spans 8 octaves.
-constexpr Index usual_list = 2048;
+constexpr Index usual_list = 4096;
 
 int key_of(float magnitude) { return Maths<float>::magnitude_key(magnitude); }
 
@@ -24,7 +24,7 @@ MinorCycle<V>::MinorCycle(Graph& graph, const Field& field, const Cleaning& clea
       cleaning_(cleaning),
       site_(site),
       psf_(graph.tile_on<float>(site.group, {field.nx, field.ny})),
-      responses_(graph.tile_on<float>(0, {room_for_responses(field) + FindComponents::lanes})),
+      responses_(graph.tile_on<float>(site.group, {room_for_responses(field)})),
       binning_{0, 0, key_of(HUGE_VALF), fine_shift},
       is_finding_mask_(cleaning.auto_mask > 0) {}
 
@@ -142,18 +142,19 @@ std::vector<Spot> MinorCycle<V>::search(int last_level, float least, Cleaned& cl
                              {narrow(area.box.size()), narrow(area.box.y * field_.nx), listed_key, key_of(least)},
                              area.tile, lists.back());
   }
-  if (const Index one = round_up(listed, FindComponents::lanes); one > responses_.size())
-    responses_ = graph_.tile_on<float>(0, {one});
-  const Tile<Spot> result = graph_.tile_on<Spot>(0, {1 + listed});
+  if (const Index room = FindComponents::least_room(listed); room > responses_.size())
+    responses_ = graph_.tile_on<float>(site_.group, {room});
+  const Tile<Spot> result = graph_.tile_on<Spot>(site_.group, {1 + listed});
   const FindComponents::Args args{
       narrow(listed), narrow(std::min<Index>(cleaning_.most_components - cleaned.components, 1 << 30)),
       static_cast<float>(cleaning_.gain), std::max(least, std::bit_cast<float>(listed_key))};
-  graph_.submit<FindComponents>(args, psf_, lists, responses_, result);
+  graph_.submit<FindComponents>(Placement{site_.group}, args, psf_, lists, responses_, result);
 
   std::vector<Spot> found = graph_.fetch(result);
   cleaned.components += found[0].pixel;
   const bool ran_away = std::exchange(found[0].value, 0) != 0;
   std::erase_if(found, [](const Spot& spot) { return spot.value == 0; });
+  std::sort(found.begin(), found.end(), [](const Spot& a, const Spot& b) { return a.pixel < b.pixel; });
   SkyModel more;
   more.reserve(found.size());
   for (const Spot& spot : found) more.push_back({spot.pixel, spot.value});
@@ -165,7 +166,7 @@ template <class V>
 void MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
   float most = HUGE_VALF;
   for (Index wanted = usual_list; peak_ >= least && peak_ <= most && peak_ > 0; find_peak()) {
-    most = std::min(most, FindComponents::runaway * peak_);
+    most = Maths<float>::runaway_peak(most, peak_);
     const int lowest = level_of(least);
     int last = level_of(peak_);
     for (Index listed = counts_[last]; last < std::min(lowest, LEVELS - 1) && listed + counts_[last + 1] <= wanted;)
@@ -174,7 +175,7 @@ void MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
     const std::vector<Spot> found = search(last, least, cleaned);
     if (last == lowest || found.empty() || cleaned.components == cleaning_.most_components) return;
     // A broad PSF fills the list with one source, and its rounds are then too short to repay a visit to every pixel.
-    if (cleaned.components - before < 64) wanted = std::min(2 * wanted, 64 * usual_list);
+    if (cleaned.components - before < 64) wanted = std::min(2 * wanted, 32 * usual_list);
     const Tile<Spot> sources = graph_.copy_of<Spot>(found);
     for (const Area& area : areas_) {
       graph_.submit<SubtractSources>(Placement{site_.group},

@@ -151,10 +151,10 @@ TEST(CleanOnDevices, EachLimitStopsIt) {
 
 // Far more pixels are above the threshold than one round lists.
 TEST(CleanOnDevices, RoundsCleanAsDeepAsOneList) {
-  Sky<float> sky({.field = {76, 76, -0.004, 0.004}, .overrides = {96.0 / 76, true}}, 3, 1500, 2, 0);
-  sky.clean({.most_components = 5000, .gain = 0.15, .major_gain = 1});
+  Sky<float> sky({.field = {128, 128, -0.002, 0.002}, .overrides = {1.5, true}}, 30, 1500, 1, 0);
+  sky.clean({.most_components = 9000, .gain = 0.2, .major_gain = 1});
   EXPECT_EQ(sky.cleaned.major_cycles, 1);
-  const auto plain = sky.image_less(reference::minor_cycle(sky.dirty(), sky.dirty(true), 76, {}, 0.15, 0, 5000));
+  const auto plain = sky.image_less(reference::minor_cycle(sky.dirty(), sky.dirty(true), 128, {}, 0.2, 0, 9000));
   EXPECT_NEAR(robust_sigma(sky.residual) / robust_sigma(plain), 1, 0.05);
   const auto is_round = [](const CodeletRow& row) { return row.name == "radio_clean_subtract"; };
   EXPECT_EQ(std::ranges::any_of(sky.data.run.codelets, is_round), session().ranks().is_root());
