@@ -6,7 +6,7 @@ ducc0:   `vis2dirty` and `dirty2vis` against `startile bench`, from memory to me
 wsclean: from a Measurement Set to the dirty image and PSF, and from a model into the set: the wall time of each whole
          process, the best of its runs. It needs python-casacore, and also compares the images.
 clean:   the same from the set to the image cleaned with 10000 components. It also compares the residuals.
-plain:   w-projection against its plain loop on spiral-1k: the gridding with its sorting, and the whole job.
+plain:   w-projection against its plain loop on spiral-1k: the gridding, that with its sorting, and the whole job.
 cycles:  CLEAN's major and minor cycles on spiral-1k, against the kernels of one image and one prediction.
 """
 
@@ -122,8 +122,17 @@ def beside_the_plain_loop(options: argparse.Namespace, _: Spiral, flags: list[st
     plain = bench(options, "spiral-1k-wproj-plain", flags).seconds["kernels"]
     own = bench(options, "spiral-1k-wproj", flags)
     steps = ("radio_sort", "radio_to_buckets", "radio_project", "radio_route")
-    gridding = sum(task["dur"] for task in own.tasks if task["name"].startswith(steps)) * 1e-6
-    return {"gridding": compared(plain, gridding), "whole_job": compared(plain, own.seconds["compute"])}
+    tables = {task["args"]["id"] for task in own.tasks if task["name"].startswith("radio_make_kernels")}
+    on_samples = [task for task in own.tasks if tables.isdisjoint(task["args"]["predecessors"])]
+
+    def seconds(names: str | tuple[str, ...]) -> float:
+        return 1e-6 * float(sum(task["dur"] for task in on_samples if task["name"].startswith(names)))
+
+    return {
+        "gridding": compared(plain, seconds("radio_project")),
+        "with_sorting": compared(plain, seconds(steps)),
+        "whole_job": compared(plain, own.seconds["compute"]),
+    }
 
 
 def beside_one_image(options: argparse.Namespace, _: Spiral, flags: list[str]) -> dict[str, Any]:

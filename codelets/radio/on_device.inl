@@ -17,7 +17,7 @@ ST_KERNEL_NAME(place_cells, 256, 4);
 ST_KERNEL_NAME(grid, 32, 16);
 ST_KERNEL_NAME(merge_anchors, 64, 1);
 ST_KERNEL_NAME(degrid, 32, 16);
-ST_KERNEL_NAME(project, PROJECT_TEAM, 8);
+ST_KERNEL_NAME(project, 32, 24);
 ST_KERNEL_NAME(deproject, 256, 4);
 ST_KERNEL_NAME(gather_lines, 256, 4);
 ST_KERNEL_NAME(store_lines, 256, 4);

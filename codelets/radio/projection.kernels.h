@@ -14,41 +14,40 @@ typedef struct __attribute__((aligned(16))) {
 typedef struct __attribute__((aligned(16))) {
   Pair value;
   int reach;
+  int goes_on;  // The reach again if the sample before it has the same square, and otherwise -1.
 } Weighted;
 
-enum { BLOCK_ROWS = PROJECT_TEAM / 16, OWN_CELLS = 16 / BLOCK_ROWS };
-
-// The block's first cell is (column, row).
+// The block's first cell is (column, row). Each of 32 threads has a cell in each of `pairs` pairs of rows.
 ST_FN void project_block(Projecting p, ST_GLOBAL const Pair* __restrict table, ST_LOCAL const Placed* placed,
-                         ST_LOCAL const Weighted* weighted, int begin, int end, int column, int row,
+                         ST_LOCAL const Weighted* weighted, int begin, int end, int column, int row, int pairs,
                          ST_GLOBAL Pair* patch) {
   column += team_thread() % 16;
   row += team_thread() / 16;
-  Pair sums[OWN_CELLS];
-  ST_UNROLL for (int n = 0; n < OWN_CELLS; ++n) sums[n].re = sums[n].im = 0;
-  _Pragma("unroll 4") for (int e = begin; e < end; ++e) {
+  Pair sums[8];
+  ST_UNROLL for (int n = 0; n < 8; ++n) sums[n].re = sums[n].im = 0;
+  _Pragma("unroll 2") for (int e = begin; e < end; ++e) {
     const Placed at = placed[e];
     const Weighted own = weighted[e];
     const int j = column - at.column;
     const int k = row - at.row;
     const unsigned side = (unsigned)(j + own.reach) <= 2 * own.reach ? 2 * own.reach + 1 : 0;
-    ST_UNROLL for (int n = 0; n < OWN_CELLS; ++n) {
+    ST_GLOBAL const Pair* taps = table + (at.middle + j + k * at.step);
+    ST_UNROLL for (int n = 0; n < 8; ++n) {
       Pair tap = {0, 0};
-      if ((unsigned)(k + n * BLOCK_ROWS + own.reach) < side)
-        tap = table[at.middle + j + (k + n * BLOCK_ROWS) * at.step];
-      const Pair term = times(own.value, tap);
-      sums[n].re += term.re;
-      sums[n].im += term.im;
+      if (n < pairs && (unsigned)(k + own.reach + 2 * n) < side) tap = taps[(long)at.step * (2 * n)];
+      if (n < pairs) sums[n] = plus_times(sums[n], own.value, tap);
     }
   }
-  ST_UNROLL for (int n = 0; n < OWN_CELLS; ++n) {
-    const int y = row + n * BLOCK_ROWS + p.reach;
+  ST_UNROLL for (int n = 0; n < 8; ++n) {
+    const int y = row + 2 * n + p.reach;
     const int x = column + p.reach;
-    if ((sums[n].re != 0 || sums[n].im != 0) && y < p.patch.rows && x < p.patch.columns) {
+    if (n < pairs && (sums[n].re != 0 || sums[n].im != 0) && y < p.patch.rows && x < p.patch.columns) {
       add_atomically(&patch[y * p.patch.columns + x].re, sums[n].re, sums[n].im);
     }
   }
 }
+
+ST_FN bool share_a_square(Placed a, Placed b) { return ((a.column ^ b.column) | (a.row ^ b.row)) >> 2 == 0; }
 
 ST_FN Placed placed_at(Projecting p, Segment segment, Position position, Stamp stamp) {
   const Placed at = {segment.column - p.patch.column - p.reach + (int)(position.cell & 0xffff),
@@ -65,7 +64,7 @@ ST_KERNEL project(Projecting p, ST_GLOBAL const Projector* __restrict kernels, S
   const int first = team_x() * PROJECT_RUN;
   const int count = min((int)PROJECT_RUN, p.samples - first);
   int which = segment_of(segments, p.segments, first);
-  for (int e = team_thread(); e < count; e += PROJECT_TEAM) {
+  for (int e = team_thread(); e < count; e += 32) {
     while (segments[which + 1].first <= first + e) ++which;
     const Segment segment = segments[which];
     const int from = segment.from + workspace[p.order + first + e] - segment.first;
@@ -77,19 +76,29 @@ ST_KERNEL project(Projecting p, ST_GLOBAL const Projector* __restrict kernels, S
   }
   team_barrier();
 
+  for (int e = team_thread(); e < count; e += 32) {
+    weighted[e].goes_on = share_a_square(placed[e], placed[max(e - 1, 0)]) ? weighted[e].reach : -1;
+  }
+  team_barrier();
+
   for (int begin = 0, end = 0; begin < count; begin = end) {
-    const int column = placed[begin].column & ~3;
-    const int row = placed[begin].row & ~3;
-    int reach = 0;
-    for (; end < count && (placed[end].column & ~3) == column && (placed[end].row & ~3) == row; ++end) {
-      reach = max(reach, weighted[end].reach);
-    }
+    int reach = weighted[begin].reach;
+    while (++end < count && weighted[end].goes_on >= 0) reach = max(reach, weighted[end].goes_on);
     // nvcc 13.0 runs a loop from -reach to reach + 4 in steps of 16 only once, so the blocks are counted.
-    const int blocks = (2 * reach + 4 + 15) / 16;
+    const int side = 2 * reach + 4;
+    const int blocks = (side + 15) / 16;
     for (int down = 0; down < blocks; ++down) {
       for (int across = 0; across < blocks; ++across) {
-        project_block(p, table, placed, weighted, begin, end, column - reach + 16 * across, row - reach + 16 * down,
-                      patch);
+        const int column = (placed[begin].column & ~3) - reach + 16 * across;
+        const int row = (placed[begin].row & ~3) - reach + 16 * down;
+        // Each number of rows has a loop of its own, with no branch between its loads.
+        if (side - 16 * down <= 4) {
+          project_block(p, table, placed, weighted, begin, end, column, row, 2, patch);
+        } else if (side - 16 * down <= 12) {
+          project_block(p, table, placed, weighted, begin, end, column, row, 6, patch);
+        } else {
+          project_block(p, table, placed, weighted, begin, end, column, row, 8, patch);
+        }
       }
     }
   }

@@ -68,7 +68,7 @@ class Accumulator {
         table_bits_(std::bit_width(static_cast<std::uint64_t>(table_size))),
         across_bits_(std::max(0, a.geometry.tile_bits - block_bits)),
         patch_(patch),
-        pitch_(block_mask + 1 + M::stamp_stride(a.geometry.reach)),
+        pitch_(round_up(block_mask + 1 + M::stamp_stride(a.geometry.reach), 8)),
         cells_(pitch_ * (block_mask + 1 + 2 * a.geometry.reach)) {}
 
   void add(const Segment& segment, const Located<T>* positions, const Complex* values, int count) {
@@ -139,6 +139,10 @@ class Accumulator {
       top = std::min<int>(top, item->y);
       right = std::max(right, item->x + item->rows);
       bottom = std::max(bottom, item->y + item->rows);
+      if constexpr (HWY_TARGET == HWY_AVX3) {
+        add_masked(*item);
+        continue;
+      }
       switch (item->rows) {
         case 7:
           add_stamp<7>(*item);
@@ -159,6 +163,29 @@ class Accumulator {
     return {left, top, right - left, bottom - top};
   }
 
+  template <class D, class Vec>
+  static HWY_INLINE void add_taps(D d, Complex value, Vec taps, T* sums) {
+    const Vec crossed = hn::OddEven(hn::Set(d, value.imag()), hn::Set(d, -value.imag()));
+    hn::Store(hn::MulAdd(crossed, hn::Reverse2(d, taps), hn::MulAdd(hn::Set(d, value.real()), taps, hn::Load(d, sums))),
+              d, sums);
+  }
+
+  /// AVX-512's vectors are wider than the zeros between rows of taps, and its masks cost nothing.
+  HWY_INLINE void add_masked(const Item item) const {
+    const hn::ScalableTag<T> d;
+    constexpr int width = hn::MaxLanes(d);
+    const Index pitch = 2 * pitch_;
+    const int early = 2 * item.x % width;
+    for (int k = -early; k < 2 * item.rows; k += width) {
+      const auto is_tap = hn::AndNot(hn::FirstN(d, std::max(0, -k)), hn::FirstN(d, std::min(width, 2 * item.rows - k)));
+      const T* taps = reinterpret_cast<const T*>(table_.taps + item.taps) + k;
+      T* sums = reinterpret_cast<T*>(cells_.data + item.x) + item.y * pitch + k;
+      for (int row = 0; row < item.rows; ++row, taps += 2 * Index{item.step}, sums += pitch) {
+        add_taps(d, item.value, hn::MaskedLoad(is_tap, d, taps), sums);
+      }
+    }
+  }
+
   template <int known_rows>
   HWY_INLINE void add_stamp(const Item item) const {
     const int rows = known_rows > 0 ? known_rows : item.rows;
@@ -168,8 +195,6 @@ class Accumulator {
     const Complex* taps = table_.taps + (item.taps - early);
     Complex* cells = cells_.data + item.y * pitch + item.x - early;
     const typename Table<T>::D d;
-    const auto re = hn::Set(d, item.value.real());
-    const auto im = hn::OddEven(hn::Set(d, item.value.imag()), hn::Set(d, -item.value.imag()));
     for (int row = 0; row < rows; ++row, taps += item.step, cells += pitch) {
       if constexpr (lanes == 1) {
         for (Index k = 0; k < stride; ++k) {
@@ -178,9 +203,7 @@ class Accumulator {
         }
       } else {
         for (Index k = 0; k < 2 * stride; k += lanes) {
-          auto tap = hn::LoadU(d, reinterpret_cast<const T*>(taps) + k);
-          T* sum = reinterpret_cast<T*>(cells) + k;
-          hn::Store(hn::MulAdd(im, hn::Reverse2(d, tap), hn::MulAdd(re, tap, hn::Load(d, sum))), d, sum);
+          add_taps(d, item.value, hn::LoadU(d, reinterpret_cast<const T*>(taps) + k), reinterpret_cast<T*>(cells) + k);
         }
       }
     }

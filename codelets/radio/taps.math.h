@@ -19,6 +19,12 @@ ST_FN Pair times(Pair a, Pair b) {
   return result;
 }
 
+// In this order it is four fused steps.
+ST_FN Pair plus_times(Pair sum, Pair a, Pair b) {
+  const Pair result = {sum.re + a.re * b.re - a.im * b.im, sum.im + a.re * b.im + a.im * b.re};
+  return result;
+}
+
 // The adjoint of multiplying by `tap`.
 ST_FN Pair times_conjugate(Pair a, Pair tap) {
   const Pair back = {tap.re, -tap.im};

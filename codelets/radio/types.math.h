@@ -8,8 +8,7 @@ enum {
   GRID_RUN = 256,      // Sorted samples for one team. Longer runs overflow the cache, and lose precision in a float.
   ANCHOR_STEP = 4096,  // See gridding.kernels.h.
   STAMP_STEP = 4,      // W-projection takes cells this many at a time.
-  PROJECT_RUN = 256,   // Sorted samples for one team,
-  PROJECT_TEAM = 64,   // and its threads.
+  PROJECT_RUN = 128,   // Its sorted samples for one team.
   SCAN_BLOCK = 2048,   // Counters for one team.
   PIECES_PER_LAUNCH = 6,
   LEVELS = 2048  // Of a histogram.

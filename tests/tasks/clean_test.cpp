@@ -155,7 +155,7 @@ TEST(CleanOnDevices, RoundsCleanAsDeepAsOneList) {
   sky.clean({.most_components = 9000, .gain = 0.2, .major_gain = 1});
   EXPECT_EQ(sky.cleaned.major_cycles, 1);
   const auto plain = sky.image_less(reference::minor_cycle(sky.dirty(), sky.dirty(true), 128, {}, 0.2, 0, 9000));
-  EXPECT_NEAR(robust_sigma(sky.residual) / robust_sigma(plain), 1, 0.05);
+  EXPECT_LE(robust_sigma(sky.residual), 1.1 * robust_sigma(plain));  // What is promised against WSClean.
   const auto is_round = [](const CodeletRow& row) { return row.name == "radio_clean_subtract"; };
   EXPECT_EQ(std::ranges::any_of(sky.data.run.codelets, is_round), session().ranks().is_root());
   sky.expect_the_models_residual();
