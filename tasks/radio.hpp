@@ -38,7 +38,7 @@ enum class Split {
 
 enum class Method {
   wstack,  ///< As accurate as `epsilon` asks.
-  wproj,   ///< Good to about 0.5%, whatever `epsilon` and `kernel` say. The field must be centred.
+  wproj,   ///< Good to a few percent, whatever `epsilon` and `kernel` say. The field must be centred.
 };
 
 namespace detail {

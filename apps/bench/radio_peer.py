@@ -224,7 +224,7 @@ def beside_wsclean(options: argparse.Namespace, spiral: Spiral, flags: list[str]
         imaging = f"{peer} -weight natural -weighting-rank-filter 0 -make-psf -size {side} {side} -scale {scale}"
         ours = [options.startile, "image", "spiral.ms", "-o", "own", "--size", side, "--scale", scale, *flags]
         if options.peer == "clean":
-            theirs_too = "-niter 10000 -mgain 0.8 -nmiter 20 -no-update-model-required".split()
+            theirs_too = ["-niter", "10000", "-mgain", "0.8", "-nmiter", "20", "-no-update-model-required"]
             timed = compared(seconds(*imaging.split(), *theirs_too, "spiral.ms"), seconds(*ours, "--niter", "10000"))
             rms = {who: pixels_of(folder / f"{who}-residual.fits", spiral.side).std() for who in ("own", "peer")}
             return {"clean": timed, "residual_rms": rms}

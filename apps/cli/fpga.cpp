@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <startile/apps/cli/fpga.hpp>
 #include <startile/apps/cli/invocation.hpp>
@@ -61,6 +62,17 @@ FpgaProgram read_source(const std::string& path) {
   return program;
 }
 
+/// PoCL counts its errors on stderr, where the one line that names the first belongs.
+std::string compiled(const std::string& devices, const std::vector<FpgaProgram>& programs) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> sink(std::fopen("/dev/null", "w"), std::fclose);
+  const std::shared_ptr<void> restores(nullptr, [saved = dup(STDERR_FILENO)](void*) {
+    dup2(saved, STDERR_FILENO);
+    close(saved);
+  });
+  if (sink) dup2(fileno(sink.get()), STDERR_FILENO);
+  return detail::compile_bitstream(devices, programs);
+}
+
 void compile(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   invocation.ranks().together([&] {
@@ -70,7 +82,7 @@ void compile(Invocation& invocation) {
     for (const std::string& path : given) programs.push_back(read_source(path));
     Outputs outputs({}, {given.begin(), given.end()});
     OutputFile* file = outputs.create(arguments.text("--output"));
-    file->append(detail::compile_bitstream(arguments.text("--devices", "fpga"), programs));
+    file->append(compiled(arguments.text("--devices", "fpga"), programs));
     outputs.commit();
   });
 }

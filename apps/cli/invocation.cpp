@@ -161,7 +161,13 @@ void Invocation::finish(const Run& run, const nlohmann::ordered_json& own_keys) 
   const auto is_fpga = [](const WorkerRow& row) { return row.group.kind == Kind::fpga; };
   const auto worked = [&](const WorkerRow& row) { return is_fpga(row) && row.tasks > 0; };
   if (std::ranges::any_of(run.workers, is_fpga) && std::ranges::none_of(run.workers, worked)) {
-    warn({"the FPGA ran nothing: it has no kernel for this job and accuracy, or the CPUs were much faster"});
+    const WorkerGroup& fpga = std::ranges::find_if(run.workers, is_fpga)->group;
+    warn({run.ranks[0].groups[0].computes
+              ? "the FPGA ran nothing: the CPUs were much faster, or it has no kernel for this job"
+          : fpga.kernels.empty()
+              ? "the FPGA ran nothing: it has no kernel for this job, or for its precision or support"
+              : fmt::format("the FPGA ran nothing: its bitstream holds {}, and none serves this job",
+                            fmt::join(fpga.kernels, ", "))});
   }
   log("wrote the outputs");
   if (is_watched() || (ranks_.is_root() && arguments_.has("--log"))) to_stderr(summary(run, now() - started_));

@@ -20,7 +20,7 @@ std::vector<Option> radio_options() {
   return {{"--field", "ID", "Default: the lowest that has rows"},
           {"--channels-out", "K", "Cuts the sorted channels into K equal runs, with an image for each"},
           {"--epsilon", "E", "Bounds the relative error, from 1e-12 to 0.1 (default 1e-5)"},
-          {"--method", "NAME", "wstack (the default), or wproj, which is good to about 0.5%"},
+          {"--method", "NAME", "wstack (the default), or wproj, which is good to a few percent or better"},
           {"--w-planes", "P", "For wproj: its kernels (default: from the field and the largest w)"},
           {"--oversample", "O", "For wproj: the steps in a cell (default 16)"},
           {"--kernel", "NAME", "es (the default), kaiser-bessel or gauss"},

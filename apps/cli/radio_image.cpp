@@ -63,6 +63,21 @@ void update_models(Graph& graph, ImageJob& job, const std::vector<Outcome>& outc
   });
 }
 
+void tell_of(Invocation& invocation, const radio::detail::Cleaned& cleaned, const std::string& which) {
+  constexpr std::array endings{"", "the threshold", "`--niter`", "`--nmiter`", "its best model"};
+  invocation.log(fmt::format(
+      "CLEAN{} stopped at {}: {} components, {} major cycles of which {} were undone, and a residual peak of {:.3g} Jy",
+      which, endings.at(static_cast<std::size_t>(cleaned.ending)), cleaned.components, cleaned.major_cycles,
+      cleaned.retreats, cleaned.peak));
+  using Ending = radio::detail::Cleaned::Ending;
+  if (cleaned.ending == Ending::divergence || (cleaned.ending == Ending::cycles && cleaned.retreats > 0)) {
+    invocation.warn(
+        {fmt::format("CLEAN{} diverged, and stopped with a residual peak of {:.3g} Jy: try a lower `--mgain` and a "
+                     "higher `--nmiter`, or a mask",
+                     which, cleaned.peak)});
+  }
+}
+
 /// Refuses a job that had nothing to image.
 Outcome sum_up(Invocation& invocation, const std::vector<Outcome>& outcomes) {
   Outcome all;
@@ -70,13 +85,6 @@ Outcome sum_up(Invocation& invocation, const std::vector<Outcome>& outcomes) {
     all.summary.samples += each.summary.samples;
     all.summary.dropped_samples += each.summary.dropped_samples;
     all.summary.weight_sum += each.summary.weight_sum;
-    all.cleaned.components += each.cleaned.components;
-    all.cleaned.major_cycles += each.cleaned.major_cycles;
-    if (each.cleaned.last_peak > each.cleaned.first_peak) {
-      invocation.warn(
-          {"CLEAN has diverged, and its residual is worse than the dirty image: lower `--mgain` or `--gain`, or use a "
-           "larger image or more uniform weights"});
-    }
     if (each.summary.weight_sum > 0) continue;
     invocation.warn(
         {fmt::format("output channel {} has no usable samples: its images are 0", &each - outcomes.data())});
@@ -122,9 +130,8 @@ void run(Invocation& invocation) {
   const Outcome all = sum_up(invocation, outcomes);
   invocation.log(
       fmt::format("imaged {} samples, with {} weights", all.summary.samples, arguments.text("--weight", "natural")));
-  if (job.cleans())
-    invocation.log(
-        fmt::format("found {} components in {} major cycles", all.cleaned.components, all.cleaned.major_cycles));
+  for (std::size_t k = 0; k < outcomes.size() && job.cleans(); ++k)
+    tell_of(invocation, outcomes[k].cleaned, outcomes.size() > 1 ? fmt::format(" of output channel {}", k) : "");
 
   invocation.ranks().barrier();
   outputs.synchronize();

@@ -44,8 +44,8 @@ struct CountLevels {
   static void run(OpenCl, const Args&, ClView<float>, ClView<int>);
 };
 
-/// Lists the strongest candidates, in any order, and drops the weakest. The list has exactly the room for them, after
-/// one element that is workspace.
+/// Lists the strongest candidates, in any order, and drops the weakest. There must be enough to fill the list, whose
+/// first element is workspace. Any more are left out.
 struct Shortlist {
   static constexpr auto name = "radio_clean_list";
   static constexpr int version = 1;

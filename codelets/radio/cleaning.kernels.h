@@ -28,14 +28,16 @@ ST_KERNEL count_levels(Binning b, int pixels, int teams, ST_GLOBAL const float* 
 }
 
 // The list's first element counts the rest, and starts clear.
-ST_KERNEL shortlist(int pixels, int first_pixel, int listed_key, int kept_key, ST_GLOBAL float* candidates,
+ST_KERNEL shortlist(int pixels, int first_pixel, int listed_key, int kept_key, int room, ST_GLOBAL float* candidates,
                     ST_GLOBAL Spot* list) {
   const int at = thread_index();
   if (at >= pixels) return;
   const Spot spot = {first_pixel + at, candidates[at]};
   if (spot.value == 0) return;
   if (magnitude_key(spot.value) < kept_key) candidates[at] = 0;
-  if (magnitude_key(spot.value) >= listed_key) list[1 + take_ticket((ST_GLOBAL int*)list, 0)] = spot;
+  if (magnitude_key(spot.value) < listed_key) return;
+  const int place = 1 + take_ticket((ST_GLOBAL int*)list, 0);
+  if (place < room) list[place] = spot;
 }
 
 // A listed pixel, with its place as y << 16 | x.

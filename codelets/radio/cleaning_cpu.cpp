@@ -68,7 +68,7 @@ inline void shortlist(const Shortlist::Args& args, const InOut<float>& candidate
     float* HWY_RESTRICT pixels = candidates.data;
     int peak = 0;
     for (int k = begin; k < end; ++k) peak = std::max(peak, M::magnitude_key(pixels[k]));
-    for (int k = begin; k < end && peak >= a.listed_key; ++k) {
+    for (int k = begin; k < end && peak >= a.listed_key && next < list.data + list.size(); ++k) {
       if (pixels[k] != 0 && M::magnitude_key(pixels[k]) >= a.listed_key) *next++ = {a.first_pixel + k, pixels[k]};
     }
     for (int k = begin; k < end; ++k) pixels[k] = M::magnitude_key(pixels[k]) < a.kept_key ? 0 : pixels[k];
@@ -105,7 +105,7 @@ class Listed {
     std::array<hn::Vec<D>, chains> peaks;
     peaks.fill(hn::Zero(d));
     for (int k = 0; k < padded_; k += chains * lanes) {
-      for (int c = 0; c < chains; ++c) {
+      for (Index c = 0; c < chains; ++c) {
         float* at = values_.data + k + c * lanes;
         const auto left = hn::NegMulAdd(hn::Set(d, flux), hn::LoadU(d, response + k + c * lanes), hn::Load(d, at));
         hn::Store(left, d, at);

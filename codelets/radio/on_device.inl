@@ -316,7 +316,7 @@ void Shortlist::run(Device device, const Args& a, DeviceInOut<float> candidates,
   const auto on = teams<float>(device);
   clear_bytes(on, list, sizeof(Spot));
   on.launch(kernels::shortlist, teams_for(a.pixels), 1, a.pixels, a.first_pixel, a.listed_key, a.kept_key,
-            on.memory(candidates), on.memory(list));
+            narrow(list.shape.nx), on.memory(candidates), on.memory(list));
 }
 
 void FindComponents::run(Device device, const Args& a, DeviceIn<float> psf, const Many<DeviceIn<Spot>>& lists,

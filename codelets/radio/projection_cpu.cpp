@@ -25,7 +25,7 @@ template <class T>
 struct Table {
   using M = Maths<T>;
   using Stamp = typename M::Stamp;
-  using D = hn::CappedTag<T, 2 * STAMP_STEP>;
+  using D = hn::CappedTag<T, std::size_t{2} * STAMP_STEP>;
   static constexpr Index lanes = hn::MaxLanes(D());
 
   const Projector* kernels;
@@ -47,7 +47,7 @@ class Accumulator {
   static constexpr Index lanes = Table<T>::lanes;
   static constexpr int block_bits = 6;
   static constexpr int block_mask = (1 << block_bits) - 1;
-  static constexpr int most_samples = 2048;  // In one float sum.
+  static constexpr int most_samples = 1024;  // In one float sum.
 
   struct Item {
     int taps;  ///< The first, in the table.

@@ -108,7 +108,12 @@ std::string detail::compile_bitstream(const std::string& devices, const std::vec
 
   std::string body;
   for (const FpgaProgram& program : programs) {
-    const std::string binary = binary_of(*compile({program.name, program.source, ""}, target));
+    std::string binary;
+    try {
+      binary = binary_of(*compile({program.name, program.source, ""}, target));
+    } catch (const MachineError& error) {
+      throw InputError(error.what());  // The source, or the choice of device, is at fault.
+    }
     if (binary.empty()) throw MachineError(named[0].group.name + " gives no binary for " + program.name);
     body += fmt::format("{}\n{}", binary.size(), binary);
   }

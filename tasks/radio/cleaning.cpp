@@ -37,9 +37,11 @@ Survey with_cleaning(Survey survey, const Cleaning& cleaning, const Field& field
   }
   constexpr Index usual_cycles = 5;
   survey.major_cycles = cleaning.most_cycles > 0 ? std::min(cleaning.most_cycles, usual_cycles) : usual_cycles;
-  // The residual, the candidates and the PSF; the mask, and its tiles.
-  const Index pixel_bytes = (survey.is_double ? 8 : 4) + 4 + 4 + 2;
-  survey.root_bytes = pixel_bytes * field.nx * field.ny + 4 * room_for_responses(field);
+  // The residual and the best one so far, the candidates and the PSF; the mask, and its tiles.
+  const Index pixel_bytes = 2 * (survey.is_double ? 8 : 4) + 4 + 4 + 2;
+  const Index pixels = field.nx * field.ny;
+  survey.root_bytes = pixel_bytes * pixels + 4 * room_for_responses(field) + 64 * std::min(longest_list, pixels);
+  survey.held_bytes += 3 * Index{sizeof(Component)} * std::min({cleaning.most_components, pixels, Index{1} << 20});
   return survey;
 }
 

@@ -34,7 +34,7 @@ class Job {
         plan_(std::move(plan)),
         feed_(feed),
         reserved_(begin(survey)),
-        sorter_(graph, request, plan_, feed) {}
+        sorter_(graph, request, survey, plan_, feed) {}
 
   Outcome image(const std::vector<Product<V>>& products, bool divides_by_weight, bool keeps_samples = false) {
     std::vector<Canvas> canvases(products.size(), Canvas(graph_, plan_));
@@ -54,7 +54,7 @@ class Job {
       }
       if (keeps_samples && sorter_.passes() == 1) kept_ = for_cycles(sorted, directory);
     }
-    const Outcome result = outcome();
+    Outcome result = outcome();
     const double weight = result.summary.weight_sum;
     scale_ = divides_by_weight && weight != 0 ? 1 / weight : 1;
     for (std::size_t p = 0; p < products.size(); ++p) canvases[p].finish(scale_, products[p].sink);
@@ -98,8 +98,10 @@ class Job {
     };
     Outcome result = image({{false, sink(false, sinks.dirty)}, {true, sink(true, sinks.psf)}}, true, true);
     Cleaned& cleaned = result.cleaned;
-    while (graph_.ranks().from_root([&] { return minor->improve(cleaned); })) {
+    for (;;) {
+      const bool goes_on = graph_.ranks().from_root([&] { return minor->improve(cleaned); });
       cleaned = graph_.ranks().from_root([&] { return std::move(cleaned); });
+      if (!goes_on) break;
       major_cycle(cleaned.model, sink(false, {}));
     }
     if (minor && sinks.residual) {

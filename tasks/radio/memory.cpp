@@ -1,7 +1,7 @@
 // Divides each rank's memory. The least that a job needs is its part of the images, one half-transformed plane, one
 // strip of patches and a small chunk of samples. The rest goes to larger passes and deeper windows.
 #include <bit>
-#include <startile/codelets/radio/gridding.hpp>
+#include <startile/codelets/radio/projection.hpp>
 #include <startile/tasks/radio/detail/plan.hpp>
 
 namespace startile::radio::detail {
@@ -72,6 +72,14 @@ struct Needs {
   [[nodiscard]] double table() const {
     return rounding * 4 * (g.tiles * (plane_steps(g, survey.w_most) + 3) + 2 * SCAN_BLOCK);
   }
+  /// W-projection's table, and the parts that wait to join it: an eighth, a run's share, and one kernel over that.
+  [[nodiscard]] double kernels() const { return rounding * (1.2 * plan.table_bytes + widest_kernel()); }
+  [[nodiscard]] double making_kernels(int workers) const {
+    return 0.75 * std::min(workers * widest_kernel(), plan.table_bytes);
+  }
+  [[nodiscard]] double widest_kernel() const {
+    return is_projected(g) ? cell * table_elements(g.oversample, g.reach) : 0;
+  }
   /// For each sample, in the host's lists of buckets and tasks. In a fine table, each may have a bucket to itself.
   [[nodiscard]] double in_lists() const { return 200 * std::min(1.0, table() / 4 / (1 << 17)); }
   /// A gridding task's own copy of a sample, the message that brought it, and its place in the task's order.
@@ -92,8 +100,8 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
   const auto smallest = static_cast<double>(std::max(least_chunk, survey.longest_row));
   const double raw_bytes = rounding * survey.raw_bytes;
   double reserved = static_cast<double>(survey.held_bytes) + mib;
-  // Parts of the kernels' table wait beside the whole.
-  double least = 1.6 * plan.table_bytes + needs.table() + smallest * (plan.sample_bytes + raw_bytes);
+  reserved += needs.making_kernels(rank.groups[0].count);
+  double least = needs.kernels() + needs.table() + smallest * (plan.sample_bytes + raw_bytes);
   for (const Site* site : sites) {
     reserved += needs.outside_tiles(*site);
     least += needs.images(*site) + needs.window(*site) + smallest * needs.in_task(*site) +

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int octave = 1 << 23;  // Of keys.
 constexpr int fine_shift = 15;   // A histogram then spans 8 octaves.
-constexpr Index usual_list = 4096;
+constexpr int most_retreats = 6;
 
 int key_of(float magnitude) { return Maths<float>::magnitude_key(magnitude); }
 
@@ -136,8 +136,9 @@ std::vector<Spot> MinorCycle<V>::search(int last_level, float least, Cleaned& cl
   std::vector<Tile<Spot>> lists;
   Index listed = 0;
   for (const Area& area : areas_) {
-    listed += area.down_to(last_level);
-    lists.push_back(graph_.tile_on<Spot>(site_.group, {1 + area.down_to(last_level)}));
+    const Index own = std::min(area.down_to(last_level), longest_list - listed);  // A flat image has one crowded level.
+    listed += own;
+    lists.push_back(graph_.tile_on<Spot>(site_.group, {1 + own}));
     graph_.submit<Shortlist>(Placement{site_.group},
                              {narrow(area.box.size()), narrow(area.box.y * field_.nx), listed_key, key_of(least)},
                              area.tile, lists.back());
@@ -162,10 +163,11 @@ std::vector<Spot> MinorCycle<V>::search(int last_level, float least, Cleaned& cl
   return ran_away ? std::vector<Spot>() : found;
 }
 
+/// False if it stops short.
 template <class V>
-void MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
+bool MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
   float most = HUGE_VALF;
-  for (Index wanted = usual_list; peak_ >= least && peak_ <= most && peak_ > 0; find_peak()) {
+  for (Index wanted = cleaning_.listed; peak_ >= least && peak_ <= most && peak_ > 0; find_peak()) {
     most = Maths<float>::runaway_peak(most, peak_);
     const int lowest = level_of(least);
     int last = level_of(peak_);
@@ -173,9 +175,10 @@ void MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
       listed += counts_[++last];
     const Index before = cleaned.components;
     const std::vector<Spot> found = search(last, least, cleaned);
-    if (last == lowest || found.empty() || cleaned.components == cleaning_.most_components) return;
+    if (found.empty() || cleaned.components == cleaning_.most_components) return cleaned.components == before;
+    if (last == lowest) return true;
     // A broad PSF fills the list with one source, and its rounds are then too short to repay a visit to every pixel.
-    if (cleaned.components - before < 64) wanted = std::min(2 * wanted, 32 * usual_list);
+    if (cleaned.components - before < 64) wanted = std::min(2 * wanted, longest_list);
     const Tile<Spot> sources = graph_.copy_of<Spot>(found);
     for (const Area& area : areas_) {
       graph_.submit<SubtractSources>(Placement{site_.group},
@@ -183,40 +186,64 @@ void MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
                                      psf_, sources, area.tile);
     }
   }
+  return peak_ <= most;
 }
 
-/// Leaves the candidates ready, with their peak, and returns the peak at which to stop.
+/// Leaves the candidates ready, with their peak, and returns the residual's sigma if that is needed.
 template <class V>
-double MinorCycle<V>::prepare(const SkyModel& model) {
+double MinorCycle<V>::prepare() {
   const bool needs_sigma = is_finding_mask_ || cleaning_.auto_threshold > 0;
   if (needs_sigma || !cleaning_.mask) copy_residual(false);
   const double sigma = needs_sigma ? robust_sigma() : 0;
   if (cleaning_.mask) copy_residual(true);
   find_peak();
-  const double limit = std::max(cleaning_.threshold, sigma * cleaning_.auto_threshold);
-  if (!is_finding_mask_) return limit;
-  // Sigma falls as the sidelobes go, and that brings more sources over the line. The mask is done when it has settled.
-  const double for_mask = std::max(limit, sigma * cleaning_.auto_mask);
-  if (peak_ > for_mask && for_mask < 0.9 * reached_limit_) return for_mask;
-  keep_to(model);
-  copy_residual(true);
-  find_peak();
-  return limit;
+  return sigma;
+}
+
+/// The PSF ends at the image's edge. If its sidelobes are strong, a deep cycle can leave a worse residual than it
+/// found.
+template <class V>
+void MinorCycle<V>::retreat(Cleaned& cleaned) {
+  residual_ = best_.residual;
+  cleaned.model = best_.model;
+  cleaned.components = best_.components;
+  ++cleaned.retreats;
+  cleaning_.major_gain = 0.6 * last_depth_;
+  reached_limit_ = HUGE_VAL;
 }
 
 template <class V>
 bool MinorCycle<V>::improve(Cleaned& cleaned) {
-  const double limit = prepare(cleaned.model);
-  if (cleaned.major_cycles == 0) cleaned.first_peak = peak_;
-  cleaned.last_peak = peak_;
-  const bool has_cycles = cleaning_.most_cycles == 0 || cleaned.major_cycles < cleaning_.most_cycles;
-  if (peak_ <= limit || cleaned.components == cleaning_.most_components || !has_cycles) return false;
+  double sigma = prepare();
+  if (peak_ > 1.25 * best_.peak) {
+    retreat(cleaned);
+    sigma = prepare();
+  }
+  double limit = std::max(cleaning_.threshold, sigma * cleaning_.auto_threshold);
+  // Sigma falls as the sidelobes go, and that brings more sources over the line. The mask is done when it has settled.
+  const double for_mask = std::max(limit, sigma * cleaning_.auto_mask);
+  if (is_finding_mask_ && (peak_ <= for_mask || for_mask >= 0.9 * reached_limit_)) {
+    keep_to(cleaned.model);
+    copy_residual(true);
+    find_peak();
+    best_ = {};
+  }
+  if (is_finding_mask_) limit = for_mask;
+  if (peak_ < best_.peak) best_ = {peak_, residual_, cleaned.model, cleaned.components};
+
+  using Ending = Cleaned::Ending;
+  cleaned.peak = peak_;
+  cleaned.ending = peak_ <= limit                                                               ? Ending::threshold
+                   : cleaned.components == cleaning_.most_components                            ? Ending::components
+                   : cleaned.retreats == most_retreats                                          ? Ending::divergence
+                   : cleaning_.most_cycles > 0 && cleaned.major_cycles == cleaning_.most_cycles ? Ending::cycles
+                                                                                                : Ending::none;
+  if (cleaned.ending != Ending::none) return false;
 
   const double least = std::max(limit, (1 - cleaning_.major_gain) * peak_);
-  reached_limit_ = least == limit ? limit : HUGE_VAL;
-  const Index before = cleaned.components;
-  clean_down_to(static_cast<float>(least), cleaned);
-  if (cleaned.components == before) return false;
+  last_depth_ = 1 - least / peak_;
+  const bool is_done = clean_down_to(static_cast<float>(least), cleaned);
+  reached_limit_ = is_done && least == limit ? limit : HUGE_VAL;
   // The residual must be that of the model as it is written.
   for (Component& component : cleaned.model) component.flux = static_cast<V>(component.flux);
   ++cleaned.major_cycles;

@@ -171,6 +171,7 @@ Survey survey_of(const Observation& observation, const Request& request, const W
                 .held_bytes = WeightCells::bytes_for(weighting, request.field) + library_bytes};
   const double real = survey.is_double ? 8 : 4;
   std::vector<double> depths;
+  Index seen = 0;
   for (const Band& band : observation) {
     const auto channels = static_cast<double>(band.channels);
     const auto stored = static_cast<double>(RawLayout(*band.window, {band.channels, 16}).bytes()) / 16 / channels;
@@ -180,14 +181,16 @@ Survey survey_of(const Observation& observation, const Request& request, const W
     survey.raw_bytes = std::max(survey.raw_bytes, stored);
     const std::vector<double> scales = per_metre_of(band);
     const auto [lowest, highest] = std::minmax_element(scales.begin(), scales.end());
-    for_some_rows(*band.window, !is_image, [&, low = *lowest, high = *highest](const double* uvw) {
-      if (is_image && std::max(std::abs(uvw[0] * request.field.dl), std::abs(uvw[1] * request.field.dm)) * low >= 0.5)
-        return;
-      survey.u_most = std::max(survey.u_most, std::abs(uvw[0]) * high);
-      survey.v_most = std::max(survey.v_most, std::abs(uvw[1]) * high);
-      survey.w_most = std::max(survey.w_most, std::abs(uvw[2]) * high);
-      if (is_image) depths.push_back(std::abs(uvw[2]) * high);
-    });
+    for_some_rows(*band.window, !is_image || request.method == Method::wproj,
+                  [&, low = *lowest, high = *highest](const double* uvw) {
+                    if (is_image &&
+                        std::max(std::abs(uvw[0] * request.field.dl), std::abs(uvw[1] * request.field.dm)) * low >= 0.5)
+                      return;
+                    survey.u_most = std::max(survey.u_most, std::abs(uvw[0]) * high);
+                    survey.v_most = std::max(survey.v_most, std::abs(uvw[1]) * high);
+                    survey.w_most = std::max(survey.w_most, std::abs(uvw[2]) * high);
+                    if (is_image && (++seen < 1 << 16 || seen % 61 == 0)) depths.push_back(std::abs(uvw[2]) * high);
+                  });
   }
   if (!depths.empty()) {  // Anything may lie under flags.
     const auto typical = depths.begin() + std::ssize(depths) / 2;

@@ -142,6 +142,17 @@ std::vector<Load> job_loads(const Plan& plan, const Survey& survey, bool on_devi
   return (plan.is_double ? loads_in<double> : loads_in<float>)(plan.geometry, survey, on_device);
 }
 
+void refuse_memory(const Machine& machine, const Plan& plan, Index needed) {
+  const auto smallest = std::min_element(machine.ranks.begin(), machine.ranks.end(),
+                                         [](const Rank& a, const Rank& b) { return a.memory_bytes < b.memory_bytes; });
+  const Index tables = ceil_div(static_cast<Index>(plan.table_bytes), Index{1} << 20);
+  throw InputError(
+      fmt::format("this image{} needs `--memory {}` or more, and a rank has {} MiB (never over half of its "
+                  "host's): raise it, or use more ranks or fewer pixels",
+                  tables > 0 ? fmt::format(", with {} MiB of tables for w-projection,", tables) : "",
+                  ceil_div(needed, Index{1} << 20), smallest->memory_bytes >> 20));
+}
+
 Plan plan_job(const Machine& machine, const Request& request, const Survey& survey) {
   std::vector<Plan> plans = accurate_plans(request, survey);
   keep_to_fpgas(machine, plans);
@@ -163,17 +174,7 @@ Plan plan_job(const Machine& machine, const Request& request, const Survey& surv
       handicap = 2;
     }
   }
-  if (!best) {
-    const auto smallest =
-        std::min_element(machine.ranks.begin(), machine.ranks.end(),
-                         [](const Rank& a, const Rank& b) { return a.memory_bytes < b.memory_bytes; });
-    const Index tables = ceil_div(static_cast<Index>(plans[0].table_bytes), Index{1} << 20);
-    throw InputError(
-        fmt::format("this image{} needs `--memory {}` or more, and a rank has {} MiB (never over half of its "
-                    "host's): raise it, or use more ranks or fewer pixels",
-                    tables > 0 ? fmt::format(", with {} MiB of tables for w-projection,", tables) : "",
-                    ceil_div(least_bytes, Index{1} << 20), smallest->memory_bytes >> 20));
-  }
+  if (!best) refuse_memory(machine, plans[0], least_bytes);
   best->loads = job_loads(*best, survey, best->sites[0].is_device);
   best->worth_tuning = best->loads[rows].work[1] + best->loads[stacking].work[1] > 4e8;
   return *best;

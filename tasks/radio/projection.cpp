@@ -34,19 +34,16 @@ Geometry projected_geometry(const Request& request) {
   return g;
 }
 
-/// Cutting a kernel off at a thousandth of its peak leaves about this.
-double likely_reach(const Geometry& g, int kernel) {
-  return std::ceil(0.85 * (reach_bound(g, kernel_w(g, kernel)) - 6)) + 3;
-}
+/// Cut off at a thousandth of its peak, a kernel is seldom wider.
+double likely_reach(const Geometry& g, int kernel) { return reach_bound(g, kernel_w(g, kernel)) - 3; }
 
-void check_table(const Geometry& g, double w_most, double bytes, double most) {
-  if (bytes <= most) return;
+void check_table(const Geometry& g, double w_most, double bytes) {
+  if (bytes <= most_tile_bytes) return;
   throw InputError(
-      fmt::format("w-projection needs {:.0f} MiB of tables for {} kernels up to |w| = {:.3g} wavelengths, and has room "
-                  "for {:.0f} ({}): "
+      fmt::format("w-projection needs {:.0f} MiB of tables for {} kernels up to |w| = {:.3g} wavelengths, and the "
+                  "limit is {} whatever `--memory` is: "
                   "lower `--w-planes` or `--oversample`, or use `--method wstack`",
-                  std::ceil(bytes / mib), g.kernels, w_most, most / mib,
-                  most < most_tile_bytes ? "see `--memory`" : "the limit, whatever `--memory` is"));
+                  std::ceil(bytes / mib), g.kernels, w_most, most_tile_bytes >> 20));
 }
 
 /// Sets the plan's kernels, with their likely reach and size.
@@ -60,7 +57,7 @@ void space_kernels(const Request& request, double w_most, Plan& plan) {
   for (int k = 0; k < g.kernels; ++k) {
     plan.table_bytes += static_cast<double>(plan.complex_bytes()) * table_elements(g.oversample, likely_reach(g, k));
   }
-  check_table(g, w_most, plan.table_bytes, most_tile_bytes);
+  check_table(g, w_most, plan.table_bytes);
   g.reach = static_cast<int>(likely_reach(g, g.kernels - 1));
 }
 
@@ -120,28 +117,29 @@ Plan projection_plan(const Request& request, const Survey& survey) {
 }
 
 template <class T>
-KernelTable<T> make_table(Graph& graph, const Request& request, double w_most, int group, Plan& plan) {
+KernelTable<T> make_table(Graph& graph, const Request& request, const Survey& survey, double w_most, Plan& plan) {
   using Complex = std::complex<T>;
-  const Rank rank = graph.machine().ranks[graph.ranks().rank()];
-  const auto room = static_cast<double>(std::min(rank.memory_bytes, most_tile_bytes));
+  const Machine machine = graph.machine();
+  const int group = plan.home_of(graph.ranks().rank()).group;
   Geometry& g = plan.geometry;
   graph.ranks().together([&] {
     space_kernels(request, w_most, plan);
-    check_table(g, w_most, plan.table_bytes, room);
+    Plan trial = plan;  // The survey may have left out the largest w.
+    if (const Index needed = divide_memory(machine, survey, trial); needed > 0) refuse_memory(machine, plan, needed);
   });
-  std::vector<KernelArgs> runs = runs_of(plan, rank.groups[0].count);
+  std::vector<KernelArgs> runs = runs_of(plan, machine.ranks[graph.ranks().rank()].groups[0].count);
   // Two kinds of CPU could round a reach differently, and all ranks must plan with the same halo.
   const std::vector<int> reaches = graph.ranks().from_root([&] { return measured_reaches(graph, runs); });
   g.reach = *std::max_element(reaches.begin(), reaches.end());
 
   std::vector<double> starts{0};
   for (const int reach : reaches) starts.push_back(starts.back() + table_elements(g.oversample, reach));
-  graph.ranks().together([&] { check_table(g, w_most, starts.back() * sizeof(Complex), room); });
+  graph.ranks().together([&] { check_table(g, w_most, starts.back() * sizeof(Complex)); });
   const auto start_of = [&](int kernel) { return static_cast<int>(starts[kernel]); };
   std::vector<Projector> kernels(g.kernels);
   for (int k = 0; k < g.kernels; ++k) kernels[k] = {start_of(k) + STAMP_STEP, reaches[k]};
 
-  const KernelTable<T> table{graph.copy_of<Projector>(kernels), graph.tile_on<Complex>(group, {start_of(g.kernels)})};
+  KernelTable<T> table{graph.copy_of<Projector>(kernels), graph.tile_on<Complex>(group, {start_of(g.kernels)})};
   Routing<T, Complex> routing;
   for (KernelArgs& run : runs) {
     run.reaches.assign(reaches.begin() + run.first, reaches.begin() + run.first + run.count);
@@ -153,7 +151,7 @@ KernelTable<T> make_table(Graph& graph, const Request& request, double w_most, i
   return table;
 }
 
-template KernelTable<float> make_table(Graph&, const Request&, double, int, Plan&);
-template KernelTable<double> make_table(Graph&, const Request&, double, int, Plan&);
+template KernelTable<float> make_table(Graph&, const Request&, const Survey&, double, Plan&);
+template KernelTable<double> make_table(Graph&, const Request&, const Survey&, double, Plan&);
 
 }  // namespace startile::radio::detail

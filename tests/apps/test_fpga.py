@@ -9,7 +9,7 @@ from conftest import Program
 from radio_data import error, pixels
 
 FPGA = ["--devices", os.environ.get("STARTILE_FPGA", "fpga:0")]
-RADIO = "--size 64 --scale 0.5asec --niter 3 --report r.json -o our".split()
+RADIO = ["--size", "64", "--scale", "0.5asec", "--niter", "3", "--report", "r.json", "-o", "our"]
 
 
 @pytest.fixture(scope="module")
@@ -96,5 +96,6 @@ def test_usage_is_checked(startile, built):
     startile.refuses("devices", "--devices", "fpga:0,opencl", naming="mpirun")
     startile.refuses("devices", "--devices", "cpu", "--bitstream", built / "all.bin", naming="--devices fpga")
     startile.refuses("fpga", "compile", "--devices", "opencl", "-o", "x.bin", naming="fpga:N")
+    startile.refuses("fpga", "compile", startile.write("bad.cl", "int = ;"), *FPGA, "-o", "x.bin", naming="bad.cl")
     startile.refuses("fpga", "export", "-o", startile.write("file", "text"), naming="file")
     assert [worker["kind"] for worker in startile.json("devices", *FPGA)["workers"]][-1] == "fpga"

@@ -181,6 +181,15 @@ def test_the_residual_is_as_low_as_wscleans(startile, real_sets, flags):
     assert ours <= 1.1 * theirs
 
 
+def test_cycles_that_diverge_are_undone(startile, real_sets, workers):
+    """This PSF has sidelobes of 0.66, and the plain cycles take the peak from 0.5 mJy to hundreds of Jy."""
+    flags = ["--size", 128, "--scale", "0.5asec", "--niter", 10000, "--log", *workers.flags]
+    messages = startile.ok("image", real_sets / "vla.ms", "-o", "our", *flags, ranks=workers.ranks).stderr
+    assert "of which 0 were undone" not in messages and "were undone" in messages
+    dirty, residual = (np.abs(pixels(startile.folder / f"our-{kind}.fits")).max() for kind in ["dirty", "residual"])
+    assert residual < 0.7 * dirty
+
+
 def test_m87s_jet(startile, radio_data, workers):
     flags = "--size 256 --scale 0.2mas --weight briggs --robust 0 --niter 2000 --threshold 0.002"
     startile.ok("image", radio_data / "m87.uvfits", "-o", "our", *flags.split(), *workers.flags, ranks=workers.ranks)

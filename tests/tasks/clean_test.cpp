@@ -149,13 +149,20 @@ TEST(CleanOnDevices, EachLimitStopsIt) {
   EXPECT_LE(relative_error(sky.residual, sky.dirty()), 1e-5);
 }
 
-// Far more pixels are above the threshold than one round lists.
+// Within this mask every component reaches every pixel, so the minor cycle's own residual is the true one.
 TEST(CleanOnDevices, RoundsCleanAsDeepAsOneList) {
-  Sky<float> sky({.field = {128, 128, -0.002, 0.002}, .overrides = {1.5, true}}, 30, 1500, 1, 0);
-  sky.clean({.most_components = 9000, .gain = 0.2, .major_gain = 1});
+  Sky<float> sky(request_for(1e-5), 10, 1500, 1, 0);
+  auto mask = std::make_shared<std::vector<char>>(sky.truth.size());
+  for (Index y = 12; y < 36; ++y) std::fill_n(mask->begin() + y * 48 + 12, 24, 1);
+  sky.clean({.most_components = 1500, .major_gain = 1, .mask = mask, .listed = 16});
   EXPECT_EQ(sky.cleaned.major_cycles, 1);
-  const auto plain = sky.image_less(reference::minor_cycle(sky.dirty(), sky.dirty(true), 128, {}, 0.2, 0, 9000));
-  EXPECT_LE(robust_sigma(sky.residual), 1.1 * robust_sigma(plain));  // What is promised against WSClean.
+  const auto plain = sky.image_less(reference::minor_cycle(sky.dirty(), sky.dirty(true), 48, *mask, 0.1, 0, 1500));
+  const auto norm_within = [&](const auto& image) {
+    double sum = 0;
+    for (std::size_t k = 0; k < image.size(); ++k) sum += (*mask)[k] * image[k] * image[k];
+    return std::sqrt(sum);
+  };
+  EXPECT_NEAR(norm_within(sky.residual) / norm_within(plain), 1, 0.05);
   const auto is_round = [](const CodeletRow& row) { return row.name == "radio_clean_subtract"; };
   EXPECT_EQ(std::ranges::any_of(sky.data.run.codelets, is_round), session().ranks().is_root());
   sky.expect_the_models_residual();
@@ -167,6 +174,15 @@ TEST(CleanOnDevices, AMinorCycleEndsWhenItsPeakGrows) {
   sky.clean({.most_components = 3000, .gain = 0.3, .major_gain = 1});
   EXPECT_GT(peak_of(sky.image_less(reference::minor_cycle(sky.dirty(), sky.dirty(true), 48, {}, 0.3, 0, 3000))), 2);
   EXPECT_LT(peak_of(sky.residual), 0.1);
+}
+
+TEST(CleanOnDevices, AFlatImageHasMoreEqualPeaksThanAListHolds) {
+  Sky<float> sky({.field = {384, 384, -1e-9, 1e-9}, .overrides = {2, true}}, 0, 3, 1);
+  for (double& metres : sky.data.uvw) metres *= 1e-9;
+  std::fill(sky.data.values.begin(), sky.data.values.end(), 1);
+  sky.clean({.most_components = 3, .gain = 0.5, .most_cycles = 1});
+  EXPECT_GE(sky.cleaned.components, 1);
+  sky.expect_the_models_residual();
 }
 
 TEST(CleanOnDevices, SamplesThatDoNotFitAreReadAgain) {

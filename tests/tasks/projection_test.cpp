@@ -113,6 +113,15 @@ TEST(ProjectionOnDevices, PassesShareOneTable) {
   EXPECT_GT(data.summary.passes, 1);
 }
 
+TEST(ProjectionOnDevices, TheLeastMemoryThatIsNamedHoldsALargeTable) {
+  for (const Index planes : {2, 9}) {
+    const Request request = projected(0.006, planes);
+    auto data = Data<float>::random(29, request.field, 20, 1, 250);
+    const std::vector<float> dirty = data.image(request);
+    EXPECT_LE(relative_error(data.with_least_memory([&] { return data.image(request); }), dirty), 1e-5);
+  }
+}
+
 TEST(ProjectionOnDevices, WhatItCannotDoIsRefused) {
   auto data = Data<float>::random(28, projected(0.003, 0).field, 9, 2, 50);
   Request shifted = projected(0.003, 0);

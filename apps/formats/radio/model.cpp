@@ -46,7 +46,8 @@ class FitsModel final : public ModelImage {
   [[nodiscard]] Index checked_side() const {
     const auto axes = static_cast<int>(file_.required("NAXIS"));
     const char* noun = is_mask_ ? "mask" : "model";
-    if (axes < 2 || axes > 4) file_.refuse(fmt::format("a {} must have 2 to 4 axes, and it has {}", noun, axes));
+    if (axes < 2 || axes > 4)
+      file_.refuse(fmt::format("a {} must have 2 to 4 axes in its first unit, and it has {}", noun, axes));
     for (int axis = 3; axis <= axes; ++axis) {
       const auto key = [axis](const char* name) { return fmt::format("{}{}", name, axis); };
       if (file_.required(key("NAXIS")) != 1)

@@ -18,6 +18,7 @@ struct Cleaning {
   double auto_threshold = 0;  ///< These two are in sigmas of the residual.
   double auto_mask = 0;
   std::shared_ptr<const std::vector<char>> mask = {};  ///< On rank 0, if there is one: not 0 where components may lie.
+  Index listed = 4096;                                 ///< The pixels that a round of a minor cycle starts with.
 };
 
 struct Component {
@@ -33,15 +34,17 @@ std::span<const Component> components_in(const SkyModel& model, const Box& rows)
 void add_to(SkyModel& model, const SkyModel& more, double factor = 1);
 
 struct Cleaned {
+  enum class Ending { none, threshold, components, cycles, divergence };
   SkyModel model;
-  Index components = 0;  ///< Steps of the minor cycles.
+  Index components = 0;  ///< The steps that made it.
   Index major_cycles = 0;
-  double first_peak = 0;  ///< Of the dirty image and the last residual, within the mask. On rank 0.
-  double last_peak = 0;
+  int retreats = 0;  ///< To an earlier model, from a cycle that made the residual worse.
+  Ending ending = Ending::none;
+  double peak = 0;  ///< Of the residual, within the mask.
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(model, components, major_cycles, first_peak, last_peak);
+    visit(model, components, major_cycles, retreats, ending, peak);
   }
 };
 

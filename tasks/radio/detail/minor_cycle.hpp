@@ -6,6 +6,8 @@
 
 namespace startile::radio::detail {
 
+inline constexpr Index longest_list = 1 << 17;
+
 /// The floats in which a round keeps the PSF's values.
 inline Index room_for_responses(const Field& field) {
   return std::min<Index>(Index{1} << 22, 16 * field.nx * field.ny);
@@ -27,7 +29,7 @@ class MinorCycle {
   void add_residual(const Band& band) { residual_.push_back(band); }
 
   /// Adds components to the model, and drops the residual, which a major cycle must then replace. If the cleaning is
-  /// over it leaves both, and returns false.
+  /// over it leaves a model and its residual, and returns false.
   bool improve(Cleaned& cleaned);
   std::vector<Band> take_residual() { return std::exchange(residual_, {}); }
 
@@ -40,6 +42,14 @@ class MinorCycle {
     [[nodiscard]] Index down_to(int level) const;
   };
 
+  /// The state with the lowest peak so far.
+  struct Best {
+    double peak = HUGE_VAL;
+    std::vector<Band> residual = {};
+    SkyModel model = {};
+    Index components = 0;
+  };
+
   void copy_residual(bool is_masked);
   std::vector<Index> count(const Binning& binning);
   float median(float centre, bool is_signed);
@@ -47,9 +57,10 @@ class MinorCycle {
   void find_peak();
   [[nodiscard]] int level_of(float magnitude) const;
   void keep_to(const SkyModel& model);
-  double prepare(const SkyModel& model);
+  double prepare();
+  void retreat(Cleaned& cleaned);
   std::vector<Spot> search(int last_level, float least, Cleaned& cleaned);
-  void clean_down_to(float least, Cleaned& cleaned);
+  bool clean_down_to(float least, Cleaned& cleaned);
 
   Graph& graph_;
   Field field_;
@@ -63,6 +74,8 @@ class MinorCycle {
   Binning binning_;                      // Of the last `find_peak`.
   std::vector<Index> counts_;
   float peak_ = 0;
+  Best best_;
+  double last_depth_ = 0;  // The part of its peak that the last minor cycle was to take.
   bool is_finding_mask_;
   double reached_limit_ = HUGE_VAL;  // If the last minor cycle went down to its limit.
 };

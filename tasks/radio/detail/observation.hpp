@@ -27,7 +27,8 @@ struct Band {
 };
 using Observation = std::vector<Band>;
 
-/// Reads some of the coordinates for `image`, and all for `predict`, which must find any fault before it writes.
+/// Reads some of the coordinates for `image`, but all for w-projection, whose table grows with the largest w, and for
+/// `predict`, which must find any fault before it writes.
 Survey survey_of(const Observation& observation, const Request& request, const Weighting& weighting,
                  Direction direction);
 /// For choosing devices, before there is a machine.

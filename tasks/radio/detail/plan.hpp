@@ -101,6 +101,7 @@ std::vector<Load> job_loads(const Plan& plan, const Survey& survey, bool on_devi
 
 /// Fills in the ranks and the sites' shares. Returns the memory that a rank would need if one has too little, else 0.
 Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan);
+[[noreturn]] void refuse_memory(const Machine& machine, const Plan& plan, Index needed);
 
 /// The fastest of the accurate plans that fit the memory.
 Plan plan_job(const Machine& machine, const Request& request, const Survey& survey);

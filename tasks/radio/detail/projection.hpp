@@ -15,9 +15,9 @@ struct KernelTable {
   Tile<std::complex<T>> taps;
 };
 
-/// Sets the plan's kernels for the largest |w| of all ranks, and submits the tasks that tabulate them for `group`. Each
+/// Sets the plan's kernels for the largest |w| of all ranks, and submits the tasks that tabulate them. Each
 /// rank makes its own. Collective.
 template <class T>
-KernelTable<T> make_table(Graph& graph, const Request& request, double w_most, int group, Plan& plan);
+KernelTable<T> make_table(Graph& graph, const Request& request, const Survey& survey, double w_most, Plan& plan);
 
 }  // namespace startile::radio::detail

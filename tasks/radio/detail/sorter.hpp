@@ -25,9 +25,10 @@ class Sorter {
   };
 
   /// It completes the plan, where that needs the samples.
-  Sorter(Graph& graph, const Request& request, Plan& plan, Feed<V>& feed)
+  Sorter(Graph& graph, const Request& request, const Survey& survey, Plan& plan, Feed<V>& feed)
       : graph_(graph),
         request_(request),
+        survey_(survey),
         plan_(plan),
         own_(plan.ranks[graph.ranks().rank()]),
         feed_(feed),
@@ -126,7 +127,7 @@ class Sorter {
   }
 
   void make_kernels(const Tally& own) {
-    table_ = make_table<T>(graph_, request_, of_all_ranks(own).w_most, groups_[0], plan_);
+    table_ = make_table<T>(graph_, request_, survey_, of_all_ranks(own).w_most, plan_);
   }
 
   /// Reads all the samples, and keeps none.
@@ -172,6 +173,7 @@ class Sorter {
 
   Graph& graph_;
   const Request& request_;
+  const Survey& survey_;
   Plan& plan_;
   const RankPlan& own_;
   Feed<V>& feed_;
