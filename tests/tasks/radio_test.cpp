@@ -65,10 +65,12 @@ TEST(RadioOnDevices, EverySplitAndTileGivesTheSameAnswer) {
       if (tile != 16 || !session().ranks().is_root()) continue;
       for (int rank = 0; rank < std::ssize(data.run.ranks); ++rank) {
         for (const WorkerGroup& group : data.run.ranks[rank].groups) {
+          const bool beside_fpga = data.run.ranks[rank].groups.back().kind == Kind::fpga;
           const auto worked = [&](const CodeletRow& row) {
-            return row.rank == rank && row.kind == group.kind && row.name == "radio_degrid_f32";
+            const char* step = group.kind == Kind::fpga ? "radio_degrid_f32" : "radio_unstack_f32";
+            return row.rank == rank && row.kind == group.kind && row.name == step;
           };
-          EXPECT_EQ(std::any_of(data.run.codelets.begin(), data.run.codelets.end(), worked), group.computes);
+          EXPECT_EQ(std::any_of(data.run.codelets.begin(), data.run.codelets.end(), worked), group.computes || beside_fpga);
         }
       }
     }
