@@ -70,7 +70,8 @@ TEST(RadioOnDevices, EverySplitAndTileGivesTheSameAnswer) {
             const char* step = group.kind == Kind::fpga ? "radio_degrid_f32" : "radio_unstack_f32";
             return row.rank == rank && row.kind == group.kind && row.name == step;
           };
-          EXPECT_EQ(std::any_of(data.run.codelets.begin(), data.run.codelets.end(), worked), group.computes || beside_fpga);
+          EXPECT_EQ(std::any_of(data.run.codelets.begin(), data.run.codelets.end(), worked),
+                    group.computes || beside_fpga);
         }
       }
     }
