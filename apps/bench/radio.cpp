@@ -35,6 +35,9 @@ struct Variant {
   radio::Method method;
   const char* description;  ///< After the visibilities; it takes the image's side.
   double tolerance;
+
+  /// CLEAN must resolve the sources, and the plain loop's kernels must stay off the grid's edge.
+  [[nodiscard]] Index least_side() const { return step == Step::clean || step == Step::plain_grid ? 128 : 16; }
 };
 
 struct Source {
@@ -59,7 +62,8 @@ class SpiralTrial {
         step_(variant.step),
         channels_(spiral.channels),
         times_(std::max<Index>(1, std::llround(static_cast<double>(spiral.times) * scale))),
-        side_(std::max<Index>(16, 16 * std::llround(static_cast<double>(spiral.side) / 16 * std::sqrt(scale)))),
+        side_(std::max<Index>(variant.least_side(),
+                              16 * std::llround(static_cast<double>(spiral.side) / 16 * std::sqrt(scale)))),
         sources_{{{side_ / 2 + side_ / 8, side_ / 2 - side_ / 4, 1}, {side_ / 16, side_ / 2 + 3 * side_ / 8, 0.5}}} {
     const double pixel = spiral.pixel_arcsec * pi / 648000;
     request_ = {.field = {side_, side_, -pixel, pixel}, .tile = tile, .method = variant.method};
