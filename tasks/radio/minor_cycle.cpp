@@ -215,7 +215,9 @@ void MinorCycle<V>::retreat(Cleaned& cleaned) {
 template <class V>
 bool MinorCycle<V>::improve(Cleaned& cleaned) {
   double sigma = prepare();
-  if (peak_ > 1.25 * best_.peak) {
+  // Down here the peak wanders with the rounding of the model and the samples.
+  if (cleaned.major_cycles == 0) rounding_ = 16 * std::numeric_limits<V>::epsilon() * peak_;
+  if (peak_ > std::max(1.25 * best_.peak, rounding_)) {
     retreat(cleaned);
     sigma = prepare();
   }

@@ -176,6 +176,13 @@ TEST(CleanOnDevices, AMinorCycleEndsWhenItsPeakGrows) {
   EXPECT_LT(peak_of(sky.residual), 0.1);
 }
 
+TEST(CleanOnDevices, RoundingIsNotTakenForDivergence) {
+  Sky<float> sky(request_for(1e-5));
+  sky.clean({.most_components = 4000, .most_cycles = 30});
+  EXPECT_LT(sky.cleaned.peak, 1e-6);
+  EXPECT_EQ(sky.cleaned.retreats, 0);
+}
+
 TEST(CleanOnDevices, AFlatImageHasMoreEqualPeaksThanAListHolds) {
   Sky<float> sky({.field = {384, 384, -1e-9, 1e-9}, .overrides = {2, true}}, 0, 3, 1);
   for (double& metres : sky.data.uvw) metres *= 1e-9;

@@ -75,6 +75,7 @@ class MinorCycle {
   std::vector<Index> counts_;
   float peak_ = 0;
   Best best_;
+  double rounding_ = 0;
   double last_depth_ = 0;  // The part of its peak that the last minor cycle was to take.
   bool is_finding_mask_;
   double reached_limit_ = HUGE_VAL;  // If the last minor cycle went down to its limit.
