@@ -161,7 +161,9 @@ def test_bench_checks_its_results(startile, flags, ranks):
     spirals += [f"spiral-1k-{way}" for way in ["wproj", "wproj-predict", "wproj-plain", "clean"]]
     assert names == ["cluster-220", "cluster-2000", "cluster-220-single", *spirals, "empty-tasks"]
     rows = startile.json("bench", "--scale", 0.001, "--repeat", 1, *flags, ranks=ranks)["workloads"]
-    for row, name, tolerance in zip(rows, names, [1e-7, 1e-7, 2e-4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 0], strict=True):
+    for row, name, tolerance in zip(
+        rows, names, [1e-7, 1e-7, 2e-4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 0], strict=True
+    ):
         assert row["name"] == name and row["rate"] > 0 and row["error"] <= tolerance
         assert row["seconds"]["kernels"] > 0
     startile.refuses("bench", "cluster-3", naming="cluster-3")
