@@ -25,7 +25,7 @@ test: tests
 	ctest --test-dir $(BUILD) --output-on-failure
 
 demo: all
-	cmake --build $(BUILD) -j $(JOBS) --target startile_observe
+	cmake --build $(BUILD) -j $(JOBS) --target startile_observe startile_two_passes
 	@apps/examples/demo.sh $(BUILD)/startile demo
 
 lint: all

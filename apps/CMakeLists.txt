@@ -1,30 +1,44 @@
 add_library(startile_formats STATIC
   formats/fits.cpp formats/lens_maps.cpp formats/par.cpp formats/par_syntax.cpp formats/picture.cpp formats/points.cpp
-  formats/potfile.cpp formats/text.cpp formats/radio/images.cpp formats/radio/recording.cpp formats/radio/rick.cpp)
-target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PNG::PNG)
+  formats/potfile.cpp formats/text.cpp formats/radio/images.cpp formats/radio/recording.cpp formats/radio/rick.cpp
+  formats/hdf5/file.cpp formats/npy.cpp formats/xml.cpp formats/sar/flat.cpp formats/sar/gdal.cpp formats/sar/headers.cpp
+  formats/sar/images.cpp formats/sar/parameter_file.cpp formats/sar/rasters.cpp formats/sar/rslc.cpp formats/sar/tiff.cpp
+  formats/sar/tops.cpp formats/sar/vrt.cpp)
+target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PNG::PNG PkgConfig::pugixml)
 
-# Loaded from beside the program by the commands that need it.
-add_library(startile_radio_files MODULE
+# A library that is slow to load. The commands that need it load it from beside the program, through `loader`.
+function(startile_module name loader)
+  add_library(${name} MODULE ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_include_directories(${name} PRIVATE ${STARTILE_INCLUDE})
+  target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  string(TOUPPER ${name} macro)
+  set_source_files_properties(${loader} PROPERTIES COMPILE_DEFINITIONS ${macro}="${PROJECT_BINARY_DIR}/lib${name}.so")
+  add_dependencies(startile_formats ${name})
+endfunction()
+
+startile_module(startile_radio_files formats/radio/recording.cpp
   formats/radio/library.cpp formats/radio/measurement_set.cpp formats/radio/model.cpp formats/radio/uvfits.cpp)
-set_target_properties(startile_radio_files PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_include_directories(startile_radio_files PRIVATE ${STARTILE_INCLUDE})
 target_include_directories(startile_radio_files SYSTEM PRIVATE ${STARTILE_CASACORE})
 target_link_libraries(startile_radio_files PRIVATE ${STARTILE_CASA_TABLES} ${STARTILE_CASA_CASA} PkgConfig::cfitsio fmt::fmt)
-set_source_files_properties(formats/radio/recording.cpp PROPERTIES
-  COMPILE_DEFINITIONS STARTILE_RADIO_FILES="${PROJECT_BINARY_DIR}/libstartile_radio_files.so")
 # The headers of casacore 3.5 do not compile as C++20.
 set_source_files_properties(formats/radio/measurement_set.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
-target_link_options(startile_radio_files PRIVATE LINKER:--no-undefined)
+
+startile_module(startile_hdf5 formats/hdf5/file.cpp formats/hdf5/module.cpp)
+target_compile_options(startile_hdf5 PRIVATE -O3)
+target_link_libraries(startile_hdf5 PRIVATE PkgConfig::hdf5 PkgConfig::deflate fmt::fmt)
 
 add_executable(startile
   cli/bench.cpp cli/command.cpp cli/devices.cpp cli/fpga.cpp cli/image_files.cpp cli/image_job.cpp cli/invocation.cpp
   cli/lens.cpp cli/lens_maps.cpp cli/lens_points.cpp cli/main.cpp cli/models.cpp cli/radio.cpp
-  cli/radio_image.cpp cli/radio_predict.cpp
-  bench/empty_tasks.cpp bench/lens.cpp bench/plain_grid.cpp bench/plain_projection.cpp bench/radio.cpp)
+  cli/radio_image.cpp cli/radio_predict.cpp cli/sar.cpp cli/sar_interferogram.cpp cli/sar_resample.cpp
+  bench/empty_tasks.cpp bench/lens.cpp bench/plain_grid.cpp bench/plain_projection.cpp bench/plain_resample.cpp
+  bench/radio.cpp bench/sar.cpp)
 startile_gpu_sources(startile bench/plain_projection_gpu.cu)
 set_source_files_properties(bench/plain_projection.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(startile PRIVATE startile_formats CLI11::CLI11 startile_gpu)
-add_dependencies(startile startile_radio_files)
 
-add_executable(startile_observe examples/observe.cpp)
-target_link_libraries(startile_observe PRIVATE startile_tasks)
+foreach(example observe two_passes)
+  add_executable(startile_${example} examples/${example}.cpp)
+  target_link_libraries(startile_${example} PRIVATE startile_tasks)
+endforeach()

@@ -7,10 +7,11 @@ for purpose in "$@"; do
   build)
     packages+=(g++ make cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhwloc-dev ocl-icd-opencl-dev
       libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev libpng-dev libgtest-dev libfftw3-dev libvkfft-dev
-      casacore-dev libcfitsio-dev)
+      casacore-dev libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev)
     ;;
   test)
-    packages+=(pocl-opencl-icd python3-pytest python3-numpy python3-astropy python3-casacore wsclean casacore-data)
+    packages+=(pocl-opencl-icd python3-pytest python3-numpy python3-astropy python3-casacore wsclean casacore-data
+      python3-h5py gdal-bin)
     ;;
   lint) packages+=(git clang-format clang-tidy python3-venv) ;;
   hip) command -v hipcc >/dev/null || packages+=(hipcc libamdhip64-dev rocm-device-libs) ;;

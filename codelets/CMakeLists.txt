@@ -1,14 +1,15 @@
 set(vectorised lens/evaluate_cpu.cpp radio/cleaning_cpu.cpp radio/gridding_cpu.cpp radio/planes_cpu.cpp
-  radio/projection_cpu.cpp radio/samples_cpu.cpp radio/w_kernel.cpp)
+  radio/projection_cpu.cpp radio/samples_cpu.cpp radio/w_kernel.cpp sar/interfere_cpu.cpp sar/resample_cpu.cpp)
 add_library(startile_codelets STATIC ${vectorised}
   fft/fftw.cpp fft/vkfft_opencl.cpp lens/table.cpp lens/evaluate_fpga.cpp lens/evaluate_opencl.cpp radio/fpga.cpp
-  radio/gridding.cpp radio/opencl.cpp radio/projection_table.cpp radio/spreading.cpp)
+  radio/gridding.cpp radio/opencl.cpp radio/projection_table.cpp radio/spreading.cpp sar/fpga.cpp sar/opencl.cpp
+  sar/pieces.cpp)
 if(flavour STREQUAL hip AND NOT STARTILE_HIP_ON_CUDA)
   target_sources(startile_codelets PRIVATE fft/vkfft_hip.cpp)
 else()
   startile_gpu_sources(startile_codelets fft/cufft.cu)
 endif()
-startile_gpu_sources(startile_codelets lens/evaluate_gpu.cu mark/mark_gpu.cu radio/gpu.cu)
+startile_gpu_sources(startile_codelets lens/evaluate_gpu.cu mark/mark_gpu.cu radio/gpu.cu sar/gpu.cu)
 set(lens_maths lens/names.math.h lens/halo.math.h lens/profiles.math.h)
 startile_embed(startile_codelets startile::lens::detail opencl_source
   prelude/opencl.cl ${lens_maths} lens/thread_sum.math.h lens/evaluate.cl)
@@ -22,6 +23,11 @@ startile_embed(startile_codelets startile::radio::detail fpga_source
   prelude/opencl.cl prelude/pipeline.cl radio/types.math.h radio/taps.math.h radio/on_chip.cl)
 startile_embed(startile_codelets startile::radio::detail fpga_gridding_source radio/gridding_fpga.cl)
 startile_embed(startile_codelets startile::radio::detail fpga_projection_source radio/projection_fpga.cl)
+set(sar_maths sar/types.math.h sar/scalars.math.h sar/pixels.math.h sar/resample.math.h)
+startile_embed(startile_codelets startile::sar::detail opencl_source
+  prelude/team.cl sar/loops.math.h sar/teams.math.h ${sar_maths} sar/resample.kernels.h)
+startile_embed(startile_codelets startile::sar::detail fpga_source
+  sar/fpga_prelude.cl prelude/pipeline.cl ${sar_maths} sar/resample_fpga.cl)
 
 # The maths is written with plain operators, and relies on the compiler to fuse them.
 set_source_files_properties(${vectorised} PROPERTIES

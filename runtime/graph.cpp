@@ -97,6 +97,8 @@ void Graph::limit(Index tasks, Index bytes) {
   graph.max_bytes = std::max(graph.max_bytes, bytes);
 }
 
+bool Graph::has_accelerator() const { return state_->engine->groups.size() > 1; }
+
 void Graph::make_room(Index bytes, bool is_streamed) {
   GraphState& graph = *state_;
   const auto fits = [&] { return graph.bytes_held + bytes <= graph.memory_bytes; };
@@ -125,36 +127,38 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
     throw InputError(fmt::format("a tile of {} x {} x {} is not under 2 GiB", shape.nx, shape.ny, shape.nz));
   }
   const Index bytes = shape.size() * element_bytes;
-  const bool is_charged = home != Home::caller && home != Home::own_copy;
+  const bool is_borrowed = home == Home::caller || home == Home::caller_blank;
+  const bool is_charged = !is_borrowed && home != Home::own_copy;
   if (is_charged) make_room(bytes, home == Home::pool);
 
   auto tile = std::make_shared<TileState>();
   tile->graph = state_;
   tile->shape = shape;
   tile->bytes = bytes;
-  tile->is_borrowed = home == Home::caller;
-  tile->is_streamed = home == Home::caller || home == Home::pool;
-  tile->has_contents = !is_charged || bytes == 0;
+  tile->is_borrowed = is_borrowed;
+  tile->is_streamed = is_borrowed || home == Home::pool;
+  tile->has_contents = home == Home::caller || home == Home::own_copy || bytes == 0;
   if (bytes == 0) return tile;
-  if (home != Home::anywhere && home != Home::caller) {
-    // Buffers come and go in all sizes. Other tiles may stay, so they get a larger block only while memory is
-    // plentiful.
+  if (home != Home::anywhere && home != Home::devices && !is_borrowed) {
+    // Buffers come and go in all sizes, so they may take a much larger block, but not so that a job runs short. Other
+    // tiles may stay, so they get a larger block only while memory is plentiful.
     const bool is_plentiful = 8 * (graph.bytes_held + 2 * bytes) < graph.memory_bytes;
-    tile->block = graph.session->pool->take(bytes, home == Home::pool ? 8 : is_plentiful ? 2 : 1);
+    const Index spare = std::clamp<Index>((graph.memory_bytes / 4 - graph.bytes_held) / bytes, 1, 8);
+    tile->block = graph.session->pool->take(bytes, home == Home::pool ? spare : is_plentiful ? 2 : 1);
     if (home == Home::own_copy) std::memcpy(tile->block.memory.get(), view.memory, bytes);
     view.memory = tile->block.memory.get();
   }
-  if (home != Home::caller) view = {view.memory, shape, shape.nx, shape.nx * shape.ny};
+  if (!is_borrowed) view = {view.memory, shape, shape.nx, shape.nx * shape.ny};
   tile->charged_bytes = is_charged ? std::max(bytes, tile->block.bytes) : 0;
   graph.bytes_held += tile->charged_bytes;
   if (home == Home::pool) graph.bytes_streaming += tile->charged_bytes;
-  tile->handle = graph.handles.make(view, element_bytes);
+  tile->handle = graph.handles.make(view, element_bytes, home == Home::devices);
   tile->is_reusable = view.memory != nullptr;
   return tile;
 }
 
 void Graph::release(const std::shared_ptr<TileState>& tile) {
-  if (!tile || tile->handle == nullptr || state_->engine->groups.size() == 1) return;
+  if (!tile || tile->handle == nullptr || !has_accelerator()) return;
   if (tile->is_borrowed) {
     bring_home(*state_, tile);
   } else if (tile->has_contents) {
@@ -217,7 +221,12 @@ void Graph::transfer(Operand operand, int peer, const Channel& channel, Index in
 
 void Graph::wait_for_last() {
   state_->awaited_id = state_->next_id - 1;
-  state_->wait_until([&] { return state_->awaited_id < 0; }, [] { return 1; });
+  wait_until([&] { return state_->awaited_id < 0; });
+}
+
+void Graph::wait_until(const std::function<bool()>& is_ready) {
+  state_->wait_until([&] { return state_->pending == 0 || is_ready(); }, [] { return 1; });
+  if (!is_ready()) throw std::logic_error("a graph waits for something that none of its tasks does");
 }
 
 void Graph::wait() {

@@ -98,6 +98,18 @@ class Graph {
     void* memory = const_cast<std::remove_const_t<T>*>(view.data);
     return {make_tile(Home::caller, {memory, view.shape, view.row_stride, view.plane_stride}, sizeof(T)), view.shape};
   }
+  /// The same for a result: what it holds now is never copied to a device, so tasks must write all of it.
+  template <class T>
+  Tile<T> overwrite(const View<T>& view) {
+    return {make_tile(Home::caller_blank, {view.data, view.shape, view.row_stride, view.plane_stride}, sizeof(T)),
+            view.shape};
+  }
+  /// For a `Scratch` that only the accelerators' kernels use. A CPU's kernel must not touch it.
+  template <class T>
+  Tile<T> device_scratch(const Shape& shape) {
+    const Shape own = has_accelerator() ? shape : Shape{};
+    return {make_tile(Home::devices, {nullptr, own}, sizeof(T)), own};
+  }
   /// A table that many tasks read. It is copied to each device once.
   template <class T>
   Tile<T> copy_of(std::span<const T> values) {
@@ -182,6 +194,9 @@ class Graph {
     wait_for_last();
   }
 
+  /// Waits until a task has made this true. It is asked again whenever one ends.
+  void wait_until(const std::function<bool()>& is_ready);
+
   // Transfers. They hold their tiles, so two ranks that are short of memory must submit theirs in the same order.
 
   /// Collective, but it exchanges nothing.
@@ -258,7 +273,7 @@ class Graph {
   Run finish();
 
  private:
-  enum class Home { anywhere, host, pool, caller, own_copy };
+  enum class Home { anywhere, devices, host, pool, caller, caller_blank, own_copy };
 
   template <class T>
   static double bytes_of(const Tile<T>& tile) {
@@ -270,6 +285,7 @@ class Graph {
     for (const Tile<T>& tile : tiles) bytes += bytes_of(tile);
     return bytes;
   }
+  [[nodiscard]] bool has_accelerator() const;
   void make_room(Index bytes, bool is_streamed);
   std::shared_ptr<detail::TileState> make_tile(Home home, detail::RawView view, Index element_bytes);
   void release(const std::shared_ptr<detail::TileState>& tile);

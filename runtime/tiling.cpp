@@ -78,7 +78,8 @@ void size_tiles(Share::Lane& lane, const Rank& rank, std::size_t g, const Rates&
     fit = std::min(fit, ceil_div(is_cpu ? cpu_buffer_bytes : accelerator_buffer_bytes, request.bytes_per_cell));
   }
   const double overhead = std::clamp(cell.latency, 2e-5, 1e-4);
-  lane.least = std::min(fit, std::max<Index>(cells_in((is_cpu ? 15 : 8) * overhead), 64));
+  lane.least = std::min(
+      fit, std::max<Index>({cells_in((is_cpu ? 15 : 8) * overhead), 64, is_cpu ? 0 : request.least_for_accelerator}));
   // No task is so long that a failure or the progress bar waits on it.
   Index most = cells_in(is_cpu ? 0.05 : 0.25);
   // Until the rates are known, keep most of the work uncommitted.

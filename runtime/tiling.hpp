@@ -15,6 +15,8 @@ struct TilingRequest {
   Index bytes_per_cell = 0;   ///< In a tile's buffers.
   bool buffered = false;      ///< Tiles have buffers of their own, instead of lying in the caller's arrays.
   Index edge = 0;             ///< Equal tiles with this edge, or 0 to size them from the models.
+  /// Cells in an accelerator's tiles, for a job where each tile brings work of its own, as a halo does.
+  Index least_for_accelerator = 0;
 };
 
 /// One rank's run of cells, in row-major order (of tiles, when they are equal).

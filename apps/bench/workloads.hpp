@@ -26,6 +26,7 @@ struct Workload {
 
 std::vector<Workload> lens_workloads();
 std::vector<Workload> radio_workloads();
+std::vector<Workload> sar_workloads();
 Workload empty_tasks();
 
 }  // namespace startile::bench

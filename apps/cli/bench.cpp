@@ -22,6 +22,7 @@ struct Plan {
 std::vector<Workload> all_workloads() {
   std::vector<Workload> all = bench::lens_workloads();
   for (Workload& workload : bench::radio_workloads()) all.push_back(std::move(workload));
+  for (Workload& workload : bench::sar_workloads()) all.push_back(std::move(workload));
   all.push_back(bench::empty_tasks());
   return all;
 }

@@ -81,7 +81,7 @@ Index parse_count(const std::string& flag, std::string_view text, Index least, I
 }
 
 Parsed parse(const std::vector<Command>& commands, std::vector<std::string> words) {
-  CLI::App top("Tiled task graphs for astronomy on CPUs, GPUs and MPI ranks.", "startile");
+  CLI::App top("Tiled task graphs for astronomy and radar on CPUs, GPUs and MPI ranks.", "startile");
   top.set_version_flag("--version",
                        fmt::format("startile {} ({} flavour, StarPU {})", version(), flavour(), starpu_version()));
   std::map<std::vector<std::string>, CLI::App*> apps{{{}, &top}};
@@ -153,14 +153,14 @@ std::vector<Option> worker_options() {
 
 std::vector<Option> computing_options() {
   return worker_options() +
-         std::vector<Option>{
-             {"--tile", "N", "Equal tiles of this size (default: sized for each kind of worker)"},
-             {"--sched", "NAME", "A StarPU policy (default: lws on CPUs alone, else dmdas)"},
-             {"--memory", "MIB", "Bounds the data buffers of a rank (default: half the host's; for lens, 2048)"},
-             {"--report", "FILE", "Writes times, workers and transfers as JSON"},
-             {"--trace", "FILE", "Writes every task as a trace that Perfetto opens"},
-             {"--quiet", "", "No progress bar or summary"},
-             {"--log", "", "Prints a timed line for each phase, and the summary"}};
+         std::vector<Option>{{"--tile", "N", "Equal tiles of this size (default: sized for each kind of worker)"},
+                             {"--sched", "NAME", "A StarPU policy (default: lws on CPUs alone, else dmdas)"},
+                             {"--memory", "MIB",
+                              "Bounds the data buffers of a rank (default 2048; for radio and bench, half the host's)"},
+                             {"--report", "FILE", "Writes times, workers and transfers as JSON"},
+                             {"--trace", "FILE", "Writes every task as a trace that Perfetto opens"},
+                             {"--quiet", "", "No progress bar or summary"},
+                             {"--log", "", "Prints a timed line for each phase, and the summary"}};
 }
 
 }  // namespace startile::cli

@@ -60,6 +60,8 @@ Command lens_maps_command();
 Command lens_points_command();
 Command image_command();
 Command predict_command();
+Command resample_command();
+Command interferogram_command();
 Command devices_command();
 Command fpga_export_command();
 Command fpga_compile_command();

@@ -6,6 +6,7 @@
 #include <startile/apps/formats/binary.hpp>
 #include <startile/codelets/lens/evaluate.hpp>
 #include <startile/codelets/radio/gridding.hpp>
+#include <startile/codelets/sar/resample.hpp>
 #include <startile/runtime/detail/bitstream.hpp>
 
 namespace startile::cli {
@@ -15,6 +16,7 @@ namespace fs = std::filesystem;
 std::vector<FpgaProgram> fpga_programs() {
   std::vector<FpgaProgram> programs = radio::detail::fpga_programs();
   for (const FpgaProgram& program : lens::detail::fpga_programs()) programs.push_back(program);
+  programs.push_back(sar::detail::fpga_program());
   return programs;
 }
 
@@ -57,9 +59,7 @@ FpgaProgram read_source(const std::string& path) {
   const formats::BinaryFile file(path);
   if (file.size() == 0 || file.size() > 16 << 20)
     throw InputError(path + " is empty or over 16 MiB, so it is not an exported source");
-  FpgaProgram program{path, std::string(file.size(), ' '), {}};
-  file.read(0, file.size(), program.source.data());
-  return program;
+  return {path, file.start(file.size()), {}};
 }
 
 /// PoCL counts its errors on stderr, where the one line that names the first belongs.

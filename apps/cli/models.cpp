@@ -5,6 +5,7 @@
 #include <startile/runtime/detail/model_store.hpp>
 #include <startile/tasks/lens.hpp>
 #include <startile/tasks/radio.hpp>
+#include <startile/tasks/sar.hpp>
 
 namespace startile::cli {
 
@@ -23,6 +24,7 @@ Models read_store(Invocation& invocation) {
 void add_defaults(Models& models, const Machine& machine) {
   std::vector<Load> loads = lens::codelet_loads();
   for (const Load& load : radio::codelet_loads()) loads.push_back(load);
+  for (const Load& load : sar::codelet_loads()) loads.push_back(load);
   for (const Rank& rank : machine.ranks) {
     for (const WorkerGroup& group : rank.groups) {
       for (const Load& load : loads) {

@@ -16,4 +16,7 @@ show lens points "$examples/cluster.par" "$examples/points.txt" --zs column --qu
 "$(dirname "$startile")/startile_observe" "$out/galaxy.binMS"
 show image "$out/galaxy.binMS" -o "$out/galaxy" --size 512 --scale 4asec --weight briggs --centre 114.6,-45 \
   --niter 30000 --auto-threshold 3 --png --log
-printf '\nThe images are %s/*.fits, and %s/cluster.png and %s/galaxy.png show them.\n' "$out" "$out" "$out"
+"$(dirname "$startile")/startile_two_passes" "$out"
+show resample "$out/second.slc" -o "$out/coregistered.slc" --params "$out/resample.json" --reference "$out/first.slc" \
+  --interferogram "$out/pair.int" --coherence "$out/pair.cor" --looks 4x4 --png "$out/fringes.png" --log
+printf '\nThe results are in %s. Open cluster.png, galaxy.png and fringes.png there to see them.\n' "$out"

@@ -40,6 +40,7 @@ class BinaryFile {
   BinaryFile& operator=(const BinaryFile&) = delete;
   ~BinaryFile() { close(descriptor_); }
 
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Index size() const { return size_; }
 
   /// A double, so that a header's product of sizes cannot overflow.
@@ -56,6 +57,22 @@ class BinaryFile {
         throw MachineError(fmt::format("cannot read {}: {}", name_, std::strerror(errno)));
       done += std::max<ssize_t>(count, 0);
     }
+  }
+
+  /// Its first bytes, or all of a shorter file.
+  [[nodiscard]] std::string start(Index bytes) const {
+    std::string text(std::min(bytes, size_), ' ');
+    read(0, std::ssize(text), text.data());
+    return text;
+  }
+
+  template <class T>
+  [[nodiscard]] T value_at(Index offset, std::endian order) const {
+    require(static_cast<double>(offset) + sizeof(T));
+    std::array<std::byte, sizeof(T)> bytes{};
+    read(offset, sizeof(T), bytes.data());
+    return order == std::endian::big ? from_bytes<T, std::endian::big>(bytes.data())
+                                     : from_bytes<T, std::endian::little>(bytes.data());
   }
 
  private:

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <span>
 #include <startile/apps/formats/picture.hpp>
 #include <startile/runtime/error.hpp>
+#include <tuple>
 
 namespace startile::formats {
 
@@ -29,6 +31,9 @@ constexpr std::array<Colour, 6> dark_to_light{
     {{4, 4, 20}, {58, 20, 112}, {150, 40, 120}, {228, 84, 76}, {252, 172, 60}, {252, 252, 200}}};
 constexpr std::array<Colour, 5> blue_to_red{
     {{16, 48, 120}, {88, 152, 208}, {246, 246, 242}, {228, 120, 88}, {120, 12, 32}}};
+constexpr std::array<Colour, 7> wheel{
+    {{60, 190, 220}, {70, 90, 220}, {200, 70, 200}, {240, 90, 80}, {240, 220, 70}, {90, 210, 110}, {60, 190, 220}}};
+constexpr std::array<Colour, 2> greys{{{0, 0, 0}, {255, 255, 255}}};
 
 Colour blend(std::span<const Colour> stops, double fraction) {
   const double position = std::clamp(fraction, 0.0, 1.0) * static_cast<double>(stops.size() - 1);
@@ -59,6 +64,7 @@ void draw_values(const Panel& panel, const View<Colour>& area) {
     for (double& value : values) value = std::log(std::max(std::abs(value), 1e-30));
   }
   std::vector<double> ranked = values;
+  if (std::erase_if(ranked, [](double value) { return std::isnan(value); }) == values.size()) return;
   const auto percentile = [&](double fraction) {
     const auto at = ranked.begin() + std::llround(fraction * static_cast<double>(ranked.size() - 1));
     std::nth_element(ranked.begin(), at, ranked.end());
@@ -79,10 +85,14 @@ void draw_values(const Panel& panel, const View<Colour>& area) {
     low = -high;
     stops = blue_to_red;
   }
+  if (panel.scale == Panel::Scale::phase)
+    std::tie(low, high, stops) = std::tuple(-std::numbers::pi, std::numbers::pi, std::span(wheel));
+  if (panel.scale == Panel::Scale::fraction) std::tie(low, high, stops) = std::tuple(0.0, 1.0, std::span(greys));
   for (Index y = 0; y < panel.height; ++y) {
     for (Index x = 0; x < panel.width; ++x) {
-      area(x, panel.height - 1 - y) =
-          blend(stops, high > low ? (values[y * panel.width + x] - low) / (high - low) : 0.5);
+      const double value = values[y * panel.width + x];
+      if (!std::isnan(value))
+        area(x, panel.height - 1 - y) = blend(stops, high > low ? (value - low) / (high - low) : 0.5);
     }
   }
 }

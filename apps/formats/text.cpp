@@ -91,6 +91,13 @@ double Place::number(std::string_view word, std::string_view what) const {
   return *value;
 }
 
+Index Place::count(std::string_view word, std::string_view what) const {
+  const double value = to_number(word).value_or(-1);
+  if (value < 0 || value > 0x1p53 || value != std::floor(value))
+    refuse(fmt::format("{} is {}, which is not a whole number from 0", what, in_quotes(word)));
+  return static_cast<Index>(value);
+}
+
 TextFile::TextFile(const std::filesystem::path& path, Index max_bytes) : place_{path.string()} {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   if (!file) place_.refuse(fmt::format("cannot open it: {}", std::strerror(errno)));

@@ -31,6 +31,8 @@ struct Place {
   [[noreturn]] void refuse(std::string_view message) const { throw InputError(says(message)); }
   /// `what` names the value in the refusal.
   [[nodiscard]] double number(std::string_view word, std::string_view what) const;
+  /// A whole number from 0.
+  [[nodiscard]] Index count(std::string_view word, std::string_view what) const;
 };
 
 class TextFile {
@@ -39,6 +41,8 @@ class TextFile {
 
   /// Moves to the next line. False at the end.
   bool next();
+  [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] std::string_view line() const { return line_; }
   /// Up to the first `#`, and from there on.
   [[nodiscard]] std::string_view content() const { return line_.substr(0, line_.find('#')); }
   [[nodiscard]] std::string_view comment() const { return line_.substr(content().size()); }

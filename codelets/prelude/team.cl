@@ -11,6 +11,8 @@
 #define ST_GLOBAL __global
 #define ST_SHARED __local
 #define ST_LOCAL __local
+#define ST_RESTRICT restrict
+#define ST_KEEP_LOOP _Pragma("unroll 1")
 #define ST_FUSED(a, b, c) fma(a, b, c)
 
 #if ST_BITS == 64

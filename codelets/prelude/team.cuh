@@ -7,6 +7,8 @@
 #define ST_KERNEL static ST_INLINE void
 #define ST_SHARED __shared__
 #define ST_LOCAL
+#define ST_RESTRICT __restrict__
+#define ST_KEEP_LOOP _Pragma("unroll 1")
 #define ST_UNROLL_IN_HARDWARE
 #define ST_FUSED(a, b, c) fma(a, b, c)
 

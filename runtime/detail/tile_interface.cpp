@@ -25,16 +25,20 @@ void register_copies(starpu_data_handle_t handle, int home, void* interface) {
   }
 }
 
+Index bytes_on(const TileCopy& copy, unsigned node) {
+  return copy.skips_host && starpu_node_get_kind(node) == STARPU_CPU_RAM ? size_class(1) : copy.allocated_bytes;
+}
+
 starpu_ssize_t allocate(void* interface, unsigned node) {
   TileCopy& copy = copy_of(interface);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): StarPU returns a pointer or a cl_mem as an integer.
-  copy.view.memory = reinterpret_cast<void*>(starpu_malloc_on_node(node, copy.allocated_bytes));
+  copy.view.memory = reinterpret_cast<void*>(starpu_malloc_on_node(node, bytes_on(copy, node)));
   return copy.view.memory != nullptr ? copy.allocated_bytes : -ENOMEM;
 }
 
 void release(void* interface, unsigned node) {
   TileCopy& copy = copy_of(interface);
-  starpu_free_on_node(node, reinterpret_cast<uintptr_t>(copy.view.memory), copy.allocated_bytes);
+  starpu_free_on_node(node, reinterpret_cast<uintptr_t>(copy.view.memory), bytes_on(copy, node));
   copy.view.memory = nullptr;
 }
 
@@ -127,7 +131,9 @@ starpu_data_interface_ops make_operations() {
   };
   ops.compare = [](void* a, void* b) -> int { return copy_of(a).view.shape == copy_of(b).view.shape ? 1 : 0; };
   ops.alloc_compare = [](void* a, void* b) -> int {
-    return copy_of(a).allocated_bytes == copy_of(b).allocated_bytes ? 1 : 0;
+    return copy_of(a).allocated_bytes == copy_of(b).allocated_bytes && copy_of(a).skips_host == copy_of(b).skips_host
+               ? 1
+               : 0;
   };
   ops.pack_data = pack;
   ops.peek_data = peek;
@@ -162,8 +168,8 @@ Index size_class(Index bytes) {
   return ceil_div(bytes, step) * step;
 }
 
-starpu_data_handle_t Handles::make(const RawView& view, Index element_bytes) {
-  TileCopy copy{view, element_bytes, size_class(view.shape.size() * element_bytes), &traffic};
+starpu_data_handle_t Handles::make(const RawView& view, Index element_bytes, bool skips_host) {
+  TileCopy copy{view, element_bytes, size_class(view.shape.size() * element_bytes), &traffic, skips_host};
   starpu_data_handle_t handle = nullptr;
   if (view.memory == nullptr || spare_.empty()) {
     starpu_data_register(&handle, view.memory != nullptr ? STARPU_MAIN_RAM : -1, &copy, &operations());

@@ -19,6 +19,7 @@ struct TileCopy {
   Index element_bytes = 0;
   Index allocated_bytes = 0;
   Traffic* traffic = nullptr;
+  bool skips_host = false;  ///< Workspace that CPU workers are given no room for.
 
   [[nodiscard]] Index bytes() const { return view.shape.size() * element_bytes; }
 };
@@ -35,7 +36,7 @@ class Handles {
   Handles& operator=(const Handles&) = delete;
 
   /// With null `view.memory`, StarPU allocates the tile wherever it is first written.
-  starpu_data_handle_t make(const RawView& view, Index element_bytes);
+  starpu_data_handle_t make(const RawView& view, Index element_bytes, bool skips_host = false);
   /// Takes back a handle with a home and no task or transfer left. False if the caller must unregister it.
   bool keep(starpu_data_handle_t handle);
   /// Unregisters those that were kept, and keeps no more.

@@ -89,6 +89,20 @@ TEST(GraphOnDevices, BorrowedMemoryIsCurrentAfterWait) {
   }
 }
 
+TEST(GraphOnDevices, TheSubmitterCanWaitForWhatATaskFinds) {
+  Index result = 0;
+  std::atomic<Index> seen = 0;
+  Graph graph(test::session());
+  const Tile<Index> tile = graph.overwrite(View<Index>{&result, {1}});
+  graph.submit<Mark>({5}, tile);
+  graph.write("test_write", tile, [&](In<Index> value) { seen = value(0); });
+  graph.wait_until([&] { return seen > 0; });
+  EXPECT_EQ(seen, 5);
+  graph.wait();
+  EXPECT_EQ(result, 5);
+  EXPECT_THROW(graph.wait_until([] { return false; }), std::logic_error);
+}
+
 TEST(GraphOnDevices, OneReadFillsSeveralTilesAndTakesItsTurn) {
   Graph graph(test::session());
   const Tile<Index> position = marked(graph, 0);

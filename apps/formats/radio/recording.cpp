@@ -15,9 +15,7 @@ const RadioFiles& radio_files() {
 }
 
 bool is_fits(const fs::path& path) {
-  const BinaryFile file(path);
-  std::string start(std::min<Index>(9, file.size()), ' ');
-  file.read(0, std::ssize(start), start.data());
+  const std::string start = BinaryFile(path).start(9);
   if (start.starts_with("\x1f\x8b"))
     throw InputError(path.string() + " is compressed, which is an unknown format here: unpack it first");
   return start == "SIMPLE  =";

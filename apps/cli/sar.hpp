@@ -1,0 +1,40 @@
+// What `resample` and `interferogram` share.
+#pragma once
+
+#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/formats/sar/images.hpp>
+#include <startile/apps/formats/sar/rasters.hpp>
+
+namespace startile::cli {
+
+/// --coherence, --looks, --frequency, --pol, --png, and those of every computing command.
+std::vector<Option> sar_options();
+sar::Looks looks_from(const Arguments& arguments);
+
+/// Opens a command's images, and remembers what they are read from.
+class SarInputs {
+ public:
+  explicit SarInputs(const Invocation& invocation);
+
+  formats::RasterFile open(const std::string& path);
+
+  formats::RasterChoice choice;
+  std::vector<std::filesystem::path> files;
+  Index cache_bytes = 0;
+  bool has_rslc = false;
+};
+
+struct SarJob {
+  Shape shape;  ///< Before any looks.
+  sar::Looks looks;
+  std::string slc;  ///< These two are the outputs' paths, and empty for one that is not made.
+  std::string fringes;
+  std::vector<Load> loads;
+  /// A resampling returns this rank's filled pixels.
+  std::function<std::optional<Index>(Graph&, const formats::SarImages&)> submit = {};
+};
+
+/// Makes the outputs, runs the job, and finishes the command.
+void run_sar_job(Invocation& invocation, const SarInputs& inputs, const SarJob& job);
+
+}  // namespace startile::cli

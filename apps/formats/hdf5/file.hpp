@@ -1,0 +1,41 @@
+// HDF5 files, for reading. The library is slow to load, so the code behind these is a module of its own.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <startile/apps/formats/element.hpp>
+#include <string>
+
+namespace startile::formats {
+
+/// A dataset of floats, or of compounds {r, i} of them.
+class Hdf5Array {
+ public:
+  virtual ~Hdf5Array() = default;
+
+  /// Gives `count` values along each axis, densely and in the machine's byte order. Any thread may call it.
+  virtual void read(const std::vector<Index>& start, const std::vector<Index>& count, void* to) const = 0;
+
+  std::vector<Index> shape;
+  std::vector<Index> chunk;            ///< Empty unless it is stored in chunks.
+  Element element = Element::float32;  ///< As it is read: complex128 becomes complex64.
+};
+
+class Hdf5File {
+ public:
+  virtual ~Hdf5File() = default;
+
+  [[nodiscard]] virtual bool has(const std::string& path) const = 0;
+  /// It keeps up to `cache_bytes` of unpacked chunks.
+  [[nodiscard]] virtual std::shared_ptr<Hdf5Array> array(const std::string& path, Index cache_bytes) const = 0;
+  /// All the values of a dataset of any numbers, which must have from 1 to `most`.
+  [[nodiscard]] virtual std::vector<double> numbers(const std::string& path, Index most) const = 0;
+};
+
+bool is_hdf5(const std::filesystem::path& path);
+std::shared_ptr<Hdf5File> open_hdf5(const std::filesystem::path& path);
+
+}  // namespace startile::formats
+
+/// The module's entry.
+extern "C" void startile_open_hdf5(const char* path, std::shared_ptr<startile::formats::Hdf5File>* file);

@@ -1,0 +1,237 @@
+// HDF5 serves one thread at a time. So it only fetches the gzip chunks of an image, and each reader unpacks its own.
+#include <fmt/core.h>
+#include <hdf5.h>
+#include <libdeflate.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <optional>
+#include <startile/apps/formats/hdf5/chunk_cache.hpp>
+#include <startile/apps/formats/hdf5/file.hpp>
+#include <startile/runtime/error.hpp>
+
+namespace startile::formats {
+
+namespace {
+
+using Sizes = std::vector<hsize_t>;
+using Bytes = std::vector<std::byte>;
+
+/// Held around every call into HDF5, which would otherwise print its errors.
+std::unique_lock<std::recursive_mutex> library_lock() {
+  static std::recursive_mutex mutex;
+  std::unique_lock lock(mutex);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  return lock;
+}
+
+/// Call it straight after the failure.
+[[noreturn]] void refuse(const std::string& name) {
+  std::string cause = "it is damaged";
+  const auto take_innermost = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
+    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &cause);
+  throw InputError(fmt::format("cannot read {}: {}", name, cause));
+}
+
+class Handle {
+ public:
+  Handle(hid_t id, const std::string& name) : id_(id) {
+    if (id < 0) refuse(name);
+  }
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() {
+    const auto lock = library_lock();
+    H5Idec_ref(id_);
+  }
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+std::optional<Element> element_of(hid_t type, const std::string& name) {
+  if (H5Tget_class(type) == H5T_FLOAT) return H5Tget_size(type) <= 4 ? Element::float32 : Element::float64;
+  if (H5Tget_class(type) != H5T_COMPOUND || H5Tget_nmembers(type) != 2) return std::nullopt;
+  std::size_t widest = 0;
+  for (const char* part : {"r", "i"}) {
+    const int member = H5Tget_member_index(type, part);
+    if (member < 0 || H5Tget_member_class(type, member) != H5T_FLOAT) return std::nullopt;
+    widest = std::max(widest, H5Tget_size(Handle(H5Tget_member_type(type, member), name)));
+  }
+  return widest == 2 ? Element::complex_float16 : Element::complex64;
+}
+
+hid_t type_in_memory(Element element, const std::string& name) {
+  if (!is_complex(element)) return H5Tcopy(element == Element::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
+  const Handle part(H5Tcopy(H5T_NATIVE_FLOAT), name);
+  if (element == Element::complex_float16) {
+    H5Tset_fields(part, 15, 10, 5, 0, 10);
+    H5Tset_size(part, 2);
+    H5Tset_ebias(part, 15);
+  }
+  const hid_t pair = H5Tcreate(H5T_COMPOUND, bytes_in(element));
+  H5Tinsert(pair, "r", 0, part);
+  H5Tinsert(pair, "i", bytes_in(element) / 2, part);
+  return pair;
+}
+
+template <Index width>
+Bytes unshuffled(const Bytes& planes) {
+  Bytes values(planes.size());
+  const Index count = std::ssize(planes) / width;
+  const std::byte* __restrict from = planes.data();
+  std::byte* __restrict to = values.data();
+  for (Index n = 0; n < count; ++n) {
+    for (Index b = 0; b < width; ++b) to[n * width + b] = from[b * count + n];
+  }
+  return values;
+}
+
+class Array : public Hdf5Array {
+ public:
+  Array(hid_t file, const std::string& path, std::string name, Index cache_bytes)
+      : name_(std::move(name)), dataset_(H5Dopen2(file, path.c_str(), H5P_DEFAULT), name_) {
+    const Handle stored(H5Dget_type(dataset_), name_);
+    const std::optional<Element> known = element_of(stored, name_);
+    if (!known) throw InputError(name_ + " holds neither floats nor compounds {r, i} of them");
+    element = *known;
+    type_.emplace(type_in_memory(element, name_), name_);
+
+    std::array<hsize_t, H5S_MAX_RANK> sides{};
+    const int rank =
+        std::max(0, H5Sget_simple_extent_dims(Handle(H5Dget_space(dataset_), name_), sides.data(), nullptr));
+    shape.assign(sides.begin(), sides.begin() + rank);
+    const Handle layout(H5Dget_create_plist(dataset_), name_);
+    if (H5Pget_layout(layout) != H5D_CHUNKED || H5Pget_chunk(layout, rank, sides.data()) != rank) return;
+    chunk.assign(sides.begin(), sides.begin() + rank);
+
+    std::vector<H5Z_filter_t> filters(std::max(0, H5Pget_nfilters(layout)));
+    for (std::size_t n = 0; n < filters.size(); ++n)
+      filters[n] = H5Pget_filter2(layout, n, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
+    is_shuffled_ = filters == std::vector{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE};
+    is_plain_gzip_ = (is_shuffled_ || filters == std::vector{H5Z_FILTER_DEFLATE}) && H5Tequal(stored, *type_) > 0;
+    if (rank == 2 && !filters.empty()) cache_.emplace(cache_bytes / (chunk_bytes() + 256));
+  }
+
+  void read(const std::vector<Index>& start, const std::vector<Index>& count, void* to) const override {
+    if (!cache_)
+      return read_slab({start.begin(), start.end()}, {count.begin(), count.end()}, {count.begin(), count.end()}, to);
+    const Index width = bytes_in(element);
+    for (Index y = start[0] / chunk[0] * chunk[0]; y < start[0] + count[0]; y += chunk[0]) {
+      for (Index x = start[1] / chunk[1] * chunk[1]; x < start[1] + count[1]; x += chunk[1]) {
+        const auto whole = cache_->get(y * shape[1] + x, [&] { return unpack(y, x); });
+        const Index left = std::max(x, start[1]);
+        const Index right = std::min(x + chunk[1], start[1] + count[1]);
+        for (Index row = std::max(y, start[0]); row < std::min(y + chunk[0], start[0] + count[0]); ++row) {
+          std::memcpy(static_cast<std::byte*>(to) + ((row - start[0]) * count[1] + left - start[1]) * width,
+                      &whole->bytes[((row - y) * chunk[1] + left - x) * width], (right - left) * width);
+        }
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] Index chunk_bytes() const { return chunk[0] * chunk[1] * bytes_in(element); }
+
+  /// Into the corner of an array whose sides are `room`.
+  void read_slab(const Sizes& start, const Sizes& count, const Sizes& room, void* to) const {
+    const auto lock = library_lock();
+    const Handle from(H5Dget_space(dataset_), name_);
+    const Handle memory(H5Screate_simple(static_cast<int>(room.size()), room.data(), nullptr), name_);
+    const Sizes corner(room.size());
+    if (H5Sselect_hyperslab(from, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr) < 0 ||
+        H5Sselect_hyperslab(memory, H5S_SELECT_SET, corner.data(), nullptr, count.data(), nullptr) < 0 ||
+        H5Dread(dataset_, *type_, memory, from, H5P_DEFAULT, to) < 0) {
+      refuse(name_);
+    }
+  }
+
+  /// Empty for a chunk that was never written, or that skipped a filter.
+  [[nodiscard]] Bytes packed_at(const Sizes& corner) const {
+    const auto lock = library_lock();
+    hsize_t size = 0;
+    if (H5Dget_chunk_storage_size(dataset_, corner.data(), &size) < 0 || size == 0) return {};
+    Bytes packed(size);
+    std::uint32_t skipped = 0;
+    if (H5Dread_chunk(dataset_, H5P_DEFAULT, corner.data(), &skipped, packed.data()) < 0) refuse(name_);
+    return skipped == 0 ? packed : Bytes();
+  }
+
+  [[nodiscard]] Bytes unpack(Index y, Index x) const {
+    const auto sizes = [](Index a, Index b) { return Sizes{static_cast<hsize_t>(a), static_cast<hsize_t>(b)}; };
+    const Bytes packed = is_plain_gzip_ ? packed_at(sizes(y, x)) : Bytes();
+    Bytes values(chunk_bytes());
+    if (packed.empty()) {
+      read_slab(sizes(y, x), sizes(std::min(chunk[0], shape[0] - y), std::min(chunk[1], shape[1] - x)),
+                sizes(chunk[0], chunk[1]), values.data());
+      return values;
+    }
+    const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
+        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+    if (!inflater) throw std::bad_alloc();
+    if (libdeflate_zlib_decompress(inflater.get(), packed.data(), packed.size(), values.data(), values.size(),
+                                   nullptr) != LIBDEFLATE_SUCCESS) {
+      throw InputError(fmt::format("cannot read {}: the chunk at [{}, {}] is damaged", name_, y, x));
+    }
+    if (!is_shuffled_) return values;
+    return bytes_in(element) == 8 ? unshuffled<8>(values) : unshuffled<4>(values);
+  }
+
+  std::string name_;
+  Handle dataset_;
+  std::optional<Handle> type_;
+  bool is_shuffled_ = false;
+  bool is_plain_gzip_ = false;
+  mutable std::optional<ChunkCache> cache_;
+};
+
+class File : public Hdf5File {
+ public:
+  explicit File(const char* path) : name_(path), file_(H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT), name_) {}
+
+  [[nodiscard]] bool has(const std::string& path) const override {
+    const auto lock = library_lock();
+    return H5Lexists(file_, path.c_str(), H5P_DEFAULT) > 0;
+  }
+
+  [[nodiscard]] std::shared_ptr<Hdf5Array> array(const std::string& path, Index cache_bytes) const override {
+    const auto lock = library_lock();
+    return std::make_shared<Array>(file_, path, name_of(path), cache_bytes);
+  }
+
+  [[nodiscard]] std::vector<double> numbers(const std::string& path, Index most) const override {
+    const auto lock = library_lock();
+    const std::string name = name_of(path);
+    const Handle dataset(H5Dopen2(file_, path.c_str(), H5P_DEFAULT), name);
+    const Index count = H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset), name));
+    if (count < 1 || count > most)
+      throw InputError(fmt::format("{} has {} values, and must have from 1 to {}", name, count, most));
+    std::vector<double> values(count);
+    if (H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) refuse(name);
+    return values;
+  }
+
+ private:
+  /// Refuses one that is absent.
+  [[nodiscard]] std::string name_of(const std::string& path) const {
+    if (!has(path)) throw InputError(fmt::format("{} has no {}", name_, path));
+    return name_ + ':' + path;
+  }
+
+  std::string name_;
+  Handle file_;
+};
+
+}  // namespace
+}  // namespace startile::formats
+
+[[gnu::visibility("default")]] void startile_open_hdf5(const char* path,
+                                                       std::shared_ptr<startile::formats::Hdf5File>* file) {
+  const auto lock = startile::formats::library_lock();
+  *file = std::make_shared<startile::formats::File>(path);
+}

@@ -1,0 +1,49 @@
+#include <map>
+#include <startile/apps/formats/npy.hpp>
+#include <startile/apps/formats/text.hpp>
+
+namespace startile::formats {
+
+namespace {
+
+constexpr Index max_header_bytes = 1 << 16;
+
+/// What follows a key of the header's Python dictionary, from `opening` up to `closing`.
+std::string_view entry(std::string_view header, const std::string& key, char opening, const char* closing,
+                       const Place& place) {
+  const std::size_t start = header.find(opening, header.find(':', header.find('\'' + key + '\'')));
+  if (start == std::string_view::npos) place.refuse(fmt::format("its header has no `{}`", key));
+  return header.substr(start + 1, header.find_first_of(closing, start + 1) - start - 1);
+}
+
+}  // namespace
+
+NpyHeader read_npy_header(const BinaryFile& file) {
+  const Place place{file.name()};
+  const bool is_first_version = file.value_at<char>(6, std::endian::little) == 1;
+  const Index start = is_first_version ? 10 : 12;
+  const Index length = is_first_version ? file.value_at<std::uint16_t>(8, std::endian::little)
+                                        : file.value_at<std::uint32_t>(8, std::endian::little);
+  if (length > max_header_bytes) place.refuse("its header is larger than the limit of 64 KiB");
+  file.require(static_cast<double>(start + length));
+  std::string text = file.start(start + length).substr(start);
+  std::replace(text.begin(), text.end(), '"', '\'');
+
+  if (split_words(entry(text, "fortran_order", ':', ",}", place)) != Words{"False"})
+    place.refuse("it is in Fortran order: save numpy.ascontiguousarray of it");
+  const std::map<std::string_view, Element> elements{
+      {"f4", Element::float32}, {"f8", Element::float64}, {"c8", Element::complex64}, {"c16", Element::complex128}};
+  const std::string_view type = entry(text, "descr", '\'', "'", place);
+  const auto element = type.empty() ? elements.end() : elements.find(type.substr(1));
+  if (element == elements.end())
+    place.refuse("its dtype is " + in_quotes(type) + ", and must be float32, float64, complex64 or complex128");
+
+  NpyHeader header{{}, element->second, type[0] == '>' ? std::endian::big : std::endian::little, start + length};
+  for (std::string_view side : split_fields(entry(text, "shape", '(', ")", place), ',')) {
+    if (side.ends_with('L')) side.remove_suffix(1);
+    if (!side.empty()) header.shape.push_back(place.count(side, "a side of its shape"));
+  }
+  return header;
+}
+
+}  // namespace startile::formats

@@ -1,0 +1,69 @@
+#include <startile/apps/formats/binary.hpp>
+#include <startile/apps/formats/xml.hpp>
+
+namespace startile::formats {
+
+namespace {
+
+constexpr Index max_xml_bytes = 64 << 20;
+
+std::string trimmed(std::string_view text) {
+  constexpr auto blanks = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
+  return std::string(text.substr(0, text.find_last_not_of(blanks) + 1));
+}
+
+}  // namespace
+
+std::string XmlNode::text() const { return trimmed(node_.text().get()); }
+
+std::string XmlNode::attribute(std::string_view name) const {
+  for (const pugi::xml_attribute& one : node_.attributes()) {
+    if (lower_case(one.name()) == lower_case(name)) return trimmed(one.value());
+  }
+  return {};
+}
+
+std::vector<XmlNode> XmlNode::children(std::string_view tag) const {
+  std::vector<XmlNode> found;
+  for (const pugi::xml_node& node : node_.children()) {
+    if (node.type() == pugi::node_element && (tag.empty() || lower_case(node.name()) == lower_case(tag)))
+      found.emplace_back(node, *place_);
+  }
+  return found;
+}
+
+XmlNode XmlNode::child(std::string_view tag, std::string_view name) const {
+  for (const XmlNode& node : children(tag)) {
+    if (name.empty() || lower_case(node.attribute("name")) == lower_case(name)) return node;
+  }
+  return {{}, *place_};
+}
+
+std::string XmlNode::property(std::string_view name, const char* absent) const {
+  const XmlNode node = child("property", name);
+  if (node) return node.child("value") ? node.child("value").text() : node.text();
+  if (absent != nullptr) return absent;
+  const std::string owner = attribute("name");
+  place_->refuse(fmt::format("{} has no property `{}`", owner.empty() ? "it" : in_quotes(owner), name));
+}
+
+XmlFile::XmlFile(const std::filesystem::path& path) : place_{path.string()} {
+  const BinaryFile file(path);
+  if (file.size() > max_xml_bytes) place_.refuse("it is larger than the limit of 64 MiB");
+  const std::string bytes = file.start(file.size());
+  const pugi::xml_parse_result result = document_.load_buffer(bytes.data(), bytes.size());
+  if (!result)
+    place_.refuse(fmt::format("it is not XML: {} at byte {}", lower_case(result.description()), result.offset));
+}
+
+std::string xml_escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    const bool is_plain = static_cast<unsigned char>(c) >= ' ' && c != '<' && c != '>' && c != '&';
+    escaped += is_plain ? std::string(1, c) : fmt::format("&#{};", int{c});
+  }
+  return escaped;
+}
+
+}  // namespace startile::formats

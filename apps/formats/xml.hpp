@@ -1,0 +1,54 @@
+// XML files, whose names are matched in any case.
+#pragma once
+
+#include <pugixml.hpp>
+#include <startile/apps/formats/text.hpp>
+
+namespace startile::formats {
+
+/// An element, which may be absent. It is valid while its file is.
+class XmlNode {
+ public:
+  XmlNode(pugi::xml_node node, const Place& place) : node_(node), place_(&place) {}
+
+  explicit operator bool() const { return !node_.empty(); }
+  [[nodiscard]] const Place& place() const { return *place_; }
+  /// In lower case.
+  [[nodiscard]] std::string tag() const { return lower_case(node_.name()); }
+  /// These two are trimmed, and empty where there is none.
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::string attribute(std::string_view name) const;
+
+  /// Direct children, with this tag if one is given.
+  [[nodiscard]] std::vector<XmlNode> children(std::string_view tag = {}) const;
+  /// The first with this tag, and with this `name` attribute if one is given.
+  [[nodiscard]] XmlNode child(std::string_view tag, std::string_view name = {}) const;
+
+  // ISCE nests <component name> and <property name><value>.
+
+  [[nodiscard]] XmlNode component(std::string_view name) const { return child("component", name); }
+  /// With nothing for `absent`, it refuses a file that lacks the property.
+  [[nodiscard]] std::string property(std::string_view name, const char* absent = nullptr) const;
+
+ private:
+  pugi::xml_node node_;
+  const Place* place_;
+};
+
+class XmlFile {
+ public:
+  explicit XmlFile(const std::filesystem::path& path);
+  XmlFile(const XmlFile&) = delete;
+  XmlFile& operator=(const XmlFile&) = delete;
+
+  [[nodiscard]] XmlNode root() const { return {document_.document_element(), place_}; }
+
+ private:
+  Place place_;
+  pugi::xml_document document_;
+};
+
+/// Text as it must stand in an element.
+std::string xml_escaped(std::string_view text);
+
+}  // namespace startile::formats

@@ -1,0 +1,88 @@
+// How images reach tasks and leave them, whether they lie in memory or in files, and how they are cut into tiles.
+#pragma once
+
+#include <startile/tasks/sar/detail/frame.hpp>
+
+namespace startile::sar::detail {
+
+using Complex = std::complex<float>;
+
+inline Box shifted(const Box& box, Index x, Index y) { return {box.x + x, box.y + y, box.nx, box.ny}; }
+
+class Input {
+ public:
+  explicit Input(const std::optional<Raster>& raster);
+
+  /// Empty for an absent raster.
+  [[nodiscard]] Tile<const Word> tile(Graph& graph, const Box& box, Priority priority = {}) const;
+  [[nodiscard]] Index pixel_bytes() const { return words_ * Index{sizeof(Word)}; }
+  [[nodiscard]] bool is_streamed() const { return raster_ && raster_->data == nullptr; }
+  [[nodiscard]] Index band_lines() const { return is_streamed() ? raster_->band_lines : 0; }
+  [[nodiscard]] const char* task_name() const { return band_lines() > 0 ? "read_packed_raster" : "read_raster"; }
+
+ private:
+  std::shared_ptr<const Raster> raster_;
+  Index words_;
+};
+
+class Output {
+ public:
+  /// `name` is for the refusal of an array that is not of this shape.
+  template <class T>
+  Output(const Sink<T>& sink, const Shape& shape, const char* name);
+
+  /// Empty for an absent sink.
+  [[nodiscard]] Tile<Word> tile(Graph& graph, const Box& box) const;
+  /// After the last task on the tile.
+  void deliver(Graph& graph, const Box& box, const Tile<Word>& tile) const;
+  [[nodiscard]] Index pixel_bytes() const { return words_ * Index{sizeof(Word)}; }
+  [[nodiscard]] bool is_streamed() const { return write_ != nullptr; }
+  static constexpr auto task_name = "write_raster";
+
+ private:
+  View<Word> array_;
+  std::shared_ptr<const std::function<void(const Box&, In<Word>)>> write_;
+  Index words_;
+};
+
+/// What a job does and moves for each pixel of its grid.
+struct Traffic {
+  std::vector<Load> compute = {};  ///< The first sets the tiles' sizes.
+  std::vector<Load> io = {};
+  double bytes = 0;
+  bool is_streamed = false;
+  Index band_lines = 0;
+
+  void add(const Input& input);
+  /// `share` is its pixels for each of the grid's.
+  void add(const Output& output, double share = 1);
+  /// All its loads, for this many pixels.
+  [[nodiscard]] std::vector<Load> over(Index pixels) const;
+};
+
+/// This rank's tiles of an image of `shape`, whose edges lie between looks. It sets the graph's forecast and limits.
+class Bands {
+ public:
+  Bands(Graph& graph, const std::string& job, const Shape& shape, const Looks& looks, Index tile,
+        const Traffic& traffic);
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    tiling_.for_each(rank_, [&](const Box& cells) {
+      const Index x = cells.x * cell_.nx;
+      const Index y = cells.y * cell_.ny;
+      visit(Box{x, y, std::min(cells.nx * cell_.nx, shape_.nx - x), std::min(cells.ny * cell_.ny, shape_.ny - y)});
+    });
+  }
+
+ private:
+  Shape shape_;
+  Shape cell_;
+  Tiling tiling_;
+  int rank_;
+};
+
+void check_raster(const Raster& raster, bool is_complex);
+void check_same_size(const Raster& raster, Index lines, Index samples, const std::string& other);
+
+}  // namespace startile::sar::detail

@@ -1,0 +1,245 @@
+// A tile's window of the secondary follows from its offsets. So the CPUs survey the offsets of tiles ahead, and the
+// rest of a tile is submitted once its survey is in.
+#include <fmt/core.h>
+
+#include <atomic>
+#include <deque>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/sar/detail/interferometer.hpp>
+
+namespace startile::sar {
+
+using namespace detail;
+
+namespace {
+
+constexpr auto survey_name = "sar_extent";
+// A task costs about as much as reading this many pixels more.
+constexpr Index piece_overhead = 1 << 14;
+
+Box checked_window(const Resampling& job) {
+  check_raster(job.secondary, true);
+  if (std::min(job.lines, job.samples) < 1 || std::max(job.lines, job.samples) > max_side) {
+    throw InputError(fmt::format("the output is {} lines x {} samples, and each must be from 1 to {}", job.lines,
+                                 job.samples, max_side));
+  }
+  for (const std::optional<Raster>* raster : {&job.azimuth_offsets, &job.range_offsets, &job.reference}) {
+    if (!raster->has_value()) continue;
+    check_raster(raster->value(), raster == &job.reference);
+    check_same_size(raster->value(), job.lines, job.samples, "the output");
+  }
+  const Box box = job.window.value_or(Box{0, 0, job.samples, job.lines});
+  if (std::min(box.x, box.y) < 0 || std::min(box.nx, box.ny) < 1 || box.nx > job.samples - box.x ||
+      box.ny > job.lines - box.y) {
+    throw InputError(fmt::format("`--window` is {}:{},{}:{}, and must be a part of 0:{},0:{} that is not empty", box.y,
+                                 box.y + box.ny, box.x, box.x + box.nx, job.lines, job.samples));
+  }
+  if (job.reference) check_looks(job.looks, {box.nx, box.ny});
+  return box;
+}
+
+/// A job that has been checked, with its inputs.
+struct Job {
+  Box window;
+  std::shared_ptr<const Setting> setting;
+  Input secondary;
+  Input azimuth;
+  Input range;
+
+  explicit Job(const Resampling& job)
+      : window(checked_window(job)),
+        setting(std::make_shared<const Setting>(job)),
+        secondary(job.secondary),
+        azimuth(job.azimuth_offsets),
+        range(job.range_offsets) {}
+
+  [[nodiscard]] Index offset_bytes() const { return azimuth.pixel_bytes() + range.pixel_bytes(); }
+  [[nodiscard]] Traffic traffic() const {
+    const Box pixel{0, 0, 1, 1};
+    Traffic traffic{{load_of<Resample>({setting->frame, pixel, pixel, pixel})},
+                    {io_load(survey_name, static_cast<double>(offset_bytes()))}};
+    for (const Input* input : {&secondary, &azimuth, &range}) traffic.add(*input);
+    return traffic;
+  }
+};
+
+/// What the tasks find in each band of a tile.
+struct Survey {
+  std::vector<std::vector<Piece>> bands;
+  std::atomic<Index> unfinished;
+
+  explicit Survey(Index count) : bands(count), unfinished(count) {}
+
+  /// One piece for the whole tile, if its offsets allow that.
+  [[nodiscard]] std::vector<Piece> pieces(const Box& tile, Index most) const {
+    std::vector<Piece> all;
+    for (const std::vector<Piece>& band : bands) all.insert(all.end(), band.begin(), band.end());
+    Piece whole{tile, {}, 0};
+    for (const Piece& piece : all) {
+      whole.window = bounds_of(whole.window, piece.window);
+      whole.computed += piece.computed;
+    }
+    return is_compact(whole, most, piece_overhead) ? std::vector{whole} : all;
+  }
+
+ private:
+  static Box bounds_of(const Box& a, const Box& b) {
+    if (a.size() == 0 || b.size() == 0) return a.size() == 0 ? b : a;
+    const Index x = std::min(a.x, b.x);
+    const Index y = std::min(a.y, b.y);
+    return {x, y, std::max(a.x + a.nx, b.x + b.nx) - x, std::max(a.y + a.ny, b.y + b.ny) - y};
+  }
+};
+
+class Driver {
+ public:
+  Driver(Graph& graph, const Job& job, const Output& out, const std::optional<Interferometer>& interferometer)
+      : graph_(graph),
+        job_(job),
+        out_(out),
+        interferometer_(interferometer),
+        table_(graph.copy_of<double>(job.setting->table)) {
+    const Rank rank = graph.machine().ranks[graph.ranks().rank()];
+    cores_ = rank.groups[0].count;
+    most_bytes_ahead_ = rank.memory_bytes / 8;
+    // A window gets an eighth of any memory, with its copy in floats.
+    Index bytes = std::min(rank.memory_bytes / 8, Index{1} << 30);
+    for (std::size_t g = 1; g < rank.groups.size(); ++g) bytes = std::min(bytes, rank.groups[g].memory_bytes / 8);
+    most_window_pixels_ = bytes / (job.secondary.pixel_bytes() + Index{sizeof(Complex)});
+  }
+
+  /// `box` is in the results' grid.
+  void add(const Box& box) {
+    start_survey(shifted(box, job_.window.x, job_.window.y));
+    // Offsets in files hold buffers while they wait.
+    const Index most_ahead = is_streamed() ? cores_ : 16 * cores_;
+    while (!ahead_.empty() && (ahead_.front().survey->unfinished == 0 || std::ssize(ahead_) > most_ahead ||
+                               bytes_ahead_ > most_bytes_ahead_)) {
+      submit_first();
+    }
+  }
+
+  /// Returns the number of filled pixels.
+  Index finish() {
+    while (!ahead_.empty()) submit_first();
+    return filled_;
+  }
+
+ private:
+  struct Waiting {
+    Box tile;
+    Tile<const Word> azimuth;
+    Tile<const Word> range;
+    std::shared_ptr<Survey> survey;
+  };
+
+  [[nodiscard]] bool is_streamed() const { return job_.azimuth.is_streamed() || job_.range.is_streamed(); }
+  [[nodiscard]] Index held_bytes(const Box& tile) const {
+    return is_streamed() ? tile.size() * job_.offset_bytes() : 0;
+  }
+
+  void start_survey(const Box& tile) {
+    constexpr Priority soon{2};
+    // All cores share a GPU's large tile, which would otherwise wait longer for its survey than for its copies.
+    const Index bands = is_streamed() ? 1 : std::clamp<Index>(tile.size() >> 18, 1, std::min(cores_, tile.ny));
+    const Waiting next{tile, job_.azimuth.tile(graph_, tile, soon), job_.range.tile(graph_, tile, soon),
+                       std::make_shared<Survey>(bands)};
+    for (Index n = 0; n < bands; ++n) {
+      const Index y = n * tile.ny / bands;
+      const Box band{tile.x, tile.y + y, tile.nx, (n + 1) * tile.ny / bands - y};
+      const auto body = [setting = job_.setting, survey = next.survey, band, n, most = most_window_pixels_](
+                            In<Word> azimuth, In<Word> range) {
+        survey->bands[n] =
+            pieces_of({setting->frame, setting->table.data(), band, azimuth, range}, band, most, piece_overhead);
+        --survey->unfinished;
+      };
+      graph_.io<In<Word>, In<Word>>(survey_name, soon, body,
+                                    bands == 1 ? next.azimuth : job_.azimuth.tile(graph_, band),
+                                    bands == 1 ? next.range : job_.range.tile(graph_, band));
+    }
+    ahead_.push_back(next);
+    bytes_ahead_ += held_bytes(tile);
+  }
+
+  void submit_first() {
+    const Waiting first = std::move(ahead_.front());
+    ahead_.pop_front();
+    bytes_ahead_ -= held_bytes(first.tile);
+    graph_.wait_until([&] { return first.survey->unfinished == 0; });
+
+    const Frame& frame = job_.setting->frame;
+    const Box box = shifted(first.tile, -job_.window.x, -job_.window.y);
+    const Tile<Word> out = out_.tile(graph_, box);
+    for (const auto& [part, window, computed] : first.survey->pieces(first.tile, most_window_pixels_)) {
+      const Tile<const Word> stored = job_.secondary.tile(graph_, window);
+      const Tile<Word> deramped = graph_.device_scratch<Word>({Resample::needs_scratch(frame) ? 2 * window.size() : 0});
+      graph_.submit<Resample>({frame, first.tile, part, window}, table_, first.azimuth, first.range, stored, deramped,
+                              out);
+      filled_ += part.size() - computed;
+    }
+    if (interferometer_) interferometer_->submit(graph_, box, out);
+    out_.deliver(graph_, box, out);
+  }
+
+  Graph& graph_;
+  const Job& job_;
+  const Output& out_;
+  const std::optional<Interferometer>& interferometer_;
+  Tile<double> table_;
+  Index cores_;
+  Index most_bytes_ahead_;
+  Index most_window_pixels_;
+  std::deque<Waiting> ahead_;
+  Index bytes_ahead_ = 0;
+  Index filled_ = 0;
+};
+
+}  // namespace
+
+Index resample(Graph& graph, const Resampling& request, const Sink<Complex>& sink,
+               const InterferogramSinks& interferogram) {
+  const Job job(request);
+  const Shape shape{job.window.nx, job.window.ny};
+  if (!sink) throw InputError("the resampled image has nowhere to go: give a sink for it");
+  if (!request.reference && (interferogram.fringes || interferogram.coherence))
+    throw InputError("an interferogram needs a `reference`");
+  const Output out(sink, shape, "resampled image");
+  Traffic traffic = job.traffic();
+  traffic.add(out);
+  std::optional<Interferometer> interferometer;
+  if (request.reference) {
+    interferometer.emplace(*request.reference, job.window, request.looks, COMPLEX64, false, interferogram)
+        .count_into(traffic);
+  }
+
+  const Bands bands(graph, "sar_resample", shape, request.reference ? request.looks : Looks{}, request.tile, traffic);
+  Driver driver(graph, job, out, interferometer);
+  bands.for_each([&](const Box& box) { driver.add(box); });
+  return driver.finish();
+}
+
+std::vector<Load> loads(const Resampling& request) {
+  const Job job(request);
+  Traffic traffic = job.traffic();
+  traffic.compute[0].bytes_down = sizeof(Complex);
+  if (request.reference) {
+    traffic.compute.push_back(interference_load(request.looks));
+    traffic.add(Input(request.reference));
+  }
+  return traffic.over(job.window.size());
+}
+
+std::vector<Load> codelet_loads() {
+  std::vector<Load> all{load_of<Interfere>({})};
+  for (const int has_carrier : {0, 1}) {
+    for (const int table_rows : {0, 1}) {
+      Resample::Args args;
+      args.frame.has_carrier = has_carrier;
+      args.frame.doppler_grid.rows = table_rows;
+      all.push_back(load_of<Resample>(args));
+    }
+  }
+  return all;
+}
+
+}  // namespace startile::sar
