@@ -5,7 +5,7 @@
 ST_FN wide on_axis(Axis axis, wide at) { return at * axis.scale + axis.shift; }
 
 ST_FN wide polynomial(Surface p, ST_TERMS const double* terms, wide y, wide x) {
-  if (p.rows == 0) return p.constant;
+  if (p.rows == 0) return p.level;
   const wide u = on_axis(p.down, y);
   const wide v = on_axis(p.across, x);
   wide sum = 0.0;
@@ -43,7 +43,7 @@ ST_FN wide bilinear(Surface g, ST_GLOBAL const double* table, wide y, wide x) {
 // Devices round a polynomial differently. Rounding it again, to 2^-30 pixels, makes all agree on a position that is a
 // whole number, and so on which pixels are filled.
 ST_FN wide offset_polynomial(Surface p, ST_TERMS const double* terms, wide i, wide j) {
-  if (p.rows == 0) return p.constant;
+  if (p.rows == 0) return p.level;
   return (polynomial(p, terms, i, j) + 0x1.8p22) - 0x1.8p22;
 }
 

@@ -19,9 +19,9 @@ typedef struct {
 } Axis;
 
 // Numbers in the job's table: a polynomial's coefficients with the azimuth power down the rows, or a grid of values.
-// With no rows it is `constant` everywhere.
+// With no rows it is `level` everywhere.
 typedef struct {
-  double constant;
+  double level;
   Axis down;
   Axis across;
   int first;

@@ -42,7 +42,7 @@ Surface add_polynomial(std::vector<double>& table, const Polynomial& p, const ch
     }
   }
   const int in_fours = narrow(round_up(columns, 4));
-  const Surface surface{.constant = p.coeffs[0][0] * unit,
+  const Surface surface{.level = p.coeffs[0][0] * unit,
                         .down = {1 / p.azimuth_norm, (1 - p.azimuth_mean) / p.azimuth_norm},
                         .across = {1 / p.range_norm, (1 - p.range_mean) / p.range_norm},
                         .first = narrow(std::ssize(table)),
@@ -58,7 +58,7 @@ Surface add_polynomial(std::vector<double>& table, const Polynomial& p, const ch
 
 /// A constant carrier would be taken off and put back unchanged.
 Surface without_constant(Surface carrier) {
-  carrier.constant = 0;
+  carrier.level = 0;
   return carrier;
 }
 
@@ -74,7 +74,7 @@ Surface add_grid(std::vector<double>& table, const DopplerTable& grid) {
       !std::isnormal(grid.sample_step)) {
     throw InputError("the Doppler table has a value that is not finite, or a step of 0");
   }
-  const Surface surface{.constant = 0,
+  const Surface surface{.level = 0,
                         .down = {1 / grid.line_step, -grid.first_line / grid.line_step},
                         .across = {1 / grid.sample_step, -grid.first_sample / grid.sample_step},
                         .first = narrow(std::ssize(table)),

@@ -90,6 +90,7 @@ def write_rslc(path, values, part, **storage):
     with h5py.File(path, "w", userblock_size=1024) as file:
         swaths = file.create_group("science/SSAR/RSLC/swaths")
         swaths["zeroDopplerTime"] = np.arange(len(values), dtype=float)
+        swaths["zeroDopplerTimeSpacing"] = 1.0
         swaths["frequencyA/slantRange"] = np.arange(values.shape[1], dtype=float)
         swaths["frequencyA/slantRangeSpacing"] = swaths["frequencyA/processedCenterFrequency"] = 1.0
         # Other names keep h5py from taking the pairs for NumPy's complex types, which have no half.

@@ -45,6 +45,16 @@ const Gdal& gdal() {
   return loaded;
 }
 
+/// The file on disk behind a name such as /vsizip/a.zip/b.tiff or /vsizip/{a.zip}/b.tiff.
+std::filesystem::path file_behind(std::string name) {
+  if (!name.starts_with("/vsi")) return name;
+  std::erase_if(name, [](char c) { return c == '{' || c == '}'; });
+  std::filesystem::path path = name.substr(name.find('/', 1) + 1);
+  std::error_code ignored;
+  while (path.has_relative_path() && !std::filesystem::is_regular_file(path, ignored)) path = path.parent_path();
+  return path.has_relative_path() ? path : std::filesystem::path(name);
+}
+
 /// A dataset serves one thread at a time.
 struct Dataset {
   std::shared_ptr<void> handle;
@@ -91,7 +101,7 @@ RasterFile open_with_gdal(const std::string& name, const RasterChoice& choice, c
   };
 
   char** names = gdal().call<char**>("GDALGetFileList", handle);
-  for (char** at = names; at != nullptr && *at != nullptr; ++at) file.files.emplace_back(*at);
+  for (char** at = names; at != nullptr && *at != nullptr; ++at) file.files.push_back(file_behind(*at));
   gdal().call("CSLDestroy", names);
   return file;
 }
