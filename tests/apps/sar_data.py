@@ -69,7 +69,9 @@ def write_isce(path, values, **changed):
         "file_name": "/elsewhere/other.slc",
         **changed,
     }
-    text = "".join(f'<property name="{name}"><value> {value}\n</value></property>' for name, value in properties.items())
+    text = "".join(
+        f'<property name="{name}"><value> {value}\n</value></property>' for name, value in properties.items()
+    )
     inner = '<component name="coordinate1"><property name="width"><value>1</value></property></component>'
     path.with_name(path.name + ".xml").write_text(f"<imageFile>{inner}{text}</imageFile>")
     return path

@@ -159,7 +159,15 @@ def test_bench_checks_its_results(startile, flags, ranks):
     names = [row["name"] for row in startile.json("bench", "--list")["workloads"]]
     spirals = [f"spiral-{size}{way}" for size in ["1k", "4k", "wide"] for way in ["", "-predict"]]
     spirals += [f"spiral-1k-{way}" for way in ["wproj", "wproj-predict", "wproj-plain", "clean"]]
-    assert names == ["cluster-220", "cluster-2000", "cluster-220-single", *spirals, "s1-burst", "stripmap", "empty-tasks"]
+    assert names == [
+        "cluster-220",
+        "cluster-2000",
+        "cluster-220-single",
+        *spirals,
+        "s1-burst",
+        "stripmap",
+        "empty-tasks",
+    ]
     rows = startile.json("bench", "--scale", 0.001, "--repeat", 1, *flags, ranks=ranks)["workloads"]
     for row, name, tolerance in zip(
         rows, names, [1e-7, 1e-7, 2e-4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, 0], strict=True

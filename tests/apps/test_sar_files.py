@@ -34,7 +34,9 @@ def test_offsets_keep_their_precision(startile, dtype):
     offsets = np.full((20, 30), 1000.123456789, dtype)
     geometry = {"secondary": {"wavelength": 0.05546576, "range_spacing": 2.329562}}
     startile.write("a.json", json.dumps(geometry))
-    startile.write("b.json", json.dumps({**geometry, "samples": 30, "range_offset": {"coeffs": [[float(offsets[0, 0])]]}}))
+    startile.write(
+        "b.json", json.dumps({**geometry, "samples": 30, "range_offset": {"coeffs": [[float(offsets[0, 0])]]}})
+    )
     expected = resampled(startile, "s.npy", "--flatten", "--params", "b.json")
     for path in [write_isce(startile.folder / "a.off", offsets), write_envi(startile.folder / "b.off", offsets)]:
         assert_close(resampled(startile, "s.npy", "--flatten", "--params", "a.json", "--rg-offsets", path), expected)
@@ -70,7 +72,12 @@ def test_a_burst_within_a_tiff_within_a_zip(startile, order):
 
 @pytest.mark.parametrize(
     ("options", "needs_gdal"),
-    [("-co BIGTIFF=YES -co BLOCKYSIZE=5", False), ("-ot CFloat64", False), ("-co COMPRESS=LZW", True), ("-co TILED=YES", True)],
+    [
+        ("-co BIGTIFF=YES -co BLOCKYSIZE=5", False),
+        ("-ot CFloat64", False),
+        ("-co COMPRESS=LZW", True),
+        ("-co TILED=YES", True),
+    ],
 )
 def test_tiffs_that_gdal_wrote(startile, options, needs_gdal):
     source = write_envi(startile.folder / "a.slc", PIXELS)
@@ -128,7 +135,9 @@ def test_a_sparse_frame_of_five_billion_pixels(startile):
     offsets = {"azimuth_offset": {"coeffs": [[90000 - 37]]}, "range_offset": {"coeffs": [[53000 - 45]]}}
     startile.write("p.json", json.dumps({"lines": 37, "samples": 45, **offsets}))
     for words in [["--params", "p.json"], ["--window", "89963:90000,52955:53000"]]:
-        assert np.array_equal(np.round(resampled(startile, "frame.slc", *words))[4:, 4:], np.pad(PIXELS[4:-4, 4:-4], (0, 4)))
+        assert np.array_equal(
+            np.round(resampled(startile, "frame.slc", *words))[4:, 4:], np.pad(PIXELS[4:-4, 4:-4], (0, 4))
+        )
 
 
 def test_memory_is_bounded(startile):
@@ -145,7 +154,12 @@ def test_memory_is_bounded(startile):
 def test_bad_images_are_refused(startile):
     folder = startile.folder
     np.save(folder / "s.npy", PIXELS)
-    for name, values in {"real": PIXELS.real, "small": PIXELS.real[1:], "fortran": PIXELS.T, "cube": PIXELS[None]}.items():
+    for name, values in {
+        "real": PIXELS.real,
+        "small": PIXELS.real[1:],
+        "fortran": PIXELS.T,
+        "cube": PIXELS[None],
+    }.items():
         np.save(folder / f"{name}.npy", values)
     np.save(folder / "whole.npy", np.zeros((9, 9), int))
     startile.write("bare.slc", PIXELS.tobytes())

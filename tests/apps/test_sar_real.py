@@ -51,7 +51,16 @@ def test_an_rslc_in_half_floats(run):
 
 
 def test_two_wavelengths_flatten_to_one_phase(startile, run):
-    pair = ["--reference", "SanAnd_129.h5", "--interferogram", "out.int", "--coherence", "out.cor", "--looks", "150x200"]
+    pair = [
+        "--reference",
+        "SanAnd_129.h5",
+        "--interferogram",
+        "out.int",
+        "--coherence",
+        "out.cor",
+        "--looks",
+        "150x200",
+    ]
     run("nisar", "SanAnd_138.h5", "--params", "sanand.json", "--flatten", *pair)
     assert image(startile.folder / "out.cor") == pytest.approx(0.751, abs=5e-4)
 
@@ -112,7 +121,9 @@ def test_gdal_opens_the_outputs_after_a_move(startile):
     for name in names:
         for driver, ending in [("ISCE", ""), ("ENVI", ""), ("VRT", ".vrt")]:
             copy = startile.folder / "copy.bin"
-            subprocess.run(["gdal_translate", "-q", "-if", driver, "-of", "ENVI", moved / (name + ending), copy], check=True)
+            subprocess.run(
+                ["gdal_translate", "-q", "-if", driver, "-of", "ENVI", moved / (name + ending), copy], check=True
+            )
             assert copy.read_bytes() == (moved / name).read_bytes()
 
 
@@ -129,7 +140,10 @@ def test_bad_products_are_refused(startile):
         ([burst[0], "--meta", "data"], "shelve"),
         ([burst[0], "--meta", envisat / "secondary.slc.xml"], "not a TOPS swath"),
         ([envisat / "secondary.slc", *burst[1:], "--burst", 1], ["secondary.slc", "IW2.xml"]),
-        ([*burst, "--burst", 1, "--ref-meta", burst[2], "--rg-offsets", envisat / "range.off"], ["range.off", "IW2.xml"]),
+        (
+            [*burst, "--burst", 1, "--ref-meta", burst[2], "--rg-offsets", envisat / "range.off"],
+            ["range.off", "IW2.xml"],
+        ),
         ([nisar / ALOS, "--frequency", "B"], [ALOS, "frequencyB"]),
         ([nisar / ALOS, "--pol", "RV"], [ALOS, "RV"]),
         (["cut.h5"], "cut.h5"),
