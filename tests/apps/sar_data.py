@@ -52,7 +52,8 @@ def pairs(values, dtype):
 def write_envi(path, values, offset=0, bands=1):
     path.write_bytes(b"#" * offset + values.tobytes())
     path.with_name(path.name + ".hdr").write_text(
-        f"ENVI\ndescription = {{\nsamples = 1 # not this one\n}}\nsamples = {values.shape[1]}\nLines   ={values.shape[0]}\n"
+        f"ENVI\nsamples = {values.shape[1]}\nLines   ={values.shape[0]}\n"
+        "description = {\nsamples = 1 # not this one\n}\n"
         f"bands = {bands}\nheader  offset = {offset}\ndata type = {ENVI_TYPES[values.dtype.str[1:]]}\n"
         f"; byte order = 7\nbyte order = {int(values.dtype.str[0] == '>')}\n"
     )

@@ -48,8 +48,9 @@ def test_a_raw_band_of_interleaved_pixels(startile):
     startile.write(
         "a.slc.vrt",
         '<VRTDataset rasterXSize="45" rasterYSize="37"><VRTRasterBand dataType="CFloat32" subClass="VRTRawRasterBand">'
-        '<SourceFilename relativeToVRT="1">two.bin</SourceFilename><ByteOrder>MSB</ByteOrder><ImageOffset>8</ImageOffset>'
-        "<PixelOffset>16</PixelOffset><LineOffset>752</LineOffset></VRTRasterBand></VRTDataset>",
+        '<SourceFilename relativeToVRT="1">two.bin</SourceFilename><ByteOrder>MSB</ByteOrder>'
+        "<ImageOffset>8</ImageOffset><PixelOffset>16</PixelOffset><LineOffset>752</LineOffset>"
+        "</VRTRasterBand></VRTDataset>",
     )
     assert_reads(startile, "a.slc")
 
