@@ -165,7 +165,7 @@ class IoTask final : public Task {
   }
   using Task::run;
   void run(Cpu, const RawView* views) override {
-    Cursor next{views, list_sizes.data()};
+    [[maybe_unused]] Cursor next{views, list_sizes.data()};
     std::apply(body_, std::tuple<Views...>{Binder<Views>::view(next)...});
   }
 

@@ -152,6 +152,12 @@ class Graph {
     submit(std::make_unique<detail::IoTask<Body, Views...>>(std::move(body), tiles...),
            io_load(name, (bytes_of(tiles) + ...)), priority.level);
   }
+  /// The same for a body that takes no tile, and reads these bytes of memory that no task writes.
+  template <class Body>
+  void scan(const std::string& name, Priority priority, Index bytes, Body body) {
+    submit(std::make_unique<detail::IoTask<Body>>(std::move(body)), io_load(name, static_cast<double>(bytes)),
+           priority.level);
+  }
   /// Fills a tile with `body(Out<T>)`.
   template <class T, class Body>
   void read(const std::string& name, const Tile<T>& tile, Body body) {

@@ -80,6 +80,28 @@ Index parse_count(const std::string& flag, std::string_view text, Index least, I
   return static_cast<Index>(value);
 }
 
+std::vector<Span> parse_spans(const std::string& flag, const std::string& text, const std::string& form,
+                              const std::vector<Index>& sides) {
+  const auto refusal = [&] {
+    return InputError(fmt::format("`{}` is {}, and must be {}: a part of 0:{} that is not empty", flag,
+                                  formats::in_quotes(text), form, fmt::join(sides, ",0:")));
+  };
+  const formats::Words axes = formats::split_fields(text, ',');
+  if (axes.size() != sides.size()) throw refusal();
+  std::vector<Span> spans;
+  for (std::size_t n = 0; n < axes.size(); ++n) {
+    const formats::Words ends = formats::split_fields(axes[n], ':');
+    if (ends.size() != 2) throw refusal();
+    const auto side = static_cast<double>(sides[n]);
+    const double first = ends[0].empty() ? 0 : formats::to_number(ends[0]).value_or(NAN);
+    const double end = ends[1].empty() ? side : formats::to_number(ends[1]).value_or(NAN);
+    if (first != std::floor(first) || end != std::floor(end) || first < 0 || first >= end || end > side)
+      throw refusal();
+    spans.push_back({static_cast<Index>(first), static_cast<Index>(end - first)});
+  }
+  return spans;
+}
+
 Parsed parse(const std::vector<Command>& commands, std::vector<std::string> words) {
   CLI::App top("Tiled task graphs for astronomy and radar on CPUs, GPUs and MPI ranks.", "startile");
   top.set_version_flag("--version",

@@ -50,6 +50,15 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
 /// `flag` names it in the refusal.
 Index parse_count(const std::string& flag, std::string_view text, Index least, Index most);
 
+struct Span {
+  Index first = 0;
+  Index count = 0;
+};
+
+/// A half-open range within each of `sides`, as in `2:11,:7,5:`. `form` shows that in the refusal.
+std::vector<Span> parse_spans(const std::string& flag, const std::string& text, const std::string& form,
+                              const std::vector<Index>& sides);
+
 std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
 Option json_option();
 /// Those that choose workers, and all the flags of a computing command.

@@ -27,8 +27,6 @@ class Invocation {
   [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
   [[nodiscard]] const Ranks& ranks() const { return ranks_; }
   [[nodiscard]] Index tile() const;
-  /// What `start` bounds the buffers by, unless it is given another default.
-  [[nodiscard]] Index memory_bytes() const { return session_options(default_memory_mib).memory_bytes; }
 
   /// Reads and checks input. An error on any rank is reported once.
   void read(const std::function<void()>& step);
@@ -37,9 +35,8 @@ class Invocation {
   /// `inputs` will not be overwritten.
   Outputs& open_outputs(std::vector<std::filesystem::path> inputs);
   static constexpr Index half_of_the_host = 0;
-  static constexpr Index default_memory_mib = 2048;
   /// `memory_mib` stands in for `--memory`.
-  Session& start(std::vector<Load> expected = {}, Index memory_mib = default_memory_mib);
+  Session& start(std::vector<Load> expected = {}, Index memory_mib = 2048);
   /// Replaces the last one.
   Graph& new_graph();
   /// Writes the report with the command's own keys, and the trace, and gives all outputs their names.

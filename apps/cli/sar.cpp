@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <startile/apps/cli/sar.hpp>
@@ -20,23 +22,25 @@ sar::Looks looks_from(const Arguments& arguments) {
   const formats::Words sides = formats::split_fields(text, 'x');
   if (sides.size() != 2)
     throw InputError("`--looks` is " + formats::in_quotes(text) + ", and must be AxR, such as 3x9");
-  return {parse_count("--looks", sides[0], 1, sar::max_side), parse_count("--looks", sides[1], 1, sar::max_side)};
+  return {parse_count("--looks A", sides[0], 1, sar::max_side), parse_count("--looks R", sides[1], 1, sar::max_side)};
 }
 
-SarInputs::SarInputs(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
+SarInputs::SarInputs(const Arguments& arguments) {
   const std::vector<std::string> frequencies{"A", "B"};
   const std::vector<std::string> polarisations{"HH", "VV", "HV", "VH", "RH", "RV"};
   choice = {frequencies[arguments.choice("--frequency", frequencies)],
-            arguments.has("--pol") ? polarisations[arguments.choice("--pol", polarisations)] : "",
-            invocation.memory_bytes() / 8};
+            arguments.has("--pol") ? polarisations[arguments.choice("--pol", polarisations)] : ""};
 }
 
 formats::RasterFile SarInputs::open(const std::string& path) {
   formats::RasterFile file = formats::open_raster(path, choice);
   files.insert(files.end(), file.files.begin(), file.files.end());
-  cache_bytes += file.cache_bytes;
-  has_rslc |= file.is_rslc;
+  warnings.insert(warnings.end(), file.warnings.begin(), file.warnings.end());
+  if (file.limit_memory) memory_limits.push_back(file.limit_memory);
+  if (!file.polarisation.empty()) {
+    has_rslc = true;
+    choice.polarisation = file.polarisation;
+  }
   return file;
 }
 
@@ -45,6 +49,16 @@ void run_sar_job(Invocation& invocation, const SarInputs& inputs, const SarJob& 
   for (const std::string flag : {"--frequency", "--pol"}) {
     if (arguments.has(flag) && !inputs.has_rslc) invocation.warn({'`' + flag + "` has no effect: no input is an RSLC"});
   }
+  invocation.warn(inputs.warnings);
+  invocation.ranks().together([&] {
+    for (const std::string& name : {job.slc, job.fringes, arguments.text("--coherence")}) {
+      const std::string ending = formats::lower_case(std::filesystem::path(name).extension().string());
+      for (const char* other : {".npy", ".tif", ".tiff", ".h5", ".vrt", ".xml", ".hdr"}) {
+        if (ending == other)
+          throw InputError(fmt::format("{} would hold bare pixels, so it cannot end in {}", name, other));
+      }
+    }
+  });
   Outputs& outputs = invocation.open_outputs(inputs.files);
   const Shape looked{job.shape.nx / job.looks.samples, job.shape.ny / job.looks.lines};
   formats::SarImages images;
@@ -56,7 +70,13 @@ void run_sar_job(Invocation& invocation, const SarInputs& inputs, const SarJob& 
 
   invocation.start(job.loads);
   Graph& graph = invocation.new_graph();
-  const std::shared_ptr<void> caches = graph.reserve(inputs.cache_bytes);
+  const Index share = std::min<Index>(graph.machine().ranks[graph.ranks().rank()].memory_bytes / 8, 1 << 30);
+  std::shared_ptr<void> caches;
+  invocation.ranks().together([&] {
+    Index bytes = 0;
+    for (const auto& limit : inputs.memory_limits) bytes += limit(share);
+    caches = graph.reserve(bytes);
+  });
   const std::optional<Index> filled = job.submit(graph, images);
   const Run run = graph.finish();
   invocation.log("computed the images");

@@ -14,13 +14,15 @@ sar::Looks looks_from(const Arguments& arguments);
 /// Opens a command's images, and remembers what they are read from.
 class SarInputs {
  public:
-  explicit SarInputs(const Invocation& invocation);
+  explicit SarInputs(const Arguments& arguments);
 
+  /// The first RSLC settles the polarisation for the rest.
   formats::RasterFile open(const std::string& path);
 
   formats::RasterChoice choice;
   std::vector<std::filesystem::path> files;
-  Index cache_bytes = 0;
+  std::vector<std::function<Index(Index)>> memory_limits;
+  std::vector<std::string> warnings;
   bool has_rslc = false;
 };
 

@@ -10,7 +10,7 @@ void run(Invocation& invocation) {
   sar::Pair pair;
   SarJob job;
   invocation.read([&] {
-    inputs.emplace(invocation);
+    inputs.emplace(arguments);
     pair = {inputs->open(arguments.text("A")).raster, inputs->open(arguments.text("B")).raster, looks_from(arguments),
             invocation.tile()};
     job = {

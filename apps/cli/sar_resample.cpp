@@ -35,11 +35,12 @@ bool is_shelve(const fs::path& path) {
          formats::BinaryFile(path).start(1) == "\x80";
 }
 
-Product read_product(const std::string& path, Index burst, bool with_doppler, SarInputs& inputs) {
+Product read_product(const std::string& path, Index burst, const char* burst_flag, bool with_doppler,
+                     SarInputs& inputs) {
   inputs.files.emplace_back(path);
   if (is_shelve(path))
     throw InputError(path + " is a Python shelve: turn it into a file for `--params` with startile_stripmap.py");
-  if (!formats::is_hdf5(path)) return formats::read_tops_burst(path, burst);
+  if (!formats::is_hdf5(path)) return formats::read_tops_burst(path, burst, burst_flag);
   if (burst > 1) throw InputError(fmt::format("{} is an RSLC, and has no burst {}", path, burst));
   inputs.has_rslc = true;
   return formats::read_rslc(path, inputs.choice, with_doppler);
@@ -65,16 +66,9 @@ class Side {
   std::optional<Index> count_;
 };
 
-Box window_from(const std::string& text) {
-  std::vector<Index> edges;
-  for (const std::string_view axis : formats::split_fields(text, ',')) {
-    const formats::Words ends = formats::split_fields(axis, ':');
-    for (std::size_t n = 0; n < 2 && ends.size() == 2; ++n)
-      edges.push_back(parse_count("--window", ends[n], 0, sar::max_side));
-  }
-  if (edges.size() != 4 || std::ranges::count(text, ',') != 1)
-    throw InputError("`--window` is " + formats::in_quotes(text) + ", and must be L0:L1,S0:S1");
-  return {edges[2], edges[0], edges[3] - edges[2], edges[1] - edges[0]};
+Box window_from(const std::string& text, Index lines, Index samples) {
+  const std::vector<Span> spans = parse_spans("--window", text, "L0:L1,S0:S1", {lines, samples});
+  return {spans[1].first, spans[0].first, spans[1].count, spans[0].count};
 }
 
 sar::Flattening flattening_from(const ParameterFile& file, const std::optional<Product>& secondary,
@@ -99,7 +93,6 @@ sar::Resampling read_job(const Invocation& invocation, SarInputs& inputs) {
   job.fill_with_nan = arguments.choice("--fill", {"zero", "nan"}) == 1;
   job.looks = looks_from(arguments);
   job.tile = invocation.tile();
-  if (arguments.has("--window")) job.window = window_from(arguments.text("--window"));
   const Index burst = arguments.count("--burst", 0, 1, 9999);
 
   ParameterFile file;
@@ -108,8 +101,9 @@ sar::Resampling read_job(const Invocation& invocation, SarInputs& inputs) {
   const formats::RasterFile image = inputs.open(arguments.text("SECONDARY"));
   job.secondary = image.raster;
   std::optional<Product> secondary;
-  if (const std::string meta = arguments.text("--meta", image.is_rslc ? image.files[0] : ""); !meta.empty()) {
-    secondary = read_product(meta, burst, !file.polynomials.contains("doppler"), inputs);
+  if (const std::string meta = arguments.text("--meta", image.polarisation.empty() ? "" : image.files[0]);
+      !meta.empty()) {
+    secondary = read_product(meta, burst, "--burst", !file.polynomials.contains("doppler"), inputs);
     if (secondary->lines != job.secondary.lines || secondary->samples != job.secondary.samples) {
       throw InputError(fmt::format("{} is {} lines x {} samples, but its product, {}, is {} x {}", job.secondary.name,
                                    job.secondary.lines, job.secondary.samples, secondary->name, secondary->lines,
@@ -134,18 +128,22 @@ sar::Resampling read_job(const Invocation& invocation, SarInputs& inputs) {
     const formats::RasterFile first = inputs.open(arguments.text("--reference"));
     state(first.raster);
     if (arguments.has("--interferogram")) job.reference = first.raster;
-    if (reference_meta.empty() && first.is_rslc) reference_meta = first.files[0];
+    if (reference_meta.empty() && !first.polarisation.empty()) reference_meta = first.files[0];
   }
   std::optional<Product> reference;
   if (!reference_meta.empty())
-    state(
-        reference.emplace(read_product(reference_meta, arguments.count("--ref-burst", burst, 1, 9999), false, inputs)));
+    state(reference.emplace(
+        read_product(reference_meta, arguments.count("--ref-burst", burst, 1, 9999), "--ref-burst", false, inputs)));
   lines.state(arguments.text("--params"), file.lines);
   samples.state(arguments.text("--params"), file.samples);
   job.lines = lines.value_or(job.secondary.lines);
   job.samples = samples.value_or(job.secondary.samples);
 
-  if (arguments.has("--flatten")) job.parameters.flattening = flattening_from(file, secondary, reference);
+  if (arguments.has("--window")) job.window = window_from(arguments.text("--window"), job.lines, job.samples);
+  if (!arguments.has("--flatten")) return job;
+  job.parameters.flattening = flattening_from(file, secondary, reference);
+  if (!image.polarisation.empty() && !reference && file.reference.empty())
+    inputs.warnings.emplace_back("`--flatten` takes the reference's geometry to be the secondary's: give `--ref-meta`");
   return job;
 }
 
@@ -155,7 +153,7 @@ void run(Invocation& invocation) {
   sar::Resampling resampling;
   SarJob job;
   invocation.read([&] {
-    resampling = read_job(invocation, inputs.emplace(invocation));
+    resampling = read_job(invocation, inputs.emplace(arguments));
     const Box box = resampling.window.value_or(Box{0, 0, resampling.samples, resampling.lines});
     job = {{box.nx, box.ny},
            resampling.looks,
@@ -184,7 +182,8 @@ Command resample_command() {
       {"--ref-burst", "N", "Its burst (default: that of --burst)"},
       {"--flatten", "", "Removes the geometric fringes"},
       {"--fill", "zero|nan", "For pixels that lie outside the secondary, or have no offset (default zero)"},
-      {"--window", "L0:L1,S0:S1", "Computes only these lines and samples: from 0, and without L1 and S1"},
+      {"--window", "L0:L1,S0:S1",
+       "Computes only lines L0 to L1 - 1 and samples S0 to S1 - 1. A missing end is the edge"},
       {"--reference", "REF", "The reference SLC"},
       {"--interferogram", "FILE", "Also writes REF * conj(OUT), as complex64"}};
   return {{"resample"}, "Puts a secondary radar image on the reference's grid, for InSAR", own + sar_options(), run};

@@ -61,6 +61,7 @@ void observe(const std::string& folder) {
                 {{second.data(), {samples, lines}}});
   graph.wait();
 
+  std::filesystem::create_directories(folder);
   save(folder + "/first.slc", first);
   save(folder + "/second.slc", second);
   std::ofstream(folder + "/resample.json") << R"({"azimuth_offset": {"coeffs": [[)" << azimuth_offset

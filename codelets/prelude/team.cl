@@ -32,6 +32,7 @@ typedef float scalar;
 #define add_count atomic_add
 #define raise_globally atomic_max
 #define float_of as_float
+#define double_of as_double
 #define bits_of as_int
 
 #ifdef __NV_CL_C_VERSION

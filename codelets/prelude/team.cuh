@@ -47,6 +47,7 @@ ST_INLINE void raise_locally(int* most, int value) { atomicMax(most, value); }
 ST_INLINE void add_count(int* counter, int count) { atomicAdd(counter, count); }
 ST_INLINE void raise_globally(int* most, int value) { atomicMax(most, value); }
 ST_INLINE float float_of(int bits) { return __int_as_float(bits); }
+ST_INLINE double double_of(long bits) { return __longlong_as_double(bits); }
 ST_INLINE int bits_of(float value) { return __float_as_int(value); }
 
 ST_INLINE void add_float(float* sum, float term) { atomicAdd(sum, term); }

@@ -52,9 +52,8 @@ ST_FN Pixel zero_if(bool is_fill, Pixel p) {
 
 // Adds first * conj(second).
 ST_FN Look add_to_look(Look sum, Pixel first, Pixel second, int any_nan_is_fill) {
-  const bool first_is_nan = is_nan(first.re + first.im);
   const bool second_is_nan = is_nan(second.re + second.im);
-  const Pixel a = zero_if(any_nan_is_fill != 0 && first_is_nan, first);
+  const Pixel a = zero_if(is_nan(first.re + first.im), first);
   const Pixel b = zero_if(any_nan_is_fill != 0 ? second_is_nan : bits_of(second.re) == NAN_FILL, second);
   const Look more = {sum.re + ((double)a.re * b.re + (double)a.im * b.im),
                      sum.im + ((double)a.im * b.re - (double)a.re * b.im),

@@ -30,9 +30,9 @@ struct Piece {
 };
 
 Piece piece_of(const Offsets& offsets, const Box& part);
-/// Halves `part` until no window has more than `most` pixels, or many more than it needs. Another piece is not worth
-/// saving fewer than `overhead` pixels.
-std::vector<Piece> pieces_of(const Offsets& offsets, const Box& part, Index most, Index overhead);
+/// Halves the `open` pieces until no window has more than `most` pixels, or many more than it needs. Another piece is
+/// not worth saving fewer than `overhead` pixels. It returns a bounded number, and leaves the rest open.
+std::vector<Piece> take_pieces(const Offsets& offsets, std::vector<Piece>& open, Index most, Index overhead);
 /// Whether a piece is good as it is.
 bool is_compact(const Piece& piece, Index most, Index overhead);
 

@@ -29,8 +29,13 @@ ST_KERNEL sar_deramp(Frame f, Area window, ST_GLOBAL const double* ST_RESTRICT t
   place_thread(window.nx, DERAMPED_ROWS, &x, &y);
   if (x >= window.nx) return;
   Pixel pixels[DERAMPED_ROWS];
-  ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) {
-    pixels[n] = load_pixel(f.secondary_type, stored, min(y + n, window.ny - 1) * window.nx + x);
+  // The usual type has a loop of its own, whose loads are in flight together.
+  if (f.secondary_type == COMPLEX64) {
+    ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) pixels[n] =
+        load_pixel(COMPLEX64, stored, min(y + n, window.ny - 1) * window.nx + x);
+  } else {
+    ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) pixels[n] =
+        load_pixel(f.secondary_type, stored, min(y + n, window.ny - 1) * window.nx + x);
   }
   ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) {
     Value value = {pixels[n].re, pixels[n].im};
@@ -38,6 +43,41 @@ ST_KERNEL sar_deramp(Frame f, Area window, ST_GLOBAL const double* ST_RESTRICT t
       value = product(value, turned((real)deramping_at(&f, table, window.y + y + n, window.x + x)));
     if (y + n < window.ny) deramped[(y + n) * window.nx + x] = pair_of(value.re, value.im);
   }
+}
+
+// An offset as it is stored. Fetching takes no branch, so that the loads of both rasters are in flight together.
+typedef struct {
+  unsigned words[2];
+} StoredOffset;
+
+ST_FN StoredOffset fetch_offset(int type, ST_GLOBAL const unsigned* raster, int at) {
+  const StoredOffset stored = {
+      {type == ABSENT ? 0 : raster[type == FLOAT64 ? 2 * at : at], type == FLOAT64 ? raster[2 * at + 1] : 0}};
+  return stored;
+}
+
+ST_FN double offset_of(int type, StoredOffset stored) {
+  return type == FLOAT64 ? double_of((long)((unsigned long)stored.words[1] << 32 | stored.words[0]))
+                         : (double)float_of((int)stored.words[0]);
+}
+
+ST_FN Value interpolated(Taps taps, ST_GLOBAL const float2* first, int stride) {
+  real across[TAPS];
+  real down[TAPS];
+  sinc_weights((real)taps.across, across);
+  sinc_weights((real)taps.down, down);
+  const Value doppler = turned((real)taps.doppler);
+  Value sum = {0, 0};
+  ST_UNROLL for (int row = 0; row < TAPS; ++row, first += stride) {
+    Value line[TAPS];
+    ST_UNROLL for (int t = 0; t < TAPS; ++t) {
+      const float2 tap = first[t];
+      line[t].re = tap.x;
+      line[t].im = tap.y;
+    }
+    sum = add_row(sum, row, line, across, down, doppler);
+  }
+  return product(sum, turned((real)taps.phase));
 }
 
 // Computes `part` of `tile`. Both are in the output's coordinates.
@@ -48,59 +88,24 @@ ST_KERNEL sar_resample(Frame f, Area tile, Area part, Area window, ST_GLOBAL con
   int y;
   place_thread(part.nx, RESAMPLED_ROWS, &x, &y);
   if (x >= part.nx || y >= part.ny) return;
-  const int first_at = (part.y + y - tile.y) * tile.nx + part.x + x - tile.x;
   const wide j = part.x + x;
-  wide offsets[RESAMPLED_ROWS][2];
-  ST_UNROLL for (int n = 0; n < RESAMPLED_ROWS; ++n) {
-    const int at = first_at + (y + n < part.ny ? n * tile.nx : 0);
-    offsets[n][0] = offset_at(f.azimuth_type, azimuth, at);
-    offsets[n][1] = offset_at(f.range_type, range, at);
-  }
-
-  bool is_computed[RESAMPLED_ROWS];
-  int first_tap[RESAMPLED_ROWS];
-  real across[RESAMPLED_ROWS][TAPS];
-  real down[RESAMPLED_ROWS][TAPS];
-  real phase[RESAMPLED_ROWS];
-  Value doppler[RESAMPLED_ROWS];
-  Value sums[RESAMPLED_ROWS] = {{0, 0}};
-  ST_UNROLL for (int n = 0; n < RESAMPLED_ROWS; ++n) {
-    const Position p = position_of(&f, table, part.y + y + n, j, offsets[n][0], offsets[n][1]);
-    is_computed[n] = p.computed > 0;
-    const Taps taps = taps_at(&f, table, table, is_computed[n] ? p.y : 0.0, is_computed[n] ? p.x : 0.0, j);
-    first_tap[n] = max(0, min((int)taps.row - window.y, window.ny - TAPS)) * window.nx +
-                   max(0, min((int)taps.column - window.x, window.nx - TAPS));
-    sinc_weights((real)taps.across, across[n]);
-    sinc_weights((real)taps.down, down[n]);
-    doppler[n] = turned((real)taps.doppler);
-    phase[n] = (real)taps.phase;
-  }
-
-  if (window.ny > 0) {
-    // A pixel whose taps lie one row under those of the pixel above uses the row that has just been loaded.
-    ST_UNROLL for (int step = 0; step < TAPS + RESAMPLED_ROWS - 1; ++step) {
-      Value line[TAPS];
-      ST_UNROLL for (int n = 0; n < RESAMPLED_ROWS; ++n) {
-        const int row = step - n;
-        if (row < 0 || row >= TAPS) continue;
-        if (n == 0 || row == TAPS - 1 || first_tap[n] != first_tap[max(n - 1, 0)] + window.nx) {
-          ST_GLOBAL const float2* from = deramped + (first_tap[n] + row * window.nx);
-          ST_UNROLL for (int t = 0; t < TAPS; ++t) {
-            const float2 tap = from[t];
-            line[t].re = tap.x;
-            line[t].im = tap.y;
-          }
-        }
-        sums[n] = add_row(sums[n], row, line, across[n], down[n], doppler[n]);
-      }
+  const int end = part.y + min(y + RESAMPLED_ROWS, part.ny);
+  int at = (part.y + y - tile.y) * tile.nx + part.x + x - tile.x;
+  StoredOffset down = fetch_offset(f.azimuth_type, azimuth, at);
+  StoredOffset across = fetch_offset(f.range_type, range, at);
+  ST_KEEP_LOOP for (int i = part.y + y; i < end; ++i, at += tile.nx) {
+    const Position p = position_of(&f, table, i, j, offset_of(f.azimuth_type, down), offset_of(f.range_type, across));
+    const int next = i + 1 < end ? at + tile.nx : at;
+    down = fetch_offset(f.azimuth_type, azimuth, next);
+    across = fetch_offset(f.range_type, range, next);
+    Value value = {0, 0};
+    if (p.computed > 0) {
+      const Taps taps = taps_at(&f, table, table, p.y, p.x, j);
+      value = interpolated(taps, deramped + (((int)taps.row - window.y) * window.nx + (int)taps.column - window.x),
+                           window.nx);
     }
-  }
-
-  ST_UNROLL for (int n = 0; n < RESAMPLED_ROWS; ++n) {
-    const Value value = product(sums[n], turned(phase[n]));
-    if (y + n >= part.ny) break;
-    out[first_at + n * tile.nx] =
-        pair_of(stored_part(value.re, is_computed[n], f.fill_bits), stored_part(value.im, is_computed[n], f.fill_bits));
+    out[at] =
+        pair_of(stored_part(value.re, p.computed > 0, f.fill_bits), stored_part(value.im, p.computed > 0, f.fill_bits));
   }
 }
 

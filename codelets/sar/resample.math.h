@@ -9,12 +9,14 @@ ST_FN wide polynomial(Surface p, ST_TERMS const double* terms, wide y, wide x) {
   const wide u = on_axis(p.down, y);
   const wide v = on_axis(p.across, x);
   wide sum = 0.0;
-  ST_EACH_TERM for (int m = ST_ROWS(p) - 1; m >= 0; --m) {
-    ST_TERMS const double* row = terms + p.first + m * p.stride;
-    int n = ST_COLUMNS(p) - 4;
-    wide across = ((v * row[n + 3] + row[n + 2]) * v + row[n + 1]) * v + row[n];
-    ST_EACH_TERM for (n -= 4; n >= 0; n -= 4) {
-      across = (((across * v + row[n + 3]) * v + row[n + 2]) * v + row[n + 1]) * v + row[n];
+  ST_TERMS const double* row = terms + (p.first + ST_ROWS(p) * p.stride);
+  ST_EACH_TERM for (int m = ST_ROWS(p); m > 0; --m) {
+    row -= p.stride;
+    ST_TERMS const double* four = row + (ST_COLUMNS(p) - 4);
+    wide across = ((v * four[3] + four[2]) * v + four[1]) * v + four[0];
+    ST_EACH_TERM for (int n = ST_COLUMNS(p); n > 4; n -= 4) {
+      four -= 4;
+      across = (((across * v + four[3]) * v + four[2]) * v + four[1]) * v + four[0];
     }
     sum = sum * u + across;
   }

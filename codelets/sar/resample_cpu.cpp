@@ -58,6 +58,13 @@ std::pair<Index, Index> span_of(double low, double high, double limit) {
   return {first, static_cast<Index>(std::min(high + margin, limit - 1)) - TAPS_BEFORE + TAPS - first};
 }
 
+/// Starts a run of a tile's row on its way to the cache.
+ST_FN void fetch_early(const In<Word>& tile, int type, Index x, Index y, Index count) {
+  if (type == ABSENT || y >= tile.shape.ny) return;
+  const Index end = std::min((x + count) * words_in(type), tile.shape.nx);
+  for (Index at = x * words_in(type); at < end; at += 16) __builtin_prefetch(&tile(at, y));
+}
+
 Piece survey(const Offsets& o, const Box& part) {
   constexpr double far = 1e18;
   std::array<Lane<double>, 2> low{splat(far), splat(far)};
@@ -66,6 +73,11 @@ Piece survey(const Offsets& o, const Box& part) {
   for (Index i = part.y; i < part.y + part.ny; ++i) {
     for (Index j = part.x; j < part.x + part.nx; j += run_length) {
       const Index count = std::min<Index>(run_length, part.x + part.nx - j);
+      const bool is_wide = part.nx > run_length;
+      const Index x = j - o.tile.x + (is_wide ? 2 * run_length : 0);
+      const Index y = i - o.tile.y + (is_wide ? 0 : 2);
+      fetch_early(o.azimuth, o.frame.azimuth_type, x, y, count);
+      fetch_early(o.range, o.frame.range_type, x, y, count);
       const Positions positions(o, i, j, count);
       for (Index n = 0; n < count; n += wide_size) {
         const Position p = positions.at(n);
@@ -108,6 +120,7 @@ void fill_stage(const Resample::Args& a, const double* table, const In<Word>& st
   for (Index y = 0; y < window.ny; ++y) {
     float* re = stage.re + y * window.nx;
     float* im = stage.im + y * window.nx;
+    fetch_early(stored, f.secondary_type, window.x - a.window.x, window.y - a.window.y + y + 2, window.nx);
     split_pixels(f.secondary_type,
                  stored.row(window.y + y - a.window.y) + (window.x - a.window.x) * words_in(f.secondary_type),
                  window.nx, re, im);
@@ -205,12 +218,14 @@ void resample(const Cpu& cpu, const Resample::Args& a, const Offsets& o, const I
     for (Index x = 0; x < a.part.nx; x += run_length) {
       const Box block{a.part.x + x, a.part.y + y, std::min<Index>(run_length, a.part.nx - x),
                       std::min(block_lines, a.part.ny - y)};
-      for (const auto& [part, window, computed] : pieces_of(o, block, staged_pixels, 256)) {
-        fill_stage(a, o.table, stored, window, stage);
-        for (Index i = part.y; i < part.y + part.ny; ++i) {
-          place_taps(o, window, i, part.x, part.nx, run);
-          interpolate(run, part.nx, stage, window.nx, a.frame.fill_bits,
-                      reinterpret_cast<float*>(&out(2 * (part.x - a.tile.x), i - a.tile.y)));
+      for (std::vector open{survey(o, block)}; !open.empty();) {
+        for (const auto& [part, window, computed] : take_pieces(o, open, staged_pixels, 256)) {
+          fill_stage(a, o.table, stored, window, stage);
+          for (Index i = part.y; i < part.y + part.ny; ++i) {
+            place_taps(o, window, i, part.x, part.nx, run);
+            interpolate(run, part.nx, stage, window.nx, a.frame.fill_bits,
+                        reinterpret_cast<float*>(&out(2 * (part.x - a.tile.x), i - a.tile.y)));
+          }
         }
       }
     }

@@ -63,5 +63,5 @@ typedef struct {
   int samples;
   int first_type;
   int second_type;
-  int any_nan_is_fill;  // Or only NAN_FILL is, and only in the second image.
+  int any_nan_is_fill;  // In the second image, or only NAN_FILL is. In the first, any NaN is.
 } Pairing;

@@ -14,6 +14,7 @@ using namespace detail;
 namespace {
 
 constexpr auto survey_name = "sar_extent";
+constexpr Priority soon{2};
 // A task costs about as much as reading this many pixels more.
 constexpr Index piece_overhead = 1 << 14;
 
@@ -65,21 +66,25 @@ struct Job {
 
 /// What the tasks find in each band of a tile.
 struct Survey {
-  std::vector<std::vector<Piece>> bands;
+  struct Band {
+    std::vector<Piece> pieces;
+    std::vector<Piece> open;
+  };
+  std::vector<Band> bands;
   std::atomic<Index> unfinished;
 
   explicit Survey(Index count) : bands(count), unfinished(count) {}
 
-  /// One piece for the whole tile, if its offsets allow that.
-  [[nodiscard]] std::vector<Piece> pieces(const Box& tile, Index most) const {
-    std::vector<Piece> all;
-    for (const std::vector<Piece>& band : bands) all.insert(all.end(), band.begin(), band.end());
-    Piece whole{tile, {}, 0};
-    for (const Piece& piece : all) {
-      whole.window = bounds_of(whole.window, piece.window);
-      whole.computed += piece.computed;
+  /// The tile as one piece.
+  [[nodiscard]] Piece whole(const Box& tile) const {
+    Piece all{tile, {}, 0};
+    for (const Band& band : bands) {
+      for (const std::vector<Piece>* list : {&band.pieces, &band.open}) {
+        for (const Piece& piece : *list)
+          all = {tile, bounds_of(all.window, piece.window), all.computed + piece.computed};
+      }
     }
-    return is_compact(whole, most, piece_overhead) ? std::vector{whole} : all;
+    return all;
   }
 
  private:
@@ -138,44 +143,75 @@ class Driver {
     return is_streamed() ? tile.size() * job_.offset_bytes() : 0;
   }
 
+  /// A task's body that starts on a band, or goes on with its open pieces. It takes the offsets of `box`.
+  [[nodiscard]] auto surveyor(const std::shared_ptr<Survey>& survey, Index n, const Box& box) const {
+    return [setting = job_.setting, survey, box, n, most = most_window_pixels_](In<Word> azimuth, In<Word> range) {
+      const Offsets offsets{setting->frame, setting->table.data(), box, azimuth, range};
+      Survey::Band& band = survey->bands[n];
+      if (band.open.empty()) band.open = {piece_of(offsets, box)};
+      band.pieces = take_pieces(offsets, band.open, most, piece_overhead);
+      --survey->unfinished;
+    };
+  }
+
+  void survey_on_tiles(const Waiting& waiting, Index band) {
+    graph_.io<In<Word>, In<Word>>(survey_name, soon, surveyor(waiting.survey, band, waiting.tile), waiting.azimuth,
+                                  waiting.range);
+  }
+
   void start_survey(const Box& tile) {
-    constexpr Priority soon{2};
     // All cores share a GPU's large tile, which would otherwise wait longer for its survey than for its copies.
-    const Index bands = is_streamed() ? 1 : std::clamp<Index>(tile.size() >> 18, 1, std::min(cores_, tile.ny));
-    const Waiting next{tile, job_.azimuth.tile(graph_, tile, soon), job_.range.tile(graph_, tile, soon),
-                       std::make_shared<Survey>(bands)};
+    const Index bands = is_streamed() ? 1 : std::clamp<Index>(tile.size() >> 17, 1, std::min(cores_, tile.ny));
+    const Waiting& next =
+        ahead_.emplace_back(Waiting{tile, job_.azimuth.tile(graph_, tile, soon), job_.range.tile(graph_, tile, soon),
+                                    std::make_shared<Survey>(bands)});
+    bytes_ahead_ += held_bytes(tile);
+    if (is_streamed()) return survey_on_tiles(next, 0);
     for (Index n = 0; n < bands; ++n) {
       const Index y = n * tile.ny / bands;
       const Box band{tile.x, tile.y + y, tile.nx, (n + 1) * tile.ny / bands - y};
-      const auto body = [setting = job_.setting, survey = next.survey, band, n, most = most_window_pixels_](
-                            In<Word> azimuth, In<Word> range) {
-        survey->bands[n] =
-            pieces_of({setting->frame, setting->table.data(), band, azimuth, range}, band, most, piece_overhead);
-        --survey->unfinished;
-      };
-      graph_.io<In<Word>, In<Word>>(survey_name, soon, body,
-                                    bands == 1 ? next.azimuth : job_.azimuth.tile(graph_, band),
-                                    bands == 1 ? next.range : job_.range.tile(graph_, band));
+      graph_.scan(survey_name, soon, band.size() * job_.offset_bytes(),
+                  [body = surveyor(next.survey, n, band), azimuth = job_.azimuth.view(band),
+                   range = job_.range.view(band)] { body(azimuth, range); });
     }
-    ahead_.push_back(next);
-    bytes_ahead_ += held_bytes(tile);
+  }
+
+  /// Whole lines are one read, or one copy to a device.
+  [[nodiscard]] Box widened(const Box& window) const {
+    const Box lines{0, window.y, job_.secondary.samples(), window.ny};
+    return 32 * window.nx > 31 * lines.nx && lines.size() <= most_window_pixels_ ? lines : window;
   }
 
   void submit_first() {
     const Waiting first = std::move(ahead_.front());
     ahead_.pop_front();
     bytes_ahead_ -= held_bytes(first.tile);
-    graph_.wait_until([&] { return first.survey->unfinished == 0; });
+    Survey& survey = *first.survey;
+    const auto wait_for_survey = [&] { graph_.wait_until([&] { return survey.unfinished == 0; }); };
+    wait_for_survey();
 
     const Frame& frame = job_.setting->frame;
     const Box box = shifted(first.tile, -job_.window.x, -job_.window.y);
     const Tile<Word> out = out_.tile(graph_, box);
-    for (const auto& [part, window, computed] : first.survey->pieces(first.tile, most_window_pixels_)) {
+    const auto submit = [&](const Piece& piece) {
+      const Box& part = piece.part;
+      const Box window = widened(piece.window);
       const Tile<const Word> stored = job_.secondary.tile(graph_, window);
       const Tile<Word> deramped = graph_.device_scratch<Word>({Resample::needs_scratch(frame) ? 2 * window.size() : 0});
       graph_.submit<Resample>({frame, first.tile, part, window}, table_, first.azimuth, first.range, stored, deramped,
                               out);
-      filled_ += part.size() - computed;
+      filled_ += part.size() - piece.computed;
+    };
+    if (const Piece whole = survey.whole(first.tile); is_compact(whole, most_window_pixels_, piece_overhead))
+      survey.bands = {{{whole}, {}}};
+    for (Index n = 0; n < std::ssize(survey.bands); ++n) {
+      std::ranges::for_each(survey.bands[n].pieces, submit);
+      while (!survey.bands[n].open.empty()) {
+        ++survey.unfinished;
+        survey_on_tiles(first, n);
+        wait_for_survey();
+        std::ranges::for_each(survey.bands[n].pieces, submit);
+      }
     }
     if (interferometer_) interferometer_->submit(graph_, box, out);
     out_.deliver(graph_, box, out);

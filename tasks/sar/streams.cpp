@@ -29,15 +29,16 @@ void check_same_size(const Raster& raster, Index lines, Index samples, const std
 Input::Input(const std::optional<Raster>& raster)
     : raster_(raster ? std::make_shared<const Raster>(*raster) : nullptr), words_(words_in(type_code(raster))) {}
 
+In<Word> Input::view(const Box& box) const {
+  if (!raster_) return {};
+  const Index stride = std::max(raster_->line_stride, raster_->samples) * words_;
+  return {static_cast<const Word*>(raster_->data) + box.y * stride + box.x * words_, {box.nx * words_, box.ny}, stride};
+}
+
 Tile<const Word> Input::tile(Graph& graph, const Box& box, Priority priority) const {
   if (!raster_ || box.size() == 0) return graph.tile<Word>({0, 0});
-  const Shape shape{box.nx * words_, box.ny};
-  if (!is_streamed()) {
-    const Index stride = std::max(raster_->line_stride, raster_->samples) * words_;
-    return graph.borrow(
-        In<Word>{static_cast<const Word*>(raster_->data) + box.y * stride + box.x * words_, shape, stride});
-  }
-  const Tile<Word> buffer = graph.buffer<Word>(shape);
+  if (!is_streamed()) return graph.borrow(view(box));
+  const Tile<Word> buffer = graph.buffer<Word>({box.nx * words_, box.ny});
   graph.io<Out<Word>>(
       task_name(), priority, [raster = raster_, box](Out<Word> to) { raster->read(box, to.data); }, buffer);
   return buffer;

@@ -15,7 +15,9 @@ NO_GDAL = {"STARTILE_GDAL": "libnone.so"}
 
 
 def assert_reads(startile, path, expected=PIXELS, env=NO_GDAL):
-    found = resampled(startile, path, "--tile", 5, "--params", startile.write("p.json", '{"doppler": {}}'), env=env)
+    found = resampled(
+        startile, path, "--tile", 5, "--params", startile.write("p.json", '{"doppler": {"coeffs": [[0]]}}'), env=env
+    )
     assert np.array_equal(np.round(found), np.pad(expected[4:-4, 4:-4], 4))
 
 
@@ -117,6 +119,17 @@ def test_an_rslc_however_it_is_stored(startile, part):
     for storage in [{}, {"chunks": (8, 16)}, gzip, {**gzip, "shuffle": True}, {**gzip, "fletcher32": True}]:
         assert_reads(startile, write_rslc(startile.folder / "a.h5", values, part, **storage), values)
     startile.refuses("resample", "a.h5", "-o", "x", naming="dopplerCentroid")
+    write_rslc(startile.folder / "a.h5", values, part, compression="lzf")
+    startile.refuses("resample", "a.h5", "-o", "x", naming="filter 32000")
+
+
+def test_two_rslcs_are_paired_in_one_polarisation_with_any_memory(startile):
+    for name in "ab":
+        write_rslc(startile.folder / f"{name}.h5", PIXELS, "<f4", chunks=(8, 16), compression="gzip")
+    startile.ok("interferogram", "a.h5", "b.h5", "-o", "x", "--memory", 10**9)
+    with h5py.File(startile.folder / "b.h5", "a") as file:
+        file["science/SSAR/RSLC/swaths/frequencyA"].move("VV", "HH")
+    startile.refuses("interferogram", "a.h5", "b.h5", "-o", "x", naming=["b.h5", "VV"])
 
 
 def test_a_damaged_chunk_leaves_no_output(startile):
@@ -135,10 +148,20 @@ def test_a_sparse_frame_of_five_billion_pixels(startile):
     startile.write("frame.hdr", "ENVI\nsamples = 53000\nlines = 90000\ndata type = 6\n")
     offsets = {"azimuth_offset": {"coeffs": [[90000 - 37]]}, "range_offset": {"coeffs": [[53000 - 45]]}}
     startile.write("p.json", json.dumps({"lines": 37, "samples": 45, **offsets}))
-    for words in [["--params", "p.json"], ["--window", "89963:90000,52955:53000"]]:
+    for words in [["--params", "p.json"], ["--window", "89963:,52955:53000"]]:
         assert np.array_equal(
             np.round(resampled(startile, "frame.slc", *words))[4:, 4:], np.pad(PIXELS[4:-4, 4:-4], (0, 4))
         )
+
+
+def test_doubtful_input_gets_a_warning(startile):
+    path = write_isce(startile.folder / "a.slc", PIXELS)
+    path.write_bytes(PIXELS.astype(np.complex128).tobytes())
+    assert "a.slc.xml describes only" in startile.ok("resample", path, "-o", "x").stderr
+    write_rslc(startile.folder / "a.h5", PIXELS, "<f4")
+    words = ["a.h5", "-o", "x", "--flatten", "--params", startile.write("p.json", '{"doppler": {"coeffs": [[0]]}}')]
+    assert "--ref-meta" in startile.ok("resample", *words).stderr
+    assert startile.ok("resample", *words, "--ref-meta", "a.h5").stderr == ""
 
 
 def test_memory_is_bounded(startile):
@@ -171,6 +194,8 @@ def test_bad_images_are_refused(startile):
     write_isce(folder / "vast.slc", PIXELS, length=10**15)
     write_envi(folder / "bands.bin", PIXELS, bands=3)
     write_isce(folder / "good.slc", PIXELS)
+    with open(write_envi(folder / "twice.bin", PIXELS).with_name("twice.bin.hdr"), "a") as header:
+        header.write("lines = 3\n")
     for name, source in {"lost": "gone.tiff", "cut": "short.slc", "loop": "loop.vrt", "good": "good.slc"}.items():
         write_vrt(folder / f"{name}.vrt", PIXELS.shape, source)
     for words, naming in [
@@ -184,6 +209,7 @@ def test_bad_images_are_refused(startile):
         ("bands.slc", ["bands.slc", "2 bands"]),
         ("bands.bin", ["bands.bin", "3 bands"]),
         ("bytes.slc", "BYTE"),
+        ("twice.bin", "`lines` is given twice"),
         ("vast.slc", "1048576"),
         ("real.npy", ["real.npy", "complex"]),
         ("fortran.npy", "Fortran"),
@@ -198,7 +224,7 @@ def test_bad_images_are_refused(startile):
         ("s.npy --looks 2x2", "--interferogram"),
         ("s.npy --reference s.npy --interferogram x.int --looks 38x1", "--looks"),
         ("s.npy --reference s.npy --interferogram x.slc", "two outputs"),
-        ("s.npy -o s.npy", "is an input"),
+        ("s.npy -o x.npy", "bare pixels"),
         ("good.vrt -o good.slc", "is an input"),
         ("good.vrt -o good", "good.vrt is an input"),
     ]:
@@ -212,6 +238,7 @@ def test_bad_parameters_are_refused(startile):
     for text, naming in [
         ('{"dopler": {}}', "dopler"),
         ('{"doppler": {"coefs": [[1]]}}', "coefs"),
+        ('{"doppler": {"range_norm": 5}}', "no `coeffs`"),
         ('{"secondary": {"lambda": 1}}', "lambda"),
         ('{"doppler": {"coeffs": []}}', ["doppler", "empty"]),
         ('{"range_offset": {"coeffs": [[1, 2], [3]]}}', ["range_offset", "ragged"]),

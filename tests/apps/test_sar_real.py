@@ -12,7 +12,7 @@ from sar_data import ALOS, ALOS_OFFSETS, OFFSETS, assert_close, image, report, r
 TOPS = ["IW2/burst_02.slc", "--meta", "IW2.xml", "--burst", 2, "--params", "offsets.json"]
 
 
-@pytest.fixture(params=[[], ["--tile", 7], ["--memory", 1]], ids=["planned", "thin", "cramped"])
+@pytest.fixture(params=[[], ["--tile", 7], ["--memory", 3]], ids=["planned", "thin", "cramped"])
 def run(request, startile, workers):
     def in_folder(folder, *words):
         paths = within(data_folder("sar") / folder, *words)
@@ -135,6 +135,7 @@ def test_bad_products_are_refused(startile):
     startile.write("data.dat", b"\x80\x03}q")
     for words, naming in [
         (burst, "--burst"),
+        ([burst[0], "--ref-meta", burst[2]], "--ref-burst"),
         ([*burst, "--burst", 3], ["IW2.xml", "burst 3"]),
         ([burst[0], "--meta", "slow.xml", "--burst", 1], ["slow.xml", "azimuthsteeringrate"]),
         ([burst[0], "--meta", "data"], "shelve"),

@@ -168,11 +168,9 @@ Index expect_the_formula(const Resampling& job, Index memory_bytes = 0) {
   EXPECT_LE(std::sqrt(squares / power), 1e-5);
   EXPECT_LE(worst / std::sqrt(power / static_cast<double>(box.size())), 2e-3);
   if (job.reference) {
-    pair.expect([&](Index i, Index j) { return plain_pixel(*job.reference, box.y + i, box.x + j); },
-                [&](Index i, Index j) {
-                  const Complex value = out.values[i * box.nx + j];
-                  return std::isnan(value.real()) ? Exact() : Exact(value);
-                });
+    const auto zero_if_nan = [](Exact value) { return std::isnan(value.real()) ? Exact() : value; };
+    pair.expect([&](Index i, Index j) { return zero_if_nan(plain_pixel(*job.reference, box.y + i, box.x + j)); },
+                [&](Index i, Index j) { return zero_if_nan(out.values[i * box.nx + j]); });
   }
   return sum_over_ranks(filled);
 }
@@ -282,6 +280,14 @@ TEST(SarOnDevices, ANanSpoilsOnlyThePixelsWhoseTapsTouchIt) {
                  60, 70};
   job.parameters = {.azimuth_offset = {{{0.4}}}, .range_offset = {{{-0.3}}}, .doppler = {{{0.2}}}};
   EXPECT_EQ(expect_the_formula(job), 60 * 70 - 52 * 62);
+}
+
+TEST(SarOnDevices, AReferenceMayItselfBeFilledWithNan) {
+  Scene scene;
+  Resampling job{.secondary = scene.speckle(32, 32), .lines = 32, .samples = 32, .looks = {8, 8}};
+  job.reference =
+      scene.raster<Complex>(PixelType::complex64, 32, 32, [](Index i, Index) { return i < 6 ? Complex(NAN, NAN) : 1; });
+  EXPECT_EQ(expect_the_formula(job), 32 * 32 - 24 * 24);
 }
 
 TEST(SarOnDevices, TwoImagesPairOverAnyLooks) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <list>
 #include <map>
 #include <memory>
@@ -11,23 +12,36 @@ namespace startile::formats {
 /// The chunks that were used last. Threads that want the same one wait while the first of them unpacks it.
 class ChunkCache {
  public:
+  /// It keeps `capacity` chunks, and serves `readers` threads at a time.
+  ChunkCache(Index capacity, Index readers) : capacity_(capacity), turns_(readers) {}
+
+  template <class Unpack, class Use>
+  void visit(Index key, Unpack unpack, Use use) {
+    const std::shared_ptr<void> turn = take_turn();
+    const std::shared_ptr<Chunk> chunk = entry(key);
+    std::unique_lock lock(chunk->unpacking);
+    if (chunk->bytes.empty()) chunk->bytes = unpack();
+    lock.unlock();
+    use(chunk->bytes);
+  }
+
+ private:
   struct Chunk {
     std::mutex unpacking;
     std::vector<std::byte> bytes;
   };
-
-  explicit ChunkCache(Index capacity) : capacity_(capacity) {}
-
-  template <class Unpack>
-  std::shared_ptr<const Chunk> get(Index key, Unpack unpack) {
-    const std::shared_ptr<Chunk> chunk = entry(key);
-    const std::scoped_lock lock(chunk->unpacking);
-    if (chunk->bytes.empty()) chunk->bytes = unpack();
-    return chunk;
-  }
-
- private:
   using Order = std::list<std::pair<Index, std::shared_ptr<Chunk>>>;
+
+  std::shared_ptr<void> take_turn() {
+    std::unique_lock lock(mutex_);
+    turn_ended_.wait(lock, [&] { return turns_ > 0; });
+    --turns_;
+    return {nullptr, [this](void*) {
+              const std::scoped_lock again(mutex_);
+              ++turns_;
+              turn_ended_.notify_one();
+            }};
+  }
 
   std::shared_ptr<Chunk> entry(Index key) {
     const std::scoped_lock lock(mutex_);
@@ -40,7 +54,9 @@ class ChunkCache {
   }
 
   Index capacity_;
+  Index turns_;
   std::mutex mutex_;
+  std::condition_variable turn_ended_;
   Order order_;
   std::map<Index, Order::iterator> places_;
 };

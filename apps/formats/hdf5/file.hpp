@@ -15,6 +15,8 @@ class Hdf5Array {
 
   /// Gives `count` values along each axis, densely and in the machine's byte order. Any thread may call it.
   virtual void read(const std::vector<Index>& start, const std::vector<Index>& count, void* to) const = 0;
+  /// Before any read. Returns the bytes that unpacking will take, which are more than these if a chunk is too large.
+  virtual Index limit_memory(Index bytes) = 0;
 
   std::vector<Index> shape;
   std::vector<Index> chunk;            ///< Empty unless it is stored in chunks.
@@ -26,8 +28,7 @@ class Hdf5File {
   virtual ~Hdf5File() = default;
 
   [[nodiscard]] virtual bool has(const std::string& path) const = 0;
-  /// It keeps up to `cache_bytes` of unpacked chunks.
-  [[nodiscard]] virtual std::shared_ptr<Hdf5Array> array(const std::string& path, Index cache_bytes) const = 0;
+  [[nodiscard]] virtual std::shared_ptr<Hdf5Array> array(const std::string& path) const = 0;
   /// All the values of a dataset of any numbers, which must have from 1 to `most`.
   [[nodiscard]] virtual std::vector<double> numbers(const std::string& path, Index most) const = 0;
 };

@@ -3,6 +3,7 @@
 #include <hdf5.h>
 #include <libdeflate.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -94,7 +95,7 @@ Bytes unshuffled(const Bytes& planes) {
 
 class Array : public Hdf5Array {
  public:
-  Array(hid_t file, const std::string& path, std::string name, Index cache_bytes)
+  Array(hid_t file, const std::string& path, std::string name)
       : name_(std::move(name)), dataset_(H5Dopen2(file, path.c_str(), H5P_DEFAULT), name_) {
     const Handle stored(H5Dget_type(dataset_), name_);
     const std::optional<Element> known = element_of(stored, name_);
@@ -113,9 +114,25 @@ class Array : public Hdf5Array {
     std::vector<H5Z_filter_t> filters(std::max(0, H5Pget_nfilters(layout)));
     for (std::size_t n = 0; n < filters.size(); ++n)
       filters[n] = H5Pget_filter2(layout, n, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
+    for (const H5Z_filter_t filter : filters) {
+      if (H5Zfilter_avail(filter) <= 0)
+        throw InputError(fmt::format("{} is compressed with HDF5 filter {}, whose plug-in is not on HDF5_PLUGIN_PATH",
+                                     name_, filter));
+    }
     is_shuffled_ = filters == std::vector{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE};
     is_plain_gzip_ = (is_shuffled_ || filters == std::vector{H5Z_FILTER_DEFLATE}) && H5Tequal(stored, *type_) > 0;
-    if (rank == 2 && !filters.empty()) cache_.emplace(cache_bytes / (chunk_bytes() + 256));
+    if (rank == 2 && !filters.empty()) cache_.emplace(1, 1);
+  }
+
+  Index limit_memory(Index bytes) override {
+    if (!cache_) return 0;
+    // A reader holds a chunk packed, inflated and unshuffled.
+    const Index each = chunk_bytes() + 256;
+    const Index readers = std::clamp<Index>(bytes / each / 6, 1, 32);
+    const Index kept =
+        std::clamp<Index>(bytes / each - 3 * readers, 1, ceil_div(shape[0], chunk[0]) * ceil_div(shape[1], chunk[1]));
+    cache_.emplace(kept, readers);
+    return (kept + 3 * readers) * each;
   }
 
   void read(const std::vector<Index>& start, const std::vector<Index>& count, void* to) const override {
@@ -124,13 +141,16 @@ class Array : public Hdf5Array {
     const Index width = bytes_in(element);
     for (Index y = start[0] / chunk[0] * chunk[0]; y < start[0] + count[0]; y += chunk[0]) {
       for (Index x = start[1] / chunk[1] * chunk[1]; x < start[1] + count[1]; x += chunk[1]) {
-        const auto whole = cache_->get(y * shape[1] + x, [&] { return unpack(y, x); });
         const Index left = std::max(x, start[1]);
         const Index right = std::min(x + chunk[1], start[1] + count[1]);
-        for (Index row = std::max(y, start[0]); row < std::min(y + chunk[0], start[0] + count[0]); ++row) {
-          std::memcpy(static_cast<std::byte*>(to) + ((row - start[0]) * count[1] + left - start[1]) * width,
-                      &whole->bytes[((row - y) * chunk[1] + left - x) * width], (right - left) * width);
-        }
+        const auto copy = [&](const Bytes& whole) {
+          for (Index row = std::max(y, start[0]); row < std::min(y + chunk[0], start[0] + count[0]); ++row) {
+            std::memcpy(static_cast<std::byte*>(to) + ((row - start[0]) * count[1] + left - start[1]) * width,
+                        &whole[((row - y) * chunk[1] + left - x) * width], (right - left) * width);
+          }
+        };
+        cache_->visit(
+            y * shape[1] + x, [&] { return unpack(y, x); }, copy);
       }
     }
   }
@@ -199,9 +219,9 @@ class File : public Hdf5File {
     return H5Lexists(file_, path.c_str(), H5P_DEFAULT) > 0;
   }
 
-  [[nodiscard]] std::shared_ptr<Hdf5Array> array(const std::string& path, Index cache_bytes) const override {
+  [[nodiscard]] std::shared_ptr<Hdf5Array> array(const std::string& path) const override {
     const auto lock = library_lock();
-    return std::make_shared<Array>(file_, path, name_of(path), cache_bytes);
+    return std::make_shared<Array>(file_, path, name_of(path));
   }
 
   [[nodiscard]] std::vector<double> numbers(const std::string& path, Index most) const override {

@@ -63,10 +63,10 @@ struct Dataset {
 
 }  // namespace
 
-RasterFile open_with_gdal(const std::string& name, const RasterChoice& choice, const std::string& why) {
+RasterFile open_with_gdal(const std::string& name, const std::string& why) {
   const Place place{name};
   try {
-    gdal().call("GDALSetCacheMax64", std::int64_t{choice.cache_bytes});
+    gdal();
   } catch (const MachineError&) {
     place.refuse(why + ", and GDAL, which might read it, is not installed (STARTILE_GDAL can name its library)");
   }
@@ -91,7 +91,10 @@ RasterFile open_with_gdal(const std::string& name, const RasterChoice& choice, c
   int block_lines = 0;
   gdal().call("GDALGetBlockSize", band, &block_samples, &block_lines);
   file.raster.band_lines = std::clamp(block_lines, 1, 1024);
-  file.cache_bytes = choice.cache_bytes;
+  file.limit_memory = [](Index bytes) {
+    gdal().call("GDALSetCacheMax64", bytes);
+    return bytes;
+  };
   file.raster.read = [dataset, band, wanted = wanted, name](const Box& box, void* to) {
     const std::scoped_lock lock(dataset->mutex);
     const int nx = narrow(box.nx);

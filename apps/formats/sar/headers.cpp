@@ -8,9 +8,9 @@ namespace startile::formats {
 namespace {
 
 /// Keys are in lower case, with single spaces. A value in braces may span lines, and is skipped.
-std::map<std::string, std::string> envi_entries(const std::filesystem::path& header) {
+std::multimap<std::string, std::string> envi_entries(const std::filesystem::path& header) {
   TextFile file(header, 16 << 20);
-  std::map<std::string, std::string> entries;
+  std::multimap<std::string, std::string> entries;
   for (bool in_braces = false; file.next();) {
     const std::string_view line = file.line();
     const Words sides = split_fields(line, '=');
@@ -21,9 +21,21 @@ std::map<std::string, std::string> envi_entries(const std::filesystem::path& hea
     }
     std::string key;
     for (const std::string_view word : split_words(sides[0])) key += (key.empty() ? "" : " ") + lower_case(word);
-    entries[key] = sides[1];
+    entries.emplace(key, sides[1]);
   }
   return entries;
+}
+
+/// A file that is too long has usually been replaced since its header was written.
+RasterFile open_described(const std::filesystem::path& data, const FlatLayout& layout,
+                          const std::filesystem::path& header) {
+  RasterFile file = open_flat(data, layout, header);
+  const Index described = layout.strips[0] + layout.lines * layout.samples * layout.pixel_step;
+  if (const Index size = BinaryFile(data).size(); size > described) {
+    file.warnings = {fmt::format("{} has {} bytes, and {} describes only {}: is that its header?", data.string(), size,
+                                 header.string(), described)};
+  }
+  return file;
 }
 
 }  // namespace
@@ -44,7 +56,7 @@ RasterFile open_isce(const std::filesystem::path& data, const std::filesystem::p
   const bool is_big = order == "b" || order == "big";
   if (!is_big && order != "l" && order != "little")
     place.refuse("`byte_order` is " + in_quotes(order) + ", and must be l or b");
-  return open_flat(
+  return open_described(
       data,
       {count("length", nullptr), count("width", nullptr), *element, is_big ? std::endian::big : std::endian::little},
       header);
@@ -52,9 +64,12 @@ RasterFile open_isce(const std::filesystem::path& data, const std::filesystem::p
 
 RasterFile open_envi(const std::filesystem::path& data, const std::filesystem::path& header) {
   const Place place{header};
-  const std::map<std::string, std::string> entries = envi_entries(header);
+  const std::multimap<std::string, std::string> entries = envi_entries(header);
   const auto count = [&](const std::string& key, std::optional<Index> absent = {}) {
-    if (entries.contains(key)) return place.count(entries.at(key), '`' + key + '`');
+    const auto [first, end] = entries.equal_range(key);
+    if (first != end && std::count(first, end, *first) != std::distance(first, end))
+      place.refuse('`' + key + "` is given twice, with different values");
+    if (first != end) return place.count(first->second, '`' + key + '`');
     if (!absent) place.refuse("it has no `" + key + '`');
     return *absent;
   };
@@ -65,7 +80,7 @@ RasterFile open_envi(const std::filesystem::path& data, const std::filesystem::p
   if (count("byte order", 0) > 1) place.refuse("`byte order` must be 0 or 1");
   if (count("file compression", 0) != 0) place.refuse("`file compression` is set: unpack the data first");
   const std::endian order = count("byte order", 0) == 1 ? std::endian::big : std::endian::little;
-  return open_flat(data, {count("lines"), count("samples"), *element, order, {count("header offset", 0)}}, header);
+  return open_described(data, {count("lines"), count("samples"), *element, order, {count("header offset", 0)}}, header);
 }
 
 }  // namespace startile::formats

@@ -87,6 +87,7 @@ class Reader {
       else
         p.*scales.at(key) = number(value, own);
     }
+    if (!given.contains("coeffs")) place_.refuse(name + " has no `coeffs`");
     return p;
   }
 

@@ -14,7 +14,7 @@ struct Product {
 };
 
 /// `burst` counts from 1, and may be 0 for a swath of one.
-Product read_tops_burst(const std::filesystem::path& path, Index burst);
+Product read_tops_burst(const std::filesystem::path& path, Index burst, std::string_view burst_flag);
 Product read_rslc(const std::filesystem::path& path, const RasterChoice& choice, bool with_doppler);
 
 }  // namespace startile::formats

@@ -31,7 +31,7 @@ std::optional<fs::path> with_ending(const fs::path& path, const char* lower, con
 }  // namespace
 
 RasterFile open_nested(const fs::path& path, const RasterChoice& choice, int depth) {
-  if (path.string().starts_with("/vsi")) return open_with_gdal(path, choice, "it is a path of GDAL's");
+  if (path.string().starts_with("/vsi")) return open_with_gdal(path, "it is a path of GDAL's");
   const std::string extension = lower_case(path.extension().string());
   if (extension == ".vrt") return open_vrt(path, choice, depth);
   const fs::path data = extension == ".xml" ? fs::path(path).replace_extension() : path;
@@ -42,7 +42,7 @@ RasterFile open_nested(const fs::path& path, const RasterChoice& choice, int dep
   const std::string start = BinaryFile(data).start(6);
   if (start == npy_magic) return open_npy(data);
   for (const std::string_view magic : {"II*\0", "MM\0*", "II+\0", "MM\0+"}) {
-    if (start.starts_with(std::string_view(magic.data(), 4))) return open_tiff(data, choice);
+    if (start.starts_with(std::string_view(magic.data(), 4))) return open_tiff(data);
   }
   if (is_hdf5(data)) return open_rslc(data, choice);
   if (data != path && is_there(path)) return open_isce(data, path);
@@ -53,7 +53,7 @@ RasterFile open_nested(const fs::path& path, const RasterChoice& choice, int dep
     if (header == data) Place{path}.refuse("it is a header: name the file of pixels that it describes");
     if (header) return open_envi(data, *header);
   }
-  return open_with_gdal(data, choice, "it has no header (.xml, .vrt or .hdr) beside it");
+  return open_with_gdal(data, "it has no header (.xml, .vrt or .hdr) beside it");
 }
 
 RasterFile open_raster(const fs::path& path, const RasterChoice& choice) {

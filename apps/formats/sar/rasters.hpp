@@ -9,14 +9,15 @@ namespace startile::formats {
 struct RasterChoice {
   std::string frequency = "A";    ///< This and the next choose within an RSLC.
   std::string polarisation = {};  ///< Empty for the first that is there.
-  Index cache_bytes = 64 << 20;   ///< The most that a reader may keep of a compressed image.
 };
 
 struct RasterFile {
   sar::Raster raster;
   std::vector<std::filesystem::path> files = {};  ///< All that it is read from.
-  Index cache_bytes = 0;
-  bool is_rslc = false;
+  /// For a compressed image, before any read: bounds what its reader keeps, and returns the bytes that it will take.
+  std::function<Index(Index)> limit_memory = {};
+  std::string polarisation = {};  ///< Empty unless it is an RSLC.
+  std::vector<std::string> warnings = {};
 };
 
 RasterFile open_raster(const std::filesystem::path& path, const RasterChoice& choice = {});

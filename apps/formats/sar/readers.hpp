@@ -47,12 +47,12 @@ RasterFile open_flat(const std::filesystem::path& data, const FlatLayout& layout
 
 RasterFile open_isce(const std::filesystem::path& data, const std::filesystem::path& header);
 RasterFile open_envi(const std::filesystem::path& data, const std::filesystem::path& header);
-RasterFile open_tiff(const std::filesystem::path& path, const RasterChoice& choice);
+RasterFile open_tiff(const std::filesystem::path& path);
 RasterFile open_rslc(const std::filesystem::path& path, const RasterChoice& choice);
 /// `depth` counts the VRTs that led to this file.
 RasterFile open_vrt(const std::filesystem::path& path, const RasterChoice& choice, int depth);
 RasterFile open_nested(const std::filesystem::path& path, const RasterChoice& choice, int depth);
 /// `why` says what our own readers lack, for the refusal where GDAL is absent or fails.
-RasterFile open_with_gdal(const std::string& name, const RasterChoice& choice, const std::string& why);
+RasterFile open_with_gdal(const std::string& name, const std::string& why);
 
 }  // namespace startile::formats

@@ -61,7 +61,7 @@ sar::DopplerTable doppler_table(const Rslc& rslc, double t0, double dt, const sa
   std::vector<double> values = rslc.file->numbers(path, sar::max_doppler_values);
   const TableAxis down = axis("zeroDopplerTime", t0, dt);
   const TableAxis across = axis("slantRange", geometry.starting_range_m, geometry.range_spacing_m);
-  if (rslc.file->array(path, 0)->shape != std::vector{down.count, across.count})
+  if (rslc.file->array(path)->shape != std::vector{down.count, across.count})
     rslc.place.refuse(fmt::format("{} is not {} x {}, as its axes are", path, down.count, across.count));
   for (double& hertz : values) {
     if (!std::isfinite(hertz)) rslc.place.refuse(path + " has a value that is not finite");
@@ -84,15 +84,15 @@ RasterFile open_rslc(const std::filesystem::path& path, const RasterChoice& choi
     rslc.place.refuse(fmt::format("frequency {} has no polarisation {}, only {}", choice.frequency, polarisation,
                                   fmt::join(present, ", ")));
   }
-  const std::shared_ptr<Hdf5Array> image = rslc.file->array(rslc.swath() + polarisation, choice.cache_bytes);
+  const std::shared_ptr<Hdf5Array> image = rslc.file->array(rslc.swath() + polarisation);
   if (image->shape.size() != 2) rslc.place.refuse(rslc.swath() + polarisation + " is not an image of two dimensions");
   check_sides(image->shape[0], image->shape[1], rslc.place);
   const auto read = [image](const Box& box, void* to) { image->read({box.y, box.x}, {box.ny, box.nx}, to); };
   const Index band_lines = image->chunk.empty() ? 0 : image->chunk[0];
   return {{path, image->shape[0], image->shape[1], pixel_type_of(image->element), nullptr, 0, read, band_lines},
           {path},
-          band_lines > 0 ? choice.cache_bytes : 0,
-          true};
+          [image](Index bytes) { return image->limit_memory(bytes); },
+          polarisation};
 }
 
 Product read_rslc(const std::filesystem::path& path, const RasterChoice& choice, bool with_doppler) {

@@ -67,7 +67,7 @@ class Directory {
 
 }  // namespace
 
-RasterFile open_tiff(const std::filesystem::path& path, const RasterChoice& choice) {
+RasterFile open_tiff(const std::filesystem::path& path) {
   const Directory tags(path);
   check_one_band(tags.first(samples_per_pixel, 1), {path});
   const std::map<std::pair<Index, Index>, Element> elements{{{3, 32}, Element::float32},
@@ -83,7 +83,7 @@ RasterFile open_tiff(const std::filesystem::path& path, const RasterChoice& choi
     layout.strips = tags.values(strip_offsets, ceil_div(layout.lines, layout.strip_lines));
     if (std::ranges::count(layout.strips, 0) == 0) return open_flat(path, layout, path);
   }
-  return open_with_gdal(path, choice, "it is a compressed, tiled, sparse or integer TIFF");
+  return open_with_gdal(path, "it is a compressed, tiled, sparse or integer TIFF");
 }
 
 }  // namespace startile::formats

@@ -102,11 +102,11 @@ std::vector<double> interpolant(const std::function<double(double)>& function) {
   return powers;
 }
 
-XmlNode find_burst(const XmlNode& root, Index burst) {
+XmlNode find_burst(const XmlNode& root, Index burst, std::string_view flag) {
   const XmlNode bursts = root.component("instance").component("bursts");
   const Index count = std::ssize(bursts.children("component"));
   if (count == 0) root.place().refuse("it has no `instance/bursts`, so it is not a TOPS swath such as IW1.xml");
-  if (burst == 0 && count > 1) root.place().refuse(fmt::format("it has {} bursts: choose one with `--burst`", count));
+  if (burst == 0 && count > 1) root.place().refuse(fmt::format("it has {} bursts: choose one with `{}`", count, flag));
   const XmlNode found = burst == 0 ? bursts.child("component") : bursts.component(fmt::format("burst{}", burst));
   if (!found) root.place().refuse(fmt::format("it has no burst {} among its {}", burst, count));
   return found;
@@ -114,9 +114,9 @@ XmlNode find_burst(const XmlNode& root, Index burst) {
 
 }  // namespace
 
-Product read_tops_burst(const std::filesystem::path& path, Index burst_number) {
+Product read_tops_burst(const std::filesystem::path& path, Index burst_number, std::string_view burst_flag) {
   const XmlFile file(path);
-  const XmlNode burst = find_burst(file.root(), burst_number);
+  const XmlNode burst = find_burst(file.root(), burst_number, burst_flag);
   const auto count = [&](const char* name) {
     return burst.place().count(burst.property(name), fmt::format("`{}`", name));
   };

@@ -104,7 +104,7 @@ std::optional<RasterFile> open_simple(const XmlNode& band, const fs::path& path,
   if (!holds(element, file.raster.type)) return std::nullopt;
   file.raster = placed(file.raster, lines, samples, *from, *to);
   file.files.push_back(path);
-  file.is_rslc = false;
+  file.polarisation.clear();
   return file;
 }
 
@@ -132,7 +132,7 @@ RasterFile open_vrt(const fs::path& path, const RasterChoice& choice, int depth)
   } else if (element && (kind.empty() || kind == "vrtsourcedrasterband")) {
     if (auto simple = open_simple(band, path, lines, samples, *element, choice, depth)) return *simple;
   }
-  return open_with_gdal(path, choice, "it is more than a raw band or a plain copy of one source");
+  return open_with_gdal(path, "it is more than a raw band or a plain copy of one source");
 }
 
 }  // namespace startile::formats

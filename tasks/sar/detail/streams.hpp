@@ -15,6 +15,9 @@ class Input {
 
   /// Empty for an absent raster.
   [[nodiscard]] Tile<const Word> tile(Graph& graph, const Box& box, Priority priority = {}) const;
+  /// The same, for one that is not streamed.
+  [[nodiscard]] In<Word> view(const Box& box) const;
+  [[nodiscard]] Index samples() const { return raster_->samples; }
   [[nodiscard]] Index pixel_bytes() const { return words_ * Index{sizeof(Word)}; }
   [[nodiscard]] bool is_streamed() const { return raster_ && raster_->data == nullptr; }
   [[nodiscard]] Index band_lines() const { return is_streamed() ? raster_->band_lines : 0; }
