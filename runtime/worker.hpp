@@ -103,6 +103,7 @@ class OpenCl : public Worker {
   }
 
   /// The worker's cl_command_queue, which also leads to its context and device, for a library that enqueues itself.
+  /// Ask for it each time, since that tells the runtime of kernels that it cannot time.
   [[nodiscard]] void* queue() const;
 
  private:

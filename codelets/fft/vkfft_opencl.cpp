@@ -30,9 +30,8 @@ struct ClPlan {
 
 template <class T>
 void transform(const OpenCl& cl, const Lines& lines, Index, const ClView<std::complex<T>>& buffer) {
-  auto& own = cl.cached<ClPlan<T>>(VkPlan<T>::key(lines), [&] {
-    return std::make_unique<ClPlan<T>>(static_cast<cl_command_queue>(cl.queue()), lines);
-  });
+  auto* queue = static_cast<cl_command_queue>(cl.queue());
+  auto& own = cl.cached<ClPlan<T>>(VkPlan<T>::key(lines), [&] { return std::make_unique<ClPlan<T>>(queue, lines); });
   own.buffer = static_cast<cl_mem>(buffer.buffer);
   VkFFTLaunchParams launch = {};
   launch.commandQueue = &own.queue;

@@ -1,30 +1,41 @@
-// Where an output pixel lies in the secondary, its phases, and its weights. `wide` holds doubles and `real` floats: one
-// on a device, and a vector on a CPU. The back end gives rounded_down, nearest, if_less and looked_up for `wide`.
+// Where an output pixel lies in the secondary, its phases, and its weights. `wide` holds doubles and `real` floats, as
+// many as the back end takes at a time. The back end gives rounded_down, nearest, if_less and looked_up for `wide`.
 // ST_TERMS is the address space of the coefficients, and ST_ROWS and ST_COLUMNS bound the loops over them.
 
 ST_FN wide on_axis(Axis axis, wide at) { return at * axis.scale + axis.shift; }
 
-ST_FN wide polynomial(Surface p, ST_TERMS const double* terms, wide y, wide x) {
-  if (p.rows == 0) return p.level;
-  const wide u = on_axis(p.down, y);
+// Coefficients come in fours, which a GPU takes in two loads.
+typedef struct __attribute__((aligned(16))) {
+  double of[4];
+} Four;
+
+// At `count` places down a column, which share the sums along each row of coefficients.
+ST_FN void polynomial_down(Surface p, ST_TERMS const double* terms, int count, const wide* y, wide x, wide* sums) {
+  ST_UNROLL for (int n = 0; n < count; ++n) sums[n] = p.rows == 0 ? p.level : 0.0;
+  if (p.rows == 0) return;
   const wide v = on_axis(p.across, x);
-  wide sum = 0.0;
   ST_TERMS const double* row = terms + (p.first + ST_ROWS(p) * p.stride);
   ST_EACH_TERM for (int m = ST_ROWS(p); m > 0; --m) {
     row -= p.stride;
-    ST_TERMS const double* four = row + (ST_COLUMNS(p) - 4);
-    wide across = ((v * four[3] + four[2]) * v + four[1]) * v + four[0];
+    ST_TERMS const Four* four = (ST_TERMS const Four*)(row + ST_COLUMNS(p)) - 1;
+    Four c = *four;
+    wide across = ((v * c.of[3] + c.of[2]) * v + c.of[1]) * v + c.of[0];
     ST_EACH_TERM for (int n = ST_COLUMNS(p); n > 4; n -= 4) {
-      four -= 4;
-      across = (((across * v + four[3]) * v + four[2]) * v + four[1]) * v + four[0];
+      c = *--four;
+      across = (((across * v + c.of[3]) * v + c.of[2]) * v + c.of[1]) * v + c.of[0];
     }
-    sum = sum * u + across;
+    ST_UNROLL for (int n = 0; n < count; ++n) sums[n] = sums[n] * on_axis(p.down, y[n]) + across;
   }
+}
+
+ST_FN wide polynomial(Surface p, ST_TERMS const double* terms, wide y, wide x) {
+  wide sum;
+  polynomial_down(p, terms, 1, &y, x, &sum);
   return sum;
 }
 
 ST_FN wide clamped(wide value, double low, double high) {
-  return if_less(value, low, low, if_less(value, high, value, high));
+  return if_less(value, low, low, if_less(value, high, value, high));  // NaN gives `high`.
 }
 
 // It holds the edge values outside the grid, whose last row and column are stored twice.
@@ -71,10 +82,8 @@ ST_FN wide carrier_at(const Frame* f, ST_TERMS const double* terms, wide y, wide
 
 ST_FN wide within_turn(wide turns) { return turns - nearest(turns); }
 
-// The angle that takes the carrier off a pixel of the secondary.
-ST_FN wide deramping_at(const Frame* f, ST_TERMS const double* terms, wide y, wide x) {
-  return within_turn(-carrier_at(f, terms, y, x));
-}
+// The angle that takes a carrier off a pixel of the secondary.
+ST_FN wide deramping(wide carrier) { return within_turn(-carrier); }
 
 // All but the first two fit a float.
 typedef struct {

@@ -126,7 +126,7 @@ void fill_stage(const Resample::Args& a, const double* table, const In<Word>& st
                  window.nx, re, im);
     for (Index x = 0; x < window.nx && f.has_carrier != 0; x += wide_size) {
       std::array<float, wide_size> turns;
-      store_narrowed(deramping_at(&f, table, static_cast<double>(window.y + y), counted_from(window.x + x)),
+      store_narrowed(deramping(carrier_at(&f, table, static_cast<double>(window.y + y), counted_from(window.x + x))),
                      turns.data());
       ST_UNROLL for (int n = 0; n < wide_size; n += real_size) {
         const Value value = product({loaded(re + x + n), loaded(im + x + n)}, turned(loaded(&turns[n])));

@@ -11,7 +11,7 @@ ST_FN int bank_of(int row, int column) { return row % TAPS * TAPS + column % TAP
 ST_TASK sar_resample_v1(Frame f, Area tile, Area part, Area window, __global const double* restrict table,
                         __global const unsigned* restrict azimuth, __global const unsigned* restrict range,
                         __global const unsigned* restrict stored, __global float2* restrict out) {
-  double terms[5 * PADDED_ROWS * PADDED_COLUMNS];
+  double terms[5 * PADDED_ROWS * PADDED_COLUMNS] __attribute__((aligned(16)));
   Value held[HELD_ROWS * HELD_COLUMNS / (TAPS * TAPS)][TAPS * TAPS] ST_BANKS(64, 8);
   bool is_done[BLOCK_ROWS * BLOCK_COLUMNS];
   ST_PIPELINE for (int n = 0; n < 5 * PADDED_ROWS * PADDED_COLUMNS; ++n) terms[n] = table[n];
@@ -34,7 +34,7 @@ ST_TASK sar_resample_v1(Frame f, Area tile, Area part, Area window, __global con
         const Pixel pixel = pixel_at(f.secondary_type, stored, y * window.nx + x);
         Value value = {pixel.re, pixel.im};
         if (f.has_carrier != 0)
-          value = product(value, turned((real)deramping_at(&f, terms, window.y + y, window.x + x)));
+          value = product(value, turned((real)deramping(carrier_at(&f, terms, window.y + y, window.x + x))));
         held[word_of(row, column)][bank_of(row, column)] = value;
       }
 

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <startile/runtime/detail/cl_program.hpp>
 #include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/opencl.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::detail::opencl {
@@ -91,6 +93,21 @@ std::shared_ptr<Kernel> kernel_of(Program& program, const std::string& name) {
   return {made, clReleaseKernel};
 }
 
+static thread_local Launch last_launch;
+
+Launch take_last_launch() { return std::exchange(last_launch, {}); }
+
+double Launch::end() const {
+  std::array<cl_ulong, 2> nanoseconds{};
+  const auto ask = [&](cl_profiling_info what, cl_ulong& answer) {
+    return clGetEventProfilingInfo(static_cast<cl_event>(event.get()), what, sizeof answer, &answer, nullptr) ==
+           CL_SUCCESS;
+  };
+  const bool is_known = event && ask(CL_PROFILING_COMMAND_QUEUED, nanoseconds[0]) &&
+                        ask(CL_PROFILING_COMMAND_END, nanoseconds[1]) && nanoseconds[1] > nanoseconds[0];
+  return is_known ? queued_at + 1e-9 * static_cast<double>(nanoseconds[1] - nanoseconds[0]) : HUGE_VAL;
+}
+
 void start(Kernel& kernel, int device, const ClRange& range, const std::vector<ClArgument>& arguments) {
   for (cl_uint i = 0; i < arguments.size(); ++i) {
     check(clSetKernelArg(&kernel, i, arguments[i].bytes, arguments[i].value), "set a kernel's argument");
@@ -103,9 +120,12 @@ void start(Kernel& kernel, int device, const ClRange& range, const std::vector<C
   }
   cl_command_queue queue = nullptr;
   starpu_opencl_get_queue(device, &queue);
+  cl_event event = nullptr;
+  const double queued_at = now();
   check(clEnqueueNDRangeKernel(queue, &kernel, global[1] > 1 ? 2 : 1, nullptr, global.data(), local.data(), 0, nullptr,
-                               nullptr),
+                               &event),
         "start a kernel");
+  last_launch = {{event, clReleaseEvent}, queued_at};
   check(clFlush(queue), "start a kernel");
 }
 

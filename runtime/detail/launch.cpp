@@ -36,6 +36,7 @@ void execute(void** buffers, void* argument, MakeWorker make_worker) noexcept {
     const double setup_before = slot.cache.setup_seconds;
     task.run(make_worker(slot), views.data());
     task.setup_seconds = slot.cache.setup_seconds - setup_before;
+    task.last_launch = opencl::take_last_launch();
     if (slot.stream != nullptr) gpu::check_launch();
   } catch (...) {
     graph.fail(std::current_exception());
@@ -52,7 +53,7 @@ void raise_to(std::atomic<double>& value, double least) {
 void stamp(void* argument) {
   Task& task = *static_cast<Task*>(argument);
   WorkerSlot& slot = task.tally->graph->engine->workers[task.worker];
-  task.end = now();
+  task.end = std::min(now(), std::max(std::exchange(task.last_launch, {}).end(), slot.last_end + 1e-6));
   // An accelerator's kernel is launched early, and starts when the one before it ends.
   const double launched = task.start;
   task.start = std::max(task.start, std::exchange(slot.last_end, task.end));

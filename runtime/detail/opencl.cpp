@@ -10,6 +10,7 @@ namespace startile {
 using namespace detail::opencl;
 
 void* OpenCl::queue() const {
+  detail::opencl::take_last_launch();  // The library's kernels come after it.
   cl_command_queue own = nullptr;
   starpu_opencl_get_queue(device_, &own);
   return own;

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <startile/runtime/cost.hpp>
+#include <startile/runtime/detail/opencl.hpp>
 #include <startile/runtime/worker.hpp>
 #include <vector>
 
@@ -53,6 +54,7 @@ struct Task {
   bool is_message = false;
   double start = 0;
   double end = 0;
+  opencl::Launch last_launch;
   double setup_seconds = 0;
   double path_seconds = 0;  ///< The longest chain of tasks that ends with this one.
   std::vector<Index> predecessors;

@@ -243,7 +243,7 @@ def test_bad_parameters_are_refused(startile):
         ('{"doppler": {"coeffs": []}}', ["doppler", "empty"]),
         ('{"range_offset": {"coeffs": [[1, 2], [3]]}}', ["range_offset", "ragged"]),
         ('{"doppler": {"coeffs": [1, 2]}}', "list of rows"),
-        ('{"range_carrier": {"range_norm": 0}}', "range_norm"),
+        ('{"range_carrier": {"coeffs": [[1]], "range_norm": 0}}', "range_norm"),
         ('{"lines": 2.5}', "lines"),
         ('{"lines": 2, "lines": 3}', "twice"),
         ('{"secondary": {"wavelength": "C"}}', "wavelength"),
