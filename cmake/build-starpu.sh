@@ -51,6 +51,8 @@ sed -i 's/if (props\[devid\]\.computeMode == \(cuda\|hip\)ComputeModeExclusive)/
 sed -i 's/^#ifdef STARPU_USE_CUDA/#if 0/' src/drivers/cuda/starpu_cublas.c src/drivers/cuda/starpu_cublas_v2.c
 sed -i 's/cures = cudaGetDeviceCount(&cnt);/const char *seen = getenv("CUDA_VISIBLE_DEVICES"); cures = seen \&\& !*seen ? cudaErrorNoDevice : cudaGetDeviceCount(\&cnt);/' \
   src/drivers/cuda/driver_cuda.c
+# With this, an OpenCL device says when each kernel ended, which its worker may be too busy to notice.
+sed -i 's/^\(\squeues\[devid\] = clCreateCommandQueue(.*\), 0, &err/\1, CL_QUEUE_PROFILING_ENABLE, \&err/' src/drivers/opencl/driver_opencl.c
 # A program that is moved away from this prefix would warn of a missing folder that it never uses.
 sed -i '/_perf_model_add_dir(STARPU_SAMPLING_DIR/d' src/core/perfmodel/perfmodel.c
 
