@@ -23,9 +23,9 @@ startile_embed(startile_codelets startile::radio::detail fpga_source
   prelude/opencl.cl prelude/pipeline.cl radio/types.math.h radio/taps.math.h radio/on_chip.cl)
 startile_embed(startile_codelets startile::radio::detail fpga_gridding_source radio/gridding_fpga.cl)
 startile_embed(startile_codelets startile::radio::detail fpga_projection_source radio/projection_fpga.cl)
-set(sar_maths sar/types.math.h sar/pixels.math.h sar/resample.math.h)
+set(sar_maths sar/types.math.h sar/scalars.math.h sar/pixels.math.h sar/resample.math.h)
 startile_embed(startile_codelets startile::sar::detail opencl_source
-  prelude/team.cl sar/loops.math.h sar/pairs.math.h sar/teams.math.h ${sar_maths} sar/resample.kernels.h)
+  prelude/team.cl sar/loops.math.h sar/teams.math.h ${sar_maths} sar/resample.kernels.h)
 startile_embed(startile_codelets startile::sar::detail fpga_source
   sar/fpga_prelude.cl prelude/pipeline.cl ${sar_maths} sar/resample_fpga.cl)
 

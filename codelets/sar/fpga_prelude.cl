@@ -11,11 +11,3 @@
 #define ST_EACH_TERM ST_UNROLL
 #define float_of as_float
 #define bits_of as_int
-
-typedef float real;
-typedef double wide;
-
-ST_FN wide rounded_down(wide a) { return floor(a); }
-ST_FN wide nearest(wide a) { return rint(a); }
-ST_FN wide if_less(wide a, wide b, wide x, wide y) { return a < b ? x : y; }
-ST_FN wide looked_up(ST_GLOBAL const double* table, wide at) { return table[(int)at]; }

@@ -7,7 +7,7 @@ using namespace gpu;
 
 struct DeviceCode {
 // clang-format off
-#include <startile/codelets/sar/pairs.math.h>
+#include <startile/codelets/sar/scalars.math.h>
 #include <startile/codelets/sar/loops.math.h>
 #include <startile/codelets/sar/pixels.math.h>
 #include <startile/codelets/sar/resample.math.h>

@@ -37,80 +37,51 @@ ST_KERNEL sar_deramp(Frame f, Area window, ST_GLOBAL const double* ST_RESTRICT t
     ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) pixels[n] =
         load_pixel(f.secondary_type, stored, min(y + n, window.ny - 1) * window.nx + x);
   }
-  wide lines[DERAMPED_ROWS / 2];
-  wide carriers[2][DERAMPED_ROWS / 2];
-  ST_UNROLL for (int n = 0; n < DERAMPED_ROWS / 2; ++n) lines[n] = wide_of(2 * n, 2 * n + 1) + (double)(window.y + y);
-  polynomial_down(f.azimuth_carrier, table, DERAMPED_ROWS / 2, lines, (double)(window.x + x), carriers[0]);
-  polynomial_down(f.range_carrier, table, DERAMPED_ROWS / 2, lines, (double)(window.x + x), carriers[1]);
+  wide lines[DERAMPED_ROWS];
+  wide carriers[2][DERAMPED_ROWS];
+  ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) lines[n] = (wide)(window.y + y) + n;
+  polynomial_down(f.azimuth_carrier, table, DERAMPED_ROWS, lines, window.x + x, carriers[0]);
+  polynomial_down(f.range_carrier, table, DERAMPED_ROWS, lines, window.x + x, carriers[1]);
   ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) {
     Value value = {pixels[n].re, pixels[n].im};
-    const real angle = (real)lane_of(deramping(carriers[0][n / 2] + carriers[1][n / 2]), n % 2);
-    if (f.has_carrier != 0) value = product(value, turned(angle));
+    if (f.has_carrier != 0) value = product(value, turned((real)deramping(carriers[0][n] + carriers[1][n])));
     if (y + n < window.ny) deramped[(y + n) * window.nx + x] = pair_of(value.re, value.im);
   }
 }
 
-// The offsets of two pixels, as they are stored. They are fetched long before they are used.
+// An offset as it is stored. Fetching takes no branch, so that the loads of both rasters are in flight together.
 typedef struct {
-  unsigned words[2][2];
-} StoredOffsets;
+  unsigned words[2];
+} StoredOffset;
 
-ST_FN StoredOffsets fetch_offsets(int type, ST_GLOBAL const unsigned* raster, int first, int second) {
-  StoredOffsets stored = {{{0, 0}, {0, 0}}};
-  ST_UNROLL for (int n = 0; n < 2; ++n) {
-    const int at = n == 0 ? first : second;
-    if (type == FLOAT32) stored.words[n][0] = raster[at];
-    if (type == FLOAT64) {
-      const uint2 both = ((ST_GLOBAL const uint2*)raster)[at];
-      stored.words[n][0] = both.x;
-      stored.words[n][1] = both.y;
-    }
-  }
+ST_FN StoredOffset fetch_offset(int type, ST_GLOBAL const unsigned* raster, int at) {
+  const StoredOffset stored = {
+      {type == ABSENT ? 0 : raster[type == FLOAT64 ? 2 * at : at], type == FLOAT64 ? raster[2 * at + 1] : 0}};
   return stored;
 }
 
-ST_FN double offset_of(int type, const unsigned* words) {
-  return type == FLOAT64 ? double_of((long)((unsigned long)words[1] << 32 | words[0]))
-                         : (double)float_of((int)words[0]);
+ST_FN double offset_of(int type, StoredOffset stored) {
+  return type == FLOAT64 ? double_of((long)((unsigned long)stored.words[1] << 32 | stored.words[0]))
+                         : (double)float_of((int)stored.words[0]);
 }
 
-ST_FN void load_line(ST_GLOBAL const float2* from, Value* line) {
-  ST_UNROLL for (int t = 0; t < TAPS; ++t) {
-    const float2 tap = from[t];
-    line[t].re = tap.x;
-    line[t].im = tap.y;
-  }
-}
-
-// Two pixels, of which at least one is computed. The taps of the second are nearly always one row under those of the
-// first, and then both use the same loads.
-ST_FN void interpolate(Taps taps, const bool* is_computed, Area window, ST_GLOBAL const float2* deramped, Value* sums) {
-  int first[2];
-  real across[2][TAPS];
-  real down[2][TAPS];
-  Value doppler[2];
-  ST_UNROLL for (int n = 0; n < 2; ++n) {
-    first[n] = is_computed[n]
-                   ? ((int)lane_of(taps.row, n) - window.y) * window.nx + (int)lane_of(taps.column, n) - window.x
-                   : 0;
-    sinc_weights((real)lane_of(taps.across, n), across[n]);
-    sinc_weights((real)lane_of(taps.down, n), down[n]);
-    doppler[n] = turned((real)lane_of(taps.doppler, n));
-  }
-  const bool is_under = first[1] == first[0] + window.nx;
-  Value line[TAPS];
-  ST_UNROLL for (int row = 0; row <= TAPS; ++row) {
-    load_line(deramped + (first[0] + (row < TAPS || is_under ? row : 0) * window.nx), line);
-    if (row < TAPS) sums[0] = add_row(sums[0], row, line, across[0], down[0], doppler[0]);
-    if (row > 0) sums[1] = add_row(sums[1], row - 1, line, across[1], down[1], doppler[1]);
-  }
-  if (!is_under && is_computed[1]) {
-    ST_UNROLL for (int row = 0; row < TAPS; ++row) {
-      load_line(deramped + (first[1] + row * window.nx), line);
-      sums[1] = add_row(sums[1], row, line, across[1], down[1], doppler[1]);
+ST_FN Value interpolated(Taps taps, ST_GLOBAL const float2* first, int stride) {
+  real across[TAPS];
+  real down[TAPS];
+  sinc_weights((real)taps.across, across);
+  sinc_weights((real)taps.down, down);
+  const Value doppler = turned((real)taps.doppler);
+  Value sum = {0, 0};
+  ST_UNROLL for (int row = 0; row < TAPS; ++row, first += stride) {
+    Value line[TAPS];
+    ST_UNROLL for (int t = 0; t < TAPS; ++t) {
+      const float2 tap = first[t];
+      line[t].re = tap.x;
+      line[t].im = tap.y;
     }
+    sum = add_row(sum, row, line, across, down, doppler);
   }
-  ST_UNROLL for (int n = 0; n < 2; ++n) sums[n] = product(sums[n], turned((real)lane_of(taps.phase, n)));
+  return product(sum, turned((real)taps.phase));
 }
 
 // Computes `part` of `tile`. Both are in the output's coordinates.
@@ -121,29 +92,24 @@ ST_KERNEL sar_resample(Frame f, Area tile, Area part, Area window, ST_GLOBAL con
   int y;
   place_thread(part.nx, RESAMPLED_ROWS, &x, &y);
   if (x >= part.nx || y >= part.ny) return;
-  const wide j = (double)(part.x + x);
+  const wide j = part.x + x;
   const int end = part.y + min(y + RESAMPLED_ROWS, part.ny);
   int at = (part.y + y - tile.y) * tile.nx + part.x + x - tile.x;
-  const int last = at + (end - 1 - part.y - y) * tile.nx;
-  StoredOffsets down = fetch_offsets(f.azimuth_type, azimuth, at, min(at + tile.nx, last));
-  StoredOffsets across = fetch_offsets(f.range_type, range, at, min(at + tile.nx, last));
-  ST_KEEP_LOOP for (int i = part.y + y; i < end; i += 2, at += 2 * tile.nx) {
-    const Position p =
-        position_of(&f, table, wide_of(0, 1) + (double)i, j,
-                    wide_of(offset_of(f.azimuth_type, down.words[0]), offset_of(f.azimuth_type, down.words[1])),
-                    wide_of(offset_of(f.range_type, across.words[0]), offset_of(f.range_type, across.words[1])));
-    const int next = min(at + 2 * tile.nx, last);
-    down = fetch_offsets(f.azimuth_type, azimuth, next, min(next + tile.nx, last));
-    across = fetch_offsets(f.range_type, range, next, min(next + tile.nx, last));
-    const bool is_computed[2] = {lane_of(p.computed, 0) > 0, i + 1 < end && lane_of(p.computed, 1) > 0};
-    Value values[2] = {{0, 0}, {0, 0}};
-    if (is_computed[0] || is_computed[1])
-      interpolate(taps_at(&f, table, table, p.y, p.x, j), is_computed, window, deramped, values);
-    ST_UNROLL for (int n = 0; n < 2; ++n) {
-      if (i + n < end)
-        out[at + n * tile.nx] = pair_of(stored_part(values[n].re, is_computed[n], f.fill_bits),
-                                        stored_part(values[n].im, is_computed[n], f.fill_bits));
+  StoredOffset down = fetch_offset(f.azimuth_type, azimuth, at);
+  StoredOffset across = fetch_offset(f.range_type, range, at);
+  ST_KEEP_LOOP for (int i = part.y + y; i < end; ++i, at += tile.nx) {
+    const Position p = position_of(&f, table, i, j, offset_of(f.azimuth_type, down), offset_of(f.range_type, across));
+    const int next = i + 1 < end ? at + tile.nx : at;
+    down = fetch_offset(f.azimuth_type, azimuth, next);
+    across = fetch_offset(f.range_type, range, next);
+    Value value = {0, 0};
+    if (p.computed > 0) {
+      const Taps taps = taps_at(&f, table, table, p.y, p.x, j);
+      value = interpolated(taps, deramped + (((int)taps.row - window.y) * window.nx + (int)taps.column - window.x),
+                           window.nx);
     }
+    out[at] =
+        pair_of(stored_part(value.re, p.computed > 0, f.fill_bits), stored_part(value.im, p.computed > 0, f.fill_bits));
   }
 }
 

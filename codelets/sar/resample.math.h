@@ -9,22 +9,24 @@ typedef struct __attribute__((aligned(16))) {
   double of[4];
 } Four;
 
-// At `count` places down a column, which share the sums along each row of coefficients.
+enum { DOWN_AT_ONCE = 4 };
+
+// At up to DOWN_AT_ONCE places of a column, which share the sums along each row of coefficients.
 ST_FN void polynomial_down(Surface p, ST_TERMS const double* terms, int count, const wide* y, wide x, wide* sums) {
   ST_UNROLL for (int n = 0; n < count; ++n) sums[n] = p.rows == 0 ? p.level : 0.0;
   if (p.rows == 0) return;
   const wide v = on_axis(p.across, x);
-  ST_TERMS const double* row = terms + (p.first + ST_ROWS(p) * p.stride);
-  ST_EACH_TERM for (int m = ST_ROWS(p); m > 0; --m) {
-    row -= p.stride;
-    ST_TERMS const Four* four = (ST_TERMS const Four*)(row + ST_COLUMNS(p)) - 1;
-    Four c = *four;
-    wide across = ((v * c.of[3] + c.of[2]) * v + c.of[1]) * v + c.of[0];
-    ST_EACH_TERM for (int n = ST_COLUMNS(p); n > 4; n -= 4) {
-      c = *--four;
-      across = (((across * v + c.of[3]) * v + c.of[2]) * v + c.of[1]) * v + c.of[0];
+  ST_EACH_TERM for (int column = ST_COLUMNS(p) - 4; column >= 0; column -= 4) {
+    wide part[DOWN_AT_ONCE];
+    ST_UNROLL for (int n = 0; n < count; ++n) part[n] = 0.0;
+    int at = p.first + column + ST_ROWS(p) * p.stride;
+    ST_EACH_TERM for (int m = ST_ROWS(p); m > 0; --m) {
+      at -= p.stride;
+      const Four c = *(ST_TERMS const Four*)(terms + at);
+      const wide across = ((v * c.of[3] + c.of[2]) * v + c.of[1]) * v + c.of[0];
+      ST_UNROLL for (int n = 0; n < count; ++n) part[n] = part[n] * on_axis(p.down, y[n]) + across;
     }
-    ST_UNROLL for (int n = 0; n < count; ++n) sums[n] = sums[n] * on_axis(p.down, y[n]) + across;
+    ST_UNROLL for (int n = 0; n < count; ++n) sums[n] = sums[n] * ((v * v) * (v * v)) + part[n];
   }
 }
 
@@ -35,7 +37,7 @@ ST_FN wide polynomial(Surface p, ST_TERMS const double* terms, wide y, wide x) {
 }
 
 ST_FN wide clamped(wide value, double low, double high) {
-  return if_less(value, low, low, if_less(value, high, value, high));  // NaN gives `high`.
+  return if_less(value, low, low, if_less(value, high, value, high));
 }
 
 // It holds the edge values outside the grid, whose last row and column are stored twice.
@@ -123,12 +125,17 @@ ST_FN Value product(Value a, Value b) {
 
 // exp(2 pi i t) for |t| <= 1/2, from fits to the sine and cosine of half the angle that are good to 6e-8.
 ST_FN Value turned(real t) {
+#ifdef __CUDA_ARCH__
+  // In this range the hardware's are good to 5e-7.
+  return {__cosf(6.28318531F * t), __sinf(6.28318531F * t)};
+#else
   const real t2 = t * t;
   const real s = t * ((((t2 * 0.0772183836F - 0.598044217F) * t2 + 2.55003119F) * t2 - 5.16770697F) * t2 + 3.1415925F);
   const real c =
       ((((t2 * -0.0244173054F + 0.234951735F) * t2 - 1.33521557F) * t2 + 4.05870962F) * t2 - 4.93480206F) * t2 + 1.0F;
   const Value phasor = {c * c - s * s, (s + s) * c};
   return phasor;
+#endif
 }
 
 // The weights of taps t = -3..4 are g(q - t) / sum g, with g(d) = sinc(d) cos^2(pi d / 8). These polynomials in

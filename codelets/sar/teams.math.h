@@ -1,2 +1,3 @@
 // A team is 32 threads across. Each goes down a few pixels of a column, so most of its taps are already in the cache.
-enum { TEAM_ACROSS = 32, TEAM_DOWN = 4, RESAMPLED_ROWS = 4, DERAMPED_ROWS = 4 };
+enum { TEAM_ACROSS = 32, TEAM_DOWN = 4, RESAMPLED_ROWS = 4 };
+enum { DERAMPED_ROWS = 4 };  // At most DOWN_AT_ONCE.

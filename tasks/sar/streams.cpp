@@ -129,8 +129,8 @@ Bands::Bands(Graph& graph, const std::string& job, const Shape& shape, const Loo
                         .bytes_per_cell = std::llround(std::ceil(traffic.bytes * static_cast<double>(cell_.size()))),
                         .buffered = traffic.is_streamed,
                         .edge = tile > 0 ? 1 : 0};
-  // Each tile costs a GPU its launches and its overlap, and four are enough to hide most of the copies back.
-  request.least_for_accelerator = std::min<Index>(1 << 23, shape.size() / 4 / graph.ranks().size()) / cell_.size();
+  // Each tile costs a GPU its launches and its overlap, and six are enough to hide most of the copies back.
+  request.least_for_accelerator = std::min<Index>(1 << 23, shape.size() / 6 / graph.ranks().size()) / cell_.size();
   const double pixels_in_cell = static_cast<double>(shape.size()) / static_cast<double>(request.nx * request.ny);
   request.compute = traffic.compute[0].times(pixels_in_cell);
   for (const Load& load : traffic.io) request.io.push_back(load.times(pixels_in_cell));
