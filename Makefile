@@ -12,7 +12,7 @@ CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) $(C
 all:
 	@cmake/install-packages.sh build $(FLAVOUR)
 	$(CONFIGURE)
-	cmake --build $(BUILD) -j $(JOBS) --target startile
+	cmake --build $(BUILD) -j $(JOBS) --target startile startile_fields
 
 # They come before the configuring, which looks for Python.
 test-packages:
@@ -25,7 +25,7 @@ test: tests
 	ctest --test-dir $(BUILD) --output-on-failure
 
 demo: all
-	cmake --build $(BUILD) -j $(JOBS) --target startile_observe startile_two_passes
+	cmake --build $(BUILD) -j $(JOBS) --target startile_in_situ startile_observe startile_two_passes
 	@apps/examples/demo.sh $(BUILD)/startile demo
 
 lint: all

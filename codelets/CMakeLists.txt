@@ -3,13 +3,15 @@ set(vectorised lens/evaluate_cpu.cpp radio/cleaning_cpu.cpp radio/gridding_cpu.c
 add_library(startile_codelets STATIC ${vectorised}
   fft/fftw.cpp fft/vkfft_opencl.cpp lens/table.cpp lens/evaluate_fpga.cpp lens/evaluate_opencl.cpp radio/fpga.cpp
   radio/gridding.cpp radio/opencl.cpp radio/projection_table.cpp radio/spreading.cpp sar/fpga.cpp sar/opencl.cpp
-  sar/pieces.cpp)
+  sar/pieces.cpp fields/bricks.cpp fields/fpga.cpp fields/merge.cpp fields/opencl.cpp fields/recipe.cpp
+  fields/reduce_cpu.cpp)
 if(flavour STREQUAL hip AND NOT STARTILE_HIP_ON_CUDA)
   target_sources(startile_codelets PRIVATE fft/vkfft_hip.cpp)
 else()
   startile_gpu_sources(startile_codelets fft/cufft.cu)
 endif()
 startile_gpu_sources(startile_codelets lens/evaluate_gpu.cu mark/mark_gpu.cu radio/gpu.cu sar/gpu.cu)
+startile_gpu_sources(startile_codelets EXACT fields/gpu.cu)
 set(lens_maths lens/names.math.h lens/halo.math.h lens/profiles.math.h)
 startile_embed(startile_codelets startile::lens::detail opencl_source
   prelude/opencl.cl ${lens_maths} lens/thread_sum.math.h lens/evaluate.cl)
@@ -28,10 +30,17 @@ startile_embed(startile_codelets startile::sar::detail opencl_source
   prelude/team.cl sar/loops.math.h sar/teams.math.h ${sar_maths} sar/resample.kernels.h)
 startile_embed(startile_codelets startile::sar::detail fpga_source
   sar/fpga_prelude.cl prelude/pipeline.cl ${sar_maths} sar/resample_fpga.cl)
+set(fields_maths fields/types.math.h fields/scalars.math.h fields/cells.math.h fields/exact.math.h fields/operands.math.h)
+startile_embed(startile_codelets startile::fields::detail opencl_source
+  prelude/team.cl ${fields_maths} fields/patches.kernels.h fields/reduce.kernels.h fields/survey.kernels.h)
+startile_embed(startile_codelets startile::fields::detail fpga_source
+  fields/fpga_prelude.cl prelude/pipeline.cl ${fields_maths} fields/reduce_fpga.cl)
 
 # The maths is written with plain operators, and relies on the compiler to fuse them.
 set_source_files_properties(${vectorised} PROPERTIES
   COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
+# Reductions must give the same bits everywhere, so there each fused operation is written out.
+set_source_files_properties(fields/reduce_cpu.cpp fields/merge.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
 # VkFFT is one very large header that only writes text.
 set_source_files_properties(fft/vkfft_hip.cpp fft/vkfft_opencl.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # Only the instruction sets that --simd names are built.

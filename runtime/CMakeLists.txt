@@ -1,7 +1,7 @@
 add_library(startile_runtime STATIC
   graph.cpp machine.cpp output.cpp process.cpp progress.cpp ranks.cpp report.cpp session.cpp tiling.cpp
   detail/allotment.cpp detail/bound.cpp detail/cl_program.cpp detail/engine.cpp detail/environment.cpp
-  detail/fpga.cpp detail/gpu.cpp detail/graph_state.cpp
+  detail/fpga.cpp detail/gpu.cpp detail/graph_state.cpp detail/guest_gpu.cpp
   detail/host.cpp detail/host_pool.cpp detail/launch.cpp detail/ledger.cpp detail/model_store.cpp detail/models.cpp
   detail/opencl.cpp detail/refit.cpp detail/shared_library.cpp detail/tile_interface.cpp)
 file(GLOB shipped CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/perfmodels/*.json)

@@ -78,6 +78,17 @@ Ranks Ranks::launched() {
   return ranks;
 }
 
+Ranks Ranks::of_communicator(int handle) {
+  int started = 0;
+  MPI_Initialized(&started);
+  if (started == 0) throw InputError("a communicator is given, but MPI has not been started");
+  const MPI_Comm given = MPI_Comm_f2c(handle);
+  if (given == MPI_COMM_NULL || given == MPI_Comm{}) throw InputError("the communicator is null");
+  auto copy = std::make_shared<detail::Communicator>();
+  MPI_Comm_dup(given, &copy->handle);
+  return Ranks(copy);
+}
+
 bool Ranks::is_launched_first() {
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
     if (const auto rank = environment_number(name)) return *rank == 0;
@@ -141,6 +152,20 @@ void Ranks::barrier() const {
 void Ranks::abort(int exit_code) const {
   if (size_ > 1) MPI_Abort(communicator_->handle, exit_code);
   _exit(exit_code);
+}
+
+void Ranks::reduce_bytes(std::span<std::byte> values, void* others, const std::function<void()>& merge) const {
+  if (size_ == 1) return;
+  const auto bytes = static_cast<int>(values.size());
+  for (int step = 1; step < size_ && rank_ % step == 0; step *= 2) {
+    if (rank_ % (2 * step) != 0) {
+      MPI_Send(values.data(), bytes, MPI_BYTE, rank_ - step, 0, communicator_->handle);
+    } else if (rank_ + step < size_) {
+      MPI_Recv(others, bytes, MPI_BYTE, rank_ + step, 0, communicator_->handle, MPI_STATUS_IGNORE);
+      merge();
+    }
+  }
+  MPI_Bcast(values.data(), bytes, MPI_BYTE, 0, communicator_->handle);
 }
 
 void Ranks::broadcast_bytes(std::string& bytes) const {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <startile/runtime/detail/wire.hpp>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ class Ranks {
   /// All that `mpirun` or `srun` started, or this process alone. MPI starts here, unless the caller has started it
   /// (with MPI_THREAD_MULTIPLE), and then ends with the last copy.
   static Ranks launched();
+  /// Those of the caller's communicator, which is duplicated, by its Fortran handle. mpi.hpp takes C's.
+  static Ranks of_communicator(int handle);
   /// Whether this process would be rank 0. It does not start MPI.
   static bool is_launched_first();
 
@@ -63,6 +66,13 @@ class Ranks {
     return from_root([&] { return std::move(values); });
   }
 
+  /// Leaves all ranks' `values` merged in each, and allocates nothing. `merge()` folds `others`, which is as large,
+  /// into `values`.
+  template <class T, class Merge>
+  void all_reduce(std::span<T> values, std::span<T> others, Merge merge) const {
+    reduce_bytes(std::as_writable_bytes(values), others.data(), std::ref(merge));
+  }
+
   /// Waits for all, without keeping a core busy.
   void barrier() const;
 
@@ -73,6 +83,7 @@ class Ranks {
 
  private:
   explicit Ranks(std::shared_ptr<detail::Communicator> communicator);
+  void reduce_bytes(std::span<std::byte> values, void* others, const std::function<void()>& merge) const;
   void broadcast_bytes(std::string& bytes) const;
   [[nodiscard]] std::vector<std::string> gather_bytes(const std::string& bytes) const;
 

@@ -76,6 +76,8 @@ struct Cpu : Worker {
 /// A CUDA or HIP worker. Launch on `stream` and return without waiting.
 struct Gpu : Worker {
   Gpu(detail::WorkerCache& cache, void* own_stream) : Worker(cache), stream(own_stream) {}
+  /// The device's multiprocessors.
+  [[nodiscard]] int units() const;
   void* stream;
 };
 
@@ -105,6 +107,8 @@ class OpenCl : public Worker {
   /// The worker's cl_command_queue, which also leads to its context and device, for a library that enqueues itself.
   /// Ask for it each time, since that tells the runtime of kernels that it cannot time.
   [[nodiscard]] void* queue() const;
+  /// The device's compute units.
+  [[nodiscard]] int units() const;
 
  private:
   void enqueue(const ClProgram& program, const char* kernel, const ClRange& range,

@@ -3,5 +3,8 @@ add_library(startile_tasks STATIC
   radio/accuracy.cpp radio/arrays.cpp radio/beam.cpp radio/cleaning.cpp radio/directory.cpp radio/feed.cpp radio/job.cpp
   radio/memory.cpp radio/minor_cycle.cpp radio/observation.cpp radio/plan.cpp radio/projection.cpp radio/stacker.cpp
   radio/stokes.cpp radio/sweep.cpp radio/weighting.cpp
-  sar/frame.cpp sar/interferogram.cpp sar/resample.cpp sar/streams.cpp)
+  sar/frame.cpp sar/interferogram.cpp sar/resample.cpp sar/streams.cpp
+  fields/blocks.cpp fields/edges.cpp fields/feeding.cpp fields/finish.cpp fields/formulas.cpp fields/in_memory.cpp
+  fields/passes.cpp fields/reducer.cpp fields/rounding.cpp fields/snapshots.cpp fields/tree.cpp)
+set_source_files_properties(fields/edges.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 target_link_libraries(startile_tasks PUBLIC startile_codelets)

@@ -1,12 +1,12 @@
 find_package(GTest REQUIRED)
 
 add_executable(startile_tests
-  support/main.cpp reference/clean.cpp reference/lens.cpp reference/projection.cpp reference/radio.cpp
+  support/main.cpp reference/clean.cpp reference/fields.cpp reference/lens.cpp reference/projection.cpp reference/radio.cpp
   runtime/fault_test.cpp runtime/graph_test.cpp runtime/models_test.cpp runtime/planning_test.cpp
   tasks/clean_test.cpp tasks/lens_test.cpp tasks/projection_test.cpp tasks/radio_test.cpp tasks/sar_test.cpp
-  ../apps/bench/plain_resample.cpp)
+  tasks/fields_test.cpp tasks/in_situ_test.cpp ../apps/bench/plain_resample.cpp)
 startile_gpu_sources(startile_tests runtime/fault_gpu.cu)
-target_compile_options(startile_tests PRIVATE -O1)
+target_compile_options(startile_tests PRIVATE -O1 -ffp-contract=off)
 target_link_libraries(startile_tests PRIVATE startile_formats GTest::gtest)
 set_source_files_properties(support/main.cpp PROPERTIES
   COMPILE_DEFINITIONS STARTILE_DEFAULT_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
@@ -37,6 +37,16 @@ startile_test(fpga ${on_devices} --devices fpga:0)
 startile_test(two-ranks ${MPIEXEC_EXECUTABLE} -n 2 ${on_devices})
 startile_test(three-ranks-mixed ${MPIEXEC_EXECUTABLE}
   -n 1 ${on_devices} : -n 1 ${on_devices} --devices opencl : -n 1 ${on_devices} --devices cpu,opencl --threads 2)
+
+include(CheckLanguage)
+check_language(Fortran)
+if(CMAKE_Fortran_COMPILER)
+  enable_language(Fortran)
+  add_executable(startile_fortran_test ../apps/c/startile_fields.f90 apps/in_situ.f90)
+  set_target_properties(startile_fortran_test PROPERTIES COMPILE_OPTIONS "")
+  target_link_libraries(startile_fortran_test PRIVATE startile_fields)
+  startile_test(fortran startile_fortran_test)
+endif()
 
 # Debian's Python, which has the packages that `make test` installs, unless the caller names another.
 find_program(STARTILE_PYTHON python3 HINTS /usr/bin)

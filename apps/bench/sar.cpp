@@ -4,6 +4,7 @@
 #include <numbers>
 #include <numeric>
 #include <startile/apps/bench/plain_resample.hpp>
+#include <startile/apps/bench/splitmix.hpp>
 #include <startile/apps/bench/workloads.hpp>
 
 namespace startile::bench {
@@ -26,10 +27,7 @@ struct Scene {
 };
 
 Complex noise(std::uint64_t at) {
-  std::uint64_t h = at + 0x9e3779b97f4a7c15;  // SplitMix64.
-  h = (h ^ h >> 30) * 0xbf58476d1ce4e5b9;
-  h = (h ^ h >> 27) * 0x94d049bb133111eb;
-  h ^= h >> 31;
+  const std::uint64_t h = splitmix(at);
   return {static_cast<float>(h >> 40) * 0x1p-23F - 1, static_cast<float>(h >> 8 & 0xffffff) * 0x1p-23F - 1};
 }
 

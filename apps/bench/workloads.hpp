@@ -13,6 +13,8 @@ struct Trial {
   std::function<void(Graph&)> submit;
   /// The worst error in a sample of this rank's results, against the plain formula.
   std::function<double()> error;
+  /// In place of `submit`, for a workload that times itself.
+  std::function<Run(Graph&)> run = {};
 };
 
 struct Workload {
@@ -22,11 +24,13 @@ struct Workload {
   double tolerance = 0;
   /// `scale` is 1, or less for a smaller job of the same kind. `tile` is 0 for the default.
   std::function<Trial(Session&, double scale, Index tile)> prepare;
+  std::optional<Kind> needs = {};  ///< On every rank.
 };
 
 std::vector<Workload> lens_workloads();
 std::vector<Workload> radio_workloads();
 std::vector<Workload> sar_workloads();
+std::vector<Workload> fields_workloads();
 Workload empty_tasks();
 
 }  // namespace startile::bench

@@ -23,6 +23,7 @@ std::vector<Workload> all_workloads() {
   std::vector<Workload> all = bench::lens_workloads();
   for (Workload& workload : bench::radio_workloads()) all.push_back(std::move(workload));
   for (Workload& workload : bench::sar_workloads()) all.push_back(std::move(workload));
+  for (Workload& workload : bench::fields_workloads()) all.push_back(std::move(workload));
   all.push_back(bench::empty_tasks());
   return all;
 }
@@ -55,8 +56,8 @@ Result measure(Invocation& invocation, Session& session, const Workload& workloa
   Result result;
   const auto run_once = [&](const bench::Trial& trial) {
     Graph& graph = invocation.new_graph();
-    trial.submit(graph);
-    result.last = graph.finish();
+    if (!trial.run) trial.submit(graph);
+    result.last = trial.run ? trial.run(graph) : graph.finish();
     for (const double error : session.ranks().all_gather(trial.error())) result.error = std::max(result.error, error);
     return result.last.seconds;
   };
@@ -112,6 +113,15 @@ void run(Invocation& invocation) {
   const bool as_json = invocation.arguments().has("--json");
   invocation.open_outputs({});
   Session& session = invocation.start({}, Invocation::half_of_the_host);
+  invocation.ranks().together([&] {
+    const std::vector<Rank> ranks = session.machine().ranks;
+    std::erase_if(plan.workloads, [&](const Workload& workload) {
+      const auto lacks = [&](const Rank& rank) { return rank.groups.back().kind != workload.needs; };
+      if (!workload.needs || std::ranges::none_of(ranks, lacks)) return false;
+      if (!invocation.arguments().has("NAME...")) return true;
+      throw InputError(fmt::format("{} needs `--devices {}`", workload.name, kind_name(*workload.needs)));
+    });
+  });
 
   if (!as_json)
     invocation.print(fmt::format("{:<20} {:>11} {:>11} {:>10} {:<8} {:>8}\n", "workload", "compute, s", "kernels, s",
@@ -141,7 +151,8 @@ void run(Invocation& invocation) {
 
 Command bench_command() {
   const std::vector<Option> own{
-      {"NAME...", "", "Workloads (default: all). The report and the trace are of the last run"},
+      {"NAME...", "",
+       "Workloads (default: all that these devices can run). The report and the trace are of the last run"},
       {"--list", "", "Lists them"},
       json_option(),
       {"--repeat", "K", "Timed runs of each (default: up to 21, as time allows)"},

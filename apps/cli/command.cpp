@@ -23,7 +23,9 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
   CLI::Option* declared = app.add_option(option.name.substr(0, option.name.find("...")))->description(option.help);
   declared->type_name(option.value)->required(option.required);
   if (is_list) return declared->expected(1, -1)->allow_extra_args();
-  return is_positional ? declared : declared->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  if (is_positional) return declared;
+  return declared->multi_option_policy(option.repeats ? CLI::MultiOptionPolicy::TakeAll
+                                                      : CLI::MultiOptionPolicy::TakeLast);
 }
 
 /// `--png [FILE.png]` takes the next word only if it has that ending, so that it cannot swallow an input's name.
@@ -69,37 +71,6 @@ int Arguments::choice(const std::string& name, const std::vector<std::string>& c
   if (at != choices.end()) return static_cast<int>(at - choices.begin());
   throw InputError(fmt::format("`{}` is {}, and must be one of: {}", name, formats::in_quotes(text(name)),
                                fmt::join(choices, ", ")));
-}
-
-Index parse_count(const std::string& flag, std::string_view text, Index least, Index most) {
-  const double value = formats::to_number(text).value_or(NAN);
-  if (!(value >= static_cast<double>(least) && value <= static_cast<double>(most)) || value != std::floor(value)) {
-    throw InputError(fmt::format("`{}` is {}, and must be a whole number from {} to {}", flag, formats::in_quotes(text),
-                                 least, most));
-  }
-  return static_cast<Index>(value);
-}
-
-std::vector<Span> parse_spans(const std::string& flag, const std::string& text, const std::string& form,
-                              const std::vector<Index>& sides) {
-  const auto refusal = [&] {
-    return InputError(fmt::format("`{}` is {}, and must be {}: a part of 0:{} that is not empty", flag,
-                                  formats::in_quotes(text), form, fmt::join(sides, ",0:")));
-  };
-  const formats::Words axes = formats::split_fields(text, ',');
-  if (axes.size() != sides.size()) throw refusal();
-  std::vector<Span> spans;
-  for (std::size_t n = 0; n < axes.size(); ++n) {
-    const formats::Words ends = formats::split_fields(axes[n], ':');
-    if (ends.size() != 2) throw refusal();
-    const auto side = static_cast<double>(sides[n]);
-    const double first = ends[0].empty() ? 0 : formats::to_number(ends[0]).value_or(NAN);
-    const double end = ends[1].empty() ? side : formats::to_number(ends[1]).value_or(NAN);
-    if (first != std::floor(first) || end != std::floor(end) || first < 0 || first >= end || end > side)
-      throw refusal();
-    spans.push_back({static_cast<Index>(first), static_cast<Index>(end - first)});
-  }
-  return spans;
 }
 
 Parsed parse(const std::vector<Command>& commands, std::vector<std::string> words) {
@@ -152,6 +123,11 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
     }
   }
   if (parsed.command == nullptr) throw InputError("a command is missing; " + see_help());
+  std::map<const CLI::Option*, std::size_t> taken;
+  for (const CLI::Option* given : apps.at(path)->parse_order()) {
+    if (given->get_lnames().empty()) continue;
+    parsed.arguments.in_order.emplace_back("--" + given->get_lnames()[0], given->results().at(taken[given]++));
+  }
   return parsed;
 }
 
@@ -175,14 +151,15 @@ std::vector<Option> worker_options() {
 
 std::vector<Option> computing_options() {
   return worker_options() +
-         std::vector<Option>{{"--tile", "N", "Equal tiles of this size (default: sized for each kind of worker)"},
-                             {"--sched", "NAME", "A StarPU policy (default: lws on CPUs alone, else dmdas)"},
-                             {"--memory", "MIB",
-                              "Bounds the data buffers of a rank (default 2048; for radio and bench, half the host's)"},
-                             {"--report", "FILE", "Writes times, workers and transfers as JSON"},
-                             {"--trace", "FILE", "Writes every task as a trace that Perfetto opens"},
-                             {"--quiet", "", "No progress bar or summary"},
-                             {"--log", "", "Prints a timed line for each phase, and the summary"}};
+         std::vector<Option>{
+             {"--tile", "N", "Equal tiles of this size (default: sized for each kind of worker)"},
+             {"--sched", "NAME", "A StarPU policy (default: lws on CPUs alone, else dmdas)"},
+             {"--memory", "MIB",
+              "Bounds the data buffers of a rank (default 2048; reduce 1024; radio and bench, half the host's)"},
+             {"--report", "FILE", "Writes times, workers and transfers as JSON"},
+             {"--trace", "FILE", "Writes every task as a trace that Perfetto opens"},
+             {"--quiet", "", "No progress bar or summary"},
+             {"--log", "", "Prints a timed line for each phase, and the summary"}};
 }
 
 }  // namespace startile::cli

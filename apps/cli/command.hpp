@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <startile/runtime/view.hpp>
+#include <startile/apps/formats/text.hpp>
 #include <string>
 #include <vector>
 
@@ -17,6 +17,7 @@ struct Option {
   std::string value;  ///< What the help calls its value; empty for a switch. In brackets, it is an optional file name.
   std::string help;
   bool required = false;
+  bool repeats = false;  ///< Otherwise only its last value counts.
 };
 
 struct Command {
@@ -30,6 +31,7 @@ struct Command {
 class Arguments {
  public:
   std::map<std::string, std::vector<std::string>> values;
+  std::vector<std::pair<std::string, std::string>> in_order;  ///< Every flag and its value, as they came.
 
   [[nodiscard]] bool has(const std::string& name) const { return values.contains(name); }
   [[nodiscard]] std::string text(const std::string& name, const std::string& absent = "") const;
@@ -47,17 +49,9 @@ struct Parsed {
 
 Parsed parse(const std::vector<Command>& commands, std::vector<std::string> words);
 
-/// `flag` names it in the refusal.
-Index parse_count(const std::string& flag, std::string_view text, Index least, Index most);
-
-struct Span {
-  Index first = 0;
-  Index count = 0;
-};
-
-/// A half-open range within each of `sides`, as in `2:11,:7,5:`. `form` shows that in the refusal.
-std::vector<Span> parse_spans(const std::string& flag, const std::string& text, const std::string& form,
-                              const std::vector<Index>& sides);
+using formats::parse_count;
+using formats::parse_spans;
+using formats::Span;
 
 std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
 Option json_option();
@@ -71,6 +65,7 @@ Command image_command();
 Command predict_command();
 Command resample_command();
 Command interferogram_command();
+Command reduce_command();
 Command devices_command();
 Command fpga_export_command();
 Command fpga_compile_command();

@@ -4,6 +4,7 @@
 #include <startile/apps/cli/fpga.hpp>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/binary.hpp>
+#include <startile/codelets/fields/reduce.hpp>
 #include <startile/codelets/lens/evaluate.hpp>
 #include <startile/codelets/radio/gridding.hpp>
 #include <startile/codelets/sar/resample.hpp>
@@ -17,6 +18,7 @@ std::vector<FpgaProgram> fpga_programs() {
   std::vector<FpgaProgram> programs = radio::detail::fpga_programs();
   for (const FpgaProgram& program : lens::detail::fpga_programs()) programs.push_back(program);
   programs.push_back(sar::detail::fpga_program());
+  programs.push_back(fields::detail::fpga_program());
   return programs;
 }
 

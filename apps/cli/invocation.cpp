@@ -19,11 +19,7 @@ namespace {
 void to_stderr(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
 /// A file's name may hold a line end.
-std::string one_line(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c < ' '; }, '?');
-  return "startile: " + text + '\n';
-}
+std::string one_line(const std::string& text) { return "startile: " + formats::on_one_line(text) + '\n'; }
 
 }  // namespace
 
@@ -63,6 +59,7 @@ void Invocation::run(const std::vector<Command>& commands) {
   for (const std::string& warning : warnings_) {
     if (ranks_.is_root()) to_stderr(one_line("warning: " + warning));
   }
+  if (exit_code_ != 0) fail(verdict_, exit_code_, true);
 }
 
 void Invocation::check_ranks_agree() const {
@@ -89,6 +86,11 @@ void Invocation::fail(const std::string& message, int exit_code, bool on_every_r
   if (!on_every_rank) ranks_.abort(exit_code);
   ranks_.barrier();  // A launcher kills the rest when the first rank exits.
   _exit(exit_code);
+}
+
+void Invocation::end_with(int exit_code, std::string verdict) {
+  exit_code_ = exit_code;
+  verdict_ = std::move(verdict);
 }
 
 Index Invocation::tile() const { return arguments_.count("--tile", 0, 1, Index{1} << 53); }

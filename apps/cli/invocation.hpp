@@ -22,6 +22,8 @@ class Invocation {
   void run(const std::vector<Command>& commands);
   /// Prints the one line, removes the temporary files, and ends every rank.
   [[noreturn]] void fail(const std::string& message, int exit_code, bool on_every_rank);
+  /// For a job that succeeded, and found what the user wants a script to notice. Every rank calls it.
+  void end_with(int exit_code, std::string verdict);
 
   [[nodiscard]] const Arguments& arguments() const { return arguments_; }
   [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
@@ -57,6 +59,8 @@ class Invocation {
   std::vector<std::string> words_;
   Arguments arguments_;
   std::vector<std::string> warnings_;
+  int exit_code_ = 0;
+  std::string verdict_;
   ProgressBar progress_{stderr};
   Ranks ranks_;
   std::optional<Outputs> outputs_;

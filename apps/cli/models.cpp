@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/runtime/detail/model_store.hpp>
+#include <startile/tasks/fields.hpp>
 #include <startile/tasks/lens.hpp>
 #include <startile/tasks/radio.hpp>
 #include <startile/tasks/sar.hpp>
@@ -25,6 +26,7 @@ void add_defaults(Models& models, const Machine& machine) {
   std::vector<Load> loads = lens::codelet_loads();
   for (const Load& load : radio::codelet_loads()) loads.push_back(load);
   for (const Load& load : sar::codelet_loads()) loads.push_back(load);
+  for (const Load& load : fields::codelet_loads()) loads.push_back(load);
   for (const Rank& rank : machine.ranks) {
     for (const WorkerGroup& group : rank.groups) {
       for (const Load& load : loads) {

@@ -19,4 +19,9 @@ show image "$out/galaxy.binMS" -o "$out/galaxy" --size 512 --scale 4asec --weigh
 "$(dirname "$startile")/startile_two_passes" "$out"
 show resample "$out/second.slc" -o "$out/coregistered.slc" --params "$out/resample.json" --reference "$out/first.slc" \
   --interferogram "$out/pair.int" --coherence "$out/pair.cor" --looks 4x4 --png "$out/fringes.png" --log
-printf '\nThe results are in %s. Open cluster.png, galaxy.png and fringes.png there to see them.\n' "$out"
+printf '\n$ startile_in_situ %s\n' "$out"
+"$(dirname "$startile")/startile_in_situ" "$out"
+show reduce "$out/phase-20.raw" "$out/phase-60.raw" --shape 64,64,64 --dtype f64 --where --log
+show reduce "$out"/phase-*.raw --shape 64,64,64 --dtype f64 --profile z --histogram 60 --range -1.2:1.2 --json \
+  -o "$out/phases.json" --plot "$out/phases.html"
+printf '\nThe results are in %s. Open cluster.png, galaxy.png, fringes.png and phases.html there to see them.\n' "$out"

@@ -18,7 +18,7 @@ std::string_view entry(std::string_view header, const std::string& key, char ope
 
 }  // namespace
 
-NpyHeader read_npy_header(const BinaryFile& file) {
+NpyHeader read_npy_header(const BinaryFile& file, bool takes_complex) {
   const Place place{file.name()};
   const bool is_first_version = file.value_at<char>(6, std::endian::little) == 1;
   const Index start = is_first_version ? 10 : 12;
@@ -29,16 +29,19 @@ NpyHeader read_npy_header(const BinaryFile& file) {
   std::string text = file.start(start + length).substr(start);
   std::replace(text.begin(), text.end(), '"', '\'');
 
-  if (split_words(entry(text, "fortran_order", ':', ",}", place)) != Words{"False"})
-    place.refuse("it is in Fortran order: save numpy.ascontiguousarray of it");
+  const Words order = split_words(entry(text, "fortran_order", ':', ",}", place));
+  if (order != Words{"False"} && order != Words{"True"}) place.refuse("its `fortran_order` is neither True nor False");
   const std::map<std::string_view, Element> elements{
       {"f4", Element::float32}, {"f8", Element::float64}, {"c8", Element::complex64}, {"c16", Element::complex128}};
   const std::string_view type = entry(text, "descr", '\'', "'", place);
   const auto element = type.empty() ? elements.end() : elements.find(type.substr(1));
-  if (element == elements.end())
-    place.refuse("its dtype is " + in_quotes(type) + ", and must be float32, float64, complex64 or complex128");
+  if (element == elements.end() || (is_complex(element->second) && !takes_complex)) {
+    place.refuse("its dtype is " + in_quotes(type) + ", and must be " +
+                 (takes_complex ? "float32, float64, complex64 or complex128" : "float32 or float64"));
+  }
 
-  NpyHeader header{{}, element->second, type[0] == '>' ? std::endian::big : std::endian::little, start + length};
+  NpyHeader header{
+      {}, element->second, type[0] == '>' ? std::endian::big : std::endian::little, start + length, order[0] == "True"};
   for (std::string_view side : split_fields(entry(text, "shape", '(', ")", place), ',')) {
     if (side.ends_with('L')) side.remove_suffix(1);
     if (!side.empty()) header.shape.push_back(place.count(side, "a side of its shape"));

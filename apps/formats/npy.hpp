@@ -9,13 +9,14 @@ namespace startile::formats {
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
 struct NpyHeader {
-  std::vector<Index> shape;  ///< In C order.
+  std::vector<Index> shape;
   Element element = Element::float32;
   std::endian order = std::endian::little;
   Index offset = 0;  ///< Of the values.
+  bool is_fortran_order = false;
 };
 
-/// Refuses Fortran order, and anything but floats and their complex pairs.
-NpyHeader read_npy_header(const BinaryFile& file);
+/// Refuses anything but floats and, if it `takes_complex`, their pairs.
+NpyHeader read_npy_header(const BinaryFile& file, bool takes_complex);
 
 }  // namespace startile::formats

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <iconv.h>
 
 #include <algorithm>
@@ -75,10 +75,47 @@ std::optional<double> to_number(std::string_view word) {
 
 std::string in_quotes(std::string_view word) {
   constexpr std::size_t longest = 40;
-  std::string text(word.substr(0, longest));
+  return fmt::format("'{}{}'", on_one_line(word.substr(0, longest)), word.size() > longest ? "..." : "");
+}
+
+std::string on_one_line(std::string_view text) {
+  std::string line(text);
   std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return fmt::format("'{}{}'", text, word.size() > longest ? "..." : "");
+      line.begin(), line.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return line;
+}
+
+std::string shortest(double value) { return std::isnan(value) ? "nan" : fmt::format("{}", value); }
+
+Index parse_count(const std::string& flag, std::string_view text, Index least, Index most) {
+  const double value = to_number(text).value_or(NAN);
+  if (!(value >= static_cast<double>(least) && value <= static_cast<double>(most)) || value != std::floor(value)) {
+    throw InputError(
+        fmt::format("`{}` is {}, and must be a whole number from {} to {}", flag, in_quotes(text), least, most));
+  }
+  return static_cast<Index>(value);
+}
+
+std::vector<Span> parse_spans(const std::string& flag, const std::string& text, const std::string& form,
+                              const std::vector<Index>& sides) {
+  const auto refusal = [&] {
+    return InputError(fmt::format("`{}` is {}, and must be {}: a part of 0:{} that is not empty", flag, in_quotes(text),
+                                  form, fmt::join(sides, ",0:")));
+  };
+  const Words axes = split_fields(text, ',');
+  if (axes.size() != sides.size()) throw refusal();
+  std::vector<Span> spans;
+  for (std::size_t n = 0; n < axes.size(); ++n) {
+    const Words ends = split_fields(axes[n], ':');
+    if (ends.size() != 2) throw refusal();
+    const auto side = static_cast<double>(sides[n]);
+    const double first = ends[0].empty() ? 0 : to_number(ends[0]).value_or(NAN);
+    const double end = ends[1].empty() ? side : to_number(ends[1]).value_or(NAN);
+    if (first != std::floor(first) || end != std::floor(end) || first < 0 || first >= end || end > side)
+      throw refusal();
+    spans.push_back({static_cast<Index>(first), static_cast<Index>(end - first)});
+  }
+  return spans;
 }
 
 std::string Place::says(std::string_view message) const {

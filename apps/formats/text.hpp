@@ -22,6 +22,23 @@ std::optional<double> to_number(std::string_view word);
 /// A word of the user's for a message: in quotes, short, and on one line.
 std::string in_quotes(std::string_view word);
 
+/// With `?` for each control character.
+std::string on_one_line(std::string_view text);
+/// The fewest digits that read back as the same double, or `nan`, `inf` or `-inf`.
+std::string shortest(double value);
+
+/// `flag` names it in the refusal.
+Index parse_count(const std::string& flag, std::string_view text, Index least, Index most);
+
+struct Span {
+  Index first = 0;
+  Index count = 0;
+};
+
+/// A half-open range within each of `sides`, as in `2:11,:7,5:`. `form` shows that in the refusal.
+std::vector<Span> parse_spans(const std::string& flag, const std::string& text, const std::string& form,
+                              const std::vector<Index>& sides);
+
 /// Where something was read.
 struct Place {
   std::string file;

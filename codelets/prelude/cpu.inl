@@ -2,7 +2,10 @@
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-#ifndef ST_FN
+#ifndef ST_INLINE
+#undef ST_FN  // plain.hpp may have come first.
+#undef ST_UNROLL
+#undef ST_CONSTANT
 #define ST_INLINE HWY_ATTR HWY_INLINE
 #define ST_FN static ST_INLINE
 #define ST_UNROLL _Pragma("GCC unroll 16")

@@ -15,4 +15,7 @@
 
 namespace startile {
 ST_FN int bits_of(float value) { return std::bit_cast<int>(value); }
+ST_FN long long_of(double value) { return std::bit_cast<long>(value); }
+ST_FN double double_of(long bits) { return std::bit_cast<double>(bits); }
+ST_FN int high_bits_of(double value) { return static_cast<int>(long_of(value) >> 32); }
 }  // namespace startile

@@ -1,7 +1,13 @@
-// What a .kernels.h file needs in OpenCL C 1.2: see team.cuh. Build with -DST_BITS=32 or 64.
+// What a .kernels.h file needs in OpenCL C 1.2: see team.cuh. Build with -DST_BITS=32 or 64, and with
+// -DST_EXACT to fuse no product with a sum.
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#ifdef ST_EXACT
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+#pragma OPENCL FP_CONTRACT OFF
+#else
 #pragma OPENCL FP_CONTRACT ON
+#endif
 
 #define ST_FN static inline __attribute__((always_inline))
 #define ST_KERNEL __kernel void
@@ -14,6 +20,7 @@
 #define ST_RESTRICT restrict
 #define ST_KEEP_LOOP _Pragma("unroll 1")
 #define ST_FUSED(a, b, c) fma(a, b, c)
+#define ST_RARELY_CALLED static __attribute__((noinline))
 
 #if ST_BITS == 64
 typedef double scalar;
@@ -31,17 +38,42 @@ typedef float scalar;
 #define raise_locally atomic_max
 #define add_count atomic_add
 #define raise_globally atomic_max
+#define add_locally atomic_add
+#define add_long atom_add
+#define raise_long(most, value) atom_max((__global unsigned long*)(most), value)
+#define long_of as_long
+#define high_bits_of(value) ((int)(as_long(value) >> 32))
+#define low_bits_of(value) ((int)as_long(value))
+#define double_from(high, low) as_double(upsample((int)(high), (unsigned)(low)))
 #define float_of as_float
 #define double_of as_double
 #define bits_of as_int
 
 #ifdef __NV_CL_C_VERSION
 // NVIDIA's compiler takes PTX, which has what OpenCL C 1.2 lacks.
-ST_FN unsigned team_vote(bool yes, __local unsigned* workspace) {
+ST_FN unsigned warp_vote(bool yes) {
   unsigned votes;
-  team_barrier();
   asm volatile("{ .reg .pred p; setp.ne.s32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; }" : "=r"(votes) : "r"((int)yes));
   return votes;
+}
+ST_FN unsigned team_vote(bool yes, __local unsigned* workspace) {
+  team_barrier();
+  return warp_vote(yes);
+}
+#define ST_NEIGHBOURS 32
+ST_FN bool any_neighbour(bool yes) { return warp_vote(yes) != 0; }
+ST_FN long from_neighbour(long value, int bits) {
+  int high;
+  int low;
+  asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(high) : "r"((int)(value >> 32)), "r"(bits));
+  asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(low) : "r"((int)value), "r"(bits));
+  return upsample(high, (unsigned)low);
+}
+// Without the rounding's name, the assembler may fuse it.
+ST_FN double rounded_product(double a, double b) {
+  double product;
+  asm("mul.rn.f64 %0, %1, %2;" : "=d"(product) : "d"(a), "d"(b));
+  return product;
 }
 ST_FN int take_ticket(__global int* counters, int which) {
   unsigned active;
@@ -70,6 +102,10 @@ ST_FN unsigned team_vote(bool yes, __local unsigned* workspace) {
   team_barrier();
   return *workspace;
 }
+#define ST_NEIGHBOURS 1
+ST_FN bool any_neighbour(bool yes) { return yes; }
+ST_FN long from_neighbour(long value, int bits) { return value; }
+ST_FN double rounded_product(double a, double b) { return a * b; }
 ST_FN int take_ticket(__global int* counters, int which) { return atomic_inc(counters + which); }
 ST_FN void add_float(__global float* sum, float term) {
   for (int seen = as_int(*sum), expected = ~seen; seen != expected;) {

@@ -11,6 +11,8 @@
 #define ST_KEEP_LOOP _Pragma("unroll 1")
 #define ST_UNROLL_IN_HARDWARE
 #define ST_FUSED(a, b, c) fma(a, b, c)
+#define ST_RARELY_CALLED static __device__ __attribute__((noinline))
+#define ST_NEIGHBOURS 32
 
 namespace startile::gpu {
 
@@ -29,6 +31,15 @@ ST_INLINE unsigned team_vote(bool yes, unsigned*) {
 #endif
 }
 
+/// Among ST_NEIGHBOURS threads, which must all make the call. Another is named by the bits in which its number differs.
+#ifdef __NVCC__
+ST_INLINE bool any_neighbour(bool yes) { return __any_sync(~0U, yes) != 0; }
+ST_INLINE long from_neighbour(long value, int bits) { return __shfl_xor_sync(~0U, value, bits); }
+#else
+ST_INLINE bool any_neighbour(bool yes) { return static_cast<unsigned>(__ballot(yes) >> (__lane_id() & 32)) != 0; }
+ST_INLINE long from_neighbour(long value, int bits) { return __shfl_xor(value, bits); }
+#endif
+
 /// Adds one to a counter, and returns what it held. Neighbouring threads mostly want the same one.
 ST_INLINE int take_ticket(int* counters, int which) {
 #ifdef __NVCC__
@@ -46,6 +57,18 @@ ST_INLINE void count_locally(int* counter) { atomicAdd(counter, 1); }
 ST_INLINE void raise_locally(int* most, int value) { atomicMax(most, value); }
 ST_INLINE void add_count(int* counter, int count) { atomicAdd(counter, count); }
 ST_INLINE void raise_globally(int* most, int value) { atomicMax(most, value); }
+ST_INLINE unsigned add_locally(unsigned* counter, unsigned count) { return atomicAdd(counter, count); }
+ST_INLINE void add_long(long* sum, long term) { atomicAdd(reinterpret_cast<unsigned long long*>(sum), term); }
+/// As numbers without a sign.
+ST_INLINE void raise_long(long* most, unsigned long value) {
+  atomicMax(reinterpret_cast<unsigned long long*>(most), static_cast<unsigned long long>(value));
+}
+ST_INLINE long long_of(double value) { return __double_as_longlong(value); }
+ST_INLINE int high_bits_of(double value) { return __double2hiint(value); }
+ST_INLINE int low_bits_of(double value) { return __double2loint(value); }
+ST_INLINE double double_from(int high, int low) { return __hiloint2double(high, low); }
+/// Never fused with a sum, in a file that is built as EXACT.
+ST_INLINE double rounded_product(double a, double b) { return a * b; }
 ST_INLINE float float_of(int bits) { return __int_as_float(bits); }
 ST_INLINE double double_of(long bits) { return __longlong_as_double(bits); }
 ST_INLINE int bits_of(float value) { return __float_as_int(value); }

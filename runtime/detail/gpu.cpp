@@ -1,22 +1,23 @@
 #include <fmt/core.h>
-#include <starpu.h>
 
 #include <startile/runtime/detail/gpu.hpp>
+#include <startile/runtime/detail/gpu_names.hpp>
 #include <startile/runtime/error.hpp>
+#include <startile/runtime/worker.hpp>
 
 namespace startile::detail::gpu {
 
-#if defined(STARTILE_CUDA) || defined(STARTILE_HIP)
+#ifdef ST_GPU
 
 #ifdef STARTILE_CUDA
-#define ST_GPU(name) cuda##name
 using Properties = cudaDeviceProp;
+constexpr auto unit_count = cudaDevAttrMultiProcessorCount;
 std::optional<Kind> kind() { return Kind::cuda; }
 const char* visibility_variable() { return "CUDA_VISIBLE_DEVICES"; }
 void* own_stream() { return starpu_cuda_get_local_stream(); }
 #else
-#define ST_GPU(name) hip##name
 using Properties = hipDeviceProp_t;
+constexpr auto unit_count = hipDeviceAttributeMultiprocessorCount;
 std::optional<Kind> kind() { return Kind::hip; }
 const char* visibility_variable() { return "HIP_VISIBLE_DEVICES"; }
 void* own_stream() { return starpu_hip_get_local_stream(); }
@@ -37,6 +38,14 @@ std::vector<Device> list() {
                        fmt::format("{}:{}:{}", card.pciDomainID, card.pciBusID, card.pciDeviceID)});
   }
   return devices;
+}
+
+static int units() {
+  int device = 0;
+  int count = 1;
+  if (ST_GPU(GetDevice)(&device) == ST_GPU(Success))
+    static_cast<void>(ST_GPU(DeviceGetAttribute)(&count, unit_count, device));
+  return count;
 }
 
 void check_launch() {
@@ -68,6 +77,7 @@ std::optional<Kind> kind() { return std::nullopt; }
 const char* visibility_variable() { return nullptr; }
 std::vector<Device> list() { return {}; }
 void* own_stream() { return nullptr; }
+static int units() { return 0; }
 void check_launch() {}
 std::string fault(void*) { return {}; }
 bool pin(int, void*, Index) { return false; }
@@ -76,3 +86,5 @@ void unpin(void*) {}
 #endif
 
 }  // namespace startile::detail::gpu
+
+int startile::Gpu::units() const { return detail::gpu::units(); }

@@ -16,6 +16,10 @@ void* OpenCl::queue() const {
   return own;
 }
 
+int OpenCl::units() const {
+  return static_cast<int>(device_value<cl_uint>(Target::of_worker(device_).device, CL_DEVICE_MAX_COMPUTE_UNITS));
+}
+
 void OpenCl::enqueue(const ClProgram& program, const char* kernel, const ClRange& range,
                      const std::vector<detail::ClArgument>& arguments) const {
   if (range.items[0] == 0 || range.items[1] == 0) return;

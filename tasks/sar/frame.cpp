@@ -123,8 +123,8 @@ Setting::Setting(const Resampling& job) {
     frame.flat_per_x = 2 * secondary.range_spacing_m / secondary.wavelength_m;
     frame.flat_per_j = 2 * reference.range_spacing_m / reference.wavelength_m;
   }
-  frame.y_limit = static_cast<double>(job.secondary.lines - TAPS / 2);
-  frame.x_limit = static_cast<double>(job.secondary.samples - TAPS / 2);
+  frame.y_limit = static_cast<double>(job.secondary.lines) - int{TAPS} / 2.0;
+  frame.x_limit = static_cast<double>(job.secondary.samples) - int{TAPS} / 2.0;
   frame.secondary_type = type_code(job.secondary.type);
   frame.azimuth_type = type_code(job.azimuth_offsets);
   frame.range_type = type_code(job.range_offsets);

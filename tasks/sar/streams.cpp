@@ -106,7 +106,8 @@ Shape cell_for(const Machine& machine, const Shape& shape, const Looks& looks, I
   auto most_bytes = static_cast<double>(tile > 0 ? 1 << 29 : 6 << 20);
   for (const Rank& rank : machine.ranks) {
     const Index at_once = 8 * (rank.groups[0].count + std::ssize(rank.groups) - 1);
-    if (traffic.is_streamed) most_bytes = std::min(most_bytes, static_cast<double>(rank.memory_bytes / at_once));
+    if (traffic.is_streamed)
+      most_bytes = std::min(most_bytes, static_cast<double>(rank.memory_bytes) / static_cast<double>(at_once));
   }
   const Index most = std::max<Index>(1, std::llround(most_bytes / traffic.bytes));
   const Index wanted_lines = tile > 0 ? tile : traffic.is_streamed ? std::max<Index>(32, traffic.band_lines) : 64;

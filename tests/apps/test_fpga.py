@@ -64,7 +64,7 @@ def test_what_it_does_not_hold_runs_on_the_cpu(startile, real_sets, built):
 def test_the_export_stands_alone(built):
     commands = (built / "a folder" / "commands.txt").read_text()
     sources = sorted((built / "a folder").glob("*.cl"))
-    assert [path.stem for path in sources] == ["lens_f32", "lens_f64", "sar", "wproj", "wstack"]
+    assert [path.stem for path in sources] == ["fields", "lens_f32", "lens_f64", "sar", "wproj", "wstack"]
     for path in sources:
         text = path.read_text()
         assert "#include" not in text and "atomic" not in text and "get_global_id" not in text

@@ -1,8 +1,10 @@
 // HDF5 files, for reading. The library is slow to load, so the code behind these is a module of its own.
 #pragma once
 
+#include <bit>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <startile/apps/formats/element.hpp>
 #include <string>
 
@@ -21,6 +23,12 @@ class Hdf5Array {
   std::vector<Index> shape;
   std::vector<Index> chunk;            ///< Empty unless it is stored in chunks.
   Element element = Element::float32;  ///< As it is read: complex128 becomes complex64.
+
+  struct Plain {
+    Index offset;
+    std::endian order;
+  };
+  std::optional<Plain> plain;  ///< If it lies in this file as one run of IEEE floats or doubles.
 };
 
 class Hdf5File {
@@ -28,6 +36,12 @@ class Hdf5File {
   virtual ~Hdf5File() = default;
 
   [[nodiscard]] virtual bool has(const std::string& path) const = 0;
+  [[nodiscard]] virtual bool is_group(const std::string& path) const = 0;
+  /// Whether it is a dataset of one number.
+  [[nodiscard]] virtual bool is_number(const std::string& path) const = 0;
+  /// The paths, without the first slash, of all datasets of floats with this many dimensions. It refuses more than
+  /// `most`.
+  [[nodiscard]] virtual std::vector<std::string> real_arrays(int dimensions, Index most) const = 0;
   [[nodiscard]] virtual std::shared_ptr<Hdf5Array> array(const std::string& path) const = 0;
   /// All the values of a dataset of any numbers, which must have from 1 to `most`.
   [[nodiscard]] virtual std::vector<double> numbers(const std::string& path, Index most) const = 0;

@@ -1,4 +1,5 @@
-// HDF5 serves one thread at a time. So it only fetches the gzip chunks of an image, and each reader unpacks its own.
+// HDF5 serves one thread at a time. So it only fetches the gzip chunks of an image or a field, and each reader unpacks
+// its own.
 #include <fmt/core.h>
 #include <hdf5.h>
 #include <libdeflate.h>
@@ -10,6 +11,7 @@
 #include <optional>
 #include <startile/apps/formats/hdf5/chunk_cache.hpp>
 #include <startile/apps/formats/hdf5/file.hpp>
+#include <startile/runtime/cuboid.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::formats {
@@ -108,6 +110,7 @@ class Array : public Hdf5Array {
         std::max(0, H5Sget_simple_extent_dims(Handle(H5Dget_space(dataset_), name_), sides.data(), nullptr));
     shape.assign(sides.begin(), sides.begin() + rank);
     const Handle layout(H5Dget_create_plist(dataset_), name_);
+    if (H5Pget_layout(layout) == H5D_CONTIGUOUS && H5Pget_external_count(layout) == 0) find_plain(file, stored);
     if (H5Pget_layout(layout) != H5D_CHUNKED || H5Pget_chunk(layout, rank, sides.data()) != rank) return;
     chunk.assign(sides.begin(), sides.begin() + rank);
 
@@ -121,7 +124,7 @@ class Array : public Hdf5Array {
     }
     is_shuffled_ = filters == std::vector{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE};
     is_plain_gzip_ = (is_shuffled_ || filters == std::vector{H5Z_FILTER_DEFLATE}) && H5Tequal(stored, *type_) > 0;
-    if (rank == 2 && !filters.empty()) cache_.emplace(1, 1);
+    if ((rank == 2 || rank == 3) && !filters.empty()) cache_.emplace(1, 1);
   }
 
   Index limit_memory(Index bytes) override {
@@ -129,8 +132,7 @@ class Array : public Hdf5Array {
     // A reader holds a chunk packed, inflated and unshuffled.
     const Index each = chunk_bytes() + 256;
     const Index readers = std::clamp<Index>(bytes / each / 6, 1, 32);
-    const Index kept =
-        std::clamp<Index>(bytes / each - 3 * readers, 1, ceil_div(shape[0], chunk[0]) * ceil_div(shape[1], chunk[1]));
+    const Index kept = std::clamp<Index>(bytes / each - 3 * readers, 1, volume(chunk_counts()));
     cache_.emplace(kept, readers);
     return (kept + 3 * readers) * each;
   }
@@ -139,24 +141,54 @@ class Array : public Hdf5Array {
     if (!cache_)
       return read_slab({start.begin(), start.end()}, {count.begin(), count.end()}, {count.begin(), count.end()}, to);
     const Index width = bytes_in(element);
-    for (Index y = start[0] / chunk[0] * chunk[0]; y < start[0] + count[0]; y += chunk[0]) {
-      for (Index x = start[1] / chunk[1] * chunk[1]; x < start[1] + count[1]; x += chunk[1]) {
-        const Index left = std::max(x, start[1]);
-        const Index right = std::min(x + chunk[1], start[1] + count[1]);
-        const auto copy = [&](const Bytes& whole) {
-          for (Index row = std::max(y, start[0]); row < std::min(y + chunk[0], start[0] + count[0]); ++row) {
-            std::memcpy(static_cast<std::byte*>(to) + ((row - start[0]) * count[1] + left - start[1]) * width,
-                        &whole[((row - y) * chunk[1] + left - x) * width], (right - left) * width);
-          }
-        };
-        cache_->visit(
-            y * shape[1] + x, [&] { return unpack(y, x); }, copy);
-      }
+    const Cuboid wanted{as_xyz(start, 0), as_xyz(count, 1)};
+    const Triple step = as_xyz(chunk, 1);
+    const Triple first = on_each_axis([&](int a) { return wanted.first[a] / step[a]; });
+    const Triple counts = on_each_axis([&](int a) { return ceil_div(wanted.end(a), step[a]) - first[a]; });
+    for (Index n = 0; n < volume(counts); ++n) {
+      const Triple place = on_each_axis([&](int a) { return first[a] + n / dense_strides(counts)[a] % counts[a]; });
+      const Cuboid whole{on_each_axis([&](int a) { return place[a] * step[a]; }), step};
+      const Cuboid part = whole.within(wanted);
+      const auto copy = [&](const Bytes& values) {
+        for (Index row = 0; row < part.size[1] * part.size[2]; ++row) {
+          const Cuboid cell{{part.first[0], part.first[1] + row % part.size[1], part.first[2] + row / part.size[1]}};
+          const auto byte_in = [&](const Cuboid& all) {
+            return offset_of(cell.from(all.first).first, dense_strides(all.size)) * width;
+          };
+          std::memcpy(static_cast<std::byte*>(to) + byte_in(wanted), &values[byte_in(whole)], part.size[0] * width);
+        }
+      };
+      cache_->visit(
+          offset_of(place, dense_strides(chunk_counts())), [&] { return unpack(whole); }, copy);
     }
   }
 
  private:
-  [[nodiscard]] Index chunk_bytes() const { return chunk[0] * chunk[1] * bytes_in(element); }
+  /// An image is one plane.
+  static Triple as_xyz(const std::vector<Index>& indices, Index absent) {
+    return on_each_axis([&](int a) { return a < std::ssize(indices) ? indices.rbegin()[a] : absent; });
+  }
+  [[nodiscard]] Sizes as_indices(const Triple& xyz) const { return {xyz.rend() - std::ssize(shape), xyz.rend()}; }
+
+  [[nodiscard]] Index chunk_bytes() const { return volume(as_xyz(chunk, 1)) * bytes_in(element); }
+  [[nodiscard]] Triple chunk_counts() const {
+    return on_each_axis([&](int a) { return std::max<Index>(1, ceil_div(as_xyz(shape, 1)[a], as_xyz(chunk, 1)[a])); });
+  }
+
+  void find_plain(hid_t file, hid_t stored) {
+    const auto name_of = [](hid_t object) {
+      std::array<char, 4096> text{};
+      H5Fget_name(object, text.data(), text.size());
+      return std::string(text.data());
+    };
+    // A link may lead to another file, and a dataset that was never written has no storage.
+    if (name_of(dataset_) != name_of(file) || H5Dget_storage_size(dataset_) == 0) return;
+    const haddr_t offset = H5Dget_offset(dataset_);
+    for (const hid_t type : {H5T_IEEE_F32LE, H5T_IEEE_F32BE, H5T_IEEE_F64LE, H5T_IEEE_F64BE}) {
+      if (offset == HADDR_UNDEF || H5Tequal(stored, type) <= 0) continue;
+      plain = {static_cast<Index>(offset), H5Tget_order(type) == H5T_ORDER_BE ? std::endian::big : std::endian::little};
+    }
+  }
 
   /// Into the corner of an array whose sides are `room`.
   void read_slab(const Sizes& start, const Sizes& count, const Sizes& room, void* to) const {
@@ -182,13 +214,12 @@ class Array : public Hdf5Array {
     return skipped == 0 ? packed : Bytes();
   }
 
-  [[nodiscard]] Bytes unpack(Index y, Index x) const {
-    const auto sizes = [](Index a, Index b) { return Sizes{static_cast<hsize_t>(a), static_cast<hsize_t>(b)}; };
-    const Bytes packed = is_plain_gzip_ ? packed_at(sizes(y, x)) : Bytes();
+  [[nodiscard]] Bytes unpack(const Cuboid& whole) const {
+    const Sizes corner = as_indices(whole.first);
+    const Bytes packed = is_plain_gzip_ ? packed_at(corner) : Bytes();
     Bytes values(chunk_bytes());
     if (packed.empty()) {
-      read_slab(sizes(y, x), sizes(std::min(chunk[0], shape[0] - y), std::min(chunk[1], shape[1] - x)),
-                sizes(chunk[0], chunk[1]), values.data());
+      read_slab(corner, as_indices(whole.within({{}, as_xyz(shape, 1)}).size), as_indices(whole.size), values.data());
       return values;
     }
     const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
@@ -196,7 +227,9 @@ class Array : public Hdf5Array {
     if (!inflater) throw std::bad_alloc();
     if (libdeflate_zlib_decompress(inflater.get(), packed.data(), packed.size(), values.data(), values.size(),
                                    nullptr) != LIBDEFLATE_SUCCESS) {
-      throw InputError(fmt::format("cannot read {}: the chunk at [{}, {}] is damaged", name_, y, x));
+      std::string place;
+      for (const hsize_t index : corner) place += (place.empty() ? "" : ", ") + std::to_string(index);
+      throw InputError(fmt::format("cannot read {}: the chunk at [{}] is damaged", name_, place));
     }
     if (!is_shuffled_) return values;
     return bytes_in(element) == 8 ? unshuffled<8>(values) : unshuffled<4>(values);
@@ -219,6 +252,34 @@ class File : public Hdf5File {
     return H5Lexists(file_, path.c_str(), H5P_DEFAULT) > 0;
   }
 
+  [[nodiscard]] bool is_group(const std::string& path) const override {
+    const auto lock = library_lock();
+    return kind_of(path) == H5I_GROUP;
+  }
+
+  [[nodiscard]] bool is_number(const std::string& path) const override {
+    const auto lock = library_lock();
+    const Form form = form_of(path);
+    return (form.type == H5T_FLOAT || form.type == H5T_INTEGER) && form.values == 1;
+  }
+
+  [[nodiscard]] std::vector<std::string> real_arrays(int dimensions, Index most) const override {
+    const auto lock = library_lock();
+    std::vector<std::string> paths;
+    const auto note = [](hid_t, const char* path, const H5L_info_t* link, void* list) -> herr_t {
+      if (link->type == H5L_TYPE_HARD) static_cast<std::vector<std::string>*>(list)->emplace_back(path);
+      return 0;
+    };
+    if (H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, note, &paths) < 0) refuse(name_);
+    std::erase_if(paths, [&](const std::string& path) {
+      const Form form = form_of(path);
+      return form.type != H5T_FLOAT || form.dimensions != dimensions;
+    });
+    if (std::ssize(paths) > most)
+      throw InputError(fmt::format("{} has more than {} such datasets: name one, as FILE:/PATH", name_, most));
+    return paths;
+  }
+
   [[nodiscard]] std::shared_ptr<Hdf5Array> array(const std::string& path) const override {
     const auto lock = library_lock();
     return std::make_shared<Array>(file_, path, name_of(path));
@@ -237,6 +298,25 @@ class File : public Hdf5File {
   }
 
  private:
+  struct Form {
+    H5T_class_t type = H5T_NO_CLASS;  ///< For anything but a dataset.
+    int dimensions = 0;
+    Index values = 0;
+  };
+
+  [[nodiscard]] H5I_type_t kind_of(const std::string& path) const {
+    const hid_t object = has(path) ? H5Oopen(file_, path.c_str(), H5P_DEFAULT) : -1;
+    return object < 0 ? H5I_BADID : H5Iget_type(Handle(object, name_));
+  }
+
+  [[nodiscard]] Form form_of(const std::string& path) const {
+    if (kind_of(path) != H5I_DATASET) return {};
+    const Handle dataset(H5Dopen2(file_, path.c_str(), H5P_DEFAULT), name_);
+    const Handle space(H5Dget_space(dataset), name_);
+    return {H5Tget_class(Handle(H5Dget_type(dataset), name_)), H5Sget_simple_extent_ndims(space),
+            H5Sget_simple_extent_npoints(space)};
+  }
+
   /// Refuses one that is absent.
   [[nodiscard]] std::string name_of(const std::string& path) const {
     if (!has(path)) throw InputError(fmt::format("{} has no {}", name_, path));

@@ -9,7 +9,8 @@ namespace fs = std::filesystem;
 namespace {
 
 RasterFile open_npy(const fs::path& path) {
-  const NpyHeader header = read_npy_header(BinaryFile(path));
+  const NpyHeader header = read_npy_header(BinaryFile(path), true);
+  if (header.is_fortran_order) Place{path}.refuse("it is in Fortran order: save numpy.ascontiguousarray of it");
   if (header.shape.size() != 2)
     Place{path}.refuse(fmt::format("it has {} dimensions, and an image of one band has 2", header.shape.size()));
   return open_flat(path, {header.shape[0], header.shape[1], header.element, header.order, {header.offset}}, path);

@@ -7,6 +7,7 @@ typedef struct cudaDeviceProp cudaDeviceProp; /* C code names it with `struct` a
 #define hipDeviceProp_t cudaDeviceProp
 #define hipMemcpyKind enum cudaMemcpyKind
 #define hipErrorDeinitialized cudaErrorCudartUnloading
+#define hipDeviceAttributeMultiprocessorCount cudaDevAttrMultiProcessorCount
 #define hipErrorOutOfMemory cudaErrorMemoryAllocation
 #define hipHostFree cudaFreeHost
 #define hipHostMalloc cudaHostAlloc
@@ -14,6 +15,7 @@ typedef struct cudaDeviceProp cudaDeviceProp; /* C code names it with `struct` a
 #define hipHostMallocPortable cudaHostAllocPortable
 
 #define hipComputeModeExclusive cudaComputeModeExclusive
+#define hipDeviceGetAttribute cudaDeviceGetAttribute
 #define hipDeviceSynchronize cudaDeviceSynchronize
 #define hipErrorMemoryAllocation cudaErrorMemoryAllocation
 #define hipErrorNotReady cudaErrorNotReady
@@ -45,6 +47,7 @@ typedef struct cudaDeviceProp cudaDeviceProp; /* C code names it with `struct` a
 #define hipMemcpy2D cudaMemcpy2D
 #define hipMemcpy2DAsync cudaMemcpy2DAsync
 #define hipMemcpyAsync cudaMemcpyAsync
+#define hipMemcpyDefault cudaMemcpyDefault
 #define hipMemcpyDeviceToDevice cudaMemcpyDeviceToDevice
 #define hipMemcpyDeviceToHost cudaMemcpyDeviceToHost
 #define hipMemcpyHostToDevice cudaMemcpyHostToDevice
@@ -56,5 +59,6 @@ typedef struct cudaDeviceProp cudaDeviceProp; /* C code names it with `struct` a
 #define hipStreamNonBlocking cudaStreamNonBlocking
 #define hipStreamQuery cudaStreamQuery
 #define hipStreamSynchronize cudaStreamSynchronize
+#define hipStreamWaitEvent cudaStreamWaitEvent
 #define hipStream_t cudaStream_t
 #define hipSuccess cudaSuccess

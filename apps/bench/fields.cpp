@@ -1,0 +1,243 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <startile/apps/bench/plain_reduce.hpp>
+#include <startile/apps/bench/splitmix.hpp>
+#include <startile/apps/bench/workloads.hpp>
+#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/guest_gpu.hpp>
+#include <startile/tasks/fields.hpp>
+#include <startile/tasks/fields/reducer.hpp>
+
+namespace startile::bench {
+
+using namespace fields;
+using startile::detail::GuestGpu;
+
+namespace {
+
+enum class Path { in_situ, graph, cub };
+
+struct Case {
+  const char* name;
+  Index side;
+  Path path = Path::in_situ;
+  int components = 1;
+  bool is_wide = false;
+};
+
+constexpr Index ghosts = 3;
+
+double uniform(std::uint64_t k) { return static_cast<double>(splitmix(k * splitmix_step) >> 11) * 0x1p-52 - 1; }
+
+template <class Sum>
+void join(Five<Sum>& all, const auto& other) {
+  all = {std::min(all.min, other.min), std::max(all.max, other.max), all.sum + other.sum, all.squares + other.squares,
+         all.exp_squares + other.exp_squares};
+}
+
+template <class Sum>
+Statistics statistics_of(const std::vector<Five<Sum>>& parts, Index cells) {
+  Five<Sum> all{HUGE_VAL, -HUGE_VAL, 0, 0, 0};
+  for (const Five<Sum>& part : parts) join(all, part);
+  return {.min = all.min,
+          .max = all.max,
+          .sum = static_cast<double>(all.sum),
+          .rms = static_cast<double>(std::sqrt(all.squares / cells)),
+          .rms_exp = static_cast<double>(std::sqrt(all.exp_squares / cells))};
+}
+
+/// This rank's planes of a box, with their ghosts.
+class Slab {
+ public:
+  Slab(const Case& own, const Session& session, Index side)
+      : grid{{"a", "b", "c"}, {side, side, side}}, strides(dense_strides({side + 2 * ghosts, side + 2 * ghosts, 1})) {
+    const Ranks& ranks = session.ranks();
+    const Index z = side * ranks.rank() / ranks.size();
+    interior = {{0, 0, z}, {side, side, side * (ranks.rank() + 1) / ranks.size() - z}};
+    stored = interior.grown({ghosts, ghosts, ghosts}).cells();
+    grid.fields.resize(own.components);
+    if (own.components > 1)
+      request.fields.emplace(), request.derived = {{Derived::Kind::vector, "vector", grid.fields}};
+    request.ops = {Op::min, Op::max, Op::sum, Op::rms, Op::rms_exp};
+    for (int c = 0; c < own.components; ++c) {
+      double* cells = arrays.emplace_back(session.allocate<double>(stored)).get();
+      for (Index n = 0, i = (c * (side + 2 * ghosts) + z) * strides[2]; n < stored; ++n, ++i) {
+        cells[n] = uniform(2 * i) * uniform(2 * i + 1);
+        if (own.is_wide) cells[n] /= 1 << static_cast<int>(10 * (uniform(i + (Index{1} << 50)) + 1));
+      }
+    }
+    expected_ = statistics_of(ranks.all_gather(plain()), volume(grid.size));
+  }
+
+  [[nodiscard]] Index first() const { return offset_of({ghosts, ghosts, ghosts}, strides); }
+
+  /// The worst relative one. A sum that cancels is judged by its likely size.
+  [[nodiscard]] double error(const Statistics& found) const {
+    double worst = 0;
+    for (const Op op : request.ops) {
+      const double likely = op == Op::sum ? expected_.rms * std::sqrt(volume(grid.size)) : 0;
+      const double miss = std::abs(found[op] - expected_[op]) / std::max(std::abs(expected_[op]), likely);
+      worst = std::isnan(miss) ? HUGE_VAL : std::max(worst, miss);
+    }
+    return worst;
+  }
+
+  Grid grid;
+  Request request;
+  Cuboid interior;
+  Triple strides;
+  Index stored = 0;
+  std::vector<std::shared_ptr<double[]>> arrays;
+
+ private:
+  [[nodiscard]] Five<long double> plain() const {
+    constexpr Five<long double> none{HUGE_VAL, -HUGE_VAL, 0, 0, 0};
+    Five<long double> all = none;
+    for (Index z = 0; z < interior.size[2]; ++z) {
+      Five<long double> plane = none;
+      for (Index y = 0; y < interior.size[1]; ++y) {
+        Five<long double> row = none;
+        for (Index x = 0, at = first() + offset_of({0, y, z}, strides); x < interior.size[0]; ++x, ++at) {
+          double square = 0;
+          double exp_square = 0;
+          for (const std::shared_ptr<double[]>& cells : arrays) {
+            square += cells[at] * cells[at];
+            exp_square += std::exp(2 * cells[at]);
+          }
+          const double v = arrays.size() == 1 ? arrays[0][at] : std::sqrt(square);
+          join(row, Five<double>{v, v, v, square, exp_square});
+        }
+        join(plane, row);
+      }
+      join(all, plane);
+    }
+    return all;
+  }
+
+  Statistics expected_;
+};
+
+/// A slab's copy on a GPU, with a stream.
+struct OnGpu {
+  OnGpu(const Slab& slab, int device) : gpu(device), stream(gpu.new_stream()) {
+    for (const std::shared_ptr<double[]>& cells : slab.arrays) {
+      const Index bytes = slab.stored * Index{sizeof(double)};
+      arrays.push_back(std::static_pointer_cast<double[]>(gpu.allocate(bytes)));
+      gpu.copy(stream.get(), arrays.back().get(), cells.get(), bytes);
+    }
+    gpu.mark(stream.get());
+    gpu.wait();
+  }
+
+  GuestGpu gpu;
+  std::shared_ptr<void> stream;
+  std::vector<std::shared_ptr<double[]>> arrays;
+};
+
+using Reduction = std::function<Statistics()>;
+
+Reduction in_situ(const Slab& slab, const std::shared_ptr<OnGpu>& copy, const Ranks& ranks) {
+  const Memory memory = copy ? Memory::gpu : Memory::host;
+  std::vector<fields::View> views;
+  for (const std::shared_ptr<double[]>& cells : copy ? copy->arrays : slab.arrays)
+    views.push_back({cells.get() + slab.first(), memory, slab.interior.size, slab.strides, slab.interior.first});
+  return [=, reducer = Reducer(slab.request, slab.grid, memory, ranks)]() mutable {
+    return reducer.submit(views, copy ? copy->stream.get() : nullptr).get().quantities[0].total;
+  };
+}
+
+Reduction by_cub([[maybe_unused]] const Slab& slab, [[maybe_unused]] const std::shared_ptr<OnGpu>& copy,
+                 [[maybe_unused]] const Ranks& ranks) {
+#ifdef STARTILE_CUDA
+  const auto start = [&slab, copy](void* workspace, std::size_t bytes, Five<double>* out) {
+    return cub_reduce(copy->arrays[0].get() + slab.first(), slab.interior.size, slab.strides, workspace, bytes, out,
+                      copy->stream.get());
+  };
+  const std::size_t bytes = start(nullptr, 0, nullptr);
+  return [=, &slab, workspace = copy->gpu.allocate(static_cast<Index>(bytes)),
+          out = copy->gpu.allocate(sizeof(Five<double>)), home = copy->gpu.allocate_pinned(sizeof(Five<double>))] {
+    start(workspace.get(), bytes, static_cast<Five<double>*>(out.get()));
+    copy->gpu.copy(copy->stream.get(), home.get(), out.get(), sizeof(Five<double>));
+    copy->gpu.mark(copy->stream.get());
+    copy->gpu.wait();
+    return statistics_of(ranks.all_gather(*static_cast<Five<double>*>(home.get())), volume(slab.grid.size));
+  };
+#else
+  return {};
+#endif
+}
+
+/// The tiles stay on their device from run to run, so they have a graph of their own.
+std::function<Run(Graph&)> through_graph(const Slab& slab, Session& session, int group, Index tile, Statistics& found) {
+  const auto graph = std::make_shared<Graph>(session, GraphOptions{.trace = true});
+  Block block{slab.interior, {}, group};
+  for (const std::shared_ptr<double[]>& cells : slab.arrays) {
+    const Tile<const double> own = group == 0 ? graph->borrow(In<double>{cells.get(), {slab.stored}})
+                                              : graph->copy_of(std::span<const double>(cells.get(), slab.stored));
+    graph->prefetch(own, group);
+    block.fields.push_back({own, slab.first(), slab.strides});
+  }
+  graph->finish();
+  return [job = std::pair(graph, std::vector{block}), &slab, &found, tile](Graph&) {
+    found = reduce(*job.first, slab.grid, job.second, slab.request, tile).quantities[0].total;
+    return job.first->finish();
+  };
+}
+
+Trial prepare(const Case& own, Session& session, double scale, Index tile) {
+  const Index side = std::max<Index>(8, std::llround(static_cast<double>(own.side) * std::cbrt(scale)));
+  const auto slab = std::make_shared<Slab>(own, session, side);
+  const auto found = std::make_shared<Statistics>();
+  Trial trial{1e-9 * static_cast<double>(volume(slab->grid.size) * own.components * 8), {}, [slab, found] {
+                return slab->error(std::exchange(*found, {}));
+              }};
+  const Machine machine = session.machine();
+  const std::vector<WorkerGroup>& groups = machine.ranks[session.ranks().rank()].groups;
+  const auto has_opencl = [](const Rank& rank) { return uses_opencl(rank.groups.back().kind); };
+  if (own.path == Path::graph || std::ranges::any_of(machine.ranks, has_opencl)) {
+    trial.run = through_graph(*slab, session, groups.size() > 1 ? 1 : 0, tile, *found);
+    return trial;
+  }
+  const auto copy = groups.size() > 1 ? std::make_shared<OnGpu>(*slab, groups[1].index) : nullptr;
+  trial.run = [found,
+               reduction = (own.path == Path::cub ? by_cub : in_situ)(*slab, copy, session.ranks())](Graph& graph) {
+    Run run = graph.finish();
+    // A simulation keeps its GPU busy, so the timed call follows another.
+    if (graph.machine().ranks[0].groups.size() > 1) reduction();
+    const double start = startile::detail::now();
+    *found = reduction();
+    run.seconds.compute = run.seconds.kernels =
+        graph.ranks().from_root([&] { return startile::detail::now() - start; });
+    return run;
+  };
+  return trial;
+}
+
+}  // namespace
+
+std::vector<Workload> fields_workloads() {
+  std::vector<Workload> all;
+  for (const Case& own : {Case{"box256", 256},
+                          {"box512", 512},
+                          {"box512-vector", 512, Path::in_situ, 3},
+                          {"wide512", 512, Path::in_situ, 1, true},
+                          {"box512-graph", 512, Path::graph},
+                          {"box512-cub", 512, Path::cub}}) {
+    const bool is_cub = own.path == Path::cub;
+    all.push_back({own.name,
+                   fmt::format("five statistics of {}^3 {}, {}", own.side,
+                               own.components > 1 ? "vectors"
+                               : own.is_wide      ? "doubles of many sizes"
+                                                  : "doubles",
+                               is_cub                    ? "by CUB, inexactly"
+                               : own.path == Path::graph ? "as tasks"
+                                                         : "in situ"),
+                   "GB/s", is_cub ? 1e-11 : 1e-14,
+                   [own](Session& session, double scale, Index tile) { return prepare(own, session, scale, tile); },
+                   is_cub ? std::optional(Kind::cuda) : std::nullopt});
+  }
+  return all;
+}
+
+}  // namespace startile::bench

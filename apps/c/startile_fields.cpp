@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+#include <startile/apps/c/startile_fields.h>
+
+#include <startile/apps/formats/fields/request_text.hpp>
+#include <startile/apps/formats/text.hpp>
+#include <startile/tasks/fields/reducer.hpp>
+
+using namespace startile;
+using namespace startile::fields;
+
+struct startile_reducer {
+  Grid grid;
+  Request request = {};
+  Memory memory = Memory::host;
+  std::optional<Reducer> reducer = {};
+  std::vector<fields::View> views = {};
+  std::optional<Reducer::Pending> pending = {};
+  const Result* result = nullptr;
+};
+
+namespace {
+
+thread_local std::string last_error;
+
+/// Runs `body` unless one of the pointers is null.
+template <class Body>
+int guarded(std::initializer_list<const void*> pointers, Body body) noexcept {
+  try {
+    if (std::ranges::count(pointers, nullptr) > 0) throw InputError("an argument is null");
+    body();
+    return 0;
+  } catch (const std::exception& error) {
+    last_error = error.what();
+    return dynamic_cast<const InputError*>(&error) != nullptr ? InputError::code : MachineError::code;
+  }
+}
+
+Triple triple_at(const int64_t* values) { return {values[0], values[1], values[2]}; }
+
+[[noreturn]] void refuse_before(const char* call) {
+  throw InputError(fmt::format("startile_reducer_{} must come first", call));
+}
+
+double number_of(const Statistics& statistics, std::string_view key, const Request& request) {
+  if (key == "count" || key == "nan" || key == "inf")
+    return static_cast<double>(key == "count" ? statistics.count : key == "nan" ? statistics.nan : statistics.inf);
+  for (const Op op : request.ops) {
+    if (key == op_names[static_cast<std::size_t>(op)]) return statistics[op];
+  }
+  throw InputError(formats::in_quotes(key) + " is no key, or was not asked for");
+}
+
+}  // namespace
+
+int startile_reducer_create(startile_reducer** reducer, const char* fields, const int64_t size[3],
+                            const int64_t ghosts[3]) {
+  return guarded({reducer, fields, size, ghosts}, [&] {
+    const formats::Words names = formats::split_fields(fields, ',');
+    *reducer = new startile_reducer{{{names.begin(), names.end()}, triple_at(size), triple_at(ghosts)}};
+  });
+}
+
+int startile_reducer_set(startile_reducer* reducer, const char* flag, const char* value) {
+  return guarded({reducer, flag, value}, [&] {
+    if (reducer->reducer) throw InputError("startile_reducer_set must come before startile_reducer_start");
+    if (!formats::set_request(reducer->request, flag, value, reducer->grid.size))
+      throw InputError(formats::in_quotes(flag) + " is no flag of a reducer");
+  });
+}
+
+int startile_reducer_start(startile_reducer* reducer, int memory, int communicator) {
+  return guarded({reducer}, [&] {
+    if (reducer->reducer) throw InputError("the reducer has been started already");
+    if (memory != STARTILE_HOST && memory != STARTILE_GPU)
+      throw InputError("the memory must be STARTILE_HOST or STARTILE_GPU");
+    reducer->memory = memory == STARTILE_GPU ? Memory::gpu : Memory::host;
+    reducer->views.resize(reducer->grid.fields.size());
+    reducer->reducer.emplace(reducer->request, reducer->grid, reducer->memory,
+                             communicator == STARTILE_NO_MPI ? Ranks() : Ranks::of_communicator(communicator));
+  });
+}
+
+int startile_reducer_submit(startile_reducer* reducer, const void* const* cells, int bytes, const int64_t size[3],
+                            const int64_t strides[3], const int64_t origin[3], void* stream) {
+  return guarded({reducer, cells, size, strides, origin}, [&] {
+    std::optional<Reducer>& started = reducer->reducer;
+    if (!started) refuse_before("start");
+    if (bytes != 4 && bytes != 8) throw InputError(fmt::format("a cell has 4 or 8 bytes, not {}", bytes));
+    for (fields::View& view : reducer->views) {
+      view = {{}, reducer->memory, triple_at(size), triple_at(strides), triple_at(origin)};
+      view.first.address = *cells++;
+      view.first.precision = bytes == 4 ? Precision::float32 : Precision::float64;
+    }
+    reducer->result = nullptr;
+    reducer->pending = started->submit(reducer->views, stream);
+  });
+}
+
+int startile_reducer_wait(startile_reducer* reducer) {
+  return guarded({reducer}, [&] {
+    std::optional<Reducer::Pending>& pending = reducer->pending;
+    if (!pending) refuse_before("submit");
+    reducer->result = &pending->get();
+  });
+}
+
+int startile_reducer_get(const startile_reducer* reducer, const char* quantity, const char* key, double* values,
+                         int64_t count) {
+  return guarded({reducer, quantity, key, values}, [&] {
+    if (reducer->result == nullptr) refuse_before("wait");
+    const Quantity& found = (*reducer->result)[quantity];
+    const Statistics& total = found.total;
+    const auto give = [&](Index size, auto value) {
+      if (size == 0) throw InputError(formats::in_quotes(key) + " was not asked for");
+      if (size != count)
+        throw InputError(fmt::format("{} has {} values, not {}", formats::in_quotes(key), size, count));
+      for (Index n = 0; n < count; ++n) values[n] = static_cast<double>(value(n));
+    };
+    constexpr std::string_view of_profile = "profile.";
+    const std::string_view name = key;
+    if (name.starts_with(of_profile)) {
+      give(std::ssize(found.profile),
+           [&](Index n) { return number_of(found.profile[n], name.substr(of_profile.size()), reducer->request); });
+    } else if (name == "histogram") {
+      const Histogram& h = found.histogram;
+      const Index bins = std::ssize(h.counts);
+      give(bins > 0 ? bins + 2 : 0, [&](Index n) { return n == 0 ? h.below : n > bins ? h.above : h.counts[n - 1]; });
+    } else if (name == "min_at" || name == "max_at" || name == "nan_at") {
+      const std::optional<Triple>& cell = name == "min_at"   ? total.min_at
+                                          : name == "max_at" ? total.max_at
+                                                             : total.nan_at;
+      give(reducer->request.where ? 3 : 0, [&](Index n) { return cell.value_or(Triple{-1, -1, -1})[n]; });
+    } else {
+      give(1, [&](Index) { return number_of(total, name, reducer->request); });
+    }
+  });
+}
+
+void startile_reducer_free(startile_reducer* reducer) { delete reducer; }
+
+const char* startile_error() { return last_error.c_str(); }

@@ -1,0 +1,173 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <startile/apps/formats/chart.hpp>
+#include <startile/apps/formats/text.hpp>
+
+namespace startile::formats {
+
+namespace {
+
+constexpr double left = 84;
+constexpr double right = 416;
+constexpr double top = 12;
+constexpr double bottom = 212;
+
+std::string escaped(const std::string& text) {
+  // The round trip replaces bytes that are not UTF-8.
+  const auto valid = nlohmann::json::parse(
+      nlohmann::json(on_one_line(text)).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  std::string safe;
+  for (const char c : valid.get<std::string>())
+    safe += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : std::string(1, c);
+  return safe;
+}
+
+/// In long double, since the difference of two doubles may overflow.
+class Axis {
+ public:
+  Axis(const Chart& chart, int which, double from, double to)
+      : is_logarithmic_(which == 0 && chart.x_is_logarithmic), from_(from), to_(to) {
+    for (const Curve& curve : chart.curves) {
+      for (const auto& point : curve.points) {
+        if (!std::isfinite(point[which])) continue;
+        least_ = std::min(least_, scaled(point[which]));
+        most_ = std::max(most_, scaled(point[which]));
+      }
+    }
+    if (least_ > most_) least_ = most_ = 0;
+    const long double margin = least_ != most_ ? (most_ - least_) / 25 : least_ != 0 ? std::abs(least_) / 10 : 1;
+    least_ -= margin;
+    most_ += margin;
+  }
+
+  [[nodiscard]] double place(double value) const { return place_of_scaled(scaled(value)); }
+
+  /// Places and labels, at 1, 2 or 5 times a power of ten apart.
+  [[nodiscard]] std::vector<std::pair<double, std::string>> ticks() const {
+    long double step = std::pow(10.0L, std::floor(std::log10((most_ - least_) / 5)));
+    for (const long double factor : {2.0L, 2.5L, 2.0L}) step *= (most_ - least_) / step > 6 ? factor : 1;
+    const long double largest = std::max(-least_, most_);
+    if (is_logarithmic_ && most_ - least_ > 2) step = std::ceil(step);
+    const int digits = is_logarithmic_ ? 3 - static_cast<int>(std::min(0.0L, std::log10(step * 10)))
+                                       : std::max(4, 2 + static_cast<int>(std::log10(largest / step)));
+    std::vector<std::pair<double, std::string>> all;
+    for (int n = 0; n < 8; ++n) {
+      const long double at = (std::ceil(least_ / step) + n) * step;
+      const auto value = static_cast<double>(is_logarithmic_ ? std::pow(10.0L, at) : at);
+      if (at <= most_) all.emplace_back(place_of_scaled(at), fmt::format("{:.{}g}", value, digits));
+    }
+    return all;
+  }
+
+ private:
+  [[nodiscard]] long double scaled(long double value) const { return is_logarithmic_ ? std::log10(value) : value; }
+  [[nodiscard]] double place_of_scaled(long double at) const {
+    return from_ + (to_ - from_) * static_cast<double>((at - least_) / (most_ - least_));
+  }
+
+  bool is_logarithmic_;
+  double from_;
+  double to_;
+  long double least_ = HUGE_VALL;
+  long double most_ = -HUGE_VALL;
+};
+
+/// From blue to orange, since curves mostly follow one another in time.
+std::string colour_of(std::size_t n, std::size_t count) {
+  return fmt::format("hsl({} 65% 45%)", 215 + (count > 1 ? 175 * n / (count - 1) : 0));
+}
+
+std::string drawn(const Curve& curve, const Axis& x, const Axis& y, bool marks_points) {
+  std::string path;
+  std::string marks;
+  std::string last;
+  for (const auto& [across, up] : curve.points) {
+    if (!std::isfinite(across)) continue;
+    const std::string at = fmt::format("{:.1f} {:.1f}", x.place(across), std::isfinite(up) ? y.place(up) : top);
+    const std::string title = fmt::format("<title>{:.6g}: {}</title>", across, shortest(up));
+    if (!std::isfinite(up)) {
+      marks += fmt::format(R"(<path class="odd" d="M{}V{}">{}</path>)", at, bottom, title);
+      last.clear();
+    } else if (at != last) {
+      path += (last.empty() ? 'M' : 'L') + at + (last.empty() ? "h0" : "");
+      last = at;
+      if (marks_points && curve.points.size() <= 40)
+        marks +=
+            fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.5">{}</circle>)", x.place(across), y.place(up), title);
+    }
+  }
+  return fmt::format(R"(<path class="curve" d="{}"/>{})", path, marks);
+}
+
+std::string figure_of(const Chart& chart) {
+  const Axis x(chart, 0, left, right);
+  const Axis y(chart, 1, bottom, top);
+  std::string text =
+      fmt::format(R"(<figure><figcaption>{0}</figcaption><svg viewBox="0 0 440 252" role="img" aria-label="{0}">)",
+                  escaped(chart.title));
+  for (const auto& [at, label] : x.ticks()) {
+    text += fmt::format(
+        R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{3}" text-anchor="middle">{4}</text>)", at,
+        top, bottom, bottom + 15, label);
+  }
+  for (const auto& [at, label] : y.ticks()) {
+    text += fmt::format(
+        R"(<path class="grid" d="M{1} {0:.1f}H{2}"/><text x="{3}" y="{4:.1f}" text-anchor="end">{5}</text>)", at, left,
+        right, left - 5, at + 4, label);
+  }
+  text += fmt::format(R"(<path class="frame" d="M{} {}V{}H{}"/><text x="{}" y="246" text-anchor="middle">{}</text>)",
+                      left, top, bottom, right, (left + right) / 2, escaped(chart.x_label));
+  std::string legend;
+  for (std::size_t n = 0; n < chart.curves.size(); ++n) {
+    const std::string colour = colour_of(n, chart.curves.size());
+    text += fmt::format(R"(<g style="color:{}">{}</g>)", colour, drawn(chart.curves[n], x, y, chart.marks_points));
+    if (chart.curves.size() > 1)
+      legend += fmt::format(R"(<span style="color:{}">{}</span> )", colour, escaped(chart.curves[n].label));
+  }
+  if (text.find(R"(class="odd")") != std::string::npos) legend += "<span>Dashes mark a NaN or an infinity.</span>";
+  return text + "</svg><p>" + legend + "</p></figure>\n";
+}
+
+}  // namespace
+
+std::string page_start(const std::string& title) {
+  return fmt::format(R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8"/>
+<meta name="viewport" content="width=device-width"/>
+<title>{0}</title>
+<style>
+body {{ font: 14px system-ui, sans-serif; margin: 24px; color: #222; background: #fff }}
+h1 {{ font-size: 20px; overflow-wrap: anywhere }}
+h2 {{ font-size: 17px; border-bottom: 1px solid #ccc }}
+section {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(340px, 1fr)); gap: 12px }}
+figure {{ margin: 0 }}
+figcaption {{ text-align: center; font-weight: 600 }}
+p {{ margin: 0; font-size: 12px; text-align: center }}
+span {{ display: inline-block; margin: 0 4px }}
+text {{ font-size: 11px; fill: #444 }}
+path {{ fill: none }}
+circle {{ fill: currentColor }}
+.grid {{ stroke: #e6e6e6 }}
+.frame {{ stroke: #777 }}
+.curve {{ stroke: currentColor; stroke-width: 1.6; stroke-linecap: round; stroke-linejoin: round }}
+.odd {{ stroke: #d00; stroke-dasharray: 4 3 }}
+</style>
+</head>
+<body>
+<h1>{0}</h1>
+)",
+                     escaped(title));
+}
+
+std::string section_of(const std::string& heading, const std::vector<Chart>& charts) {
+  std::string text = "<h2>" + escaped(heading) + "</h2>\n<section>\n";
+  for (const Chart& chart : charts) text += figure_of(chart);
+  return text + "</section>\n";
+}
+
+}  // namespace startile::formats

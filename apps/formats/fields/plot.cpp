@@ -1,0 +1,113 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+#include <startile/apps/formats/chart.hpp>
+#include <startile/apps/formats/fields/tables.hpp>
+
+namespace startile::formats {
+
+using namespace fields;
+
+namespace {
+
+/// Profiles and histograms of a long series are drawn for this many snapshots, evenly picked.
+constexpr std::size_t most_curves = 12;
+
+/// A quantity in one snapshot.
+struct Sighting {
+  std::size_t snapshot;
+  const Quantity* quantity;
+};
+
+class Plotter {
+ public:
+  explicit Plotter(const Findings& findings)
+      : findings_(findings),
+        has_times_(
+            std::ranges::all_of(findings.snapshots, [](const StoredSnapshot& one) { return one.time.has_value(); })) {}
+
+  [[nodiscard]] std::vector<Chart> charts(const std::vector<Sighting>& all) const {
+    const Request& request = findings_.request;
+    std::vector<Sighting> picked;
+    const std::size_t count = std::min(all.size(), most_curves);
+    for (std::size_t n = 0; n < count; ++n) picked.push_back(all[count == 1 ? 0 : n * (all.size() - 1) / (count - 1)]);
+
+    std::vector<Chart> charts;
+    const bool has_series = all.size() > 1 || (!request.profile && request.histogram.bins == 0);
+    for (const Op op : request.ops) {
+      if (has_series && has_op(*all[0].quantity, op)) charts.push_back(series(all, op));
+    }
+    for (const Op op : request.ops) {
+      if (request.profile && has_op(*all[0].quantity, op)) charts.push_back(profiles(picked, op, *request.profile));
+    }
+    if (request.histogram.bins > 0) charts.push_back(histograms(picked));
+    return charts;
+  }
+
+ private:
+  [[nodiscard]] double time_of(const Sighting& one) const {
+    return has_times_ ? findings_.snapshots[one.snapshot].time.value_or(0) : static_cast<double>(one.snapshot);
+  }
+
+  [[nodiscard]] Curve curve_for(const Sighting& one) const {
+    return {has_times_ ? fmt::format("time {:.6g}", time_of(one)) : findings_.snapshots[one.snapshot].source, {}};
+  }
+
+  [[nodiscard]] Chart series(const std::vector<Sighting>& all, Op op) const {
+    Chart chart{name_of(op), has_times_ ? "time" : "snapshot", {{}}};
+    for (const Sighting& one : all) chart.curves[0].points.push_back({time_of(one), one.quantity->total[op]});
+    return chart;
+  }
+
+  [[nodiscard]] Chart profiles(const std::vector<Sighting>& picked, Op op, int axis) const {
+    Chart chart{fmt::format("{} of each plane", name_of(op)), std::string(1, "xyz"[axis]), {}};
+    for (const Sighting& one : picked) {
+      Curve& curve = chart.curves.emplace_back(curve_for(one));
+      Index plane = findings_.results[one.snapshot].box.first[axis];
+      for (const Statistics& its : one.quantity->profile)
+        curve.points.push_back({static_cast<double>(plane++), its[op]});
+    }
+    return chart;
+  }
+
+  [[nodiscard]] Chart histograms(const std::vector<Sighting>& picked) const {
+    Chart chart{"cells in each bin", picked[0].quantity->name, {}, findings_.request.histogram.is_logarithmic};
+    for (const Sighting& one : picked) {
+      const Histogram& histogram = one.quantity->histogram;
+      auto& points = chart.curves.emplace_back(curve_for(one)).points;
+      points.push_back({histogram.lo, 0});
+      for (Index n = 0; n < std::ssize(histogram.counts); ++n) {
+        for (const Index edge : {n, n + 1})
+          points.push_back({histogram.edge(edge), static_cast<double>(histogram.counts[n])});
+      }
+      points.push_back({histogram.hi, 0});
+    }
+    chart.marks_points = false;
+    return chart;
+  }
+
+  const Findings& findings_;
+  bool has_times_;
+};
+
+}  // namespace
+
+void write_plot(const Findings& findings, const TextSink& write) {
+  std::vector<std::string> names;
+  std::map<std::string, std::vector<Sighting>> sightings;
+  for (std::size_t n = 0; n < findings.results.size(); ++n) {
+    for (const Quantity& quantity : findings.results[n].quantities) {
+      if (!sightings.contains(quantity.name)) names.push_back(quantity.name);
+      sightings[quantity.name].push_back({n, &quantity});
+    }
+  }
+  const std::vector<StoredSnapshot>& all = findings.snapshots;
+  write(page_start(all.size() == 1
+                       ? all[0].source
+                       : fmt::format("{} snapshots, from {} to {}", all.size(), all[0].source, all.back().source)));
+  for (const std::string& name : names) write(section_of(name, Plotter(findings).charts(sightings.at(name))));
+  write(page_end);
+}
+
+}  // namespace startile::formats

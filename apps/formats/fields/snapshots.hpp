@@ -1,0 +1,46 @@
+// Snapshots of simulations, from the files that the user names. Opening checks every header and length, and reads no
+// cell.
+#pragma once
+
+#include <bit>
+#include <filesystem>
+#include <startile/tasks/fields.hpp>
+
+namespace startile::formats {
+
+struct RawLayout {
+  Triple shape = {};  ///< With ghosts.
+  fields::Precision precision = fields::Precision::float64;
+  std::endian order = std::endian::little;
+  Index offset = 0;
+};
+
+struct SnapshotOptions {
+  std::optional<Triple> ghosts = {};
+  bool x_comes_first = false;  ///< Of an array's indices.
+  std::optional<RawLayout> raw = {};
+  bool merge = false;
+  Index memory_bytes = 0;
+};
+
+struct StoredSnapshot {
+  std::string source;
+  std::optional<double> time = {};
+  fields::Snapshot snapshot = {};
+};
+
+class Storage;
+
+struct SnapshotFiles {
+  std::vector<StoredSnapshot> snapshots;
+  std::vector<std::filesystem::path> paths;
+  std::vector<std::string> warnings;
+  std::shared_ptr<Storage> storage;
+
+  /// Of cells, by this process.
+  [[nodiscard]] Index bytes_read() const;
+};
+
+SnapshotFiles open_snapshots(const std::vector<std::string>& inputs, const SnapshotOptions& options);
+
+}  // namespace startile::formats

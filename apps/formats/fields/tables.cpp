@@ -1,0 +1,141 @@
+// CSV and the aligned table, which have the same rows.
+#include <fmt/format.h>
+
+#include <cmath>
+#include <startile/apps/formats/fields/tables.hpp>
+#include <startile/apps/formats/text.hpp>
+
+namespace startile::formats {
+
+using namespace fields;
+
+namespace {
+
+using Row = std::vector<std::string>;
+enum class Rows { totals, planes, bins };
+
+/// The columns from `field` on.
+class Columns {
+ public:
+  Columns(const Request& request, Rows rows, bool is_csv) : request_(request), rows_(rows), is_csv_(is_csv) {}
+
+  [[nodiscard]] Row heading() const {
+    if (rows_ == Rows::bins) return {"field", "lo", "hi", "count"};
+    Row row{"field"};
+    if (rows_ == Rows::planes) row.emplace_back(1, "xyz"[axis()]);
+    row.insert(row.end(), {"count", "nan", "inf"});
+    for (const Op op : request_.ops) row.emplace_back(name_of(op));
+    for (const std::string what : {"min", "max", "nan"}) {
+      if (request_.where && is_csv_) row.insert(row.end(), {what + "_x", what + "_y", what + "_z"});
+      if (request_.where && !is_csv_) row.push_back(what + " at");
+    }
+    return row;
+  }
+
+  /// Their first cell is the quantity's name, as it is.
+  [[nodiscard]] std::vector<Row> rows(const Result& result) const {
+    std::vector<Row> all;
+    for (const Quantity& quantity : result.quantities) {
+      if (rows_ == Rows::totals) all.push_back(row_of({quantity.name}, quantity, quantity.total));
+      for (Index n = 0; rows_ == Rows::planes && n < std::ssize(quantity.profile); ++n)
+        all.push_back(
+            row_of({quantity.name, std::to_string(result.box.first[axis()] + n)}, quantity, quantity.profile[n]));
+      const Histogram& histogram = quantity.histogram;
+      const Index bins = std::ssize(histogram.counts);
+      for (Index n = -1; rows_ == Rows::bins && n <= bins; ++n) {
+        all.push_back({quantity.name, number(n < 0 ? -HUGE_VAL : histogram.edge(n)),
+                       number(n == bins ? HUGE_VAL : histogram.edge(n + 1)),
+                       std::to_string(n < 0       ? histogram.below
+                                      : n == bins ? histogram.above
+                                                  : histogram.counts[n])});
+      }
+    }
+    return all;
+  }
+
+ private:
+  [[nodiscard]] int axis() const { return request_.profile.value_or(0); }
+  [[nodiscard]] std::string number(double value) const {
+    return is_csv_ ? shortest(value) : fmt::format("{:.6g}", value);
+  }
+
+  [[nodiscard]] Row row_of(Row row, const Quantity& quantity, const Statistics& s) const {
+    for (const Index count : {s.count, s.nan, s.inf}) row.push_back(std::to_string(count));
+    for (const Op op : request_.ops) row.push_back(has_op(quantity, op) ? number(s[op]) : is_csv_ ? "" : "-");
+    for (const std::optional<Triple>& cell : {s.min_at, s.max_at, s.nan_at}) {
+      if (request_.where) row.push_back(cell ? fmt::format("{}", fmt::join(*cell, ",")) : is_csv_ ? ",," : "-");
+    }
+    if (!is_csv_ && s.nan + s.inf > 0)
+      row.emplace_back(s.inf == 0 ? "<- NaN" : s.nan == 0 ? "<- Inf" : "<- NaN and Inf");
+    return row;
+  }
+
+  const Request& request_;
+  Rows rows_;
+  bool is_csv_;
+};
+
+/// A spreadsheet would run text that starts as a formula does.
+std::string csv_text(const std::string& text) {
+  std::string safe = text.find_first_of("=+-@\t\r") == 0 ? "'" : "";
+  for (const char c : text) safe.append(c == '"' ? 2 : 1, c);
+  return text.find_first_of(",\"\r\n") == std::string::npos ? safe : '"' + safe + '"';
+}
+
+std::string aligned(const Row& heading, std::vector<Row> rows) {
+  rows.insert(rows.begin(), heading);
+  std::vector<std::size_t> widths(heading.size() + 1);
+  for (Row& row : rows) {
+    row[0] = on_one_line(row[0]);
+    for (std::size_t n = 0; n < heading.size(); ++n) widths[n] = std::max(widths[n], row[n].size());
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    text += fmt::format("{:<{}}", row[0], widths[0]);
+    for (std::size_t n = 1; n < row.size(); ++n) text += fmt::format("  {:>{}}", row[n], widths[n]);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+void write_csv(const Findings& findings, const TextSink& write) {
+  const Request& request = findings.request;
+  const Columns columns(request,
+                        request.histogram.bins > 0 ? Rows::bins
+                        : request.profile          ? Rows::planes
+                                                   : Rows::totals,
+                        true);
+  write(fmt::format("source,time,{}\n", fmt::join(columns.heading(), ",")));
+  for (std::size_t n = 0; n < findings.results.size(); ++n) {
+    const StoredSnapshot& stored = findings.snapshots[n];
+    const std::string start = csv_text(stored.source) + ',' + (stored.time ? shortest(*stored.time) : "");
+    std::string text;
+    for (Row& row : columns.rows(findings.results[n])) {
+      row[0] = csv_text(row[0]);
+      text += fmt::format("{},{}\n", start, fmt::join(row, ","));
+    }
+    write(text);
+  }
+}
+
+void write_table(const Findings& findings, const TextSink& write) {
+  const Request& request = findings.request;
+  for (std::size_t n = 0; n < findings.results.size(); ++n) {
+    const StoredSnapshot& stored = findings.snapshots[n];
+    const Result& result = findings.results[n];
+    std::string text =
+        fmt::format("{}{}: {} cells", n > 0 ? "\n" : "", on_one_line(stored.source), fmt::join(result.box.size, " x "));
+    if (result.box.size != stored.snapshot.grid.size) text += fmt::format(" from {}", fmt::join(result.box.first, ","));
+    if (stored.time) text += fmt::format(", time {:.6g}", *stored.time);
+    for (const Rows rows : {Rows::totals, Rows::planes, Rows::bins}) {
+      if ((rows == Rows::planes && !request.profile) || (rows == Rows::bins && request.histogram.bins == 0)) continue;
+      const Columns columns(request, rows, false);
+      text += '\n' + aligned(columns.heading(), columns.rows(result));
+    }
+    write(text);
+  }
+}
+
+}  // namespace startile::formats

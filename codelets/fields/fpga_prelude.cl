@@ -1,0 +1,13 @@
+// What the maths of fields needs in a single work item.
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL FP_CONTRACT OFF
+
+#define ST_FN static inline __attribute__((always_inline))
+#define ST_UNROLL _Pragma("unroll")
+#define ST_GLOBAL __global
+#define double_of as_double
+#define long_of as_long
+#define high_bits_of(value) ((int)(as_long(value) >> 32))
+#define low_bits_of(value) ((int)as_long(value))
+#define double_from(high, low) as_double(upsample((int)(high), (unsigned)(low)))
+#define rounded_product(a, b) ((a) * (b))

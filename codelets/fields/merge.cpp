@@ -1,0 +1,28 @@
+#include <startile/codelets/fields/partials.hpp>
+#include <startile/codelets/fields/reduce.hpp>
+
+namespace startile::fields::detail {
+
+void merge_sheet(const Sheet& sheet, Index* result, const Sheet& from, const Index* other) {
+  for (int row = 0; row < rows_in(sheet); ++row) merge_row(sheet, result, from, other, 1, row, 0, 1);
+}
+
+void carry_sheet(const Sheet& sheet, Index* result) {
+  for (Index quantity = 0; quantity < sheet.quantities; ++quantity) {
+    for (Index plane = 0; plane < sheet.planes; ++plane)
+      carry_limbs(result + quantity * words_of_quantity(sheet) + plane * PARTIAL_WORDS);
+  }
+}
+
+Work Merge::work(const Args& a) {
+  Index words = words_in(a.sheet);
+  for (const Sheet& part : a.parts) words += words_in(part);
+  return {static_cast<double>(words), static_cast<double>(a.parts.size())};
+}
+
+void Merge::run(Cpu, const Args& a, const Many<In<Index>>& parts, Out<Index> out) {
+  std::fill_n(out.data, out.size(), 0);
+  for (std::size_t n = 0; n < parts.size(); ++n) merge_sheet(a.sheet, out.data, a.parts[n], parts[n].data);
+}
+
+}  // namespace startile::fields::detail

@@ -1,0 +1,72 @@
+// Starts the kernels of the .kernels.h files, on CUDA, HIP and OpenCL alike.
+#pragma once
+
+#include <startile/codelets/fields/reduce.hpp>
+#include <startile/codelets/prelude/team.hpp>
+
+namespace startile::fields::detail {
+
+inline constexpr int teams_on_unit = 2;
+ST_KERNEL_NAME(fields_reduce_field, TEAM, teams_on_unit);
+ST_KERNEL_NAME(fields_reduce_vector, TEAM, teams_on_unit);
+ST_KERNEL_NAME(fields_reduce_alfven, TEAM, teams_on_unit);
+ST_KERNEL_NAME(fields_survey_field, TEAM, teams_on_unit);
+ST_KERNEL_NAME(fields_survey_vector, TEAM, teams_on_unit);
+ST_KERNEL_NAME(fields_survey_alfven, TEAM, teams_on_unit);
+ST_KERNEL_NAME(fields_derive, TEAM, 4);
+ST_KERNEL_NAME(fields_merge, TEAM, 1);
+
+/// The patch that wastes the fewest threads, and enough teams to fill the device once.
+inline std::pair<Covering, Index> covering_for(const Measuring& job, int units) {
+  const Index batch = job.kind == FIELD ? FIELD_BATCH : VECTOR_BATCH;
+  Covering best{};
+  double least_cost = 0;
+  for (const int runs_down : {0, 1}) {
+    for (int bits = TEAM_BITS; bits >= 0; --bits) {
+      const Index across = ceil_div(job.size[0], (runs_down != 0 ? 1 : batch) << bits);
+      const Index down = ceil_div(job.size[1], (runs_down != 0 ? batch : 1) * (TEAM >> bits));
+      // Short runs of a row also waste the memory's time.
+      const double cost = static_cast<double>(across * down) * (1 + 2.0 / (1 << bits));
+      if (least_cost > 0 && cost >= least_cost) continue;
+      least_cost = cost;
+      best = {0, narrow(across), narrow(down), bits, runs_down};
+    }
+  }
+  const Index planes = job.per_plane != 0 ? job.size[2] : 1;
+  const Index patches = Index{best.across} * best.down * (job.size[2] / planes);
+  // A profile's teams come in waves, so there are more. A team's counts must fit 32 bits.
+  const Index wanted = ceil_div(Index{units} * teams_on_unit * (planes > 1 ? 4 : 1), planes);
+  best.patches = std::clamp<Index>(ceil_div(patches, wanted), 8, 1 << 19);
+  return {best, planes * ceil_div(patches, best.patches)};
+}
+
+template <class Teams, class Memory>
+void merge_on(const Teams& teams, const Sheet& sheet, Memory result, const Sheet& from, Memory other, int keeps) {
+  teams.launch(fields_merge, Index{sheet.quantities} * (sheet.planes + 1), 1, sheet, result, from, other, keeps);
+}
+
+template <class Teams, class Memory>
+void reduce_on(const Teams& teams, const Recipe& recipe, const Cuboid& cells, Operands<Memory> slots, Memory edges,
+               Memory workspace, Memory result) {
+  const Sheet sheet = recipe.sheet(cells);
+  merge_on(teams, sheet, result, Sheet{}, Memory{}, 0);
+  if (cells.cells() == 0) return;
+  const auto derive = [&](const Deriving& job, auto... of) {
+    teams.launch(fields_derive, ceil_div(volume({job.size[0], job.size[1], job.size[2]}), TEAM), 1, job, of...,
+                 workspace);
+  };
+  const auto measure = [&](const Measuring& job, auto... of) {
+    const std::pair<Covering, Index> cover = covering_for(job, teams.worker.units());
+    const auto launch = [&](auto reducer, auto surveyor) {
+      if (job.only_counts == 0) teams.launch(reducer, cover.second, 1, job, cover.first, of..., result);
+      if (job.bins > 0 || job.locates != 0 || job.finds_least_positive != 0)
+        teams.launch(surveyor, cover.second, 1, job, cover.first, of..., edges, result);
+    };
+    if (job.kind == FIELD) launch(fields_reduce_field, fields_survey_field);
+    if (job.kind == VECTOR) launch(fields_reduce_vector, fields_survey_vector);
+    if (job.kind == ALFVEN) launch(fields_reduce_alfven, fields_survey_alfven);
+  };
+  follow(recipe, cells, slots, workspace, sheet, derive, measure);
+}
+
+}  // namespace startile::fields::detail

@@ -1,0 +1,287 @@
+// The reduction on a core: a chunk of cells is gathered, and each statistic is a short loop over it.
+#include <cstring>
+#include <numbers>
+#include <startile/codelets/fields/partials.hpp>
+#include <startile/codelets/fields/reduce.hpp>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "startile/codelets/fields/reduce_cpu.cpp"
+// clang-format off
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include <hwy/contrib/math/math-inl.h>
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace startile::fields::detail::HWY_NAMESPACE {
+
+// clang-format off
+#include <startile/codelets/prelude/cpu.inl>
+#include <startile/codelets/fields/vectors.inl>
+#include <startile/codelets/fields/sums.inl>
+// clang-format on
+
+using Sources = std::array<const void*, 6>;
+
+ST_FN void end_with_zeros(Chunk& x, int count) { std::fill(x + count, x + narrow(round_up(count, width)), 0.0); }
+
+/// One quantity's cells, a run at a time.
+class Measurer {
+ public:
+  Measurer(const Measuring& job, const Sources& of, const double* table, Index* result)
+      : job_(job), of_(of), edges_(table + job.edges_at), result_(result) {}
+
+  /// `next` is only fetched, and may be empty.
+  void add(const Run& run, const Run& next) {
+    ahead_ = {};
+    for (int n = 0; n < operands_of(job_.kind); ++n) {
+      gather(of_[n], job_.of[n], run, job_.kind == FIELD ? v_ : parts_[n]);
+      if (next.count > 0) ahead_.aim(of_[n], job_.of[n], run, next);
+    }
+    take_values(run.count);
+    if (job_.bins > 0) count_bins(run.count);
+    if (job_.only_counts != 0) return;
+
+    Index* partial = result_ + job_.partial_at + (job_.per_plane != 0 ? Index{run.first[2]} * PARTIAL_WORDS : 0);
+    // A cell adds to a limb a few times at most.
+    if ((partial[CELLS] + run.count) >> 24 != partial[CELLS] >> 24) carry_limbs(partial);
+    partial[CELLS] += run.count;
+    Extremes found = extremes_of(v_, run.count, ahead_);
+    if (wants(SUM_E)) add_exp_terms(partial, run.count, found);
+    int count = run.count;
+    const bool has_oddities = !found.are_finite;
+    if (has_oddities) {
+      count = keep_finite(partial, run);
+      found = extremes_of(e_, count, ahead_);
+    }
+    if (count == 0) return;
+    note_extremes(partial, run, found);
+    add_values(partial, has_oddities ? e_ : v_, count, found);
+  }
+
+ private:
+  [[nodiscard]] ST_INLINE bool wants(int sum) const { return (job_.sums >> sum & 1) != 0; }
+
+  HWY_NOINLINE void take_values(int count) {
+    for (int at = 0; at < count && job_.kind != FIELD; at += width) {
+      const real a = load(parts_[0] + at);
+      const real b = load(parts_[1] + at);
+      const real c = load(parts_[2] + at);
+      store(job_.kind == VECTOR ? length_of(a, b, c) : alfven_speed(a, b, c, load(parts_[3] + at)), v_ + at);
+      ahead_.step();
+    }
+  }
+
+  HWY_NOINLINE void count_bins(int count) {
+    const int bins = job_.bins;
+    const double* HWY_RESTRICT edges = edges_;
+    Index* HWY_RESTRICT counts = result_ + job_.counts_at;
+    const double bins_per_unit = bins / (edges[bins] - edges[0]);
+    for (int n = 0; n < count; ++n) {
+      if (!std::isnan(v_.cells[n])) ++counts[count_of(v_.cells[n], edges, bins, bins_per_unit)];
+    }
+  }
+
+  template <bool is_moderate, bool adds>
+  HWY_NOINLINE void take_exp_terms(Chunk& of, int count) {
+    for (int at = 0; at < count; at += width) {
+      const real term = square_of_exp(load(of + at), is_moderate);
+      store(adds ? load(e_ + at) + term : term, e_ + at);
+      ahead_.step();
+    }
+  }
+
+  ST_INLINE void add_exp_terms(Index* partial, int count, const Extremes& found) {
+    const bool is_moderate = found.are_finite && found.top() < MODERATE;
+    Chunk& first = job_.kind == FIELD ? v_ : parts_[0];
+    is_moderate ? take_exp_terms<true, false>(first, count) : take_exp_terms<false, false>(first, count);
+    for (int n = 1; n < operands_of(job_.kind); ++n)
+      is_moderate ? take_exp_terms<true, true>(parts_[n], count) : take_exp_terms<false, true>(parts_[n], count);
+    end_with_zeros(e_, count);
+    for (int n = 0; n < count && !found.are_finite; ++n) e_.cells[n] = std::isnan(v_.cells[n]) ? 0 : e_.cells[n];
+    if (!is_moderate || job_.kind != FIELD) return add_any(partial, SUM_E, e_, count, e_, ahead_);
+    // The conversions round towards 0, and the margins allow for that and for the exponential's error.
+    const auto binade = [](double a) { return static_cast<int>(2 * std::numbers::log2e * a); };
+    add_terms<Term::itself>(partial, SUM_E, e_, count, {binade(found.most) + 2, binade(found.least) - 2 - 52}, e_,
+                            ahead_);
+  }
+
+  [[nodiscard]] ST_INLINE Index place_of(const Run& run, int n) const {
+    return job_.locates != 0 ? ~run.offset(job_.index, n) : 0;
+  }
+
+  /// Counts the others, and leaves these in `e_`.
+  HWY_NOINLINE int keep_finite(Index* partial, const Run& run) {
+    int kept = 0;
+    for (int n = 0; n < run.count; ++n) {
+      const double v = v_.cells[n];
+      if (is_finite(v)) {
+        e_.cells[kept++] = v;
+        continue;
+      }
+      ++partial[oddity_of(v)];
+      partial[place_of_oddity(v)] = greater_word(partial[place_of_oddity(v)], place_of(run, n));
+    }
+    std::fill(e_ + kept, e_ + narrow(round_up(kept, width)), e_.cells[0]);
+    return kept;
+  }
+
+  ST_INLINE void note_extremes(Index* partial, const Run& run, const Extremes& found) {
+    for (const int word : {MIN_KEY, MAX_KEY}) {
+      const double extreme = word == MIN_KEY ? found.least : found.most;
+      const std::uint64_t key = key_of(word == MIN_KEY ? -extreme : extreme);
+      Index at = 0;
+      const bool may_win = job_.locates != 0 && key >= static_cast<std::uint64_t>(partial[word]);
+      for (int n = 0; n < run.count && may_win; ++n) {
+        if (v_.cells[n] != extreme) continue;
+        at = greater_word(at, place_of(run, n));
+        n += run.size[0] - 1 - run.cell(n)[0];  // Indices rise along a row.
+      }
+      offer_extreme(partial + MIN_KEY, word, key, at);
+    }
+    if (job_.finds_least_positive == 0 || found.most <= 0) return;
+    real least = found.most;
+    for (int at = 0; at < run.count; at += width) {
+      const real v = load(v_ + at);
+      least = lesser(least, if_less(0.0, v, v, found.most));
+    }
+    partial[LEAST_POSITIVE_KEY] = greater_word(partial[LEAST_POSITIVE_KEY], key_of(-least_of(least)));
+  }
+
+  ST_INLINE void add_values(Index* partial, Chunk& v, int count, const Extremes& found) {
+    if (found.top() == 0) return;
+    end_with_zeros(v, count);
+    const bool is_single = job_.kind == FIELD && job_.of[0].is_single != 0;
+    const Reach reach = reach_of(found.top(), found.finest, is_single ? 24 : 53);
+    const Reach squares = reach_of(found.top() * found.top(), found.finest * found.finest, is_single ? 48 : 53);
+    Chunk& rest = parts_[0];
+    if (wants(SUM_V)) add_terms<Term::itself>(partial, SUM_V, v, count, reach, rest, ahead_);
+    if (wants(SUM_P)) add_terms<Term::square>(partial, SUM_P, v, count, squares, rest, ahead_);
+    if (!wants(SUM_L) || is_single) return;
+    const int top = squares.top > GREATEST_E ? squares.top : squares.top - 53;
+    add_terms<Term::remainder>(partial, SUM_L, v, count, {top, 2 * reach.unit}, rest, ahead_);
+  }
+
+  Chunk v_;
+  Chunk e_;
+  std::array<Chunk, 4> parts_;
+  const Measuring& job_;
+  const Sources& of_;
+  const double* edges_;
+  Index* result_;
+  Lookahead ahead_;
+};
+
+void measure(const Measuring& job, const Sources& of, const double* table, Index* result) {
+  Measurer measurer(job, of, table, result);
+  const std::array size{job.size[0], job.size[1], job.size[2]};
+  const Index planes = job.per_plane != 0 ? size[2] : 1;
+  const Index cells = Index{size[0]} * size[1] * (size[2] / planes);
+  // Planes that interleave in memory are taken side by side, a few lines of the cache at a time.
+  const bool interleave = planes > 1 && std::abs(job.of[0].step[2]) < std::abs(job.of[0].step[0]);
+  const Index length = interleave ? chunk_cells / 2 : chunk_cells;
+  const Index runs = ceil_div(cells, length);
+  const auto run_at = [&](Index n) {
+    if (n == planes * runs) return Run{size, {}, 0};
+    const Index first = (interleave ? n / planes : n % runs) * length;
+    const Index row = first / size[0];
+    const Index z = row / size[1] + (interleave ? n % planes : n / runs);
+    return Run{
+        size, {narrow(first % size[0]), narrow(row % size[1]), narrow(z)}, narrow(std::min(length, cells - first))};
+  };
+  for (Index n = 0; n < planes * runs; ++n) measurer.add(run_at(n), run_at(n + 1));
+}
+
+ST_FN void gather_slope(const Deriving& job, int which, const void* of, const Run& run, std::array<Chunk, 6>& parts,
+                        Chunk& slope) {
+  if (job.along[which] == 0) return slope.cells.fill(0);
+  for (int n = 0; n < 2 * STENCIL; ++n) {
+    Layout layout = job.of[which];
+    layout.at += (n % 2 == 0 ? 1 : -1) * Index{n / 2 + 1} * job.along[which];
+    gather(of, layout, run, parts[n]);
+  }
+  for (int at = 0; at < run.count; at += width) {
+    store(derivative(load(parts[0] + at) - load(parts[1] + at), load(parts[2] + at) - load(parts[3] + at),
+                     load(parts[4] + at) - load(parts[5] + at), job.spacing[which]),
+          slope + at);
+  }
+}
+
+void derive(const Deriving& job, const Sources& of, double* workspace) {
+  std::array<Chunk, 6> parts;
+  std::array<Chunk, 2> slopes;
+  const Index cells = volume({job.size[0], job.size[1], job.size[2]});
+  Run run{{job.size[0], job.size[1], job.size[2]}, {}, 0};
+  for (Index first = 0; first < cells; first += run.count) {
+    run.first = run.cell(run.count);
+    run.count = narrow(std::min<Index>(chunk_cells / 4, cells - first));
+    const int operands = job.operation == DOT ? 6 : job.operation == EXPONENTIAL ? 1 : 2;
+    for (int n = 0; n < operands; ++n)
+      job.operation == CURL ? gather_slope(job, n, of[n], run, parts, slopes[n])
+                            : gather(of[n], job.of[n], run, parts[n]);
+    for (int at = 0; at < run.count; at += width) {
+      const auto part = [&](int n) HWY_ATTR { return parts[n] + at; };
+      store(job.operation == CURL          ? load(slopes[0] + at) - load(slopes[1] + at)
+            : job.operation == EXPONENTIAL ? exponential(load(part(0)))
+            : job.operation == PRODUCT
+                ? rounded_product(load(part(0)), load(part(1)))
+                : dot_of(load(part(0)), load(part(1)), load(part(2)), load(part(3)), load(part(4)), load(part(5))),
+            part(0));
+    }
+    std::copy_n(parts[0] + 0, run.count, workspace + job.out_at + first);
+  }
+}
+
+}  // namespace startile::fields::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace startile::fields::detail {
+
+HWY_EXPORT(measure);
+HWY_EXPORT(derive);
+
+/// Cells in a brick whose fields are used more than once, which should stay in the second cache.
+static Index cached_cells(const Recipe& recipe) {
+  const Index deepest = Cuboid{{}, {1, 1, 1}}.grown(recipe.widest_halo(recipe.inputs)).cells();
+  return std::max<Index>((recipe.profile >= 0 ? 1 << 18 : 1 << 16) / std::ssize(recipe.halos), 16 * deepest);
+}
+
+void Workbench::prepare(const Recipe& recipe) {
+  doubles.resize(std::max(doubles.size(), recipe.steps.size() * cached_cells(recipe)));
+}
+
+void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const void*>& inputs, const double* edges,
+                const Sheet& sheet, Index* result, Workbench& workbench) {
+  const DefaultArithmetic arithmetic;
+  workbench.prepare(recipe);
+  const Layout& first = inputs.layouts[0];
+  const Index most = recipe.steps.empty() && recipe.measures.size() == 1 ? cells.cells() : cached_cells(recipe);
+  const AxisOrder order = order_of(cells.size, {first.step[0], first.step[1], first.step[2]});
+  Bricks(cells, most, order, recipe.widest_halo(recipe.inputs)).for_each([&](const Cuboid& brick) {
+    Operands<const void*> slots = inputs.at(brick.from(cells.first).first, recipe.inputs);
+    follow<const void*>(
+        recipe, brick, slots, workbench.doubles.data(), sheet,
+        [&](const Deriving& job, auto... of) {
+          HWY_DYNAMIC_DISPATCH(derive)
+          (job, {of...}, workbench.doubles.data());
+        },
+        [&](const Measuring& job, auto... of) {
+          HWY_DYNAMIC_DISPATCH(measure)
+          (job, {of...}, edges, result);
+        });
+  });
+}
+
+void Reduce::run(Cpu cpu, const Args& a, const Many<In<float>>& singles, const Many<In<double>>& doubles,
+                 In<double> edges, Scratch<double>, Out<Index> out) {
+  const Sheet sheet = a.recipe->sheet(a.cells);
+  std::fill_n(out.data, out.size(), 0);
+  accumulate(*a.recipe, a.cells,
+             operands(a, singles, doubles, [](const auto& tile) -> const void* { return tile.data; }), edges.data,
+             sheet, out.data, cpu.cached<Workbench>("", [] { return std::make_unique<Workbench>(); }));
+  carry_sheet(sheet, out.data);
+}
+
+}  // namespace startile::fields::detail
+#endif

@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <startile/runtime/detail/gpu.hpp>
+#include <startile/runtime/detail/gpu_names.hpp>
+#include <startile/runtime/detail/guest_gpu.hpp>
+#include <startile/runtime/error.hpp>
+
+namespace startile::detail {
+
+#ifdef ST_GPU
+
+namespace {
+
+using Stream = ST_GPU(Stream_t);
+using Event = ST_GPU(Event_t);
+
+void check(ST_GPU(Error_t) status, const char* what) {
+  if (status == ST_GPU(Success)) return;
+  throw MachineError(fmt::format("{} cannot {}: {}", kind_name(*gpu::kind()), what, ST_GPU(GetErrorString)(status)));
+}
+
+}  // namespace
+
+GuestGpu::GuestGpu(int index) {
+  int count = 0;
+  if (ST_GPU(GetDeviceCount)(&count) != ST_GPU(Success) || count <= std::max(index, 0))
+    throw InputError(fmt::format("no {} device is here", kind_name(*gpu::kind())));
+  if (index >= 0) check(ST_GPU(SetDevice)(index), "choose a device");
+  Event event = nullptr;
+  check(ST_GPU(EventCreateWithFlags)(&event, ST_GPU(EventDisableTiming)), "make an event");
+  event_.reset(event, [](Event own) { static_cast<void>(ST_GPU(EventDestroy)(own)); });
+}
+
+std::shared_ptr<void> GuestGpu::allocate(Index bytes) const {
+  void* memory = nullptr;
+  check(ST_GPU(Malloc)(&memory, std::max<Index>(bytes, 1)), "allocate memory");
+  return {memory, [](void* own) { static_cast<void>(ST_GPU(Free)(own)); }};
+}
+
+std::shared_ptr<void> GuestGpu::allocate_pinned(Index bytes) const {
+  constexpr Index page = 4096;
+  const std::shared_ptr<void> memory(std::aligned_alloc(page, round_up(bytes + 1, page)), std::free);
+  if (!memory) throw std::bad_alloc();
+  check(ST_GPU(HostRegister)(memory.get(), round_up(bytes + 1, page), ST_GPU(HostRegisterPortable)), "pin memory");
+  return {memory.get(), [memory](void* own) { gpu::unpin(own); }};
+}
+
+std::shared_ptr<void> GuestGpu::new_stream() const {
+  Stream stream = nullptr;
+  check(ST_GPU(StreamCreateWithFlags)(&stream, ST_GPU(StreamNonBlocking)), "make a stream");
+  return {stream, [](Stream own) { static_cast<void>(ST_GPU(StreamDestroy)(own)); }};
+}
+
+Gpu GuestGpu::worker(void* stream) {
+  check(ST_GPU(StreamWaitEvent)(static_cast<Stream>(stream), static_cast<Event>(event_.get()), 0), "use the stream");
+  return {cache_, stream};
+}
+
+void GuestGpu::copy(void* stream, void* to, const void* from, Index bytes) const {
+  check(ST_GPU(MemcpyAsync)(to, from, bytes, ST_GPU(MemcpyDefault), static_cast<Stream>(stream)), "copy");
+}
+
+void GuestGpu::mark(void* stream) {
+  gpu::check_launch();
+  check(ST_GPU(EventRecord)(static_cast<Event>(event_.get()), static_cast<Stream>(stream)), "use the stream");
+}
+
+void GuestGpu::wait() const { check(ST_GPU(EventSynchronize)(static_cast<Event>(event_.get())), "end its kernels"); }
+
+#else
+
+GuestGpu::GuestGpu(int) {
+  throw InputError("this is the cpu flavour: for a GPU's memory, build with FLAVOUR=cuda or hip");
+}
+std::shared_ptr<void> GuestGpu::allocate(Index) const { return nullptr; }
+std::shared_ptr<void> GuestGpu::allocate_pinned(Index) const { return nullptr; }
+std::shared_ptr<void> GuestGpu::new_stream() const { return nullptr; }
+Gpu GuestGpu::worker(void* stream) { return {cache_, stream}; }
+void GuestGpu::copy(void*, void*, const void*, Index) const {}
+void GuestGpu::mark(void*) {}
+void GuestGpu::wait() const {}
+
+#endif
+
+}  // namespace startile::detail

@@ -1,0 +1,13 @@
+// The one rounding of an exact sum. Each takes long accumulators of LIMBS words, whose carries have been made.
+#pragma once
+
+#include <startile/runtime/view.hpp>
+
+namespace startile::fields::detail {
+
+/// To the nearest double, with ties to even.
+double rounded(const Index* sum);
+/// sqrt(N (Σp + Σl) - (Σv)^2) / N, with the bracket formed in integers. A negative one counts as 0.
+double deviation(Index count, const Index* v, const Index* p, const Index* l);
+
+}  // namespace startile::fields::detail

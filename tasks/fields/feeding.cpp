@@ -1,0 +1,161 @@
+#include <numeric>
+#include <startile/codelets/fields/partials.hpp>
+#include <startile/tasks/fields/detail/feeding.hpp>
+
+namespace startile::fields::detail {
+
+namespace {
+
+bool is_single(const Field& field) { return field.precision == Precision::float32; }
+
+bool is_chunked(const Field& field) { return volume(field.chunk) > 1; }
+
+const char* reading_name(const Field& field) { return is_chunked(field) ? "read_packed_field" : "read_field"; }
+
+/// At the first of the cells, in memory that starts with their halo.
+Layout layout_in(const Field& field, const Triple& strides, const Triple& halo) {
+  return moved(layout_of(0, strides, is_single(field)), halo);
+}
+
+Layout dense_layout(const Field& field, const Cuboid& cells, const Triple& halo) {
+  return layout_in(field, dense_strides(cells.grown(halo).size, field.order), halo);
+}
+
+/// A worker's own.
+struct Desk {
+  std::vector<double> buffer;
+  Workbench workbench;
+};
+
+template <class T>
+Tile<const T> tile_of(Graph& graph, const std::shared_ptr<const Field>& field, const Cuboid& cells, const Triple& halo,
+                      std::vector<Layout>& layouts) {
+  const Cuboid all = cells.grown(halo);
+  if (const std::optional<Loan> loan = field->is_in_memory ? field->lend(cells, halo) : std::nullopt) {
+    // One copy, with the gaps between the rows, unless those are most of it.
+    if (const Index span = span_of(all.size, loan->strides); span <= 2 * all.cells()) {
+      layouts.push_back(layout_in(*field, loan->strides, halo));
+      return graph.borrow(In<T>{static_cast<const T*>(loan->first.get()), {span}});
+    }
+  }
+  layouts.push_back(dense_layout(*field, cells, halo));
+  const Tile<T> buffer = graph.buffer<T>({all.cells()});
+  graph.read(reading_name(*field), buffer, [=](Out<T> to) { field->read(cells, halo, to.data); });
+  return buffer;
+}
+
+}  // namespace
+
+Sweep::Sweep(const Snapshot& snapshot, Pass own, Result& into)
+    : pass(std::move(own)), result(&into), block(snapshot.grid.size), order(snapshot.fields[pass.fields[0]]->order) {
+  for (const int n : pass.fields) {
+    const Field& field = *inputs.emplace_back(snapshot.fields[n]);
+    block = on_each_axis([&](int a) { return std::gcd(block[a], field.block[a]); });
+    if (volume(field.chunk) > volume(grain.step)) grain = {field.chunk, field.chunk_corner};
+    cell_bytes += bytes_in(field.precision);
+  }
+}
+
+Bricks Sweep::bricks(const Cuboid& cells, Index bytes, bool with_workspace) const {
+  const Index each = cell_bytes + (with_workspace ? std::ssize(pass.recipe->steps) * Index{sizeof(double)} : 0);
+  return {cells, bytes / each, order, pass.recipe->widest_halo(), grain};
+}
+
+std::vector<Load> Sweep::loads(bool on_cores_alone) const {
+  if (on_cores_alone) return {load_of<Stream>({{std::shared_ptr<void>(), this}, result->box})};
+  std::vector<Load> all{load_of<Reduce>({pass.recipe, result->box, {}})};
+  all[0].bytes_up = static_cast<double>(result->box.cells() * cell_bytes);
+  if (!inputs[0]->is_in_memory) all.push_back(io_load(reading_name(*inputs[0]), all[0].bytes_up));
+  return all;
+}
+
+std::string Stream::variant(const Args& a) {
+  const Field& first = *a.sweep->inputs[0];
+  return a.sweep->pass.recipe->variant() + (first.is_in_memory ? "" : is_chunked(first) ? "-packed" : "-file");
+}
+
+void Stream::run(Cpu cpu, const Args& a, In<double> edges, Out<Index> out) {
+  const Sweep& sweep = *a.sweep;
+  const Recipe& recipe = *sweep.pass.recipe;
+  const Sheet sheet = recipe.sheet(a.cells);
+  Desk& desk = cpu.cached<Desk>("", [] { return std::make_unique<Desk>(); });
+  std::fill_n(out.data, out.size(), 0);
+  // Loans are large, to spread their cost. What is read should stay in the second cache, unless it has a halo or
+  // chunks.
+  const bool wants_large = volume(sweep.grain.step) > 1 || recipe.widest_halo() != Triple{};
+  const Index read_bytes = wants_large ? a.bytes : std::min<Index>(a.bytes, 1 << 19);
+  const auto add = [&](const Cuboid& cells, const std::vector<std::optional<Loan>>& loans, const Triple& lent_from) {
+    Index doubles = 0;
+    const auto room_for = [&](int n) {
+      return loans[n] ? 0 : ceil_div(cells.grown(recipe.halos[n]).cells(), is_single(*sweep.inputs[n]) ? 2 : 1);
+    };
+    for (int n = 0; n < recipe.inputs; ++n) doubles += room_for(n);
+    if (doubles > std::ssize(desk.buffer)) (desk.buffer = std::vector<double>()).resize(doubles);
+    Operands<const void*> inputs;
+    double* room = desk.buffer.data();
+    for (int n = 0; n < recipe.inputs; room += room_for(n++)) {
+      const Field& field = *sweep.inputs[n];
+      const std::optional<Loan>& loan = loans[n];
+      if (!loan) field.read(cells, recipe.halos[n], room);
+      inputs.memory[n] = loan ? loan->first.get() : room;
+      inputs.layouts[n] = loan ? moved(layout_in(field, loan->strides, recipe.halos[n]), cells.from(lent_from).first)
+                               : dense_layout(field, cells, recipe.halos[n]);
+    }
+    accumulate(recipe, cells, inputs, edges.data, sheet, out.data, desk.workbench);
+  };
+  sweep.bricks(a.cells, a.bytes, false).for_each([&](const Cuboid& large) {
+    std::vector<std::optional<Loan>> loans(recipe.inputs);
+    for (int n = 0; n < recipe.inputs; ++n) {
+      if (a.borrows || sweep.inputs[n]->is_in_memory) loans[n] = sweep.inputs[n]->lend(large, recipe.halos[n]);
+    }
+    if (std::ranges::all_of(loans, &std::optional<Loan>::has_value)) return add(large, loans, large.first);
+    sweep.bricks(large, read_bytes, false).for_each([&](const Cuboid& small) { add(small, loans, large.first); });
+  });
+  carry_sheet(sheet, out.data);
+}
+
+Feeder::Feeder(Graph& graph)
+    : graph_(graph),
+      rank_(graph.machine().ranks[graph.ranks().rank()]),
+      stream_bytes_(std::min<Index>(rank_.memory_bytes / 8 / rank_.groups[0].count, 8 << 20)),
+      // A loan may span twice its cells.
+      reservation_(graph.reserve(rank_.groups.size() == 1 ? 3 * stream_bytes_ * rank_.groups[0].count : 0)) {}
+
+Tree Feeder::tree(const Sweep& sweep) const {
+  return {graph_, sweep.pass.recipe->sheet(sweep.result->box),
+          rank_.groups.size() == 1 ? std::optional(0) : std::nullopt};
+}
+
+void Feeder::submit(const std::shared_ptr<const Sweep>& sweep, const Cuboid& cells, const Tile<double>& edges,
+                    Tree& tree) const {
+  if (rank_.groups.size() > 1) {
+    Index bytes = std::min<Index>(rank_.memory_bytes / 8, 1 << 28);
+    for (std::size_t g = 1; g < rank_.groups.size(); ++g) bytes = std::min(bytes, rank_.groups[g].memory_bytes / 16);
+    return sweep->bricks(cells, bytes, true).for_each([&](const Cuboid& part) {
+      submit_tiles(*sweep, part, edges, tree);
+    });
+  }
+  // Mapping a file spares a copy, but a process's threads take turns at it.
+  const bool borrows = rank_.groups[0].count <= (getenv("MAPMAX") ? atoi(getenv("MAPMAX")) : 4);
+  const Node leaf = tree.node(sweep->pass.recipe->sheet(cells));
+  graph_.submit<Stream>({sweep, cells, stream_bytes_, borrows}, edges, leaf.words);
+  tree.add(leaf);
+}
+
+void Feeder::submit_tiles(const Sweep& sweep, const Cuboid& cells, const Tile<double>& edges, Tree& tree) const {
+  const Recipe& recipe = *sweep.pass.recipe;
+  Reduce::Args args{sweep.pass.recipe, cells, {}};
+  std::vector<Tile<const float>> singles;
+  std::vector<Tile<const double>> doubles;
+  for (int n = 0; n < recipe.inputs; ++n) {
+    const std::shared_ptr<const Field>& field = sweep.inputs[n];
+    is_single(*field) ? singles.push_back(tile_of<float>(graph_, field, cells, recipe.halos[n], args.inputs))
+                      : doubles.push_back(tile_of<double>(graph_, field, cells, recipe.halos[n], args.inputs));
+  }
+  const Node leaf = tree.node(recipe.sheet(cells));
+  graph_.submit<Reduce>(args, singles, doubles, edges, graph_.device_scratch<double>({recipe.workspace(cells.size)}),
+                        leaf.words);
+  tree.add(leaf);
+}
+
+}  // namespace startile::fields::detail

@@ -1,0 +1,49 @@
+! Reduces an array with ghosts through the Fortran module, as a simulation would.
+program in_situ
+  use startile_fields
+  implicit none
+  character, parameter :: z = c_null_char
+  integer(c_int64_t), parameter :: n(3) = [4, 3, 2], ghosts(3) = 1, strides(3) = [1, 6, 30], origin(3) = 0
+  real(c_float), target :: f(0:5, 0:4, 0:3, 2)
+  real(c_double) :: values(4)
+  type(c_ptr) :: reducer
+  integer :: i
+
+  f = 1e30
+  f(1:4, 1:3, 1:2, 1) = reshape([(i, i=1, 24)], n)
+  f(1:4, 1:3, 1:2, 2) = -2
+  call check(startile_reducer_create(reducer, 'u,rho'//z, n, ghosts))
+  call check(startile_reducer_set(reducer, '--ops'//z, 'max,sum'//z))
+  call check(startile_reducer_set(reducer, '--dot'//z, 'flux=rho,u'//z))
+  call check(startile_reducer_set(reducer, '--profile'//z, 'z'//z))
+  call check(startile_reducer_set(reducer, '--histogram'//z, '2'//z))
+  call check(startile_reducer_set(reducer, '--range'//z, '2:20'//z))
+  call check(startile_reducer_set(reducer, '--where'//z, z))
+  if (startile_reducer_set(reducer, '--ops'//z, 'median'//z) /= 2 .or. index(startile_error_text(), 'median') == 0) error stop 2
+  if (startile_reducer_wait(reducer) /= 2) error stop 3
+  call check(startile_reducer_start(reducer, startile_host, startile_no_mpi))
+  call check(startile_reducer_submit(reducer, [c_loc(f(1, 1, 1, 1)), c_loc(f(1, 1, 1, 2))], 4, n, strides, origin, c_null_ptr))
+  call check(startile_reducer_wait(reducer))
+  call expect('flux', 'sum', [-600])
+  call expect('u', 'profile.max', [12, 24])
+  call expect('u', 'histogram', [1, 9, 10, 4])
+  call expect('u', 'max_at', [3, 2, 1])
+  call expect('u', 'nan_at', [-1, -1, -1])
+  if (startile_reducer_get(reducer, 'u'//z, 'rms'//z, values, 1_c_int64_t) /= 2) error stop 4
+  if (startile_reducer_get(reducer, 'u'//z, 'histogram'//z, values, 3_c_int64_t) /= 2) error stop 5
+  call startile_reducer_free(reducer)
+
+contains
+
+  subroutine check(status)
+    integer(c_int), intent(in) :: status
+    if (status /= 0) error stop startile_error_text()
+  end subroutine
+
+  subroutine expect(quantity, key, expected)
+    character(*), intent(in) :: quantity, key
+    integer, intent(in) :: expected(:)
+    call check(startile_reducer_get(reducer, quantity//z, key//z, values, size(expected, kind=c_int64_t)))
+    if (any(values(:size(expected)) /= expected)) error stop key
+  end subroutine
+end program
