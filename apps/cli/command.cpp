@@ -33,7 +33,7 @@ void fill_in_optional_values(const std::vector<Command>& commands, std::vector<s
   std::map<std::string, std::string> endings;
   for (const Command& command : commands) {
     for (const Option& option : command.options) {
-      if (!option.value.starts_with('[')) continue;
+      if (!option.value.starts_with('[') || !option.value.ends_with(']')) continue;
       const std::size_t dot = option.value.rfind('.');
       endings[option.name] = option.value.substr(dot, option.value.size() - 1 - dot);
     }

@@ -1,5 +1,11 @@
 // How a team goes through its cells. Each thread loads a batch while it works on the one before.
 
+// On a processor, unrolling only makes the first run wait a minute for the compiler.
+#if defined(__OPENCL_VERSION__) && (defined(__x86_64__) || defined(__aarch64__))
+#undef ST_UNROLL
+#define ST_UNROLL ST_KEEP_LOOP
+#endif
+
 ST_FN int batch_of(int kind) { return kind == FIELD ? FIELD_BATCH : VECTOR_BATCH; }
 
 /// A thread's next batch: its first cell, and the patches that the team has left.

@@ -19,7 +19,8 @@ program in_situ
   call check(startile_reducer_set(reducer, '--histogram'//z, '2'//z))
   call check(startile_reducer_set(reducer, '--range'//z, '2:20'//z))
   call check(startile_reducer_set(reducer, '--where'//z, z))
-  if (startile_reducer_set(reducer, '--ops'//z, 'median'//z) /= 2 .or. index(startile_error_text(), 'median') == 0) error stop 2
+  if (startile_reducer_set(reducer, '--ops'//z, 'median'//z) /= 2) error stop 1
+  if (index(startile_error_text(), 'median') == 0) error stop 2
   if (startile_reducer_wait(reducer) /= 2) error stop 3
   call check(startile_reducer_start(reducer, startile_host, startile_no_mpi))
   call check(startile_reducer_submit(reducer, [c_loc(f(1, 1, 1, 1)), c_loc(f(1, 1, 1, 2))], 4, n, strides, origin, c_null_ptr))
