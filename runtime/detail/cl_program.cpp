@@ -76,6 +76,9 @@ std::shared_ptr<Program> load_binary(const std::string& binary, const Target& ta
 }
 
 std::shared_ptr<Program> build(const ClProgram& text, const Target& target) {
+  // Asked for a binary, PoCL compiles every kernel, used or not. It has a cache of its own.
+  if ((device_value<cl_device_type>(target.device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0)
+    return compile(text, target);
   const Memo memo("opencl/" +
                   fingerprint(fmt::format("{}\n{}\n{}\n{}\n{}", device_text(target.device, CL_DEVICE_NAME),
                                           device_text(target.device, CL_DEVICE_VERSION),
