@@ -1,5 +1,5 @@
 add_library(startile_formats STATIC
-  formats/fits.cpp formats/lens_maps.cpp formats/par.cpp formats/par_syntax.cpp formats/picture.cpp formats/points.cpp
+  formats/binary.cpp formats/fits.cpp formats/lens_maps.cpp formats/par.cpp formats/par_syntax.cpp formats/picture.cpp formats/points.cpp
   formats/potfile.cpp formats/text.cpp formats/radio/images.cpp formats/radio/recording.cpp formats/radio/rick.cpp
   formats/hdf5/file.cpp formats/npy.cpp formats/xml.cpp formats/sar/flat.cpp formats/sar/gdal.cpp formats/sar/headers.cpp
   formats/sar/images.cpp formats/sar/parameter_file.cpp formats/sar/rasters.cpp formats/sar/rslc.cpp formats/sar/tiff.cpp

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/view.hpp>
 
@@ -62,20 +62,7 @@ class BinaryFile {
   }
 
   /// These bytes, mapped and read. Null if that fails, which `read` may then explain.
-  [[nodiscard]] std::shared_ptr<const void> map(Index offset, Index bytes) const {
-    const Index before = offset % sysconf(_SC_PAGESIZE);
-    const Index length = before + bytes;
-    void* start = mmap(nullptr, length, PROT_READ, MAP_SHARED, descriptor_, offset - before);
-    if (start == MAP_FAILED) return nullptr;
-    const std::shared_ptr<void> pages(start, [length](void* own) { munmap(own, length); });
-    constexpr int populate_read = 22;  // From Linux 5.14 on. It fails where touching a page would raise a signal.
-    struct stat status = {};
-    if ((madvise(start, length, populate_read) != 0 && errno != EINVAL) || fstat(descriptor_, &status) != 0 ||
-        status.st_size < offset + bytes) {
-      return nullptr;
-    }
-    return {pages, static_cast<const char*>(start) + before};
-  }
+  [[nodiscard]] std::shared_ptr<const void> map(Index offset, Index bytes) const;
 
   /// Its first bytes, or all of a shorter file.
   [[nodiscard]] std::string start(Index bytes) const {
@@ -94,6 +81,11 @@ class BinaryFile {
   }
 
  private:
+  [[nodiscard]] std::shared_ptr<char> window_at(Index start) const;
+
+  mutable std::mutex mutex_;
+  mutable std::weak_ptr<char> window_;
+  mutable Index window_start_ = -1;
   std::string name_;
   int descriptor_;
   Index size_ = 0;

@@ -73,7 +73,13 @@ ST_FN Ranks ranks_in(const double* x, int batch, bool has_signs) {
 /// `is_due` says that the ladder could not take another batch.
 ST_FN void add_batch(ST_LOCAL unsigned* team, int sum, Ladder* ladder, double* x, int batch, Ranks ranks, bool is_due) {
   const int window = LADDER_WINDOW << 20;
-  if (any_neighbour(is_due || ranks.top >= ladder->ceiling || ranks.bottom < ladder->ceiling - window)) {
+  const bool is_high = is_due || ranks.top >= ladder->ceiling;
+  // Most batches lie so close to the ceiling that two rungs take every bit.
+  if (!any_neighbour(is_high || ranks.bottom < ladder->ceiling - ((LADDER_WINDOW - RUNG_SPACING) << 20))) {
+    ST_UNROLL for (int k = 0; k < batch; ++k) ladder->rungs[1] += climb(&ladder->rungs[0], x[k]);
+    return;
+  }
+  if (any_neighbour(is_high || ranks.bottom < ladder->ceiling - window)) {
     // E follows the terms up at once, and down when all have sunk far below it.
     const bool has_sunk =
         any_neighbour(ranks.top > rank_of_power(LEAST_E)) && !any_neighbour(ranks.top > ladder->ceiling - window / 2);

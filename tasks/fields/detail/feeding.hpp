@@ -34,7 +34,6 @@ struct Stream {
     std::shared_ptr<const Sweep> sweep;
     Cuboid cells;
     Index bytes = 0;  ///< That it may hold.
-    bool borrows = true;
   };
   using Signature = void(Args, In<double>, Out<Index>);
 
