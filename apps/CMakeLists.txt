@@ -6,7 +6,8 @@ add_library(startile_formats STATIC
   formats/sar/tops.cpp formats/sar/vrt.cpp formats/chart.cpp formats/fields/arrays.cpp formats/fields/astaroth.cpp
   formats/fields/hdf5.cpp formats/fields/json.cpp formats/fields/pencil.cpp formats/fields/pencil_notes.cpp
   formats/fields/plot.cpp formats/fields/readers.cpp formats/fields/request_text.cpp formats/fields/snapshots.cpp
-  formats/fields/storage.cpp formats/fields/tables.cpp)
+  formats/fields/storage.cpp formats/fields/tables.cpp formats/gantt.cpp formats/job_list.cpp formats/json_file.cpp
+  formats/machine_file.cpp formats/model_page.cpp formats/sweep_folder.cpp formats/sweep_page.cpp)
 target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PNG::PNG PkgConfig::pugixml)
 
 # A library that is slow to load. The commands that need it load it from beside the program, through `loader`.
@@ -27,7 +28,7 @@ target_link_libraries(startile_radio_files PRIVATE ${STARTILE_CASA_TABLES} ${STA
 # The headers of casacore 3.5 do not compile as C++20.
 set_source_files_properties(formats/radio/measurement_set.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
 
-startile_module(startile_hdf5 formats/hdf5/file.cpp formats/hdf5/module.cpp)
+startile_module(startile_hdf5 formats/hdf5/file.cpp formats/hdf5/module.cpp formats/hdf5/sources.cpp)
 target_compile_options(startile_hdf5 PRIVATE -O3)
 target_link_libraries(startile_hdf5 PRIVATE PkgConfig::hdf5 PkgConfig::deflate fmt::fmt)
 
@@ -36,7 +37,12 @@ add_executable(startile
   cli/lens.cpp cli/lens_maps.cpp cli/lens_points.cpp cli/main.cpp cli/models.cpp cli/radio.cpp
   cli/radio_image.cpp cli/radio_predict.cpp cli/reduce.cpp cli/sar.cpp cli/sar_interferogram.cpp cli/sar_resample.cpp
   bench/empty_tasks.cpp bench/fields.cpp bench/lens.cpp bench/plain_grid.cpp bench/plain_projection.cpp bench/plain_resample.cpp
-  bench/radio.cpp bench/sar.cpp)
+  bench/mixed.cpp bench/radio.cpp bench/sar.cpp
+  cli/batch.cpp cli/batch_plan.cpp cli/calibrate.cpp cli/child.cpp cli/dry_run.cpp cli/sweep.cpp
+  calibration/exercises.cpp calibration/file_jobs.cpp)
+add_library(startile_policy MODULE examples/policy.cpp)
+set_target_properties(startile_policy PROPERTIES OUTPUT_NAME policy PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(startile_policy PRIVATE ${STARTILE_INCLUDE})
 startile_gpu_sources(startile bench/plain_projection_gpu.cu)
 if(flavour STREQUAL cuda)
   startile_gpu_sources(startile bench/plain_reduce_gpu.cu)

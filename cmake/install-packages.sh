@@ -11,7 +11,7 @@ for purpose in "$@"; do
     ;;
   test)
     packages+=(pocl-opencl-icd python3-pytest python3-numpy python3-astropy python3-casacore wsclean casacore-data
-      python3-h5py gdal-bin gfortran)
+      python3-h5py gdal-bin gfortran chromium iproute2)
     ;;
   lint) packages+=(git clang-format clang-tidy python3-venv) ;;
   hip) command -v hipcc >/dev/null || packages+=(hipcc libamdhip64-dev rocm-device-libs) ;;

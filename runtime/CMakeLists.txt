@@ -1,9 +1,11 @@
 add_library(startile_runtime STATIC
-  graph.cpp machine.cpp output.cpp process.cpp progress.cpp ranks.cpp report.cpp session.cpp tiling.cpp
+  forecast.cpp graph.cpp machine.cpp output.cpp process.cpp progress.cpp ranks.cpp report.cpp session.cpp tiling.cpp
   detail/allotment.cpp detail/bound.cpp detail/cl_program.cpp detail/engine.cpp detail/environment.cpp
   detail/fpga.cpp detail/gpu.cpp detail/graph_state.cpp detail/guest_gpu.cpp
   detail/host.cpp detail/host_pool.cpp detail/launch.cpp detail/ledger.cpp detail/model_store.cpp detail/models.cpp
-  detail/opencl.cpp detail/refit.cpp detail/shared_library.cpp detail/tile_interface.cpp)
+  detail/opencl.cpp detail/refit.cpp detail/shared_library.cpp detail/tile_interface.cpp
+  detail/affinity.cpp detail/calibration.cpp detail/fit_afresh.cpp detail/links.cpp detail/outlook.cpp
+  detail/policy_bridge.cpp detail/scheduler.cpp)
 file(GLOB shipped CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/perfmodels/*.json)
 startile_embed(startile_runtime startile::detail shipped_models ${shipped})
 set_source_files_properties(session.cpp PROPERTIES COMPILE_DEFINITIONS STARTILE_VERSION="${PROJECT_VERSION}")

@@ -33,6 +33,7 @@ struct Load {
   bool needs_double = false;
   bool is_io = false;
   std::string fpga_kernel = {};  ///< Empty if an FPGA has no form for these arguments.
+  int most_workers = 0;          ///< That can share it, over all ranks; 0 for any number.
 
   [[nodiscard]] Load times(double factor) const {
     Load load = *this;
@@ -42,9 +43,18 @@ struct Load {
     return load;
   }
 
+  [[nodiscard]] bool is_like(const Load& other) const {
+    return model.codelet == other.model.codelet && model.variant == other.model.variant;
+  }
+  void add(const Load& other) {
+    for (std::size_t i = 0; i < work.size(); ++i) work[i] += other.work[i];
+    bytes_up += other.bytes_up;
+    bytes_down += other.bytes_down;
+  }
+
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(model, work, bytes_up, bytes_down, kinds, needs_double, is_io, fpga_kernel);
+    visit(model, work, bytes_up, bytes_down, kinds, needs_double, is_io, fpga_kernel, most_workers);
   }
 };
 

@@ -5,6 +5,7 @@
 #include <startile/runtime/detail/communicator.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/graph_state.hpp>
+#include <startile/runtime/detail/outlook.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile {
@@ -53,7 +54,11 @@ Graph::Graph(Session& session, GraphOptions options) : state_(std::make_shared<G
     graph.next_tag = (graph.session->graphs_made++ % (Index{1} << (62 - tag_bits))) << tag_bits;
   }
   graph.end_of_tags = graph.next_tag + (Index{1} << tag_bits);
-  graph.max_bytes = graph.memory_bytes = machine().ranks[graph.ranks.rank()].memory_bytes;
+  graph.whole = graph.options.part_of != nullptr ? graph.options.part_of->state_.get() : nullptr;
+  graph.options.trace = graph.options.trace || (graph.whole != nullptr && graph.whole->options.trace);
+  Rank& own = graph.own_rank = graph.session->machine.ranks[session.ranks().rank()];
+  if (graph.options.memory_bytes > 0) own.memory_bytes = std::min(own.memory_bytes, graph.options.memory_bytes);
+  graph.max_bytes = graph.memory_bytes = own.memory_bytes;
 }
 
 Graph::~Graph() { state_->cancel(); }
@@ -62,6 +67,8 @@ const Ranks& Graph::ranks() const { return state_->ranks; }
 
 Machine Graph::machine() const { return state_->machine(); }
 
+const Rank& Graph::own_rank() const { return state_->own_rank; }
+
 Tiling Graph::tiling(const std::string& job, const TilingRequest& request) {
   Tiling tiling = plan([&](const Machine& machine) { return plan_tiling(machine, request); });
   ranks().together([&] {
@@ -69,25 +76,17 @@ Tiling Graph::tiling(const std::string& job, const TilingRequest& request) {
       throw InputError("the ranks were given jobs of different sizes");
   });
   const Share& own = tiling.shares[ranks().rank()];
-  const auto cells = static_cast<double>(request.nx * request.ny);
-  Forecast forecast{job, {request.compute.times(cells)}, 0, static_cast<double>(own.cells) / std::max(cells, 1.0)};
-  for (const Load& load : request.io) forecast.loads.push_back(load.times(cells));
-  for (const Share& share : tiling.shares) forecast.tasks += share.tiles * static_cast<Index>(forecast.loads.size());
-  expect(forecast);
+  expect(forecast_of(job, request, tiling, ranks().rank()));
   limit(own.tasks_in_flight, own.bytes_in_flight);
   return tiling;
 }
 
 void Graph::expect(const Forecast& forecast) {
   Ledger& ledger = state_->ledger;
-  Forecast& all = ledger.forecast;
-  all.job = all.job.empty() || all.job == forecast.job ? forecast.job : "mixed";
-  all.tasks += forecast.tasks;
-  for (const Load& load : forecast.loads) {
-    all.loads.push_back(load);
-    if (!load.is_io) ledger.work_expected += load.work[0] * forecast.own_fraction;
-  }
-  ledger.predicted = predict(*state_);
+  ledger.forecast.add(forecast);
+  for (const Load& load : forecast.loads) ledger.work_expected += load.is_io ? 0 : load.work[0] * forecast.own_fraction;
+  const Machine all = machine();
+  ledger.predicted = JobModel(all, ledger.forecast, state_->engine->scheduler).seconds(all);
 }
 
 void Graph::limit(Index tasks, Index bytes) {
@@ -97,7 +96,7 @@ void Graph::limit(Index tasks, Index bytes) {
   graph.max_bytes = std::max(graph.max_bytes, bytes);
 }
 
-bool Graph::has_accelerator() const { return state_->engine->groups.size() > 1; }
+bool Graph::has_accelerator() const { return own_rank().groups.size() > 1; }
 
 void Graph::make_room(Index bytes, bool is_streamed) {
   GraphState& graph = *state_;
@@ -231,6 +230,7 @@ void Graph::wait_until(const std::function<bool()>& is_ready) {
 
 void Graph::wait() {
   GraphState& graph = *state_;
+  graph.seconds_to_come = 0;
   while (!graph.away_from_home.empty()) bring_home(graph, (*graph.away_from_home.begin())->shared_from_this());
   graph.wait_until([&] { return graph.pending == 0; }, [&] { return graph.pending; });
   // The caller may now change what it lent, so no device may keep a copy.

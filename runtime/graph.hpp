@@ -6,29 +6,26 @@
 #include <functional>
 #include <span>
 #include <startile/runtime/codelet.hpp>
+#include <startile/runtime/forecast.hpp>
 #include <startile/runtime/run.hpp>
 #include <startile/runtime/session.hpp>
-#include <startile/runtime/tiling.hpp>
 
 namespace startile {
 
 namespace detail {
 struct GraphState;
-}
+class Calibration;
+}  // namespace detail
+
+class Graph;
 
 struct GraphOptions {
   Index memory_bytes = 0;  ///< This graph's share; by default, all of the session's.
   bool alone = false;      ///< On this rank only, whatever the others do.
   bool trace = false;
   std::function<void(double)> progress = {};  ///< Given the fraction done on this rank, while the graph waits.
-};
-
-/// A job's work over all ranks, as its plan foresees it.
-struct Forecast {
-  std::string job;  ///< Names the model that learns how far such jobs stay from their bound.
-  std::vector<Load> loads;
-  Index tasks = 0;
-  double own_fraction = 1;  ///< Of the work, for this rank.
+  /// A graph that outlives this one, and whose `finish` then reports on what this one has finished too.
+  Graph* part_of = nullptr;
 };
 
 /// Among ready tasks, higher goes first.
@@ -60,6 +57,8 @@ class Graph {
 
   [[nodiscard]] const Ranks& ranks() const;
   [[nodiscard]] Machine machine() const;
+  /// This rank's entry in it.
+  [[nodiscard]] const Rank& own_rank() const;
 
   // Planning. These are collective.
 
@@ -279,6 +278,7 @@ class Graph {
   Run finish();
 
  private:
+  friend class detail::Calibration;
   enum class Home { anywhere, devices, host, pool, caller, caller_blank, own_copy };
 
   template <class T>

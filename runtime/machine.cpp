@@ -16,7 +16,8 @@ bool Rank::takes(std::size_t group, const Load& load) const {
     return (load.kinds & kind_bit(g.kind)) != 0 && (g.has_double || !load.needs_double);
   };
   if (!able(groups[group])) return false;
-  return groups[group].computes || std::none_of(groups.begin() + 1, groups.end(), able);
+  const auto computes_it = [&](const WorkerGroup& g) { return g.computes && able(g); };
+  return groups[group].computes || (group == 0 && std::none_of(groups.begin() + 1, groups.end(), computes_it));
 }
 
 Estimate Machine::estimate(const Load& load, const WorkerGroup& group) const {

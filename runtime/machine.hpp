@@ -37,6 +37,7 @@ struct WorkerGroup {
   void fields(Visit&& visit) {
     visit(kind, name, simd, index, count, busy, computes, has_double, on_host, memory_bytes, kernels);
   }
+  bool operator==(const WorkerGroup&) const = default;
 };
 
 struct Rank {
@@ -50,6 +51,7 @@ struct Rank {
   void fields(Visit&& visit) {
     visit(groups, memory_bytes);
   }
+  bool operator==(const Rank&) const = default;
 };
 
 /// What one worker is predicted to need for a load.
@@ -63,9 +65,16 @@ struct Estimate {
   [[nodiscard]] double streamed() const { return kernel > link ? kernel : link; }
 };
 
+/// What one rank can send, or receive, whatever the others do.
+struct Network {
+  double bytes_per_second = 0;
+  double latency = 0;
+};
+
 struct Machine {
   std::vector<Rank> ranks;
   std::shared_ptr<const detail::Models> models;
+  Network network = {};  ///< Left at 0, it costs nothing.
 
   [[nodiscard]] Estimate estimate(const Load& load, const WorkerGroup& group) const;
 };

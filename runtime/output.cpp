@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
@@ -5,6 +6,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -17,6 +19,7 @@
 namespace startile {
 
 namespace fs = std::filesystem;
+using detail::resolved;
 
 namespace {
 
@@ -54,7 +57,32 @@ int list_temporary(const fs::path& path) {
   throw MachineError(fmt::format("more than {} output files are open at once", temporaries.size()));
 }
 
-fs::path resolved(const fs::path& name) {
+/// With only the calls that a signal handler may make. It follows no link.
+void remove_tree(int parent, const char* name) noexcept {
+  if (unlinkat(parent, name, 0) == 0) return;
+  const int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (folder < 0) return;
+  alignas(dirent64) std::array<char, 2048> entries{};
+  for (ssize_t bytes = 0; (bytes = getdents64(folder, entries.data(), entries.size())) > 0;) {
+    for (ssize_t at = 0; at < bytes;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(&entries[at]);
+      at += entry->d_reclen;
+      const std::string_view own = entry->d_name;
+      if (own != "." && own != "..") remove_tree(folder, entry->d_name);
+    }
+  }
+  close(folder);
+  unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+std::string temporary_name() {
+  std::random_device random;
+  return fmt::format(".startile-{:08x}{:08x}.tmp", random(), random());
+}
+
+}  // namespace
+
+fs::path detail::resolved(const fs::path& name) {
   std::error_code error;
   fs::path path = fs::absolute(name, error);
   for (int depth = 0; depth < 40 && fs::is_symlink(path, error); ++depth) {
@@ -63,8 +91,6 @@ fs::path resolved(const fs::path& name) {
   const fs::path canonical = fs::weakly_canonical(path, error);
   return error ? path : canonical;
 }
-
-}  // namespace
 
 void remove_temporaries() noexcept {
   static std::atomic_flag removing = ATOMIC_FLAG_INIT;
@@ -79,9 +105,22 @@ void remove_temporaries() noexcept {
   // The lock stays taken, so that no thread makes or renames a file in the moment before the exit.
   while (temporaries_locked.test_and_set(std::memory_order_acquire)) sched_yield();
   for (const char* path : temporaries) {
-    if (path != nullptr) unlink(path);
+    if (path != nullptr) remove_tree(AT_FDCWD, path);
   }
   removed = true;
+}
+
+ScratchFolder::ScratchFolder(const fs::path& parent) : path_(resolved(parent) / temporary_name()) {
+  const TemporariesLock lock;
+  if (mkdir(path_.c_str(), 0700) != 0)
+    throw MachineError(fmt::format("cannot make a folder in {}: {}", parent.string(), std::strerror(errno)));
+  slot_ = list_temporary(path_);
+}
+
+ScratchFolder::~ScratchFolder() {
+  const TemporariesLock lock;
+  remove_tree(AT_FDCWD, path_.c_str());
+  temporaries[slot_] = nullptr;
 }
 
 OutputFile::~OutputFile() {
@@ -111,13 +150,23 @@ void OutputFile::create() {
     return;
   }
   if (exists && access(name_.c_str(), W_OK) != 0) fail();
-  std::random_device random;
-  temporary_ = target_.parent_path() / fmt::format(".startile-{:08x}{:08x}.tmp", random(), random());
+  temporary_ = target_.parent_path() / temporary_name();
   const TemporariesLock lock;
   slot_ = list_temporary(temporary_);
   descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail();
   if (exists) fchmod(descriptor_, status.st_mode & 0777);
+}
+
+void OutputFile::pretend() {
+  is_pretended_ = true;
+  std::error_code ignored;
+  errno = EISDIR;
+  if (fs::is_directory(name_, ignored)) fail();
+  const bool exists = fs::exists(name_, ignored);
+  if (exists && access(name_.c_str(), W_OK) != 0) fail();
+  if (exists && !fs::is_regular_file(name_, ignored)) return;
+  if (access((target_.parent_path() / ".").c_str(), W_OK) != 0) fail();
 }
 
 void OutputFile::join(const fs::path& temporary) {
@@ -153,7 +202,7 @@ void OutputFile::close() {
 }
 
 void OutputFile::write_at(Index offset, const void* data, Index bytes) const {
-  for (Index done = 0; done < bytes;) {
+  for (Index done = 0; done < bytes && !is_pretended_;) {
     const ssize_t step = pwrite(descriptor_, static_cast<const char*>(data) + done, bytes - done, offset + done);
     if (step < 0 && errno != EINTR) fail();
     if (step > 0) done += step;
@@ -169,7 +218,7 @@ void OutputFile::read_at(Index offset, void* data, Index bytes) const {
 }
 
 void OutputFile::append(std::string_view text) {
-  while (!text.empty()) {
+  while (!text.empty() && !is_pretended_) {
     const ssize_t step = write(descriptor_, text.data(), text.size());
     if (step < 0 && errno != EINTR) fail();
     if (step > 0) text.remove_prefix(step);
@@ -198,22 +247,41 @@ OutputFile& Outputs::add(const fs::path& name) {
 OutputFile& Outputs::create_shared(const fs::path& name, Index bytes, std::string_view head) {
   const std::string temporary = ranks_.from_root([&] {
     OutputFile& file = add(name);
-    file.create();
-    file.reserve(bytes);
+    pretends_ ? file.pretend() : file.create();
+    if (!pretends_) file.reserve(bytes);
     file.append(head);
     return file.temporary_.string();
   });
   ranks_.together([&] {
-    if (!ranks_.is_root()) add(name).join(temporary);
+    if (ranks_.is_root()) return;
+    pretends_ ? add(name).pretend() : add(name).join(temporary);
   });
   return *files_.back();
 }
 
 OutputFile* Outputs::create(const fs::path& name) {
   ranks_.together([&] {
-    if (ranks_.is_root()) add(name).create();
+    if (!ranks_.is_root()) return;
+    pretends_ ? add(name).pretend() : add(name).create();
   });
   return ranks_.is_root() ? files_.back().get() : nullptr;
+}
+
+void Outputs::will_change(const fs::path& name) { changed_.push_back(resolved(name)); }
+
+std::vector<fs::path> Outputs::read() const {
+  std::vector<fs::path> paths(inputs_.size());
+  std::ranges::transform(inputs_, paths.begin(), resolved);
+  return paths;
+}
+
+std::vector<fs::path> Outputs::written() const {
+  std::vector<fs::path> paths = changed_;
+  for (const auto& file : files_) {
+    std::error_code ignored;
+    if (!fs::is_other(file->target_, ignored)) paths.push_back(file->target_);
+  }
+  return paths;
 }
 
 void Outputs::synchronize() {

@@ -26,6 +26,7 @@ class OutputFile {
   friend class Outputs;
   explicit OutputFile(std::filesystem::path name) : name_(std::move(name)) {}
   void create();
+  void pretend();
   void join(const std::filesystem::path& temporary);
   void reserve(Index bytes) const;
   void close();
@@ -36,6 +37,7 @@ class OutputFile {
   std::filesystem::path temporary_;  // Empty for a pipe or a device, which is written directly.
   int descriptor_ = -1;
   int slot_ = -1;
+  bool is_pretended_ = false;
 };
 
 /// The files of one job. They get their names together in `commit`, and are removed if that is never reached.
@@ -44,6 +46,14 @@ class Outputs {
   /// `inputs` are files that must not be overwritten.
   explicit Outputs(Ranks ranks = {}, std::vector<std::filesystem::path> inputs = {})
       : ranks_(std::move(ranks)), inputs_(std::move(inputs)) {}
+
+  /// From now on files are only checked and listed, and what is written to them is dropped.
+  void pretend() { pretends_ = true; }
+  /// Notes a file or folder that the job changes in place.
+  void will_change(const std::filesystem::path& name);
+  /// Both have their links followed.
+  [[nodiscard]] std::vector<std::filesystem::path> read() const;
+  [[nodiscard]] std::vector<std::filesystem::path> written() const;
 
   /// A file of known size, which begins with `head` and which all ranks write. Collective.
   OutputFile& create_shared(const std::filesystem::path& name, Index bytes, std::string_view head = {});
@@ -61,12 +71,32 @@ class Outputs {
   Ranks ranks_;
   std::vector<std::filesystem::path> inputs_;
   std::vector<std::unique_ptr<OutputFile>> files_;
+  std::vector<std::filesystem::path> changed_;
+  bool pretends_ = false;
+};
+
+/// A new folder that is removed with all in it, after a signal too.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const std::filesystem::path& parent);
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  int slot_ = -1;
 };
 
 /// Removes this process's temporary files, for a program that is about to exit. It is safe in a signal handler.
 void remove_temporaries() noexcept;
 
 namespace detail {
+
+/// Absolute, with its links followed, even to a file that is not there yet.
+std::filesystem::path resolved(const std::filesystem::path& name);
 
 /// Replaces one small file atomically.
 void replace_file(const std::filesystem::path& name, std::string_view contents);

@@ -2,9 +2,9 @@
 
 #include <startile/runtime/detail/bitstream.hpp>
 #include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/links.hpp>
 #include <startile/runtime/detail/model_store.hpp>
 #include <startile/runtime/detail/session_state.hpp>
-#include <startile/runtime/detail/tile_interface.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile {
@@ -12,36 +12,6 @@ namespace startile {
 using namespace detail;
 
 namespace {
-
-/// Times copies to and from an accelerator whose link the user's store does not know yet.
-void measure_link(SessionState& state, int worker, std::vector<Observation>& observations) {
-  const int group = state.engine->workers[worker].group;
-  const Engine::Awake awake(*state.engine);
-  Observation up{link_up(), group, {}};
-  Observation down{link_down(), group, {}};
-  for (const Index bytes : {Index{1} << 12, std::min(Index{8} << 20, state.machine.ranks[0].memory_bytes / 2)}) {
-    const std::shared_ptr<void> memory = state.pool->allocate(bytes);
-    Handles handles;
-    starpu_data_handle_t handle = handles.make({memory.get(), {bytes}, bytes, bytes}, 1);
-    const auto move_to = [&](unsigned node) {
-      const double start = now();
-      starpu_data_acquire_on_node(handle, static_cast<int>(node), STARPU_RW);
-      const double seconds = now() - start;
-      starpu_data_release_on_node(handle, static_cast<int>(node));
-      return Sample{{static_cast<double>(bytes)}, seconds};
-    };
-    for (int repeat = 0; repeat < 5; ++repeat) {
-      const Sample there = move_to(starpu_worker_get_memory_node(worker));
-      const Sample back = move_to(STARPU_MAIN_RAM);
-      if (repeat == 0) continue;  // It allocates.
-      up.samples.push_back(there);
-      down.samples.push_back(back);
-    }
-    starpu_data_unregister(handle);
-  }
-  observations.push_back(up);
-  observations.push_back(down);
-}
 
 /// Programs this rank's FPGAs, and notes what they then hold.
 void load_bitstream(const std::filesystem::path& path, Engine& engine, Rank& rank) {
@@ -77,6 +47,11 @@ Models pooled_models(const Ranks& ranks, const Models& own, const Rank& workers)
   return models;
 }
 
+Network network_of(const Machine& machine, bool on_one_host) {
+  const Model model = machine.models->find(link_between_ranks(on_one_host), machine.ranks[0].groups[0]);
+  return {1 / model.price[0], model.latency};
+}
+
 }  // namespace
 
 const char* version() { return STARTILE_VERSION; }
@@ -87,6 +62,16 @@ std::string starpu_version() {
   return fmt::format("{}.{}.{}", STARPU_MAJOR_VERSION, STARPU_MINOR_VERSION, STARPU_RELEASE_VERSION);
 }
 
+Machine describe_machine(const SessionOptions& options, std::vector<std::string>& warnings) {
+  const Ranks ranks = options.ranks ? *options.ranks : Ranks::launched();
+  Machine machine{{}, std::make_shared<const Models>(load_models(store_folder(options.models), warnings))};
+  const Allotment allotment = allot(options, Host(), ranks, machine, warnings, false);
+  machine.ranks = ranks.all_gather(allotment.rank);
+  machine.models = std::make_shared<const Models>(pooled_models(ranks, *machine.models, allotment.rank));
+  machine.network = network_of(machine, allotment.on_one_host);
+  return machine;
+}
+
 Session::Session(const SessionOptions& options) : state_(std::make_unique<SessionState>()) {
   SessionState& state = *state_;
   state.ranks = options.ranks ? *options.ranks : Ranks::launched();
@@ -95,9 +80,14 @@ Session::Session(const SessionOptions& options) : state_(std::make_unique<Sessio
   state.machine.models = std::make_shared<const Models>(state.loaded);
 
   const Host host;
-  Allotment allotment = allot(options, host, state.ranks, state.machine, state.warnings);
+  Allotment allotment = allot(options, host, state.ranks, state.machine, state.warnings, true);
+  state.on_one_host = allotment.on_one_host;
+  Scheduler scheduler;
+  state.ranks.together([&] { scheduler = find_scheduler(options.sched, allotment.rank.groups.size() > 1); });
+  std::optional<std::filesystem::path> starpu_models;
+  if (options.predictor == PredictorKind::starpu) starpu_models = starpu_model_folder(state.store, state.warnings);
   const double start = now();
-  state.ranks.together([&] { state.engine.emplace(allotment, host, options.sched); });
+  state.ranks.together([&] { state.engine.emplace(allotment, host, scheduler, starpu_models); });
   const double start_seconds = now() - start + allotment.probe_seconds;
   Engine& engine = *state.engine;
   state.ranks.together([&] { load_bitstream(options.bitstream, engine, allotment.rank); });
@@ -110,6 +100,7 @@ Session::Session(const SessionOptions& options) : state_(std::make_unique<Sessio
       throw InputError("`--bitstream` needs `--devices fpga`");
   });
   state.machine.models = std::make_shared<const Models>(pooled_models(state.ranks, state.loaded, allotment.rank));
+  state.machine.network = network_of(state.machine, state.on_one_host);
 
   std::vector<Observation> observations;
   if (!engine.groups.back().on_host && !engine.measured_bus) {
@@ -120,7 +111,7 @@ Session::Session(const SessionOptions& options) : state_(std::make_unique<Sessio
     constexpr Index enough_runs = 3;
     const Model link = state.machine.models->find(link_down(), group);
     if (group.kind != Kind::cpu && (link.source != Source::learned || link.runs < enough_runs)) {
-      measure_link(state, worker, observations);
+      for (const Observation& seen : time_device_link(state, worker, {1 << 12, 8 << 20})) observations.push_back(seen);
     }
   }
   state.learn(state.ranks, state.machine.ranks, state.ranks.gather(observations));
@@ -154,27 +145,27 @@ std::vector<std::string> Session::take_warnings() {
   return std::exchange(state_->warnings, {});
 }
 
+std::map<ModelKey, Lesson> detail::lessons_in(const std::vector<Rank>& workers,
+                                              const std::vector<std::vector<Observation>>& observations) {
+  std::map<ModelKey, Lesson> lessons;
+  for (std::size_t r = 0; r < observations.size(); ++r) {
+    for (const Observation& seen : observations[r]) {
+      if (seen.samples.empty()) continue;
+      const WorkerGroup& group = workers[r].groups[seen.group];
+      Lesson& lesson = lessons[ModelKey::of(seen.model, group)];
+      lesson.model = &seen.model;
+      lesson.group = &group;
+      lesson.samples.insert(lesson.samples.end(), seen.samples.begin(), seen.samples.end());
+    }
+  }
+  return lessons;
+}
+
 void SessionState::learn(const Ranks& among, const std::vector<Rank>& workers,
                          const std::vector<std::vector<Observation>>& observations) {
   const std::vector<KeyedModel> refitted = among.from_root([&] {
-    // Like devices on several ranks teach one model, once.
-    struct Lesson {
-      const ModelId* model = nullptr;
-      const WorkerGroup* group = nullptr;
-      std::vector<Sample> samples;
-    };
-    std::map<ModelKey, Lesson> lessons;
-    for (std::size_t r = 0; r < observations.size(); ++r) {
-      for (const Observation& seen : observations[r]) {
-        if (seen.samples.empty()) continue;
-        const WorkerGroup& group = workers[r].groups[seen.group];
-        Lesson& lesson = lessons[ModelKey::of(seen.model, group)];
-        lesson.model = &seen.model;
-        lesson.group = &group;
-        lesson.samples.insert(lesson.samples.end(), seen.samples.begin(), seen.samples.end());
-      }
-    }
-    const std::shared_ptr<const Models> before = snapshot().models;
+    const std::map<ModelKey, Lesson> lessons = lessons_in(workers, observations);
+    const std::shared_ptr<const Models> before = models();
     std::vector<KeyedModel> list;
     list.reserve(lessons.size());
     for (const auto& [key, lesson] : lessons) {
@@ -182,14 +173,19 @@ void SessionState::learn(const Ranks& among, const std::vector<Rank>& workers,
     }
     return list;
   });
-  if (refitted.empty()) return;
+  adopt(refitted, among.is_root());
+}
+
+void SessionState::adopt(const std::vector<KeyedModel>& entries, bool saves) {
+  if (entries.empty()) return;
   const std::lock_guard lock(mutex);
   Models models = *machine.models;
-  for (const KeyedModel& entry : refitted) {
+  for (const KeyedModel& entry : entries) {
     models.set(entry);
-    if (among.is_root()) unsaved.set(entry);
+    if (saves) unsaved.set(entry);
   }
   machine.models = std::make_shared<const Models>(std::move(models));
+  machine.network = network_of(machine, on_one_host);
 }
 
 }  // namespace startile

@@ -13,7 +13,8 @@ namespace startile {
 
 namespace detail {
 struct SessionState;
-}
+class Calibration;
+}  // namespace detail
 
 const char* version();
 /// "cpu", "cuda" or "hip": the GPU back end that this build has.
@@ -25,6 +26,9 @@ std::string starpu_version();
 void claim_process();
 
 inline constexpr int max_threads = 256;
+
+/// Whose models the scheduler goes by. Plans always go by ours.
+enum class PredictorKind { own, starpu };
 
 /// The members mean what the command's flags do. Empty and 0 give the defaults.
 struct SessionOptions {
@@ -38,7 +42,11 @@ struct SessionOptions {
   /// The work to come, if it is known. `auto` then leaves out a device whose start would cost more than it saves.
   std::vector<Load> expected = {};
   std::filesystem::path bitstream = {};  ///< For `fpga` workers, which then take only the kernels that it holds.
+  PredictorKind predictor = PredictorKind::own;
 };
+
+/// The workers and models that a session would have. It starts none. Collective.
+Machine describe_machine(const SessionOptions& options, std::vector<std::string>& warnings);
 
 /// Starting and ending are collective. After an error that is not `on_every_rank`, end the job with `Ranks::abort`.
 class Session {
@@ -68,6 +76,7 @@ class Session {
 
  private:
   friend class Graph;
+  friend class detail::Calibration;
   [[nodiscard]] std::shared_ptr<void> allocate_bytes(Index bytes) const;
 
   std::unique_ptr<detail::SessionState> state_;

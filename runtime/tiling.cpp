@@ -80,8 +80,8 @@ void size_tiles(Share::Lane& lane, const Rank& rank, std::size_t g, const Rates&
   const double overhead = std::clamp(cell.latency, 2e-5, 1e-4);
   lane.least = std::min(
       fit, std::max<Index>({cells_in((is_cpu ? 15 : 8) * overhead), 64, is_cpu ? 0 : request.least_for_accelerator}));
-  // No task is so long that a failure or the progress bar waits on it.
-  Index most = cells_in(is_cpu ? 0.05 : 0.25);
+  // No task is so long that a failure, the progress bar or another job waits on it.
+  Index most = cells_in(is_cpu || group.on_host ? 0.05 : 0.025);
   // Until the rates are known, keep most of the work uncommitted.
   if (rates.guessed && rank.groups.size() > 1) most = std::min(most, (lane.end - lane.begin) / 16);
   lane.most = std::clamp(most, lane.least, fit);

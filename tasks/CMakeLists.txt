@@ -1,6 +1,6 @@
 add_library(startile_tasks STATIC
   lens/cosmology.cpp lens/deflectors.cpp lens/maps.cpp lens/model.cpp lens/points.cpp
-  radio/accuracy.cpp radio/arrays.cpp radio/beam.cpp radio/cleaning.cpp radio/directory.cpp radio/feed.cpp radio/job.cpp
+  radio/accuracy.cpp radio/arrays.cpp radio/beam.cpp radio/cleaning.cpp radio/directory.cpp radio/feed.cpp radio/forecast.cpp radio/job.cpp
   radio/memory.cpp radio/minor_cycle.cpp radio/observation.cpp radio/plan.cpp radio/projection.cpp radio/stacker.cpp
   radio/stokes.cpp radio/sweep.cpp radio/weighting.cpp
   sar/frame.cpp sar/interferogram.cpp sar/resample.cpp sar/streams.cpp

@@ -65,6 +65,9 @@ Result reduce(Graph& graph, const Grid& grid, const std::vector<Block>& blocks, 
 /// It checks the input, and gives the work for `SessionOptions::expected`. It needs no session.
 std::vector<Load> loads(const std::vector<Snapshot>& snapshots, const Request& request);
 
+/// Of the first `reduce`. It needs no session.
+Forecast forecast(const Machine& machine, const std::vector<Snapshot>& snapshots, const Request& request);
+
 /// One load for each variant of each codelet.
 std::vector<Load> codelet_loads();
 

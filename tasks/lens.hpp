@@ -66,4 +66,9 @@ Load points_load(const Model& model, std::span<const Point> points);
 /// One load for each variant of each codelet.
 std::vector<Load> codelet_loads();
 
+/// Each is of the function of that name. They need no session.
+template <class T>
+Forecast maps_forecast(const Machine& machine, const Model& model, const MapRequest& request, bool is_streamed);
+Forecast points_forecast(const Machine& machine, const Model& model, std::span<const Point> points, Index tile = 0);
+
 }  // namespace startile::lens

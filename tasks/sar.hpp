@@ -85,6 +85,11 @@ void interferogram(Graph& graph, const Pair& job, const InterferogramSinks& sink
 std::vector<Load> loads(const Resampling& job);
 std::vector<Load> loads(const Pair& job);
 
+/// Of the functions above, with these sinks, which are not used. They need no session.
+Forecast forecast(const Machine& machine, const Resampling& job, const Sink<std::complex<float>>& out,
+                  const InterferogramSinks& interferogram = {});
+Forecast forecast(const Machine& machine, const Pair& job, const InterferogramSinks& sinks);
+
 /// One load for each variant of each codelet.
 std::vector<Load> codelet_loads();
 

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 add_executable(startile_tests
   support/main.cpp reference/clean.cpp reference/fields.cpp reference/lens.cpp reference/projection.cpp reference/radio.cpp
-  runtime/fault_test.cpp runtime/graph_test.cpp runtime/models_test.cpp runtime/planning_test.cpp
+  runtime/affinity_test.cpp runtime/fault_test.cpp runtime/graph_test.cpp runtime/models_test.cpp runtime/planning_test.cpp
   tasks/clean_test.cpp tasks/lens_test.cpp tasks/projection_test.cpp tasks/radio_test.cpp tasks/sar_test.cpp
   tasks/fields_test.cpp tasks/in_situ_test.cpp ../apps/bench/plain_resample.cpp)
 startile_gpu_sources(startile_tests runtime/fault_gpu.cu)
@@ -36,7 +36,7 @@ startile_test(cpu-and-opencl ${on_devices} --devices cpu,opencl)
 startile_test(fpga ${on_devices} --devices fpga:0)
 startile_test(two-ranks ${MPIEXEC_EXECUTABLE} -n 2 ${on_devices})
 startile_test(three-ranks-mixed ${MPIEXEC_EXECUTABLE}
-  -n 1 ${on_devices} : -n 1 ${on_devices} --devices opencl : -n 1 ${on_devices} --devices cpu,opencl --threads 2)
+  -n 1 ${on_devices} : -n 1 ${on_devices} --devices opencl : -n 1 ${on_devices} --devices cpu,opencl --threads 2 --sched dmdas)
 
 include(CheckLanguage)
 check_language(Fortran)

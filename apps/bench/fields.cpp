@@ -16,7 +16,7 @@ using startile::detail::GuestGpu;
 
 namespace {
 
-enum class Path { in_situ, graph, cub };
+enum class Path { in_situ, graph, host, cub };
 
 struct Case {
   const char* name;
@@ -47,19 +47,31 @@ Statistics statistics_of(const std::vector<Five<Sum>>& parts, Index cells) {
           .rms_exp = static_cast<double>(std::sqrt(all.exp_squares / cells))};
 }
 
-/// This rank's planes of a box, with their ghosts.
-class Slab {
- public:
-  Slab(const Case& own, const Session& session, Index side)
-      : grid{{"a", "b", "c"}, {side, side, side}}, strides(dense_strides({side + 2 * ghosts, side + 2 * ghosts, 1})) {
-    const Ranks& ranks = session.ranks();
-    const Index z = side * ranks.rank() / ranks.size();
-    interior = {{0, 0, z}, {side, side, side * (ranks.rank() + 1) / ranks.size() - z}};
-    stored = interior.grown({ghosts, ghosts, ghosts}).cells();
+/// What is asked of a box.
+struct Task {
+  Grid grid;
+  Request request;
+  Triple strides;
+
+  Task(const Case& own, double scale) {
+    const Index side = std::max<Index>(8, std::llround(static_cast<double>(own.side) * std::cbrt(scale)));
+    grid = {{"a", "b", "c"}, {side, side, side}};
+    strides = dense_strides({side + 2 * ghosts, side + 2 * ghosts, 1});
     grid.fields.resize(own.components);
     if (own.components > 1)
       request.fields.emplace(), request.derived = {{Derived::Kind::vector, "vector", grid.fields}};
     request.ops = {Op::min, Op::max, Op::sum, Op::rms, Op::rms_exp};
+  }
+};
+
+/// One rank's planes of a box, with their ghosts.
+class Slab : public Task {
+ public:
+  Slab(const Case& own, double scale, const Session& session, const Ranks& ranks) : Task(own, scale) {
+    const Index side = grid.size[0];
+    const Index z = side * ranks.rank() / ranks.size();
+    interior = {{0, 0, z}, {side, side, side * (ranks.rank() + 1) / ranks.size() - z}};
+    stored = interior.grown({ghosts, ghosts, ghosts}).cells();
     for (int c = 0; c < own.components; ++c) {
       double* cells = arrays.emplace_back(session.allocate<double>(stored)).get();
       for (Index n = 0, i = (c * (side + 2 * ghosts) + z) * strides[2]; n < stored; ++n, ++i) {
@@ -83,10 +95,7 @@ class Slab {
     return worst;
   }
 
-  Grid grid;
-  Request request;
   Cuboid interior;
-  Triple strides;
   Index stored = 0;
   std::vector<std::shared_ptr<double[]>> arrays;
 
@@ -186,12 +195,18 @@ std::function<Run(Graph&)> through_graph(const Slab& slab, Session& session, int
 }
 
 Trial prepare(const Case& own, Session& session, double scale, Index tile) {
-  const Index side = std::max<Index>(8, std::llround(static_cast<double>(own.side) * std::cbrt(scale)));
-  const auto slab = std::make_shared<Slab>(own, session, side);
+  const auto slab = std::make_shared<Slab>(own, scale, session, own.path == Path::host ? Ranks() : session.ranks());
   const auto found = std::make_shared<Statistics>();
   Trial trial{1e-9 * static_cast<double>(volume(slab->grid.size) * own.components * 8), {}, [slab, found] {
                 return slab->error(std::exchange(*found, {}));
               }};
+  if (own.path == Path::host) {
+    trial.submit = [slab, found, tile](Graph& graph) {
+      const Snapshot snapshot{slab->grid, {field_in_memory(slab->arrays[0].get() + slab->first(), slab->strides)}};
+      *found = reduce(graph, {snapshot}, slab->request, tile)[0].quantities[0].total;
+    };
+    return trial;
+  }
   const Machine machine = session.machine();
   const std::vector<WorkerGroup>& groups = machine.ranks[session.ranks().rank()].groups;
   const auto has_opencl = [](const Rank& rank) { return uses_opencl(rank.groups.back().kind); };
@@ -214,6 +229,21 @@ Trial prepare(const Case& own, Session& session, double scale, Index tile) {
   return trial;
 }
 
+Forecast forecast_of(const Case& own, const Machine& machine, double scale) {
+  const Task task(own, scale);
+  const double unused = 0;
+  const std::vector<std::shared_ptr<const Field>> arrays(own.components, field_in_memory(&unused, task.strides));
+  Forecast all = forecast(machine, {{task.grid, arrays}}, task.request);
+  if (own.path == Path::host) return all;
+  // The cells are where they are reduced: on one accelerator, or for the in-situ call on one core.
+  all.job = "reduce_blocks";
+  all.loads[0].bytes_up = 0;
+  if (own.path != Path::graph || machine.ranks[0].groups.size() > 1)
+    all.loads[0].most_workers = narrow(std::ssize(machine.ranks));
+  all.tasks = std::ssize(machine.ranks);
+  return all;
+}
+
 }  // namespace
 
 std::vector<Workload> fields_workloads() {
@@ -223,6 +253,7 @@ std::vector<Workload> fields_workloads() {
                           {"box512-vector", 512, Path::in_situ, 3},
                           {"wide512", 512, Path::in_situ, 1, true},
                           {"box512-graph", 512, Path::graph},
+                          {"box512-host", 512, Path::host},
                           {"box512-cub", 512, Path::cub}}) {
     const bool is_cub = own.path == Path::cub;
     all.push_back({own.name,
@@ -232,9 +263,11 @@ std::vector<Workload> fields_workloads() {
                                                   : "doubles",
                                is_cub                    ? "by CUB, inexactly"
                                : own.path == Path::graph ? "as tasks"
+                               : own.path == Path::host  ? "from host memory"
                                                          : "in situ"),
                    "GB/s", is_cub ? 1e-11 : 1e-14,
                    [own](Session& session, double scale, Index tile) { return prepare(own, session, scale, tile); },
+                   [own](const Machine& machine, double scale, Index) { return forecast_of(own, machine, scale); },
                    is_cub ? std::optional(Kind::cuda) : std::nullopt});
   }
   return all;

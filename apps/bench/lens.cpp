@@ -84,15 +84,19 @@ struct ClusterTrial {
   }
 };
 
+lens::MapRequest request_at(double scale, Index tile) {
+  const Index side = std::max<Index>(2, std::llround(4096 * std::sqrt(scale)));
+  return {{{-100, 100, -100, 100}, side, side}, lens::normalised, {lens::Map::alpha_x, lens::Map::alpha_y}, tile};
+}
+
 template <class T>
 Workload cluster_workload(int halos) {
   constexpr bool is_double = sizeof(T) == 8;
   const auto prepare = [halos](Session& session, double scale, Index tile) {
-    const Index side = std::max<Index>(2, std::llround(4096 * std::sqrt(scale)));
     const auto trial = std::make_shared<ClusterTrial<T>>();
     trial->model = cluster(halos);
-    trial->request = {
-        {{-100, 100, -100, 100}, side, side}, lens::normalised, {lens::Map::alpha_x, lens::Map::alpha_y}, tile};
+    trial->request = request_at(scale, tile);
+    const Index side = trial->request.grid.nx;
     trial->memory = session.allocate<T>(2 * side * side);
     trial->planes = {trial->memory.get(), {side, side, 2}};
     trial->rank = session.ranks().rank();
@@ -104,7 +108,12 @@ Workload cluster_workload(int halos) {
   return {
       fmt::format("cluster-{}{}", halos, is_double ? "" : "-single"),
       fmt::format("deflections of {} dPIE halos on 4096 x 4096 pixels, in {}", halos, is_double ? "double" : "float"),
-      "Gpair/s", is_double ? 1e-7 : 2e-4, prepare};
+      "Gpair/s",
+      is_double ? 1e-7 : 2e-4,
+      prepare,
+      [halos](const Machine& machine, double scale, Index tile) {
+        return lens::maps_forecast<T>(machine, cluster(halos), request_at(scale, tile), false);
+      }};
 }
 
 }  // namespace

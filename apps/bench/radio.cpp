@@ -55,36 +55,69 @@ std::array<double, 3> uvw_of(std::complex<double> east_north, double hour_angle)
           (e - z) / std::numbers::sqrt2};
 }
 
+/// A spiral at one scale. A smaller one has fewer times and pixels, and a larger one only more times.
+struct Sizing {
+  Index times;
+  radio::Request request;
+  radio::detail::Cleaning cleaning;
+  std::vector<double> frequencies;
+  std::vector<std::complex<double>> spans;
+
+  Sizing(const Spiral& spiral, double scale, Index tile, const Variant& variant)
+      : times(std::max<Index>(1, std::llround(static_cast<double>(spiral.times) * scale))) {
+    const Index side = std::max<Index>(variant.least_side(), 16 * std::llround(static_cast<double>(spiral.side) / 16 *
+                                                                               std::sqrt(std::min(scale, 1.0))));
+    const double pixel = spiral.pixel_arcsec * pi / 648000;
+    request = {.field = {side, side, -pixel, pixel}, .tile = tile, .method = variant.method};
+    cleaning.most_components = std::llround(std::clamp(10000 * scale, 1000.0, 10000.0));
+    for (Index c = 0; c < spiral.channels; ++c)
+      frequencies.push_back(spiral.lowest_hz * (1 + 0.25 * c / spiral.channels));
+    const auto antenna = [&](int k) {
+      return std::polar(spiral.radius_metres * std::pow((k + 1.0) / antennas, 3), k * pi * (3 - std::sqrt(5.0)));
+    };
+    for (int p = 0; p < antennas; ++p) {
+      for (int q = p + 1; q < antennas; ++q) spans.push_back(antenna(q) - antenna(p));
+    }
+  }
+
+  [[nodiscard]] std::array<double, 3> uvw(Index row) const {
+    const Index time = row / pairs;
+    return uvw_of(spans[row % pairs], pi / 3 * ((time + 0.5) / times - 0.5));
+  }
+
+  [[nodiscard]] Forecast forecast(const Machine& machine, Step step) const {
+    using radio::detail::Direction;
+    radio::detail::Survey survey{.direction = step == Step::predict ? Direction::predict : Direction::image,
+                                 .images = step == Step::clean ? 2 : 1,
+                                 .samples = times * pairs * std::ssize(frequencies),
+                                 .longest_row = std::ssize(frequencies)};
+    for (Index row = 0; row < times * pairs; row += 1 + times * pairs / 4099)
+      survey.include(uvw(row).data(), frequencies.back() / speed_of_light);
+    if (step == Step::clean) survey = radio::detail::with_cleaning(survey, cleaning, request.field);
+    return radio::detail::forecast(machine, request, survey);
+  }
+};
+
 class SpiralTrial {
  public:
-  SpiralTrial(Session& session, const Spiral& spiral, double scale, Index tile, const Variant& variant)
+  SpiralTrial(Session& session, const Sizing& sizing, Step step)
       : ranks_(session.ranks()),
-        step_(variant.step),
-        channels_(spiral.channels),
-        times_(std::max<Index>(1, std::llround(static_cast<double>(spiral.times) * scale))),
-        side_(std::max<Index>(variant.least_side(),
-                              16 * std::llround(static_cast<double>(spiral.side) / 16 * std::sqrt(scale)))),
-        sources_{{{side_ / 2 + side_ / 8, side_ / 2 - side_ / 4, 1}, {side_ / 16, side_ / 2 + 3 * side_ / 8, 0.5}}} {
-    const double pixel = spiral.pixel_arcsec * pi / 648000;
-    request_ = {.field = {side_, side_, -pixel, pixel}, .tile = tile, .method = variant.method};
-    cleaning_.most_components = std::llround(std::max(1000.0, 10000 * scale));
-    for (Index c = 0; c < channels_; ++c) frequencies_.push_back(spiral.lowest_hz * (1 + 0.25 * c / channels_));
+        step_(step),
+        channels_(std::ssize(sizing.frequencies)),
+        times_(sizing.times),
+        side_(sizing.request.field.nx),
+        sources_{{{side_ / 2 + side_ / 8, side_ / 2 - side_ / 4, 1}, {side_ / 16, side_ / 2 + 3 * side_ / 8, 0.5}}},
+        request_(sizing.request),
+        frequencies_(sizing.frequencies),
+        cleaning_(sizing.cleaning) {
     const Index first = times_ * pairs * ranks_.rank() / ranks_.size();
     rows_ = times_ * pairs * (ranks_.rank() + 1) / ranks_.size() - first;
     uvw_ = session.allocate<double>(3 * rows_);
     visibilities_ = session.allocate<Complex>(rows_ * channels_);
     pixels_ = session.allocate<float>(side_ * side_);
 
-    const auto antenna = [&](int k) {
-      return std::polar(spiral.radius_metres * std::pow((k + 1.0) / antennas, 3), k * pi * (3 - std::sqrt(5.0)));
-    };
-    std::vector<std::complex<double>> spans;
-    for (int p = 0; p < antennas; ++p) {
-      for (int q = p + 1; q < antennas; ++q) spans.push_back(antenna(q) - antenna(p));
-    }
     for (Index row = 0; row < rows_; ++row) {
-      const Index time = (first + row) / pairs;
-      const auto uvw = uvw_of(spans[(first + row) % pairs], pi / 3 * ((time + 0.5) / times_ - 0.5));
+      const auto uvw = sizing.uvw(first + row);
       std::copy(uvw.begin(), uvw.end(), &uvw_[3 * row]);
       if (step_ != Step::predict) std::copy_n(sky_of(row).begin(), channels_, &visibilities_[row * channels_]);
     }
@@ -202,7 +235,7 @@ class SpiralTrial {
 
 Workload workload_of(const Spiral& spiral, const Variant& variant) {
   const auto prepare = [spiral, variant](Session& session, double scale, Index tile) {
-    const auto trial = std::make_shared<SpiralTrial>(session, spiral, scale, tile, variant);
+    const auto trial = std::make_shared<SpiralTrial>(session, Sizing(spiral, scale, tile, variant), variant.step);
     return Trial{1e-6 * trial->samples(), [trial](Graph& graph) { trial->submit(graph); },
                  [trial] { return trial->error(); }};
   };
@@ -210,7 +243,12 @@ Workload workload_of(const Spiral& spiral, const Variant& variant) {
       std::string(spiral.name) + variant.ending,
       fmt::format("{:.3g} million visibilities ", 1e-6 * static_cast<double>(spiral.times * pairs * spiral.channels)) +
           fmt::format(fmt::runtime(variant.description), spiral.side),
-      "Mvis/s", variant.tolerance, prepare};
+      "Mvis/s",
+      variant.tolerance,
+      prepare,
+      [spiral, variant](const Machine& machine, double scale, Index tile) {
+        return Sizing(spiral, scale, tile, variant).forecast(machine, variant.step);
+      }};
 }
 
 }  // namespace

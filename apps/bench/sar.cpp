@@ -31,6 +31,23 @@ Complex noise(std::uint64_t at) {
   return {static_cast<float>(h >> 40) * 0x1p-23F - 1, static_cast<float>(h >> 8 & 0xffffff) * 0x1p-23F - 1};
 }
 
+Index side_at(Index whole, double scale) {
+  return std::max<Index>(16, std::llround(static_cast<double>(whole) * std::sqrt(scale)));
+}
+
+sar::Resampling job_of(const Scene& scene, Index lines, Index samples, Index tile,
+                       const std::array<const void*, 3>& data) {
+  return {.secondary = {"the secondary", lines, samples, sar::PixelType::complex64, data[0]},
+          .lines = lines,
+          .samples = samples,
+          .azimuth_offsets = sar::Raster{"the azimuth offsets", lines, samples, sar::PixelType::float32, data[1]},
+          .range_offsets = sar::Raster{"the range offsets", lines, samples, sar::PixelType::float32, data[2]},
+          .parameters = {.doppler = {.coeffs = {scene.doppler}, .range_norm = static_cast<double>(scene.samples)},
+                         .azimuth_carrier = scene.carrier,
+                         .flattening = sar::Flattening{scene.geometry, scene.geometry}},
+          .tile = tile};
+}
+
 class SceneTrial {
  public:
   SceneTrial(const Scene& scene, Session& session, Index lines, Index samples, Index tile)
@@ -56,16 +73,7 @@ class SceneTrial {
         out_[at] = unwritten;
       }
     }
-    job_ = {
-        .secondary = {"the secondary", lines, samples, sar::PixelType::complex64, secondary_.get()},
-        .lines = lines,
-        .samples = samples,
-        .azimuth_offsets = sar::Raster{"the azimuth offsets", lines, samples, sar::PixelType::float32, azimuth_.get()},
-        .range_offsets = sar::Raster{"the range offsets", lines, samples, sar::PixelType::float32, range_.get()},
-        .parameters = {.doppler = {.coeffs = {scene.doppler}, .range_norm = static_cast<double>(scene.samples)},
-                       .azimuth_carrier = scene.carrier,
-                       .flattening = sar::Flattening{scene.geometry, scene.geometry}},
-        .tile = tile};
+    job_ = job_of(scene, lines, samples, tile, {secondary_.get(), azimuth_.get(), range_.get()});
   }
 
   void submit(Graph& graph) const { sar::resample(graph, job_, {{out_.get(), {job_.samples, job_.lines}}}); }
@@ -101,15 +109,20 @@ class SceneTrial {
 
 Workload workload_of(const Scene& scene) {
   const auto prepare = [scene](Session& session, double scale, Index tile) {
-    const auto side = [&](Index whole) {
-      return std::max<Index>(16, std::llround(static_cast<double>(whole) * std::sqrt(scale)));
-    };
+    const auto side = [&](Index whole) { return side_at(whole, scale); };
     const auto trial = std::make_shared<SceneTrial>(scene, session, side(scene.lines), side(scene.samples), tile);
     return Trial{1e-6 * static_cast<double>(side(scene.lines) * side(scene.samples)),
                  [trial](Graph& graph) { trial->submit(graph); }, [trial] { return trial->error(); }};
   };
+  const auto forecast = [scene](const Machine& machine, double scale, Index tile) {
+    Complex unused;
+    const sar::Resampling job =
+        job_of(scene, side_at(scene.lines, scale), side_at(scene.samples, scale), tile, {&unused, &unused, &unused});
+    return sar::forecast(machine, job, {{&unused, {job.samples, job.lines}}});
+  };
   return {scene.name, fmt::format("resampling {} of {} x {} pixels, flattened", scene.kind, scene.lines, scene.samples),
-          "Mpixel/s", 1e-4, prepare};
+          "Mpixel/s", 1e-4,
+          prepare,    forecast};
 }
 
 }  // namespace

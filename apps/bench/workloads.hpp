@@ -24,6 +24,8 @@ struct Workload {
   double tolerance = 0;
   /// `scale` is 1, or less for a smaller job of the same kind. `tile` is 0 for the default.
   std::function<Trial(Session&, double scale, Index tile)> prepare;
+  /// It makes no data, so `scale` may be above 1 too.
+  std::function<Forecast(const Machine&, double scale, Index tile)> forecast;
   std::optional<Kind> needs = {};  ///< On every rank.
 };
 
@@ -32,5 +34,7 @@ std::vector<Workload> radio_workloads();
 std::vector<Workload> sar_workloads();
 std::vector<Workload> fields_workloads();
 Workload empty_tasks();
+/// One of each domain among these, side by side.
+Workload mixed(const std::vector<Workload>& all);
 
 }  // namespace startile::bench

@@ -4,6 +4,8 @@
 #include <startile/apps/bench/workloads.hpp>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/text.hpp>
+#include <startile/runtime/detail/outlook.hpp>
+#include <startile/runtime/detail/scheduler.hpp>
 #include <startile/runtime/detail/statistics.hpp>
 
 namespace startile::cli {
@@ -25,13 +27,15 @@ std::vector<Workload> all_workloads() {
   for (Workload& workload : bench::sar_workloads()) all.push_back(std::move(workload));
   for (Workload& workload : bench::fields_workloads()) all.push_back(std::move(workload));
   all.push_back(bench::empty_tasks());
+  all.push_back(bench::mixed(all));
   return all;
 }
 
 Plan plan_from(const Arguments& arguments) {
   Plan plan{all_workloads(), formats::to_number(arguments.text("--scale", "1")).value_or(0),
             arguments.count("--repeat", 0, 1, 10000)};
-  if (plan.scale <= 0 || plan.scale > 1) throw InputError("`--scale` must be above 0 and at most 1");
+  if (plan.scale <= 0 || plan.scale > (arguments.has("--dry-run") ? 1e6 : 1))
+    throw InputError("`--scale` must be above 0 and at most 1, or with `--dry-run` at most 1e6");
   if (!arguments.has("NAME...")) return plan;
   const std::vector<Workload> all = std::exchange(plan.workloads, {});
   for (const std::string& name : arguments.values.at("NAME...")) {
@@ -46,6 +50,7 @@ Plan plan_from(const Arguments& arguments) {
 struct Result {
   double compute = 0;
   double kernels = 0;
+  double bound = 0;
   double amount = 0;
   double error = 0;
   std::size_t repeats = 0;
@@ -72,6 +77,7 @@ Result measure(Invocation& invocation, Session& session, const Workload& workloa
 
   std::vector<double> compute;
   std::vector<double> kernels;
+  std::vector<double> bounds;
   double spent = 0;
   const auto wants_more = [&] {
     if (plan.repeats > 0) return std::ssize(compute) < plan.repeats;
@@ -81,10 +87,12 @@ Result measure(Invocation& invocation, Session& session, const Workload& workloa
     const Run::Seconds seconds = run_once(trial);
     compute.push_back(seconds.compute);
     kernels.push_back(seconds.kernels);
+    bounds.push_back(seconds.bound);
     spent += seconds.compute;
   }
   result.compute = detail::median(compute);
   result.kernels = detail::median(kernels);
+  result.bound = detail::median(bounds);
   result.amount = trial.amount;
   result.repeats = compute.size();
   invocation.log("measured " + workload.name);
@@ -106,13 +114,33 @@ void list(Invocation& invocation, const Plan& plan) {
   invocation.print(invocation.arguments().has("--json") ? json_text({{"workloads", rows}}) : text);
 }
 
+/// Of one run of each.
+void foresee(Invocation& invocation, const Plan& plan, const Machine& machine) {
+  const std::string policy =
+      detail::find_scheduler(invocation.arguments().text("--sched"), machine.ranks[0].groups.size() > 1).name;
+  Forecast all;
+  Json rows = Json::array();
+  invocation.ranks().together([&] {
+    for (const Workload& workload : plan.workloads) {
+      const Forecast own = workload.forecast(machine, plan.scale, invocation.tile());
+      const double seconds = detail::JobModel(machine, own, policy).seconds(machine);
+      rows.push_back({{"name", workload.name}, {"seconds", {{"predicted", seconds}}}});
+      all.add(own);
+      all.seconds += seconds;
+    }
+  });
+  invocation.finish_dry(machine, all, {{"workloads", rows}});
+}
+
 void run(Invocation& invocation) {
   Plan plan;
   invocation.read([&] { plan = plan_from(invocation.arguments()); });
   if (invocation.arguments().has("--list")) return list(invocation, plan);
   const bool as_json = invocation.arguments().has("--json");
   invocation.open_outputs({});
-  Session& session = invocation.start({}, Invocation::half_of_the_host);
+  const Outline outline{{}, {}, Outline::half_of_the_host};
+  if (invocation.is_dry()) return foresee(invocation, plan, invocation.describe(outline));
+  Session& session = invocation.start(outline);
   invocation.ranks().together([&] {
     const std::vector<Rank> ranks = session.machine().ranks;
     std::erase_if(plan.workloads, [&](const Workload& workload) {
@@ -132,7 +160,7 @@ void run(Invocation& invocation) {
     Result result = measure(invocation, session, workload, plan);
     const double rate = result.amount / result.compute;
     rows.push_back({{"name", workload.name},
-                    {"seconds", {{"compute", result.compute}, {"kernels", result.kernels}}},
+                    {"seconds", {{"compute", result.compute}, {"kernels", result.kernels}, {"bound", result.bound}}},
                     {"rate", rate},
                     {"unit", workload.unit},
                     {"error", result.error},

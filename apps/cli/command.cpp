@@ -88,6 +88,15 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
     for (const Option& option : command.options) declared[&option] = declare(*app, option);
   }
 
+  std::vector<std::string> inner;
+  const auto wraps = [&](const Command& command) {
+    return !words.empty() && command.path[0] == words[0] && command.options.at(0).name == inner_command;
+  };
+  if (const auto dashes = std::ranges::find(words, "--");
+      dashes != words.end() && std::ranges::any_of(commands, wraps)) {
+    inner.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
   fill_in_optional_values(commands, words);
   std::reverse(words.begin(), words.end());
   const auto chosen = [&] {
@@ -123,6 +132,12 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
     }
   }
   if (parsed.command == nullptr) throw InputError("a command is missing; " + see_help());
+  if (!inner.empty()) {
+    if (parsed.arguments.has(inner_command))
+      throw InputError(
+          fmt::format("{} is not expected; {}", formats::in_quotes(parsed.arguments.text(inner_command)), see_help()));
+    parsed.arguments.values[inner_command] = inner;
+  }
   std::map<const CLI::Option*, std::size_t> taken;
   for (const CLI::Option* given : apps.at(path)->parse_order()) {
     if (given->get_lnames().empty()) continue;
@@ -153,9 +168,13 @@ std::vector<Option> computing_options() {
   return worker_options() +
          std::vector<Option>{
              {"--tile", "N", "Equal tiles of this size (default: sized for each kind of worker)"},
-             {"--sched", "NAME", "A StarPU policy (default: lws on CPUs alone, else dmdas)"},
+             {"--sched", "NAME",
+              "affinity, a StarPU policy, or a plug-in's path (default: lws on CPUs alone, else affinity)"},
+             {"--predictor", "own|starpu", "Whose models the policy goes by (default own)"},
+             {"--dry-run", "", "Predicts the time and memory, and writes nothing but the report"},
+             {"--machine", "FILE", "With --dry-run: predicts for the machine that this JSON describes"},
              {"--memory", "MIB",
-              "Bounds the data buffers of a rank (default 2048; reduce 1024; radio and bench, half the host's)"},
+              "Bounds the data buffers of a rank (default 2048; reduce 1024; radio, batch and bench, half the host's)"},
              {"--report", "FILE", "Writes times, workers and transfers as JSON"},
              {"--trace", "FILE", "Writes every task as a trace that Perfetto opens"},
              {"--quiet", "", "No progress bar or summary"},

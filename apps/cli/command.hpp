@@ -25,6 +25,7 @@ struct Command {
   std::string help;
   std::vector<Option> options;
   std::function<void(Invocation&)> run;
+  bool is_job = false;  ///< It may be a line of a batch.
 };
 
 /// What was given, under each option's last name.
@@ -46,6 +47,9 @@ struct Parsed {
   Arguments arguments;
   std::string text;
 };
+
+/// The positional that takes all words after `--` as they are.
+inline constexpr auto inner_command = "COMMAND...";
 
 Parsed parse(const std::vector<Command>& commands, std::vector<std::string> words);
 
@@ -72,5 +76,10 @@ Command fpga_compile_command();
 Command bench_command();
 Command models_command();
 Command models_export_command();
+Command models_import_command();
+Command models_reset_command();
+Command calibrate_command();
+Command batch_command();
+Command sweep_command();
 
 }  // namespace startile::cli

@@ -7,6 +7,7 @@
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/runtime/detail/bitstream.hpp>
 #include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/scheduler.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/report.hpp>
 
@@ -30,6 +31,7 @@ std::string json_text(const nlohmann::ordered_json& json) {
 Invocation::Invocation(std::vector<std::string> words) : started_(now()), words_(std::move(words)) {}
 
 void Invocation::run(const std::vector<Command>& commands) {
+  commands_ = &commands;
   Parsed parsed;
   std::exception_ptr usage_error;
   try {
@@ -41,12 +43,12 @@ void Invocation::run(const std::vector<Command>& commands) {
     if (Ranks::is_launched_first()) print(parsed.text);
     return;
   }
-  if (std::find(words_.begin(), words_.end(), "--no-mpi") == words_.end()) ranks_ = Ranks::launched();
+  if (std::ranges::find(words_, "--no-mpi") == words_.end()) ranks_ = Ranks::launched();
   arguments_ = std::move(parsed.arguments);
   ranks_.together([&] {
     if (usage_error) std::rethrow_exception(usage_error);
-    static_cast<void>(session_options(0));
-    static_cast<void>(tile());
+    // A command that runs others takes lists for these.
+    if (parsed.command->options.at(0).name != inner_command) check_common_flags();
   });
   arguments_.values["the command"] = parsed.command->path;
   check_ranks_agree();
@@ -60,6 +62,37 @@ void Invocation::run(const std::vector<Command>& commands) {
     if (ranks_.is_root()) to_stderr(one_line("warning: " + warning));
   }
   if (exit_code_ != 0) fail(verdict_, exit_code_, true);
+}
+
+void Invocation::run_part(const std::vector<std::string>& words, Part& part) const {
+  Parsed parsed = parse(*commands_, words);
+  if (parsed.command == nullptr || !parsed.command->is_job)
+    throw InputError("it is not a job: give image, predict, lens, resample, interferogram or reduce");
+  for (const Option& option : computing_options()) {
+    if (option.name != "--tile" && parsed.arguments.has(option.name))
+      throw InputError(fmt::format("`{}` goes on `batch` itself, and not on a job", option.name));
+  }
+  Invocation inner(words);
+  inner.part_ = &part;
+  inner.arguments_ = std::move(parsed.arguments);
+  if (arguments_.has("--tile")) inner.arguments_.values.emplace("--tile", arguments_.values.at("--tile"));
+  inner.check_common_flags();
+  parsed.command->run(inner);
+  part.warnings = std::move(inner.warnings_);
+  part.exit_code = inner.exit_code_;
+  part.verdict = inner.verdict_;
+}
+
+void Invocation::check_common_flags() const {
+  static_cast<void>(session_options());
+  static_cast<void>(tile());
+  static_cast<void>(detail::find_scheduler(arguments_.text("--sched"), false));
+  if (!arguments_.has("--machine")) return;
+  if (!is_dry()) throw InputError("`--machine` needs `--dry-run`");
+  for (const char* flag : {"--devices", "--threads", "--simd", "--bitstream"}) {
+    if (arguments_.has(flag))
+      throw InputError(fmt::format("`{}` cannot go with `--machine`, whose file lists the workers", flag));
+  }
 }
 
 void Invocation::check_ranks_agree() const {
@@ -95,15 +128,19 @@ void Invocation::end_with(int exit_code, std::string verdict) {
 
 Index Invocation::tile() const { return arguments_.count("--tile", 0, 1, Index{1} << 53); }
 
-SessionOptions Invocation::session_options(Index memory_mib) const {
+bool Invocation::is_dry() const { return part_ != nullptr ? part_->machine != nullptr : arguments_.has("--dry-run"); }
+
+SessionOptions Invocation::session_options(const Outline& outline) const {
   return {.devices = arguments_.text("--devices", "auto"),
           .threads = static_cast<int>(arguments_.count("--threads", 0, 1, max_threads)),
           .simd = arguments_.text("--simd"),
           .sched = arguments_.text("--sched"),
-          .memory_bytes = arguments_.count("--memory", memory_mib, 1, Index{1} << 40) << 20,
+          .memory_bytes = arguments_.count("--memory", outline.memory_mib, 1, Index{1} << 40) << 20,
           .models = arguments_.text("--models"),
           .ranks = ranks_,
-          .bitstream = arguments_.text("--bitstream")};
+          .expected = outline.loads,
+          .bitstream = arguments_.text("--bitstream"),
+          .predictor = static_cast<PredictorKind>(arguments_.choice("--predictor", {"own", "starpu"}))};
 }
 
 void Invocation::read(const std::function<void()>& step) {
@@ -121,16 +158,20 @@ void Invocation::check_same(const std::string& input, std::span<const std::byte>
 }
 
 Outputs& Invocation::open_outputs(std::vector<std::filesystem::path> inputs) {
-  if (arguments_.has("--bitstream")) inputs.emplace_back(arguments_.text("--bitstream"));
+  for (const char* flag : {"--bitstream", "--machine", "--sched"}) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(arguments_.text(flag), ignored)) inputs.emplace_back(arguments_.text(flag));
+  }
   outputs_.emplace(ranks_, std::move(inputs));
   if (arguments_.has("--report")) report_ = outputs_->create(arguments_.text("--report"));
+  if (is_dry()) outputs_->pretend();
   if (arguments_.has("--trace")) trace_ = outputs_->create(arguments_.text("--trace"));
   return *outputs_;
 }
 
-Session& Invocation::start(std::vector<Load> expected, Index memory_mib) {
-  SessionOptions options = session_options(memory_mib);
-  options.expected = std::move(expected);
+Session& Invocation::start(const Outline& outline) {
+  if (part_ != nullptr) return *part_->session;
+  const SessionOptions options = session_options(outline);
   session_.emplace(options);
   ranks_.together([&] {
     const WorkerGroup last = session_->machine().ranks[ranks_.rank()].groups.back();
@@ -141,10 +182,15 @@ Session& Invocation::start(std::vector<Load> expected, Index memory_mib) {
 }
 
 bool Invocation::is_watched() const {
-  return ranks_.is_root() && !arguments_.has("--quiet") && isatty(STDERR_FILENO) != 0;
+  return part_ == nullptr && ranks_.is_root() && !arguments_.has("--quiet") && isatty(STDERR_FILENO) != 0;
+}
+
+void Invocation::show_progress(double fraction) {
+  if (is_watched()) progress_.show(fraction);
 }
 
 Graph& Invocation::new_graph() {
+  if (part_ != nullptr) return graph_.emplace(*part_->session, part_->options);
   GraphOptions options{.trace = arguments_.has("--trace")};
   if (is_watched()) options.progress = [this](double fraction) { progress_.show(fraction); };
   progress_.clear();
@@ -160,6 +206,11 @@ void Invocation::finish(const Run& run, const nlohmann::ordered_json& own_keys) 
     report_->append(json_text(json));
   });
   outputs_->commit();
+  if (part_ != nullptr) {
+    part_->seconds = run.seconds;
+    part_->keys = json_text(own_keys);
+    return;
+  }
   const auto is_fpga = [](const WorkerRow& row) { return row.group.kind == Kind::fpga; };
   const auto worked = [&](const WorkerRow& row) { return is_fpga(row) && row.tasks > 0; };
   if (std::ranges::any_of(run.workers, is_fpga) && std::ranges::none_of(run.workers, worked)) {
@@ -175,8 +226,10 @@ void Invocation::finish(const Run& run, const nlohmann::ordered_json& own_keys) 
   if (is_watched() || (ranks_.is_root() && arguments_.has("--log"))) to_stderr(summary(run, now() - started_));
 }
 
-void Invocation::print(std::string_view text) const {
-  if (!ranks_.is_root()) return;
+void Invocation::print(std::string_view text) {
+  progress_.clear();
+  if (part_ != nullptr) part_->printed += text;
+  if (part_ != nullptr || !ranks_.is_root()) return;
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw MachineError(fmt::format("cannot write to stdout: {}", std::strerror(errno)));
   }
@@ -186,9 +239,15 @@ void Invocation::warn(const std::vector<std::string>& warnings) {
   warnings_.insert(warnings_.end(), warnings.begin(), warnings.end());
 }
 
-void Invocation::log(std::string_view phase) {
+void Invocation::complain(const std::string& message) {
   progress_.clear();
-  if (ranks_.is_root() && arguments_.has("--log")) to_stderr(fmt::format("[{:8.3f} s] {}\n", now() - started_, phase));
+  if (ranks_.is_root()) to_stderr(one_line(message));
+}
+
+void Invocation::log(std::string_view phase) {
+  if (!ranks_.is_root() || !arguments_.has("--log")) return;
+  progress_.clear();
+  to_stderr(fmt::format("[{:8.3f} s] {}\n", now() - started_, phase));
 }
 
 }  // namespace startile::cli

@@ -12,6 +12,34 @@ namespace startile::cli {
 /// Indented, with a last newline. Bytes that are not UTF-8, as in a file's name, are replaced.
 std::string json_text(const nlohmann::ordered_json& json);
 
+/// What a command will compute, once it has read its input.
+struct Outline {
+  static constexpr Index half_of_the_host = 0;
+
+  std::vector<Load> loads;  ///< For choosing the devices.
+  std::function<Forecast(const Machine&)> forecast;
+  Index memory_mib = 2048;  ///< Stands in for `--memory`.
+};
+
+/// A command that runs inside another, on one rank. It is only foreseen if it is given a machine.
+struct Part {
+  const Machine* machine = nullptr;
+  Session* session = nullptr;
+  GraphOptions options = {};
+
+  // What came of it.
+  std::vector<Load> loads = {};
+  Forecast forecast = {};
+  std::vector<std::filesystem::path> read = {};
+  std::vector<std::filesystem::path> written = {};
+  Run::Seconds seconds = {};
+  std::string printed = {};
+  std::string keys = {};  ///< Its own in the report, as JSON.
+  std::vector<std::string> warnings = {};
+  int exit_code = 0;
+  std::string verdict = {};
+};
+
 /// It outlives any error, so that a failing rank can end the job without first taking part in a collective shutdown.
 /// All its steps are collective.
 class Invocation {
@@ -20,6 +48,8 @@ class Invocation {
 
   /// Joins the other ranks, parses the command line, and runs the command.
   void run(const std::vector<Command>& commands);
+  /// Runs a job's command line inside this command. Several threads may call it.
+  void run_part(const std::vector<std::string>& words, Part& part) const;
   /// Prints the one line, removes the temporary files, and ends every rank.
   [[noreturn]] void fail(const std::string& message, int exit_code, bool on_every_rank);
   /// For a job that succeeded, and found what the user wants a script to notice. Every rank calls it.
@@ -28,7 +58,9 @@ class Invocation {
   [[nodiscard]] const Arguments& arguments() const { return arguments_; }
   [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
   [[nodiscard]] const Ranks& ranks() const { return ranks_; }
+  [[nodiscard]] const std::vector<Command>& commands() const { return *commands_; }
   [[nodiscard]] Index tile() const;
+  [[nodiscard]] bool is_dry() const;
 
   /// Reads and checks input. An error on any rank is reported once.
   void read(const std::function<void()>& step);
@@ -36,27 +68,36 @@ class Invocation {
   void check_same(const std::string& input, std::span<const std::byte> read) const;
   /// `inputs` will not be overwritten.
   Outputs& open_outputs(std::vector<std::filesystem::path> inputs);
-  static constexpr Index half_of_the_host = 0;
-  /// `memory_mib` stands in for `--memory`.
-  Session& start(std::vector<Load> expected = {}, Index memory_mib = 2048);
+  /// The workers that `start` would give, or those of `--machine`.
+  Machine describe(const Outline& outline);
+  /// For a dry run, in place of all that follows: it tells of the job, and finishes the command.
+  void foresee(const Outline& outline);
+  void finish_dry(const Machine& machine, const Forecast& forecast, const nlohmann::ordered_json& own_keys);
+  Session& start(const Outline& outline = {});
   /// Replaces the last one.
   Graph& new_graph();
   /// Writes the report with the command's own keys, and the trace, and gives all outputs their names.
   void finish(const Run& run, const nlohmann::ordered_json& own_keys);
 
   /// To stdout, on rank 0.
-  void print(std::string_view text) const;
+  void print(std::string_view text);
   /// Shown only if the command succeeds.
   void warn(const std::vector<std::string>& warnings);
   void log(std::string_view phase);
+  /// To stderr, on rank 0, whether or not the command succeeds.
+  void complain(const std::string& message);
+  void show_progress(double fraction);
+  [[nodiscard]] bool is_watched() const;
+  [[nodiscard]] SessionOptions session_options(const Outline& outline = {}) const;
 
  private:
-  [[nodiscard]] SessionOptions session_options(Index memory_mib) const;
+  void check_common_flags() const;
   void check_ranks_agree() const;
-  [[nodiscard]] bool is_watched() const;
 
   double started_;
   std::vector<std::string> words_;
+  const std::vector<Command>* commands_ = nullptr;
+  Part* part_ = nullptr;
   Arguments arguments_;
   std::vector<std::string> warnings_;
   int exit_code_ = 0;

@@ -70,7 +70,10 @@ void make_maps(Invocation& invocation) {
   const auto files =
       std::make_shared<const formats::LensMapFiles<T>>(outputs, prefix, par.model, par.files[0].filename(), request);
 
-  invocation.start({load});
+  const Outline outline{
+      {load}, [&](const Machine& machine) { return lens::maps_forecast<T>(machine, par.model, request, true); }};
+  if (invocation.is_dry()) return invocation.foresee(outline);
+  invocation.start(outline);
   Graph& graph = invocation.new_graph();
   lens::maps<T>(graph, par.model, request, [files](const Box& box, In<T> planes) { files->write(box, planes); });
   const Run run = graph.finish();
@@ -113,7 +116,8 @@ Command lens_maps_command() {
   return {{"lens", "maps"},
           "Deflection, convergence, shear, magnification and potential as FITS images",
           own + computing_options(),
-          run};
+          run,
+          true};
 }
 
 }  // namespace startile::cli

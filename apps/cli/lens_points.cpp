@@ -40,7 +40,11 @@ void run(Invocation& invocation) {
   Outputs& outputs = invocation.open_outputs(par.files);
   OutputFile* file = arguments.has("--output") ? outputs.create(arguments.text("--output")) : nullptr;
 
-  invocation.start({load});
+  const Outline outline{{load}, [&](const Machine& machine) {
+                          return lens::points_forecast(machine, par.model, points, invocation.tile());
+                        }};
+  if (invocation.is_dry()) return invocation.foresee(outline);
+  invocation.start(outline);
   Graph& graph = invocation.new_graph();
   const std::vector<double> values = lens::points(graph, par.model, points, invocation.tile());
   const Run run = graph.finish();
@@ -67,7 +71,7 @@ Command lens_points_command() {
       {"--sky", "", "The points are RA and Dec in degrees"},
       json_option(),
       {"-o,--output", "FILE", "Writes there instead of to stdout"}};
-  return {{"lens", "points"}, "The same quantities at a list of points", own + computing_options(), run};
+  return {{"lens", "points"}, "The same quantities at a list of points", own + computing_options(), run, true};
 }
 
 }  // namespace startile::cli

@@ -9,7 +9,8 @@ int main(int argc, char** argv) {
   try {
     invocation.run({image_command(), predict_command(), lens_maps_command(), lens_points_command(), resample_command(),
                     interferogram_command(), reduce_command(), devices_command(), fpga_export_command(),
-                    fpga_compile_command(), models_command(), models_export_command(), bench_command()});
+                    fpga_compile_command(), models_command(), models_export_command(), models_import_command(),
+                    models_reset_command(), calibrate_command(), bench_command(), batch_command(), sweep_command()});
   } catch (const Error& error) {
     invocation.fail(error.what(), error.exit_code(), error.on_every_rank());
   } catch (const std::bad_alloc&) {

@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
-#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/cli/models.hpp>
+#include <startile/apps/formats/model_page.hpp>
 #include <startile/runtime/detail/model_store.hpp>
 #include <startile/tasks/fields.hpp>
 #include <startile/tasks/lens.hpp>
@@ -39,11 +40,55 @@ void add_defaults(Models& models, const Machine& machine) {
   }
 }
 
-const char* source_name(Source source) {
-  return source == Source::learned ? "learned" : source == Source::shipped ? "shipped" : "default";
+void list(Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  Outputs& outputs = invocation.open_outputs({});
+  OutputFile* plot = arguments.has("--plot") ? outputs.create(arguments.text("--plot")) : nullptr;
+  const Machine machine = invocation.start().machine();
+  Models models = *machine.models;
+  add_defaults(models, machine);
+  if (plot != nullptr)
+    plot->append(formats::model_page(*machine.models, samples_file(store_folder(arguments.text("--models")))));
+  outputs.commit();
+  if (arguments.has("--json")) invocation.print(models_as_json(models));
+  if (!arguments.has("--json") && !arguments.has("--plot")) invocation.print(models_as_text(models));
 }
 
-std::string as_json(const Models& models) {
+/// On rank 0. `change` returns what to print.
+void change_store(Invocation& invocation, const std::function<std::string(const std::filesystem::path&)>& change) {
+  invocation.ranks().together([&] {
+    if (!invocation.ranks().is_root()) return;
+    const std::filesystem::path store = store_folder(invocation.arguments().text("--models"));
+    if (store.empty()) throw InputError("there is no home folder: give `--models`");
+    invocation.print(change(store));
+  });
+}
+
+void import_all(Invocation& invocation) {
+  change_store(invocation, [&](const std::filesystem::path& store) {
+    return fmt::format("imported {} models into {}\n", import_models(invocation.arguments().text("DIR"), store),
+                       store.string());
+  });
+}
+
+void reset(Invocation& invocation) {
+  change_store(invocation, [](const std::filesystem::path& store) {
+    return fmt::format("removed {} files from {}\n", reset_models(store), store.string());
+  });
+}
+
+void export_all(Invocation& invocation) {
+  invocation.ranks().together([&] {
+    if (!invocation.ranks().is_root()) return;
+    for (const auto& file : export_models(read_store(invocation), invocation.arguments().text("DIR"))) {
+      invocation.print(file.string() + '\n');
+    }
+  });
+}
+
+}  // namespace
+
+std::string models_as_json(const Models& models) {
   using Json = nlohmann::ordered_json;
   Json rows = Json::array();
   for (const auto& [key, model] : models.entries()) {
@@ -62,7 +107,7 @@ std::string as_json(const Models& models) {
   return json_text({{"models", rows}});
 }
 
-std::string as_text(const Models& models) {
+std::string models_as_text(const Models& models) {
   constexpr auto row = "  {:<24} {:<22} {:>4}  {:<8} {:>8} {:>6}\n";
   std::map<std::string, std::string> by_device;
   for (const auto& [key, model] : models.entries()) {
@@ -75,26 +120,13 @@ std::string as_text(const Models& models) {
   return text;
 }
 
-void list(Invocation& invocation) {
-  const Machine machine = invocation.start().machine();
-  Models models = *machine.models;
-  add_defaults(models, machine);
-  invocation.print(invocation.arguments().has("--json") ? as_json(models) : as_text(models));
-}
-
-void export_all(Invocation& invocation) {
-  invocation.ranks().together([&] {
-    if (!invocation.ranks().is_root()) return;
-    for (const auto& file : export_models(read_store(invocation), invocation.arguments().text("DIR"))) {
-      invocation.print(file.string() + '\n');
-    }
-  });
-}
-
-}  // namespace
-
 Command models_command() {
-  return {{"models"}, "Lists the performance models", std::vector<Option>{json_option()} + worker_options(), list};
+  return {{"models"},
+          "Lists the performance models",
+          std::vector<Option>{json_option(),
+                              {"--plot", "FILE.html", "Draws them, and how well the last calibration predicted"}} +
+              worker_options(),
+          list};
 }
 
 Command models_export_command() {
@@ -102,6 +134,18 @@ Command models_export_command() {
           "Writes the learned models as one file for each device",
           {{"DIR", "", "The folder to write to", true}, {"--models", "DIR", "The store to read"}},
           export_all};
+}
+
+Command models_import_command() {
+  return {{"models", "import"},
+          "Puts exported models in place of the store's own",
+          {{"DIR", "", "A folder that `models export` wrote, or one of its files", true},
+           {"--models", "DIR", "The store to change"}},
+          import_all};
+}
+
+Command models_reset_command() {
+  return {{"models", "reset"}, "Forgets all that was learned", {{"--models", "DIR", "The store to empty"}}, reset};
 }
 
 }  // namespace startile::cli

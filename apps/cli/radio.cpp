@@ -95,10 +95,18 @@ void survey_for_predict(const Ranks& ranks, const radio::Request& request, std::
   }
 }
 
-std::vector<Load> expected_loads(const radio::Request& request, const std::vector<ChannelRun>& runs) {
+Outline outline_of(const radio::Request& request, const std::vector<ChannelRun>& runs,
+                   const std::vector<ChannelRun>& later) {
   std::vector<Load> loads = radio::detail::expected_loads(request, runs.back().survey);
   for (Load& load : loads) load = load.times(static_cast<double>(runs.size()));
-  return loads;
+  const auto forecast = [&](const Machine& machine) {
+    Forecast all;
+    for (const std::vector<ChannelRun>* list : {&runs, &later}) {
+      for (const ChannelRun& run : *list) all.add(radio::detail::forecast(machine, request, run.survey));
+    }
+    return all;
+  };
+  return {loads, forecast, Outline::half_of_the_host};
 }
 
 void check_plans(const Graph& graph, const radio::Request& request, const std::vector<ChannelRun>& runs) {

@@ -29,7 +29,9 @@ struct ChannelRun {
 std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::detail::Observation& all);
 /// Of the runs that rank 0 will write. Collective.
 void survey_for_predict(const Ranks& ranks, const radio::Request& request, std::vector<ChannelRun>& runs);
-std::vector<Load> expected_loads(const radio::Request& request, const std::vector<ChannelRun>& runs);
+/// `later` follow the runs. It refers to all three.
+Outline outline_of(const radio::Request& request, const std::vector<ChannelRun>& runs,
+                   const std::vector<ChannelRun>& later);
 
 /// Refuses now, before anything is written, what any of the runs would refuse. Collective.
 void check_plans(const Graph& graph, const radio::Request& request, const std::vector<ChannelRun>& runs);

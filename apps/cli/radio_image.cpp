@@ -115,7 +115,13 @@ void run(Invocation& invocation) {
   const std::string prefix = arguments.text("--output");
   Outputs& outputs = invocation.open_outputs(inputs);
   OutputFile* picture = arguments.has("--png") ? outputs.create(arguments.text("--png", prefix + ".png")) : nullptr;
-  invocation.start(expected_loads(job.request, job.runs), Invocation::half_of_the_host);
+  for (std::size_t n = 0; n < given.size() && !job.columns.runs.empty(); ++n) outputs.will_change(given[n]);
+  const Outline outline = outline_of(job.request, job.runs, job.columns.runs);
+  if (invocation.is_dry()) {
+    create_image_files(outputs, prefix, job);
+    return invocation.foresee(outline);
+  }
+  invocation.start(outline);
   Graph& graph = invocation.new_graph();
   check_plans(graph, job.request, job.runs);
   check_plans(graph, job.request, job.columns.runs);
@@ -182,7 +188,8 @@ Command image_command() {
   return {{"image"},
           "Images radio visibilities, and cleans the image, as FITS",
           own + radio_options() + computing_options(),
-          run};
+          run,
+          true};
 }
 
 }  // namespace startile::cli

@@ -105,8 +105,11 @@ void run(Invocation& invocation) {
     invocation.warn({further.string() + " is not used: is `--channels-out` too small?"});
   }
   names.emplace_back(arguments.text("MS"));
-  invocation.open_outputs(names);
-  invocation.start(expected_loads(request, runs), Invocation::half_of_the_host);
+  invocation.open_outputs(names).will_change(names.back());
+  const std::vector<ChannelRun> none;
+  const Outline outline = outline_of(request, runs, none);
+  if (invocation.is_dry()) return invocation.foresee(outline);
+  invocation.start(outline);
   Graph& graph = invocation.new_graph();
   check_plans(graph, request, runs);
   std::vector<Outcome> outcomes;
@@ -134,7 +137,8 @@ Command predict_command() {
   return {{"predict"},
           "A model image's visibilities, into a Measurement Set",
           own + radio_options() + computing_options(),
-          run};
+          run,
+          true};
 }
 
 }  // namespace startile::cli

@@ -21,6 +21,8 @@ void check_flags(const Arguments& arguments) {
   for (const char* flag : {"--range", "--log-bins"}) needs(flag, "--histogram");
   for (const char* flag : {"--dtype", "--offset"}) needs(flag, "--shape");
   needs("--shape", "--dtype");
+  if (arguments.has("--profile") && arguments.values.at("--profile").size() > 1)
+    throw InputError("`--profile` is given twice, and a run takes one axis");
   if (!arguments.has("--csv")) return;
   if (arguments.has("--json")) throw InputError("give `--json` or `--csv`, not both");
   for (const char* flag : {"--profile", "--where"}) {
@@ -32,10 +34,13 @@ void check_flags(const Arguments& arguments) {
 formats::SnapshotOptions snapshot_options(const Arguments& arguments) {
   formats::SnapshotOptions options{.x_comes_first = arguments.choice("--axes", {"zyx", "xyz"}) == 1,
                                    .merge = arguments.has("--merge"),
+                                   .name = arguments.text("--name"),
                                    .memory_bytes = arguments.count("--memory", default_memory_mib, 1, Index{1} << 40)
                                                    << 20};
   if (arguments.has("--ghost")) options.ghosts = formats::parse_triple("--ghost", arguments.text("--ghost"), 0, true);
   if (!arguments.has("--shape")) return options;
+  if (options.x_comes_first)
+    throw InputError("`--axes xyz` is not for raw files: `--shape` starts with their fastest axis, which is called x");
   const int type = arguments.choice("--dtype", {"f32", "f64", "f32be", "f64be"});
   options.raw = {formats::parse_triple("--shape", arguments.text("--shape"), 1, false),
                  type % 2 == 0 ? fields::Precision::float32 : fields::Precision::float64,
@@ -44,7 +49,7 @@ formats::SnapshotOptions snapshot_options(const Arguments& arguments) {
 }
 
 /// What ranks must agree on, in words.
-std::string outline_of(const std::vector<formats::StoredSnapshot>& all) {
+std::string summary_of(const std::vector<formats::StoredSnapshot>& all) {
   std::string text;
   for (const formats::StoredSnapshot& stored : all) {
     const fields::Grid& grid = stored.snapshot.grid;
@@ -77,18 +82,25 @@ void run(Invocation& invocation) {
     check_flags(arguments);
     files = formats::open_snapshots(arguments.values.at("INPUT..."), snapshot_options(arguments));
     for (const formats::StoredSnapshot& stored : files.snapshots) snapshots.push_back(stored.snapshot);
-    for (const auto& [flag, value] : arguments.in_order)
-      formats::set_request(request, flag, value, snapshots[0].grid.size);
+    for (const auto& [flag, value] : arguments.in_order) {
+      const bool adds_up = flag == "--ops" || flag == "--fields";
+      formats::set_request(request, flag,
+                           adds_up ? fmt::format("{}", fmt::join(arguments.values.at(flag), ",")) : value,
+                           snapshots[0].grid.size);
+    }
     loads = fields::loads(snapshots, request);
     invocation.warn(files.warnings);
   });
-  const std::string outline = outline_of(files.snapshots);
-  invocation.check_same(files.snapshots[0].source, std::as_bytes(std::span(outline)));
+  const std::string summary = summary_of(files.snapshots);
+  invocation.check_same(files.snapshots[0].source, std::as_bytes(std::span(summary)));
   Outputs& outputs = invocation.open_outputs(files.paths);
   OutputFile* file = arguments.has("--output") ? outputs.create(arguments.text("--output")) : nullptr;
   OutputFile* plot = arguments.has("--plot") ? outputs.create(arguments.text("--plot")) : nullptr;
 
-  invocation.start(loads, default_memory_mib);
+  const Outline outline{loads, [&](const Machine& machine) { return fields::forecast(machine, snapshots, request); },
+                        default_memory_mib};
+  if (invocation.is_dry()) return invocation.foresee(outline);
+  invocation.start(outline);
   Graph& graph = invocation.new_graph();
   const std::vector<fields::Result> results = fields::reduce(graph, snapshots, request, invocation.tile());
   const Run run = graph.finish();
@@ -120,8 +132,8 @@ Command reduce_command() {
   const std::vector<Option> own{
       {"INPUT...", "", ".npy, HDF5 (FILE or FILE:/PATH) or raw files; the Pencil Code's or Astaroth's files or folders",
        true},
-      {"--ops", "LIST", "Of min, max, sum, mean, rms, rms_exp and std (default min,max,mean,rms)"},
-      {"--fields", "A,B|none", "The fields to report (default: all). Derived quantities follow them"},
+      repeated("--ops", "LIST", "Of min, max, sum, mean, rms, rms_exp and std (default min,max,mean,rms)"),
+      repeated("--fields", "A,B|none", "The fields to report (default: all). Derived quantities follow them"),
       repeated("--vector", "[NAME=]A,B,C",
                "The length of a vector. Here and below, a vector's name stands for its components"),
       repeated("--alfven", "[NAME=]A,B,C,LNRHO", "The Alfven speed, |B| / sqrt(exp(LNRHO))"),
@@ -131,7 +143,7 @@ Command reduce_command() {
                "The curl, to sixth order on 3 ghost layers: a vector, with NAME.x, NAME.y and NAME.z"),
       {"--spacing", "D|DX,DY,DZ", "The grid's, for --curl (default: the Pencil Code's own)"},
       {"--box", "X0:X1,Y0:Y1,Z0:Z1", "Half-open ranges of interior cells from 0; a missing end is the edge"},
-      {"--profile", "x|y|z", "Adds the statistics of each plane along that axis"},
+      repeated("--profile", "x|y|z", "Adds the statistics of each plane along that axis"),
       {"--histogram", "BINS", "Adds counts of the values"},
       {"--range", "LO:HI", "Of the bins (default: each quantity's extremes, in a second pass)"},
       {"--log-bins", "", "Spaces the edges geometrically"},
@@ -141,6 +153,7 @@ Command reduce_command() {
       {"--merge", "", "Joins all inputs into one snapshot"},
       {"--ghost", "G|GX,GY,GZ", "Ghost layers, for files that do not state them (default 0)"},
       {"--axes", "zyx|xyz", "The indices of a .npy or HDF5 array (default zyx)"},
+      {"--name", "NAME", "For the field of each raw file or 3-D .npy file (default: the file's stem)"},
       {"--shape", "NX,NY,NZ", "Reads raw files of this size with their ghosts, x fastest"},
       {"--dtype", "f32|f64|f32be|f64be", "Of raw files"},
       {"--offset", "BYTES", "To skip in raw files"},
@@ -148,7 +161,7 @@ Command reduce_command() {
       {"--csv", "", "CSV instead of a table"},
       {"-o,--output", "FILE", "Writes there instead of to stdout"},
       {"--plot", "FILE.html", "Draws the time series, profiles and histograms"}};
-  return {{"reduce"}, "Exact statistics of 3-D simulation fields", own + computing_options(), run};
+  return {{"reduce"}, "Exact statistics of 3-D simulation fields", own + computing_options(), run, true};
 }
 
 }  // namespace startile::cli

@@ -68,9 +68,11 @@ void run_sar_job(Invocation& invocation, const SarInputs& inputs, const SarJob& 
   OutputFile* picture =
       arguments.has("--png") ? outputs.create(arguments.text("--png", arguments.text("--output") + ".png")) : nullptr;
 
-  invocation.start(job.loads);
+  const Outline outline{job.loads, [&](const Machine& machine) { return job.forecast(machine, images); }};
+  if (invocation.is_dry()) return invocation.foresee(outline);
+  invocation.start(outline);
   Graph& graph = invocation.new_graph();
-  const Index share = std::min<Index>(graph.machine().ranks[graph.ranks().rank()].memory_bytes / 8, 1 << 30);
+  const Index share = std::min<Index>(graph.own_rank().memory_bytes / 8, 1 << 30);
   std::shared_ptr<void> caches;
   invocation.ranks().together([&] {
     Index bytes = 0;

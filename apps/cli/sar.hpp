@@ -34,6 +34,7 @@ struct SarJob {
   std::vector<Load> loads;
   /// A resampling returns this rank's filled pixels.
   std::function<std::optional<Index>(Graph&, const formats::SarImages&)> submit = {};
+  std::function<Forecast(const Machine&, const formats::SarImages&)> forecast = {};
 };
 
 /// Makes the outputs, runs the job, and finishes the command.

@@ -20,6 +20,9 @@ void run(Invocation& invocation) {
     sar::interferogram(graph, pair, images.interferogram());
     return std::nullopt;
   };
+  job.forecast = [&](const Machine& machine, const formats::SarImages& images) {
+    return sar::forecast(machine, pair, images.interferogram());
+  };
   run_sar_job(invocation, *inputs, job);
 }
 
@@ -30,8 +33,11 @@ Command interferogram_command() {
       {"A", "", "The reference SLC", true},
       {"B", "", "An SLC on the same grid", true},
       {"-o,--output", "OUT", "Writes the mean of A * conj(B) over each look, as complex64", true}};
-  return {
-      {"interferogram"}, "The interferogram and coherence of two radar images on one grid", own + sar_options(), run};
+  return {{"interferogram"},
+          "The interferogram and coherence of two radar images on one grid",
+          own + sar_options(),
+          run,
+          true};
 }
 
 }  // namespace startile::cli

@@ -164,6 +164,9 @@ void run(Invocation& invocation) {
   job.submit = [&](Graph& graph, const formats::SarImages& images) {
     return sar::resample(graph, resampling, images.slc->sink(), images.interferogram());
   };
+  job.forecast = [&](const Machine& machine, const formats::SarImages& images) {
+    return sar::forecast(machine, resampling, images.slc->sink(), images.interferogram());
+  };
   run_sar_job(invocation, *inputs, job);
 }
 
@@ -186,7 +189,8 @@ Command resample_command() {
        "Computes only lines L0 to L1 - 1 and samples S0 to S1 - 1. A missing end is the edge"},
       {"--reference", "REF", "The reference SLC"},
       {"--interferogram", "FILE", "Also writes REF * conj(OUT), as complex64"}};
-  return {{"resample"}, "Puts a secondary radar image on the reference's grid, for InSAR", own + sar_options(), run};
+  return {
+      {"resample"}, "Puts a secondary radar image on the reference's grid, for InSAR", own + sar_options(), run, true};
 }
 
 }  // namespace startile::cli

@@ -86,9 +86,12 @@ void simulate(const std::string& folder) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc != 2 || argv[1][0] == '-') {
+    std::fputs("usage: startile_in_situ FOLDER\n", stderr);
+    return 2;
+  }
   MPI_Init(&argc, &argv);
   try {
-    if (argc != 2) throw std::invalid_argument("usage: startile_in_situ FOLDER");
     bool has_run = false;
     if constexpr (has_gpu_code) {
       has_run = example::OnGpu::is_here();

@@ -15,21 +15,11 @@ constexpr double right = 416;
 constexpr double top = 12;
 constexpr double bottom = 212;
 
-std::string escaped(const std::string& text) {
-  // The round trip replaces bytes that are not UTF-8.
-  const auto valid = nlohmann::json::parse(
-      nlohmann::json(on_one_line(text)).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
-  std::string safe;
-  for (const char c : valid.get<std::string>())
-    safe += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : std::string(1, c);
-  return safe;
-}
-
 /// In long double, since the difference of two doubles may overflow.
 class Axis {
  public:
   Axis(const Chart& chart, int which, double from, double to)
-      : is_logarithmic_(which == 0 && chart.x_is_logarithmic), from_(from), to_(to) {
+      : is_logarithmic_(which == 0 ? chart.x_is_logarithmic : chart.y_is_logarithmic), from_(from), to_(to) {
     for (const Curve& curve : chart.curves) {
       for (const auto& point : curve.points) {
         if (!std::isfinite(point[which])) continue;
@@ -75,11 +65,6 @@ class Axis {
   long double most_ = -HUGE_VALL;
 };
 
-/// From blue to orange, since curves mostly follow one another in time.
-std::string colour_of(std::size_t n, std::size_t count) {
-  return fmt::format("hsl({} 65% 45%)", 215 + (count > 1 ? 175 * n / (count - 1) : 0));
-}
-
 std::string drawn(const Curve& curve, const Axis& x, const Axis& y, bool marks_points) {
   std::string path;
   std::string marks;
@@ -91,6 +76,8 @@ std::string drawn(const Curve& curve, const Axis& x, const Axis& y, bool marks_p
     if (!std::isfinite(up)) {
       marks += fmt::format(R"(<path class="odd" d="M{}V{}">{}</path>)", at, bottom, title);
       last.clear();
+    } else if (curve.is_scatter) {
+      marks += fmt::format(R"(<path class="dot" d="M{}h0"/>)", at);
     } else if (at != last) {
       path += (last.empty() ? 'M' : 'L') + at + (last.empty() ? "h0" : "");
       last = at;
@@ -133,7 +120,22 @@ std::string figure_of(const Chart& chart) {
 
 }  // namespace
 
-std::string page_start(const std::string& title) {
+std::string escaped(const std::string& text) {
+  // The round trip replaces bytes that are not UTF-8.
+  const auto valid = nlohmann::json::parse(
+      nlohmann::json(on_one_line(text)).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  std::string safe;
+  for (const char c : valid.get<std::string>())
+    safe += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : std::string(1, c);
+  return safe;
+}
+
+/// From blue to orange, since curves mostly follow one another in time.
+std::string colour_of(std::size_t n, std::size_t count) {
+  return fmt::format("hsl({} 65% 45%)", 215 + (count > 1 ? 175 * n / (count - 1) : 0));
+}
+
+std::string page_start(const std::string& title, std::string_view more_style) {
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -155,13 +157,14 @@ circle {{ fill: currentColor }}
 .grid {{ stroke: #e6e6e6 }}
 .frame {{ stroke: #777 }}
 .curve {{ stroke: currentColor; stroke-width: 1.6; stroke-linecap: round; stroke-linejoin: round }}
+.dot {{ stroke: currentColor; stroke-width: 4; stroke-linecap: round; opacity: 0.5 }}
 .odd {{ stroke: #d00; stroke-dasharray: 4 3 }}
-</style>
+{1}</style>
 </head>
 <body>
 <h1>{0}</h1>
 )",
-                     escaped(title));
+                     escaped(title), more_style);
 }
 
 std::string section_of(const std::string& heading, const std::vector<Chart>& charts) {

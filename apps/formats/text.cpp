@@ -85,6 +85,12 @@ std::string on_one_line(std::string_view text) {
   return line;
 }
 
+std::string csv_text(const std::string& text) {
+  std::string safe = text.find_first_of("=+-@\t\r") == 0 ? "'" : "";
+  for (const char c : text) safe.append(c == '"' ? 2 : 1, c);
+  return text.find_first_of(",\"\r\n") == std::string::npos ? safe : '"' + safe + '"';
+}
+
 std::string shortest(double value) { return std::isnan(value) ? "nan" : fmt::format("{}", value); }
 
 Index parse_count(const std::string& flag, std::string_view text, Index least, Index most) {

@@ -24,6 +24,8 @@ std::string in_quotes(std::string_view word);
 
 /// With `?` for each control character.
 std::string on_one_line(std::string_view text);
+/// A cell that stays text, even if it starts as a spreadsheet's formula does.
+std::string csv_text(const std::string& text);
 /// The fewest digits that read back as the same double, or `nan`, `inf` or `-inf`.
 std::string shortest(double value);
 

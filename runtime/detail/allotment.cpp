@@ -6,10 +6,10 @@
 #include <set>
 #include <sstream>
 #include <startile/runtime/detail/allotment.hpp>
-#include <startile/runtime/detail/bound.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/models.hpp>
 #include <startile/runtime/detail/opencl.hpp>
+#include <startile/runtime/detail/outlook.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::detail {
@@ -103,7 +103,7 @@ std::vector<Device> named_devices(const DeviceRequest& request, Probe& probe) {
 std::vector<Device> worthwhile_devices(const SessionOptions& options, const WorkerGroup& cpus, int ranks,
                                        Machine machine, Probe& probe) {
   machine.ranks = {{{cpus}}};
-  const auto seconds = [&] { return spread_bound(predicted_times(machine, options.expected)) / ranks; };
+  const auto seconds = [&] { return ideal_seconds(machine, options.expected) / ranks; };
   const double start = machine.models->find(start_up(), cpus).latency;
   const double alone = seconds();
   if (!options.expected.empty() && alone < start) return {};
@@ -182,7 +182,7 @@ DeviceRequest parse_devices(const std::string& list) {
 }
 
 Allotment allot(const SessionOptions& options, const Host& host, const Ranks& ranks, const Machine& models,
-                std::vector<std::string>& warnings) {
+                std::vector<std::string>& warnings, bool will_start) {
   const Ranks local = ranks.on_host();
   const auto masks = local.all_gather(host.allowed_cores());
   const std::vector<int> cores = fair_part(masks, local.rank());
@@ -248,7 +248,8 @@ Allotment allot(const SessionOptions& options, const Host& host, const Ranks& ra
     });
     result.starpu_devices.push_back(static_cast<unsigned>(group.index - skipped));
   }
-  result.visible = probe.hide_the_rest(result.opencl_on_cpus);
+  result.on_one_host = local.size() == ranks.size();
+  if (will_start) result.visible = probe.hide_the_rest(result.opencl_on_cpus);
   result.probe_seconds = probe.seconds;
   return result;
 }

@@ -55,13 +55,14 @@ struct Allotment {
   bool crowded = false;    ///< Workers outnumber the cores.
   std::vector<unsigned> starpu_devices;  ///< StarPU's number for each accelerator.
   bool opencl_on_cpus = false;
+  bool on_one_host = true;
   std::string visible;  ///< Describes all the devices that StarPU will see.
   double probe_seconds = 0;
 };
 
 /// Collective.
 Allotment allot(const SessionOptions& options, const Host& host, const Ranks& ranks, const Machine& models,
-                std::vector<std::string>& warnings);
+                std::vector<std::string>& warnings, bool will_start);
 
 /// Set by `claim_process`: drivers that are not wanted may be hidden through the environment.
 inline bool owns_process = false;

@@ -1,55 +1,54 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <startile/runtime/detail/bound.hpp>
 
 namespace startile::detail {
 
-constexpr double never = std::numeric_limits<double>::infinity();
-
-TimeTable predicted_times(const Machine& machine, const std::vector<Load>& loads) {
-  TimeTable table;
-  for (const Load& load : loads) {
-    std::vector<double>& row = table.emplace_back();
-    for (const Rank& rank : machine.ranks) {
-      for (std::size_t g = 0; g < rank.groups.size(); ++g) {
-        const WorkerGroup& group = rank.groups[g];
-        row.push_back(rank.takes(g, load) ? machine.estimate(load, group).streamed() / group.count : never);
-      }
-    }
-  }
-  return table;
-}
-
-// For any weights y >= 0 with sum 1, the longest of the groups' times is at least their weighted mean, which is at
+// For any weights y >= 0 with sum 1, the longest of the engines' times is at least their weighted mean, which is at
 // least the sum over k of min_w y_w·t_kw. The best y makes this the optimum (it is the linear programme's dual). We
 // approach it by giving each load mostly to the groups that are cheapest, and raising the weight of those that fill.
-double spread_bound(const TimeTable& seconds) {
-  if (seconds.empty()) return 0;
-  const std::size_t groups = seconds[0].size();
-  std::vector<double> weight(groups, 1);
-  double best = 0;
+Spread spread(const TimeTable& table) {
+  if (table.empty()) return {};
+  const std::size_t groups = table[0].size();
+  Spread best{0, std::vector(table.size(), std::vector<double>(groups))};
+  std::vector<std::vector<double>> shares = best.shares;
+  std::vector<Effort> weight(groups, {1, 1, 1});
+  std::vector<double> price(groups);
+  double shortest = HUGE_VAL;
   constexpr int rounds = 240;
   for (int round = 0; round < rounds; ++round) {
     const double sharpness = std::pow(128.0, 1.0 * round / rounds);
-    std::vector<double> busy(groups);
-    std::vector<double> part(groups);
+    std::vector<Effort> busy(groups);
     double bound = 0;
-    for (const std::vector<double>& row : seconds) {
-      double cheapest = never;
-      for (std::size_t w = 0; w < groups; ++w) cheapest = std::min(cheapest, weight[w] * row[w]);
-      if (cheapest == 0 || cheapest == never) continue;
+    for (std::size_t k = 0; k < table.size(); ++k) {
+      const std::vector<Effort>& row = table[k];
+      std::vector<double>& share = shares[k];
+      for (std::size_t w = 0; w < groups; ++w)
+        price[w] = std::inner_product(row[w].begin(), row[w].end(), weight[w].begin(), 0.0);
+      const double cheapest = std::ranges::min(price);
+      if (cheapest == 0 || std::isinf(cheapest)) continue;
       bound += cheapest;
-      for (std::size_t w = 0; w < groups; ++w) part[w] = std::pow(cheapest / (weight[w] * row[w]), sharpness) / row[w];
-      const double whole = std::accumulate(part.begin(), part.end(), 0.0);
-      for (std::size_t w = 0; w < groups; ++w) busy[w] += part[w] > 0 ? row[w] * part[w] / whole : 0;
+      for (std::size_t w = 0; w < groups; ++w)
+        share[w] = std::pow(cheapest / price[w], sharpness) / std::ranges::max(row[w]);
+      const double whole = std::reduce(share.begin(), share.end());
+      for (std::size_t w = 0; w < groups; ++w) {
+        share[w] /= whole;
+        for (std::size_t e = 0; e < busy[w].size() && share[w] > 0; ++e) busy[w][e] += row[w][e] * share[w];
+      }
     }
-    best = std::max(best, bound / std::accumulate(weight.begin(), weight.end(), 0.0));
-    const double longest = *std::max_element(busy.begin(), busy.end());
-    if (longest <= best * 1.001) break;
+    double weights = 0;
+    double longest = 0;
     for (std::size_t w = 0; w < groups; ++w) {
-      weight[w] = std::max(weight[w] * std::pow(std::max(busy[w] / longest, 1e-6), 0.7 / sharpness), 1e-30);
+      weights += std::reduce(weight[w].begin(), weight[w].end());
+      longest = std::max(longest, std::ranges::max(busy[w]));
+    }
+    best.seconds = std::max(best.seconds, bound / weights);
+    if (longest < shortest) shortest = longest, best.shares = shares;
+    if (longest <= best.seconds * 1.001) break;
+    for (std::size_t w = 0; w < groups; ++w) {
+      for (std::size_t e = 0; e < busy[w].size(); ++e)
+        weight[w][e] = std::max(weight[w][e] * std::pow(std::max(busy[w][e] / longest, 1e-6), 0.7 / sharpness), 1e-30);
     }
   }
   return best;

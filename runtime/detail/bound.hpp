@@ -1,18 +1,22 @@
 // The least time in which divisible loads can be done by workers of unequal strengths.
 #pragma once
 
-#include <startile/runtime/machine.hpp>
+#include <array>
 #include <vector>
 
 namespace startile::detail {
 
-/// `seconds[k][w]` is the time that group w alone would need for all of load k, or infinity if it cannot take it.
-using TimeTable = std::vector<std::vector<double>>;
+/// Seconds on a group's kernels, its link up and its link down, which can all work at once. The first is infinite if
+/// the group cannot take the load.
+using Effort = std::array<double, 3>;
+/// `table[k][w]` is what group w alone would need for all of load k.
+using TimeTable = std::vector<std::vector<Effort>>;
 
-/// From the models, with a column for each group of each rank.
-TimeTable predicted_times(const Machine& machine, const std::vector<Load>& loads);
+struct Spread {
+  double seconds = 0;                       ///< Never above the true optimum, and within about a per cent of it.
+  std::vector<std::vector<double>> shares;  ///< Of each load, by group, in a division that comes close to that.
+};
 
-/// Never above the true optimum, and within about a per cent of it.
-double spread_bound(const TimeTable& seconds);
+Spread spread(const TimeTable& table);
 
 }  // namespace startile::detail

@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <fstream>
 #include <startile/runtime/detail/communicator.hpp>
 #include <startile/runtime/detail/engine.hpp>
 #include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/model_store.hpp>
 #include <startile/runtime/detail/tile_interface.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/output.hpp>
@@ -16,22 +18,6 @@ namespace startile::detail {
 namespace fs = std::filesystem;
 
 namespace {
-
-/// StarPU only warns of a name that it does not know.
-std::string checked_scheduler(const std::string& name, const Rank& rank) {
-  if (name.empty()) return rank.groups.size() > 1 ? "dmdas" : "lws";
-  // These need set-up by the application, teams of workers, or tasks of a certain shape.
-  const auto usable = [](std::string_view policy) {
-    return policy != "heteroprio" && policy != "pheft" && policy != "peager" && policy != "modular-pheft" &&
-           policy != "modular-gemm" && policy != "graph_test";
-  };
-  std::vector<std::string> known;
-  for (starpu_sched_policy** policy = starpu_sched_get_predefined_policies(); *policy != nullptr; ++policy) {
-    if (usable((*policy)->policy_name)) known.emplace_back((*policy)->policy_name);
-  }
-  if (std::find(known.begin(), known.end(), name) != known.end()) return name;
-  throw InputError(fmt::format("--sched {} is not one of {}", name, fmt::join(known, ", ")));
-}
 
 /// StarPU's measurements of the bus. It redoes them, unguarded, whenever the cores or devices differ, and aborts on a
 /// damaged file. So each set of devices has a folder, which one process fills and seals.
@@ -112,16 +98,32 @@ unsigned give_way(void* engine) {
   return 1;
 }
 
+/// In StarPU's order, which puts the accelerators first.
+std::vector<scheduling::Worker> policy_workers(const std::vector<WorkerGroup>& groups) {
+  std::vector<scheduling::Worker> workers;
+  for (int g = 1; g < std::ssize(groups); ++g) workers.push_back({groups[g].kind, g});
+  workers.resize(workers.size() + groups[0].count);
+  return workers;
+}
+
 std::atomic<bool> is_running = false;
 int idle_hook = -1;
 int progress_hook = -1;
 
 }  // namespace
 
-Engine::Engine(const Allotment& allotment, const Host& host, const std::string& sched)
-    : scheduler(checked_scheduler(sched, allotment.rank)), groups(allotment.rank.groups) {
+Engine::Engine(const Allotment& allotment, const Host& host, const Scheduler& chosen,
+               const std::optional<fs::path>& starpu_models)
+    : scheduler(chosen.name),
+      groups(allotment.rank.groups),
+      uses_starpu_models(starpu_models.has_value()),
+      starpu_models_(starpu_models.value_or("")) {
   if (is_running || starpu_is_initialized() != 0) throw InputError("a session is already running in this process");
-  start(allotment, host);
+  std::unique_ptr<scheduling::Policy> policy;
+  if (chosen.make) policy = chosen.make(policy_workers(groups));
+  const bool is_hosted = policy != nullptr;
+  host_policy(scheduler, std::move(policy));
+  start(allotment, host, is_hosted);
 
   std::vector<int> found(groups.size());
   workers.resize(starpu_worker_get_count());
@@ -152,7 +154,7 @@ Engine::Engine(const Allotment& allotment, const Host& host, const std::string& 
   count_users(-1);
 }
 
-void Engine::start(const Allotment& allotment, const Host& host) {
+void Engine::start(const Allotment& allotment, const Host& host, bool hosts_policy) {
   const BusFolder bus(allotment, host);
   ScopedEnvironment variables;
   variables.suggest("STARPU_SILENT", "1");
@@ -162,6 +164,7 @@ void Engine::start(const Allotment& allotment, const Host& host) {
   variables.set("STARPU_OPENCL_ON_CPUS", allotment.opencl_on_cpus ? "1" : "0");
   variables.set("STARPU_OPENCL_ONLY_ON_CPUS", "0");
   variables.set("STARPU_DISABLE_KERNELS", "0");
+  if (!starpu_models_.empty()) variables.set("STARPU_PERF_MODEL_PATH", starpu_models_);
   // Scanning the PCI bus would be most of a small job.
   if (groups.size() == 1) variables.suggest("HWLOC_COMPONENTS", "-linuxio,-pci");
 
@@ -169,8 +172,9 @@ void Engine::start(const Allotment& allotment, const Host& host) {
   starpu_conf_init(&conf);
   conf.precedence_over_environment_variables = 1;
   conf.catch_signals = 0;
-  conf.calibrate = 0;
-  conf.sched_policy_name = scheduler.c_str();
+  conf.calibrate = uses_starpu_models ? 1 : 0;
+  conf.sched_policy = hosts_policy ? policy_bridge() : nullptr;
+  conf.sched_policy_name = hosts_policy ? nullptr : scheduler.c_str();
   conf.ncpus = groups[0].count;
   conf.reserve_ncpus = conf.ncuda = conf.nhip = conf.nopencl = conf.nmax_fpga = conf.nmpi_ms = conf.ntcpip_ms = 0;
   const auto take_devices = [&](int& count, unsigned& is_explicit, unsigned* ids, const char* memory_variable) {
@@ -227,7 +231,13 @@ Engine::~Engine() {
   starpu_idle_hook_deregister(idle_hook);
   if (progress_hook >= 0) starpu_progression_hook_deregister(std::exchange(progress_hook, -1));
   starpu_shutdown();
+  host_policy("", nullptr);
   is_running = false;
+}
+
+void Engine::keep_starpu_model(const std::string& symbol) const {
+  // StarPU saves a model where it found one, even an empty one.
+  if (!starpu_models_.empty()) const std::ofstream file(starpu_model_files(starpu_models_) / symbol, std::ios::app);
 }
 
 void Engine::count_users(int change) {

@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <startile/runtime/detail/allotment.hpp>
+#include <startile/runtime/detail/scheduler.hpp>
 #include <startile/runtime/worker.hpp>
 
 namespace startile::detail {
@@ -26,13 +27,17 @@ struct alignas(64) WorkerSlot {
 struct Codelet {
   starpu_codelet starpu{};
   std::string name;
+  starpu_perfmodel regression{};
+  std::string symbol;
   std::vector<char> warm;  ///< By worker: it has run there before.
 };
 
 class Engine {
  public:
-  /// `sched` may be empty. Throws unless exactly the allotted workers start.
-  Engine(const Allotment& allotment, const Host& host, const std::string& sched);
+  /// Throws unless exactly the allotted workers start. `starpu_models` turns StarPU's own models on, and names their
+  /// folder; if it is empty they stay beside the bus's.
+  Engine(const Allotment& allotment, const Host& host, const Scheduler& chosen,
+         const std::optional<std::filesystem::path>& starpu_models);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -54,6 +59,7 @@ class Engine {
 
   /// `fill` sets it up on first use.
   Codelet& codelet(const std::string& key, const std::function<void(Codelet&)>& fill);
+  void keep_starpu_model(const std::string& symbol) const;
   /// Throws if a kernel has faulted. StarPU would wait for its task for ever.
   void check_devices();
   /// Runs `step(worker)` on every worker's own thread.
@@ -62,15 +68,17 @@ class Engine {
   std::string scheduler;
   std::vector<WorkerSlot> workers;
   std::vector<WorkerGroup> groups;
+  bool uses_starpu_models;
   Ranks tile_ranks;           ///< StarPU-MPI's own.
   bool measured_bus = false;  ///< This start was slow for a reason that will not recur.
   std::atomic<bool> lost_device = false;
   std::atomic<bool> cannot_shut_down = false;  ///< Some graph is stuck.
 
  private:
-  void start(const Allotment& allotment, const Host& host);
+  void start(const Allotment& allotment, const Host& host, bool hosts_policy);
   void count_users(int change);
 
+  std::filesystem::path starpu_models_;
   std::mutex mutex_;
   int users_ = 1;
   std::map<std::string, Codelet> codelets_;

@@ -114,7 +114,8 @@ FileLock::FileLock(const fs::path& path, Mode mode, double patience_seconds)
   const double deadline = now() + patience_seconds;
   while (descriptor_ >= 0) {
     held_ = flock(descriptor_, (mode == Mode::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0;
-    if (held_ || errno != EWOULDBLOCK || now() > deadline) break;
+    is_taken_ = !held_ && errno == EWOULDBLOCK;
+    if (!is_taken_ || now() > deadline) break;
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
 }

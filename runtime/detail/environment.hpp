@@ -67,10 +67,13 @@ class FileLock {
 
   /// False where the file system has no locks, or another process kept it too long.
   [[nodiscard]] bool held() const { return held_; }
+  /// The second of those.
+  [[nodiscard]] bool is_taken() const { return is_taken_; }
 
  private:
   int descriptor_;
   bool held_ = false;
+  bool is_taken_ = false;
 };
 
 }  // namespace startile::detail

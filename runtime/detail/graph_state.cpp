@@ -21,8 +21,8 @@ TileState::~TileState() {
 }
 
 Machine GraphState::machine() const {
+  if (options.alone) return {{own_rank}, session->models()};
   Machine machine = session->snapshot();
-  if (options.alone) machine.ranks = {machine.ranks[session->ranks.rank()]};
   for (Rank& rank : machine.ranks) {
     if (options.memory_bytes > 0) rank.memory_bytes = std::min(rank.memory_bytes, options.memory_bytes);
   }

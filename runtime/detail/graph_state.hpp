@@ -61,6 +61,7 @@ struct Predictor {
   double measured = 0;
   double expected = 0;
 
+  [[nodiscard]] double kernel_seconds(const Load& load) const { return kernel.seconds(load.work) * correction; }
   [[nodiscard]] double seconds(const Load& load) const;
   void observe(const Sample& sample);
 };
@@ -80,6 +81,36 @@ struct WorkerTally {
   double seconds = 0;
 };
 
+struct CodeletRecord {
+  Load total;
+  std::vector<GroupTally> by_group;
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit(total, by_group);
+  }
+};
+
+/// What one rank tells rank 0.
+struct RankRecord {
+  double start = 0;
+  double end = 0;
+  double predicted = 0;
+  double critical_path = 0;
+  Index next_id = 0;
+  Run::Bytes bytes;
+  Index peak_memory_bytes = 0;
+  std::vector<WorkerTally> workers;
+  std::vector<CodeletRecord> codelets;
+  std::vector<TraceEvent> trace;
+
+  /// Takes in the record of a graph that ran beside this one.
+  void add(RankRecord part);
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit(start, end, predicted, critical_path, next_id, bytes, peak_memory_bytes, workers, codelets, trace);
+  }
+};
+
 /// All since the last `finish`.
 struct Ledger {
   std::map<std::string, Tally> tallies;
@@ -94,6 +125,7 @@ struct Ledger {
   Forecast forecast{"", {}, 0};
   double predicted = 0;
   double work_expected = 0;
+  double work_submitted = 0;
   double work_done = 0;
 };
 
@@ -103,6 +135,10 @@ struct GraphState {
   Engine* engine = nullptr;
   GraphOptions options;
   Ranks ranks;
+  Rank own_rank;
+  GraphState* whole = nullptr;
+  /// Takes what the graph has measured, which the models then do not learn.
+  std::function<void(const std::vector<Observation>&)> observer;
   Index next_tag = 0;
   Index end_of_tags = 0;
 
@@ -126,7 +162,9 @@ struct GraphState {
   Ledger ledger;
 
   std::atomic<bool> failed = false;
+  std::atomic<double> seconds_to_come = 0;
   std::mutex mutex;
+  RankRecord parts;
   std::condition_variable wake;
   std::vector<Task*> finished;
   std::size_t wake_at = 0;
@@ -153,10 +191,12 @@ struct GraphState {
 
 /// Hands a task to StarPU.
 void launch(GraphState& graph, std::unique_ptr<Task> task);
+/// Null for one of StarPU's own.
+Task* task_of(const starpu_task* task);
+/// Nothing unless StarPU's own models are in use, and know.
+std::optional<double> starpu_seconds(starpu_task* task, int worker);
 /// Adds a finished task to the ledger.
 void account(GraphState& graph, const Task& task);
-/// The time that the forecast's jobs should take.
-double predict(const GraphState& graph);
 /// Collective.
 Run summarize(GraphState& graph);
 

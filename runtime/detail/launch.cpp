@@ -3,8 +3,10 @@
 
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/graph_state.hpp>
+#include <startile/runtime/detail/scheduler.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::detail {
@@ -12,9 +14,6 @@ namespace startile::detail {
 namespace {
 
 Task& own(const starpu_task* task) { return *static_cast<Task*>(task->cl_arg); }
-
-bool reads(Access access) { return access == Access::read || access == Access::update; }
-bool writes(Access access) { return access == Access::write || access == Access::update; }
 
 template <class MakeWorker>
 void execute(void** buffers, void* argument, MakeWorker make_worker) noexcept {
@@ -24,6 +23,8 @@ void execute(void** buffers, void* argument, MakeWorker make_worker) noexcept {
   WorkerSlot& slot = graph.engine->workers[task.worker];
   slot.idle_since = 0;
   task.is_warm_up = std::exchange(task.tally->codelet->warm[task.worker], 1) == 0;
+  if (graph.engine->uses_starpu_models)
+    task.starpu_seconds = starpu_seconds(starpu_task_get_current(), task.worker).value_or(-1);
   task.start = now();
   if (graph.failed) return;
   try {
@@ -69,6 +70,7 @@ void stamp(void* argument) {
     raise_to(operand.tile->path_used, task.path_seconds);
     if (writes(operand.access)) operand.tile->path_written = task.path_seconds;
   }
+  tell_policy_of_end(task);
 }
 
 /// In microseconds, and never 0 or NaN, which would make StarPU's schedulers ignore every prediction.
@@ -85,7 +87,23 @@ double expected_length(starpu_task* task, starpu_perfmodel_arch* arch, unsigned)
   return std::max(0.1, 1e6 * ours.tally->predictors[group].seconds(ours.load));
 }
 
-void describe(Codelet& codelet, const Load& load) {
+/// StarPU's a · size^b has one measure of the work, so the terms are added up by their rough costs.
+void describe_regression(Codelet& codelet, const ModelId& id, const Engine& engine) {
+  // With a dot in it, the file's name does not depend on the host.
+  codelet.symbol =
+      fmt::format("startile_{}{}{}.v{}", id.codelet, id.variant.empty() ? "" : "_", id.variant, id.version);
+  engine.keep_starpu_model(codelet.symbol);
+  codelet.regression.type = STARPU_REGRESSION_BASED;
+  codelet.regression.symbol = codelet.symbol.c_str();
+  codelet.regression.size_base = [](starpu_task* task, unsigned) {
+    const Load& load = own(task).load;
+    return 1 + static_cast<std::size_t>(
+                   std::inner_product(load.work.begin(), load.work.end(), load.model.operations.begin(), 0.0));
+  };
+  codelet.starpu.model = &codelet.regression;
+}
+
+void describe(Codelet& codelet, const Load& load, const Engine& engine) {
   static starpu_perfmodel model = [] {
     starpu_perfmodel made{};
     made.type = STARPU_PER_ARCH;
@@ -96,6 +114,7 @@ void describe(Codelet& codelet, const Load& load) {
   starpu_codelet& cl = codelet.starpu;
   cl.name = codelet.name.c_str();
   cl.model = &model;
+  if (engine.uses_starpu_models) describe_regression(codelet, load.model, engine);
   cl.nbuffers = STARPU_VARIABLE_NBUFFERS;
   cl.can_execute = [](unsigned worker, starpu_task* task, unsigned) -> int {
     const Task& ours = own(task);
@@ -128,19 +147,19 @@ Tally& tally_for(GraphState& graph, const Load& load) {
   const std::string key = load.model.codelet + ' ' + load.model.variant + ' ' + load.fpga_kernel;
   if (const auto at = graph.ledger.tallies.find(key); at != graph.ledger.tallies.end()) return at->second;
 
-  const Machine machine = graph.machine();
-  const Rank& rank = machine.ranks[graph.ranks.rank()];
+  const std::shared_ptr<const Models> models = graph.session->models();
+  const Rank& rank = graph.own_rank;
   Tally tally{.graph = &graph,
-              .codelet = &graph.engine->codelet(key, [&](Codelet& codelet) { describe(codelet, load); }),
+              .codelet = &graph.engine->codelet(key, [&](Codelet& codelet) { describe(codelet, load, *graph.engine); }),
               .predictors = std::vector<Predictor>(rank.groups.size()),
               .total = load.times(0),
               .by_group = std::vector<GroupTally>(rank.groups.size())};
   for (std::size_t g = 0; g < rank.groups.size(); ++g) {
     if (rank.takes(g, load)) tally.groups |= 1U << g;
-    tally.predictors[g].kernel = machine.models->find(load.model, rank.groups[g]);
+    tally.predictors[g].kernel = models->find(load.model, rank.groups[g]);
     if (g == 0) continue;
-    tally.predictors[g].up = machine.models->find(link_up(), rank.groups[g]);
-    tally.predictors[g].down = machine.models->find(link_down(), rank.groups[g]);
+    tally.predictors[g].up = models->find(link_up(), rank.groups[g]);
+    tally.predictors[g].down = models->find(link_down(), rank.groups[g]);
   }
   if (tally.groups == 0) throw InputError(fmt::format("no worker can run {}: see --devices", load.model.codelet));
   return graph.ledger.tallies.emplace(key, std::move(tally)).first->second;
@@ -206,9 +225,16 @@ starpu_task* make_starpu_task(Task& task) {
 
 }  // namespace
 
+Task* task_of(const starpu_task* task) { return task->epilogue_callback_func == stamp ? &own(task) : nullptr; }
+
+std::optional<double> starpu_seconds(starpu_task* task, int worker) {
+  if (task->cl->model->type != STARPU_REGRESSION_BASED) return {};
+  const double length = starpu_task_expected_length(task, starpu_worker_get_perf_archtype(worker, task->sched_ctx), 0);
+  return length > 0 && std::isfinite(length) ? std::optional(1e-6 * length) : std::nullopt;
+}
+
 double Predictor::seconds(const Load& load) const {
-  return std::max(
-      {kernel.seconds(load.work) * correction, up.work_seconds({load.bytes_up}), down.work_seconds({load.bytes_down})});
+  return std::max({kernel_seconds(load), up.work_seconds({load.bytes_up}), down.work_seconds({load.bytes_down})});
 }
 
 void Predictor::observe(const Sample& sample) {
@@ -241,6 +267,12 @@ void launch(GraphState& graph, std::unique_ptr<Task> task) {
   }
   graph.admit(*task);
   task->groups = task->only_group >= 0 ? 1U << task->only_group : groups_for(*task, graph.ledger.predicted);
+  static std::atomic<Index> submitted = 0;
+  task->number = submitted++;
+  if (Ledger& ledger = graph.ledger; !task->load.is_io && ledger.work_expected > 0) {
+    ledger.work_submitted += task->load.work[0];
+    graph.seconds_to_come = ledger.predicted * std::max(0.0, 1 - ledger.work_submitted / ledger.work_expected);
+  }
   if (graph.options.trace) note_predecessors(*task);
   for (const Operand& operand : task->operands) {
     TileState& tile = *operand.tile;

@@ -1,8 +1,7 @@
 // From the times of tasks to the report, the bound and better models.
-#include <fmt/format.h>
-
-#include <startile/runtime/detail/bound.hpp>
+#include <cmath>
 #include <startile/runtime/detail/graph_state.hpp>
+#include <startile/runtime/detail/outlook.hpp>
 
 namespace startile::detail {
 
@@ -10,70 +9,28 @@ namespace {
 
 constexpr std::size_t max_samples = 512;
 
-struct CodeletRecord {
-  Load total;
-  std::vector<GroupTally> by_group;
-  template <class Visit>
-  void fields(Visit&& visit) {
-    visit(total, by_group);
-  }
-};
-
-/// What one rank tells rank 0.
-struct RankRecord {
-  double compute = 0;
-  double critical_path = 0;
-  Run::Bytes bytes;
-  Index peak_memory_bytes = 0;
-  std::vector<WorkerTally> workers;
-  std::vector<CodeletRecord> codelets;
-  std::vector<TraceEvent> trace;
-  template <class Visit>
-  void fields(Visit&& visit) {
-    visit(compute, critical_path, bytes, peak_memory_bytes, workers, codelets, trace);
-  }
-};
-
 void add(Work& sum, const Work& work) {
   for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += work[i];
 }
 
-void add(Load& sum, const Load& load) {
-  add(sum.work, load.work);
-  sum.bytes_up += load.bytes_up;
-  sum.bytes_down += load.bytes_down;
+void add(GroupTally& sum, const GroupTally& tally) {
+  sum.tasks += tally.tasks;
+  add(sum.work, tally.work);
+  sum.seconds += tally.seconds;
+  sum.predicted_seconds += tally.predicted_seconds;
 }
 
-/// The model of a whole job belongs to rank 0's strongest device, and to the mix of workers around it.
-struct JobModel {
-  ModelId id;
-  int group = 0;
-  Work work = {};
-};
-
-JobModel job_model(const GraphState& graph, const Machine& machine) {
-  std::map<std::string, int> mixes;
-  for (const Rank& rank : machine.ranks) {
-    std::string mix;
-    for (const WorkerGroup& group : rank.groups) {
-      mix += group.kind != Kind::cpu ? fmt::format("+{}", kind_name(group.kind))
-                                     : fmt::format("{}{}", group.count, group.computes ? "cpu" : "io");
-    }
-    ++mixes[mix];
-  }
-  std::string variant = graph.engine->scheduler;
-  for (const auto& [mix, count] : mixes) variant += fmt::format(" {}x{}", count, mix);
-  const Forecast& forecast = graph.ledger.forecast;
-  return {whole_job(forecast.job, variant),
-          static_cast<int>(machine.ranks[0].groups.size()) - 1,
-          {spread_bound(predicted_times(machine, forecast.loads)),
-           static_cast<double>(forecast.tasks) / static_cast<double>(machine.ranks.size())}};
+void add(Run::Bytes& sum, const Run::Bytes& bytes) {
+  sum = {sum.to_device + bytes.to_device, sum.from_device + bytes.from_device, sum.between_ranks + bytes.between_ranks};
 }
 
 RankRecord own_record(GraphState& graph) {
   Ledger& ledger = graph.ledger;
-  RankRecord record{.compute = ledger.last_end - ledger.first_submission,
+  RankRecord record{.start = ledger.first_submission,
+                    .end = ledger.last_end,
+                    .predicted = ledger.predicted,
                     .critical_path = ledger.critical_path,
+                    .next_id = graph.next_id,
                     .bytes = {graph.handles.traffic.to_device.exchange(0),
                               graph.handles.traffic.from_device.exchange(0), ledger.bytes_sent},
                     .peak_memory_bytes = peak_memory_bytes(),
@@ -83,43 +40,34 @@ RankRecord own_record(GraphState& graph) {
   record.workers.resize(graph.engine->workers.size());
   for (std::size_t w = 0; w < record.workers.size(); ++w) record.workers[w].group = graph.engine->workers[w].group;
   for (const auto& entry : ledger.tallies) record.codelets.push_back({entry.second.total, entry.second.by_group});
+  const std::lock_guard lock(graph.mutex);
+  record.add(std::exchange(graph.parts, {}));
+  if (!ledger.forecast.job.empty()) record.predicted = ledger.predicted;
   return record;
 }
 
 /// All the work, spread over all workers at the rates that they showed, or their models' if they were idle.
 double work_bound(const Machine& machine, const std::vector<RankRecord>& records) {
-  const auto same = [](const Load& a, const Load& b) {
-    return a.model.codelet == b.model.codelet && a.model.variant == b.model.variant;
-  };
-  std::vector<Load> loads;
-  const auto row_of = [&](const Load& load) {
-    const auto at = std::find_if(loads.begin(), loads.end(), [&](const Load& other) { return same(load, other); });
-    return static_cast<std::size_t>(at - loads.begin());
-  };
+  Forecast all;
   for (const RankRecord& record : records) {
-    for (const CodeletRecord& codelet : record.codelets) {
-      if (row_of(codelet.total) == loads.size()) loads.push_back(codelet.total.times(0));
-      add(loads[row_of(codelet.total)], codelet.total);
-    }
+    for (const CodeletRecord& codelet : record.codelets) all.add({"", {codelet.total}});
   }
-  TimeTable table = predicted_times(machine, loads);
-  std::size_t column = 0;
+  const Columns columns(machine);
+  TimeTable table = columns.table(all.loads);
+  std::map<std::pair<std::size_t, std::size_t>, GroupTally> measured;
   for (std::size_t r = 0; r < records.size(); ++r) {
-    const std::vector<WorkerGroup>& groups = machine.ranks[r].groups;
     for (const CodeletRecord& codelet : records[r].codelets) {
-      const std::size_t row = row_of(codelet.total);
-      for (std::size_t g = 0; g < groups.size(); ++g) {
-        const double its_part =
-            machine.models->find(codelet.total.model, groups[g]).work_seconds(codelet.by_group[g].work);
-        if (its_part == 0) continue;
-        Estimate whole = machine.estimate(loads[row], groups[g]);
-        whole.kernel *= codelet.by_group[g].seconds / its_part;
-        table[row][column + g] = whole.streamed() / groups[g].count;
-      }
+      const auto row = std::ranges::find_if(all.loads, [&](const Load& load) { return load.is_like(codelet.total); });
+      for (std::size_t g = 0; g < codelet.by_group.size(); ++g)
+        add(measured[{row - all.loads.begin(), columns.of(r, g)}], codelet.by_group[g]);
     }
-    column += groups.size();
   }
-  return spread_bound(table);
+  for (const auto& [cell, tally] : measured) {
+    const auto [k, w] = cell;
+    const double its_part = machine.models->find(all.loads[k].model, columns.group(w)).work_seconds(tally.work);
+    if (its_part > 0) table[k][w][0] *= tally.seconds / its_part;
+  }
+  return spread(table).seconds;
 }
 
 void add_rows(Run& run, int rank, RankRecord& record) {
@@ -142,11 +90,10 @@ void add_rows(Run& run, int rank, RankRecord& record) {
     }
   }
   for (const auto& row : rows) run.codelets.push_back(row.second);
-  run.seconds.compute = std::max(run.seconds.compute, record.compute);
+  run.seconds.compute = std::max(run.seconds.compute, record.end - record.start);
+  run.seconds.predicted = std::max(run.seconds.predicted, record.predicted);
   run.seconds.bound = std::max(run.seconds.bound, record.critical_path);
-  run.bytes.to_device += record.bytes.to_device;
-  run.bytes.from_device += record.bytes.from_device;
-  run.bytes.between_ranks += record.bytes.between_ranks;
+  add(run.bytes, record.bytes);
   run.peak_memory_bytes = std::max(run.peak_memory_bytes, record.peak_memory_bytes);
   run.trace.push_back(std::move(record.trace));
 }
@@ -185,11 +132,12 @@ void account(GraphState& graph, const Task& task) {
   const int group = graph.engine->workers[task.worker].group;
   Predictor& predictor = task.tally->predictors[group];
   GroupTally& tally = task.tally->by_group[group];
-  add(task.tally->total, task.load);
+  task.tally->total.add(task.load);
   add(tally.work, task.load.work);
   tally.tasks += 1;
   tally.seconds += seconds - task.setup_seconds;
-  tally.predicted_seconds += predictor.kernel.seconds(task.load.work);
+  const double starpus = task.starpu_seconds >= 0 ? task.starpu_seconds : NAN;
+  tally.predicted_seconds += graph.engine->uses_starpu_models ? starpus : predictor.kernel.seconds(task.load.work);
 
   // A worker's first task loads the kernel. On a core that is lost in a long task.
   const bool is_telling = !task.is_warm_up || (group == 0 && seconds > 0.01);
@@ -203,15 +151,46 @@ void account(GraphState& graph, const Task& task) {
   }
 }
 
-double predict(const GraphState& graph) {
-  const Machine machine = graph.machine();
-  const JobModel job = job_model(graph, machine);
-  return machine.models->find(job.id, machine.ranks[0].groups[job.group]).seconds(job.work);
+void RankRecord::add(RankRecord part) {
+  predicted += part.predicted;
+  if (part.start == 0) return;
+  const double first = start == 0 ? part.start : std::min(start, part.start);
+  if (first != start) {
+    for (TraceEvent& event : trace) event.start += start - first;
+  }
+  for (TraceEvent& event : part.trace) {
+    event.start += part.start - first;
+    event.id += next_id;
+    for (Index& id : event.predecessors) id += next_id;
+    trace.push_back(std::move(event));
+  }
+  start = first;
+  end = std::max(end, part.end);
+  next_id += part.next_id;
+  critical_path = std::max(critical_path, part.critical_path);
+  detail::add(bytes, part.bytes);
+  workers.resize(part.workers.size());
+  for (std::size_t w = 0; w < workers.size(); ++w) {
+    workers[w] = {part.workers[w].group, workers[w].tasks + part.workers[w].tasks,
+                  workers[w].seconds + part.workers[w].seconds};
+  }
+  for (const CodeletRecord& codelet : part.codelets) {
+    auto like = std::ranges::find_if(codelets, [&](const auto& own) { return own.total.is_like(codelet.total); });
+    if (like == codelets.end()) like = codelets.insert(like, {codelet.total.times(0), {}});
+    like->total.add(codelet.total);
+    like->by_group.resize(std::max(like->by_group.size(), codelet.by_group.size()));
+    for (std::size_t g = 0; g < codelet.by_group.size(); ++g) detail::add(like->by_group[g], codelet.by_group[g]);
+  }
 }
 
 Run summarize(GraphState& graph) {
   const Machine machine = graph.machine();
-  std::vector<RankRecord> records = graph.ranks.gather(own_record(graph));
+  const RankRecord own = own_record(graph);
+  if (graph.whole != nullptr) {
+    const std::lock_guard lock(graph.whole->mutex);
+    graph.whole->parts.add(own);
+  }
+  std::vector<RankRecord> records = graph.ranks.gather(own);
   Run run;
   run.scheduler = graph.engine->scheduler;
   run.ranks = machine.ranks;
@@ -227,18 +206,22 @@ Run summarize(GraphState& graph) {
   run.seconds = graph.ranks.from_root([&] {
     // Links and idle workers enter by their models, which may be too slow.
     run.seconds.bound = std::min(run.seconds.compute, std::max(run.seconds.bound, work_bound(machine, records)));
-    run.seconds.predicted = graph.ledger.predicted;
     return run.seconds;
   });
-  graph.session->learn(graph.ranks, machine.ranks, observations);
+  if (graph.observer) {
+    graph.observer(observations[0]);
+  } else {
+    graph.session->learn(graph.ranks, machine.ranks, observations);
+  }
 
   // The job's model makes up for what the others miss, so it is fitted to them as they are now.
-  if (!graph.ledger.forecast.job.empty() && run.seconds.compute > 0) {
-    const JobModel job = job_model(graph, graph.machine());
+  if (!graph.ledger.forecast.job.empty() && run.seconds.compute > 0 && !graph.observer && graph.whole == nullptr) {
+    const JobModel job(graph.machine(), graph.ledger.forecast, graph.engine->scheduler);
     graph.session->learn(graph.ranks, machine.ranks, {{{job.id, job.group, {{job.work, run.seconds.compute}}}}});
   }
   const double path = graph.ledger.earlier_path + graph.ledger.critical_path;
   graph.ledger = {};
+  graph.seconds_to_come = 0;
   graph.ledger.earlier_path = path;
   return run;
 }

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -23,6 +24,7 @@ constexpr std::uintmax_t max_file_bytes = 64 << 20;
 constexpr int max_nesting = 16;
 constexpr std::string_view main_file = "models.json";
 constexpr std::string_view run_file_prefix = "run-";
+constexpr std::string_view starpu_folder = "starpu";
 
 struct NewerSchema : std::runtime_error {
   NewerSchema() : std::runtime_error("it is from a newer version") {}
@@ -210,6 +212,82 @@ std::vector<fs::path> export_models(const Models& models, const fs::path& folder
   }
   outputs.commit();
   return written;
+}
+
+Index import_models(const fs::path& source, const fs::path& store) {
+  std::error_code error;
+  if (!fs::exists(source, error)) throw InputError(source.string() + " does not exist");
+  Models imported;
+  for (const fs::path& file : fs::is_directory(source, error) ? json_files(source) : std::vector{source}) {
+    try {
+      for (const KeyedModel& entry : read_file(file)) imported.offer(entry);
+    } catch (const std::exception& cause) {
+      throw InputError(fmt::format("{} is not a file of models: {}", file.string(), cause.what()));
+    }
+  }
+  if (imported.entries().empty()) throw InputError(source.string() + " holds no models");
+  std::vector<std::string> warnings;
+  const Models before = load_models(store, warnings);
+  // Of two models, the one with more runs counts.
+  for (auto [key, model] : imported.entries()) {
+    const auto own = before.entries().find(key);
+    if (own != before.entries().end() && own->second.source == Source::learned)
+      model.runs = std::max(model.runs, own->second.runs + 1);
+    imported.set({key, model});
+  }
+  warnings.clear();
+  save_models(store, before, imported, warnings);
+  if (!warnings.empty()) throw MachineError(warnings[0]);
+  return std::ssize(imported.entries());
+}
+
+Index reset_models(const fs::path& store) {
+  std::error_code error;
+  if (!fs::is_directory(store, error)) return 0;
+  const FileLock lock(store / ".lock", FileLock::Mode::exclusive, 2);
+  std::vector<fs::path> files{samples_file(store)};
+  for (const fs::path& file : json_files(store)) {
+    try {
+      read_file(file);
+      files.push_back(file);
+    } catch (const NewerSchema&) {
+      // It is not ours to remove.
+    } catch (const std::exception&) {
+      if (file.filename() == main_file) files.push_back(file);
+    }
+  }
+  for (const auto& entry : fs::directory_iterator(starpu_model_files(store / starpu_folder), error)) {
+    if (entry.path().filename().string().starts_with("startile_")) files.push_back(entry.path());
+  }
+  Index removed = 0;
+  for (const fs::path& file : files) {
+    removed += fs::remove(file, error) ? 1 : 0;
+    if (error) throw MachineError(fmt::format("cannot remove {}: {}", file.string(), error.message()));
+  }
+  return removed;
+}
+
+void copy_store(const fs::path& from, const fs::path& to) {
+  fs::create_directories(to);
+  std::error_code ignored;  // Another run may merge a file away.
+  for (const fs::path& file : json_files(from)) fs::copy_file(file, to / file.filename(), ignored);
+  fs::copy(from / starpu_folder, to / starpu_folder, fs::copy_options::recursive, ignored);
+}
+
+fs::path samples_file(const fs::path& store) { return store / "calibration" / "samples.json"; }
+
+fs::path starpu_model_files(const fs::path& folder) { return folder / "codelets" / "45"; }
+
+fs::path starpu_model_folder(const fs::path& store, std::vector<std::string>& warnings) {
+  std::error_code error;
+  fs::path folder = fs::absolute(store / starpu_folder, error);
+  if (!store.empty()) fs::create_directories(starpu_model_files(folder), error);
+  // StarPU takes both signs for separators.
+  const bool is_plain = folder.string().find_first_of(":,") == std::string::npos;
+  if (!store.empty() && is_plain && access(starpu_model_files(folder).c_str(), W_OK) == 0) return folder;
+  warnings.push_back("StarPU's models are not kept in " + folder.string() +
+                     ": it must be writable, with no colon or comma in its name");
+  return {};
 }
 
 }  // namespace startile::detail

@@ -20,5 +20,17 @@ void save_models(const std::filesystem::path& folder, const Models& loaded, cons
 
 /// Writes the learned models as one file for each device, merged with any that is there, and returns the files.
 std::vector<std::filesystem::path> export_models(const Models& models, const std::filesystem::path& folder);
+/// Puts the models of a file, or of a folder's files, in place of the store's. Returns their number.
+Index import_models(const std::filesystem::path& source, const std::filesystem::path& store);
+/// Removes all that was learned, and no file of another kind. Returns the number of files.
+Index reset_models(const std::filesystem::path& store);
+/// Copies all that a store holds.
+void copy_store(const std::filesystem::path& from, const std::filesystem::path& to);
+
+/// Where a store keeps the tasks of the last calibration.
+std::filesystem::path samples_file(const std::filesystem::path& store);
+/// Makes the store's folder for StarPU's own models. Failing that it adds a warning, and returns an empty path.
+std::filesystem::path starpu_model_folder(const std::filesystem::path& store, std::vector<std::string>& warnings);
+std::filesystem::path starpu_model_files(const std::filesystem::path& folder);
 
 }  // namespace startile::detail

@@ -35,6 +35,10 @@ struct ModelKey {
 
 enum class Source { guess, shipped, learned };
 
+constexpr const char* source_name(Source source) {
+  return source == Source::learned ? "learned" : source == Source::shipped ? "shipped" : "default";
+}
+
 struct Model {
   double latency = 0;
   Work price = {};
@@ -55,6 +59,17 @@ struct Sample {
   double seconds;
 };
 
+struct Observation {
+  ModelId model;
+  int group = 0;
+  std::vector<Sample> samples;
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit(model, group, samples);
+  }
+};
+
 struct KeyedModel {
   ModelKey key;
   Model model;
@@ -71,12 +86,15 @@ Model refit(const Model& prior, std::span<const Sample> samples);
 ModelId link_up();
 ModelId link_down();
 ModelId start_up();
-/// From a job's lower bound and its tasks per rank to the time that it really takes.
+/// A message between ranks, whose work is bytes. It belongs to rank 0's cores.
+ModelId link_between_ranks(bool on_one_host);
+/// From a job's ideal time, its tasks per rank and its time on the network to the time that it really takes.
 ModelId whole_job(const std::string& name, const std::string& variant);
 
 class Models {
  public:
-  /// Always gives one: learned, else shipped, else that of the nearest number of busy cores, else a guess.
+  /// Always gives one: learned, else shipped, else that of the nearest number of busy cores, else a guess. A whole
+  /// job's may also be that of another policy or mix of workers.
   [[nodiscard]] Model find(const ModelId& id, const WorkerGroup& group) const;
   /// Keeps the one that is learned, or has seen more runs.
   void offer(const KeyedModel& entry);
@@ -85,6 +103,8 @@ class Models {
   [[nodiscard]] const std::map<ModelKey, Model>& entries() const { return entries_; }
 
  private:
+  [[nodiscard]] Model like_job(const ModelId& id, const WorkerGroup& group) const;
+
   std::map<ModelKey, Model> entries_;
 };
 

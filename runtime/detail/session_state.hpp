@@ -6,19 +6,19 @@
 
 namespace startile::detail {
 
-struct Observation {
-  ModelId model;
-  int group = 0;
+struct Lesson {
+  const ModelId* model = nullptr;
+  const WorkerGroup* group = nullptr;
   std::vector<Sample> samples;
-
-  template <class Visit>
-  void fields(Visit&& visit) {
-    visit(model, group, samples);
-  }
 };
+
+/// Like devices on several ranks teach one model, once. `observations[r]` are from `workers[r]`.
+std::map<ModelKey, Lesson> lessons_in(const std::vector<Rank>& workers,
+                                      const std::vector<std::vector<Observation>>& observations);
 
 struct SessionState {
   Ranks ranks;
+  bool on_one_host = true;
   std::filesystem::path store;
   std::optional<Engine> engine;
   std::optional<HostPool> pool;
@@ -35,8 +35,15 @@ struct SessionState {
     return machine;
   }
 
+  std::shared_ptr<const Models> models() {
+    const std::lock_guard lock(mutex);
+    return machine.models;
+  }
+
+  /// Sets these models on this rank, and with `saves` in its store.
+  void adopt(const std::vector<KeyedModel>& entries, bool saves);
   /// Refits the models on rank 0 of `among`, which later saves them, and gives all the result. Collective.
-  /// `observations[r]` are from `workers[r]`, and count on rank 0 only.
+  /// The observations count on rank 0 only.
   void learn(const Ranks& among, const std::vector<Rank>& workers,
              const std::vector<std::vector<Observation>>& observations);
 };

@@ -5,10 +5,10 @@
 
 namespace startile::detail {
 
-SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates) {
+SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, bool binds_now) {
   std::string first_failure;
   for (const std::string& name : candidates) {
-    handle_ = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    handle_ = dlopen(name.c_str(), (binds_now ? RTLD_NOW : RTLD_LAZY) | RTLD_LOCAL);
     if (handle_ != nullptr) return;
     if (first_failure.empty()) first_failure = dlerror();
   }

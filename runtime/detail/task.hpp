@@ -7,6 +7,10 @@
 #include <startile/runtime/worker.hpp>
 #include <vector>
 
+namespace startile::scheduling {
+class Task;
+}
+
 namespace startile::detail {
 
 struct TileState;
@@ -21,6 +25,9 @@ struct RawView {
 };
 
 enum class Access { read, write, update, scratch, part };
+
+constexpr bool reads(Access access) { return access == Access::read || access == Access::update; }
+constexpr bool writes(Access access) { return access == Access::write || access == Access::update; }
 
 struct Operand {
   std::shared_ptr<TileState> tile;
@@ -47,7 +54,10 @@ struct Task {
   // Filled in by the runtime. A transfer has no tally.
   Tally* tally = nullptr;
   Index id = 0;
-  unsigned groups = 0;  ///< A bit for each group of workers that may take it.
+  Index number = 0;  ///< Like `id`, but among the tasks of all graphs.
+  std::shared_ptr<scheduling::Task> ready;
+  double starpu_seconds = -1;  ///< What StarPU's own model predicted, if it did.
+  unsigned groups = 0;         ///< A bit for each group of workers that may take it.
   int worker = 0;
   int node = 0;  ///< The memory that a prefetch goes to.
   bool is_warm_up = false;

@@ -66,7 +66,7 @@ void submit_part(Graph& graph, const Pass& pass, const Block& block, int group, 
 }  // namespace
 
 Result reduce(Graph& graph, const Grid& grid, const std::vector<Block>& blocks, const Request& request, Index tile) {
-  const Rank rank = graph.machine().ranks[graph.ranks().rank()];
+  const Rank& rank = graph.own_rank();
   Passes all;
   graph.ranks().together([&] {
     require_range(request);

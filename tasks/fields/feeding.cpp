@@ -129,10 +129,14 @@ void Stream::run(Cpu cpu, const Args& a, In<double> edges, Out<Index> out) {
 
 Feeder::Feeder(Graph& graph)
     : graph_(graph),
-      rank_(graph.machine().ranks[graph.ranks().rank()]),
-      stream_bytes_(std::min<Index>(rank_.memory_bytes / 8 / rank_.groups[0].count, 8 << 20)),
+      rank_(graph.own_rank()),
+      stream_bytes_(stream_bytes(rank_)),
       // A loan may span twice its cells.
       reservation_(graph.reserve(rank_.groups.size() == 1 ? 3 * stream_bytes_ * rank_.groups[0].count : 0)) {}
+
+Index Feeder::stream_bytes(const Rank& rank) {
+  return std::min<Index>(rank.memory_bytes / 8 / rank.groups[0].count, 8 << 20);
+}
 
 Tree Feeder::tree(const Sweep& sweep) const {
   return {graph_, sweep.pass.recipe->sheet(sweep.result->box),

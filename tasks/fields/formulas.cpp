@@ -57,7 +57,10 @@ class Resolver {
     constexpr std::size_t most_listed = 64;
     const std::span listed(grid_.fields.data(), std::min(grid_.fields.size(), most_listed));
     throw InputError(fmt::format("{} names {}, which is no field of {}; it has {}{}", user, quoted(name), grid_.name,
-                                 fmt::join(listed, ", "), grid_.fields.size() > most_listed ? ", ..." : ""));
+                                 fmt::join(listed, ", "),
+                                 grid_.fields.size() > most_listed ? ", ..."
+                                 : grid_.fields.size() == 1        ? " (see `--merge` and `--name`)"
+                                                                   : ""));
   }
 
   int add_step(int operation, const Slots& of, std::array<int, 2> axes = {}) {

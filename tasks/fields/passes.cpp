@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <startile/runtime/detail/host.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/fields/detail/formulas.hpp>
 #include <startile/tasks/fields/detail/passes.hpp>
@@ -135,10 +136,22 @@ void check_recipe(const Recipe& recipe, const Grid& grid) {
 
 }  // namespace
 
+void check_result_bytes(Index bytes) {
+  static const Index most = startile::detail::usable_memory_bytes() / 16;
+  if (bytes <= most) return;
+  throw InputError(
+      fmt::format("the profiles and histograms would take over {} MiB, a sixteenth of this machine's memory: "
+                  "ask for fewer bins, planes, fields or snapshots",
+                  most >> 20));
+}
+
 Passes passes_for(const Request& request, const Grid& grid) {
   Passes all{{checked_box(request, grid), {}}, {}};
   const Histogram histogram = checked_histogram(request.histogram);
   const Formulas formulas = formulas_for(request, grid);
+  const Index planes = request.profile ? all.blank.box.size[*request.profile] : 0;
+  all.result_bytes = std::ssize(formulas.measures) * (8 * request.histogram.bins + planes * Index{sizeof(Statistics)});
+  check_result_bytes(all.result_bytes);
   const bool has_range = request.histogram.range.has_value();
   Recipe common;
   common.grid = grid.size;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <map>
+#include <startile/codelets/fields/partials.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/fields/detail/feeding.hpp>
 
@@ -19,11 +20,13 @@ using Sweeps = std::vector<std::shared_ptr<const Sweep>>;
 Sweeps sweeps_for(const std::vector<Snapshot>& snapshots, const Request& request, std::vector<Result>& results) {
   results.resize(snapshots.size());
   Sweeps sweeps;
+  Index result_bytes = 0;
   for (std::size_t n = 0; n < snapshots.size(); ++n) {
     const Snapshot& snapshot = snapshots[n];
     if (snapshot.fields.size() != snapshot.grid.fields.size() || std::ranges::count(snapshot.fields, nullptr) > 0)
       throw InputError(snapshot.grid.name + " needs a field for each of its names");
     Passes all = passes_for(request, snapshot.grid);
+    check_result_bytes(result_bytes += all.result_bytes);
     results[n] = std::move(all.blank);
     for (Pass& pass : all.passes) sweeps.push_back(std::make_shared<Sweep>(snapshot, std::move(pass), results[n]));
   }
@@ -65,19 +68,60 @@ struct Stretch {
   [[nodiscard]] Index end() const { return begin + blocks.count() * block_length; }
 };
 
+std::vector<Stretch> line_of(const Sweeps& sweeps) {
+  std::vector<Stretch> line;
+  for (const std::shared_ptr<const Sweep>& sweep : sweeps) {
+    const Bricks blocks(sweep->result->box, Grain{sweep->block}, sweep->order);
+    line.push_back({sweep, blocks, line.empty() ? 0 : line.back().end(),
+                    ceil_div(sweep->result->box.cells() * sweep->cell_bytes, blocks.count())});
+    if (line.back().end() > Index{1} << 53) throw InputError("the snapshots hold more than 8 PiB");
+  }
+  return line;
+}
+
+Index sheet_bytes(const Sweep& sweep) { return 8 * words_in(sweep.pass.recipe->sheet(sweep.result->box)); }
+
+/// A merge holds three sheets, and what is read takes up to half of the memory.
+void check_room(const Machine& machine, const Sweeps& sweeps) {
+  Index largest = 0;
+  for (const std::shared_ptr<const Sweep>& sweep : sweeps) largest = std::max(largest, sheet_bytes(*sweep));
+  if (8 * largest <= std::ranges::min(machine.ranks, {}, &Rank::memory_bytes).memory_bytes) return;
+  throw InputError(fmt::format("the sums of this `--profile` or `--histogram` need `--memory {}`, or a smaller `--box`",
+                               ceil_div(8 * largest, Index{1} << 20)));
+}
+
+/// The job's name, and the line as the planner sees it.
+std::pair<std::string, TilingRequest> request_for(const Machine& machine, const Sweeps& sweeps, Index length) {
+  const bool on_cores_alone =
+      std::ranges::all_of(machine.ranks, [](const Rank& rank) { return rank.groups.size() == 1; });
+  std::vector<Load> loads = summed_loads(sweeps, on_cores_alone);
+  for (Load& load : loads) load = load.times(1 / static_cast<double>(length));
+  const bool is_read = loads.size() > 1;
+  return {on_cores_alone ? "reduce"
+          : is_read      ? "reduce_streamed"
+                         : "reduce_in_memory",
+          {.nx = length,
+           .compute = loads[0],
+           .io = {loads.begin() + 1, loads.end()},
+           .bytes_per_cell = 1,
+           .buffered = is_read}};
+}
+
+constexpr Index brick_bytes = 4 << 20;
+
+/// Tiles are whole bricks, which may be larger than the planner's.
+Index bytes_in_flight(const Rank& rank) {
+  return std::min(rank.memory_bytes / 2, 4 * brick_bytes * (rank.groups[0].count + 4));
+}
+
 class Driver {
  public:
   Driver(Graph& graph, const Sweeps& sweeps, bool skip_nan, Index tile)
-      : graph_(graph), feeder_(graph), skip_nan_(skip_nan), tile_(tile) {
-    Index length = 0;
-    for (const std::shared_ptr<const Sweep>& sweep : sweeps) {
-      const Bricks blocks(sweep->result->box, Grain{sweep->block}, sweep->order);
-      line_.push_back(
-          {sweep, blocks, length, ceil_div(sweep->result->box.cells() * sweep->cell_bytes, blocks.count())});
-      length = line_.back().end();
-      if (length > Index{1} << 53) throw InputError("the snapshots hold more than 8 PiB");
-    }
-    plan(sweeps, length);
+      : graph_(graph), feeder_(graph), skip_nan_(skip_nan), tile_(tile), line_(line_of(sweeps)) {
+    const auto [job, request] = request_for(graph.machine(), sweeps, line_.back().end());
+    tiling_ = graph.tiling(job, request);
+    for (const Share& share : tiling_.shares) seams_.push_back(seams_.back() + share.cells);
+    graph.limit(0, bytes_in_flight(graph.own_rank()));
     channel_ = graph.channel(std::ssize(line_) * graph.ranks().size());
   }
 
@@ -99,28 +143,6 @@ class Driver {
     Tile<double> edges;
     Index left;  ///< Of this rank's part of the stretch.
   };
-
-  void plan(const Sweeps& sweeps, Index length) {
-    const Machine machine = graph_.machine();
-    const bool on_cores_alone =
-        std::ranges::all_of(machine.ranks, [](const Rank& rank) { return rank.groups.size() == 1; });
-    std::vector<Load> loads = summed_loads(sweeps, on_cores_alone);
-    for (Load& load : loads) load = load.times(1 / static_cast<double>(length));
-    const bool is_read = loads.size() > 1;
-    tiling_ = graph_.tiling(on_cores_alone ? "reduce"
-                            : is_read      ? "reduce_streamed"
-                                           : "reduce_in_memory",
-                            {.nx = length,
-                             .compute = loads[0],
-                             .io = {loads.begin() + 1, loads.end()},
-                             .bytes_per_cell = 1,
-                             .buffered = is_read});
-    seams_ = {0};
-    for (const Share& share : tiling_.shares) seams_.push_back(seams_.back() + share.cells);
-    // Tiles are whole bricks, which may be larger than the planner's.
-    const Rank& rank = machine.ranks[graph_.ranks().rank()];
-    graph_.limit(0, std::min(rank.memory_bytes / 2, 4 * brick_bytes * (rank.groups[0].count + 4)));
-  }
 
   /// A brick is a plane if that is not too large.
   [[nodiscard]] Bricks bricks_of(const Sweep& sweep, const Cuboid& block) const {
@@ -179,15 +201,13 @@ class Driver {
     return std::min(stretch.end(), seams_[rank + 1]) - std::max(stretch.begin, seams_[rank]);
   }
 
-  static constexpr Index brick_bytes = 4 << 20;
-
   Graph& graph_;
   Feeder feeder_;
   bool skip_nan_;
   Index tile_;
   std::vector<Stretch> line_;
   Tiling tiling_;
-  std::vector<Index> seams_;  ///< Where each rank's share begins, and the end.
+  std::vector<Index> seams_{0};  ///< Where each rank's share begins, and the end.
   Channel channel_;
   std::map<Index, Open> open_;
   std::vector<Index> finished_;
@@ -225,7 +245,11 @@ void run(Graph& graph, const Sweeps& sweeps, const Request& request, Index tile)
 std::vector<Result> reduce(Graph& graph, const std::vector<Snapshot>& snapshots, const Request& request, Index tile) {
   std::vector<Result> results;
   Sweeps sweeps;
-  graph.ranks().together([&] { sweeps = sweeps_for(snapshots, request, results); });
+  graph.ranks().together([&] {
+    sweeps = sweeps_for(snapshots, request, results);
+    check_room(graph.machine(), sweeps);
+    if (needs_second_pass(request)) check_room(graph.machine(), counting_sweeps(sweeps, request));
+  });
   if (sweeps.empty()) return results;
   run(graph, sweeps, request, tile);
   if (needs_second_pass(request)) run(graph, counting_sweeps(sweeps, request), request, tile);
@@ -238,6 +262,31 @@ std::vector<Load> loads(const std::vector<Snapshot>& snapshots, const Request& r
   std::vector<Load> all = summed_loads(sweeps, false);
   if (!needs_second_pass(request)) return all;
   for (const Load& load : summed_loads(counting_sweeps(sweeps, request), false)) all.push_back(load);
+  return all;
+}
+
+Forecast forecast(const Machine& machine, const std::vector<Snapshot>& snapshots, const Request& request) {
+  std::vector<Result> results;
+  std::vector<Sweeps> passes{sweeps_for(snapshots, request, results)};
+  if (needs_second_pass(request)) passes.push_back(counting_sweeps(passes[0], request));
+  Forecast all;
+  for (const Sweeps& sweeps : passes) {
+    if (sweeps.empty()) continue;
+    check_room(machine, sweeps);
+    const Index length = line_of(sweeps).back().end();
+    const auto [job, cells] = request_for(machine, sweeps, length);
+    Forecast pass = forecast_of(job, cells, machine);
+    const Rank& rank = machine.ranks[0];
+    pass.memory_bytes = std::min(
+        length, rank.groups.size() == 1 ? rank.groups[0].count * Feeder::stream_bytes(rank) : bytes_in_flight(rank));
+    // Each seam between ranks cuts a sweep, whose parts meet in a tree.
+    const auto ranks = static_cast<double>(machine.ranks.size());
+    const auto sheet = static_cast<double>(sheet_bytes(*sweeps[0]));
+    const double depth =
+        std::ceil(std::log2(std::max(std::min(ranks, 2.0), ranks / static_cast<double>(sweeps.size()))));
+    pass.traffic = {(ranks - 1) * sheet, depth * sheet, depth};
+    all.add(pass);
+  }
   return all;
 }
 

@@ -13,7 +13,7 @@ Tree::Tree(Graph& graph, const Sheet& whole, std::optional<int> group)
     : graph_(graph),
       whole_(whole),
       group_(group),
-      most_held_(graph.machine().ranks[graph.ranks().rank()].memory_bytes / 16 / (words_in(whole) * sizeof(Index))) {}
+      most_held_(graph.own_rank().memory_bytes / 16 / (words_in(whole) * sizeof(Index))) {}
 
 Node Tree::node(const Sheet& sheet) const {
   const Shape shape{words_in(sheet)};

@@ -14,6 +14,10 @@ static_assert(map_count == MAP_COUNT && static_cast<int>(Map::potential) == MAP_
 
 namespace {
 
+constexpr auto writer = "write_maps";
+
+const char* job_name(bool is_streamed) { return is_streamed ? "lens_maps_streamed" : "lens_maps"; }
+
 void check_grid(const Grid& grid) {
   if (std::min(grid.nx, grid.ny) < 2 || std::max(grid.nx, grid.ny) > max_side) {
     throw InputError(
@@ -52,13 +56,15 @@ struct Job {
   [[nodiscard]] typename EvaluateGrid<T>::Args args(const Box& box) const { return {box, table.counts, maps}; }
   [[nodiscard]] Index bytes_per_pixel() const { return std::popcount(maps) * static_cast<Index>(sizeof(T)); }
 
-  [[nodiscard]] TilingRequest pixels(const MapRequest& request) const {
+  [[nodiscard]] TilingRequest pixels(const MapRequest& request, bool is_streamed) const {
     Load per_pixel = load_of<EvaluateGrid<T>>(args({0, 0, 1, 1}));
     per_pixel.bytes_down = static_cast<double>(bytes_per_pixel());
     return {.nx = request.grid.nx,
             .ny = request.grid.ny,
             .compute = per_pixel,
+            .io = std::vector(is_streamed ? 1 : 0, io_load(writer, per_pixel.bytes_down)),
             .bytes_per_cell = bytes_per_pixel(),
+            .buffered = is_streamed,
             .edge = request.tile};
   }
 };
@@ -72,12 +78,8 @@ const char* map_name(Map map) {
 
 template <class T>
 void maps(Graph& graph, const Model& model, const MapRequest& request, MapSink<T> sink) {
-  const std::string writer = "write_maps";
   const Job<T> job(model, request);
-  TilingRequest pixels = job.pixels(request);
-  pixels.io = {io_load(writer, pixels.compute.bytes_down)};
-  pixels.buffered = true;
-  const Tiling tiling = graph.tiling("lens_maps_streamed", pixels);
+  const Tiling tiling = graph.tiling(job_name(true), job.pixels(request, true));
 
   const auto halos = graph.copy_of<Entry<T>>(job.table.entries);
   const auto shared_sink = std::make_shared<const MapSink<T>>(std::move(sink));
@@ -94,7 +96,7 @@ Tiling maps(Graph& graph, const Model& model, const MapRequest& request, const V
   if (planes.shape != Shape{request.grid.nx, request.grid.ny, std::ssize(request.maps)}) {
     throw InputError("the array for the maps must be nx x ny x the number of maps");
   }
-  Tiling tiling = graph.tiling("lens_maps", job.pixels(request));
+  Tiling tiling = graph.tiling(job_name(false), job.pixels(request, false));
 
   const auto halos = graph.copy_of<Entry<T>>(job.table.entries);
   tiling.for_each(graph.ranks().rank(), [&](const Box& box) {
@@ -107,8 +109,13 @@ Tiling maps(Graph& graph, const Model& model, const MapRequest& request, const V
 
 template <class T>
 Load maps_load(const Model& model, const MapRequest& request) {
-  const TilingRequest pixels = Job<T>(model, request).pixels(request);
+  const TilingRequest pixels = Job<T>(model, request).pixels(request, false);
   return pixels.compute.times(static_cast<double>(pixels.nx * pixels.ny));
+}
+
+template <class T>
+Forecast maps_forecast(const Machine& machine, const Model& model, const MapRequest& request, bool is_streamed) {
+  return forecast_of(job_name(is_streamed), Job<T>(model, request).pixels(request, is_streamed), machine);
 }
 
 std::vector<Load> codelet_loads() {
@@ -127,6 +134,8 @@ template void maps<float>(Graph&, const Model&, const MapRequest&, MapSink<float
 template void maps<double>(Graph&, const Model&, const MapRequest&, MapSink<double>);
 template Tiling maps<float>(Graph&, const Model&, const MapRequest&, const View<float>&);
 template Tiling maps<double>(Graph&, const Model&, const MapRequest&, const View<double>&);
+template Forecast maps_forecast<float>(const Machine&, const Model&, const MapRequest&, bool);
+template Forecast maps_forecast<double>(const Machine&, const Model&, const MapRequest&, bool);
 template Load maps_load<float>(const Model&, const MapRequest&);
 template Load maps_load<double>(const Model&, const MapRequest&);
 

@@ -71,19 +71,24 @@ Load load_per_point(const std::vector<Plane>& planes) {
   return load;
 }
 
+constexpr auto job_name = "lens_points";
+constexpr auto reader = "read_points";
+
+TilingRequest request_for(const std::vector<Plane>& planes, Index count, Index tile) {
+  return {.nx = count,
+          .compute = load_per_point(planes),
+          .io = {io_load(reader, 3.0 * sizeof(double) * static_cast<double>(planes.size()))},
+          .bytes_per_cell = values_per_point * sizeof(double),
+          .buffered = true,
+          .edge = tile};
+}
+
 }  // namespace
 
 std::vector<double> points(Graph& graph, const Model& model, std::span<const Point> points, Index tile) {
-  const std::string reader = "read_points";
   const std::vector<Plane> planes = planes_for(model, points);
   const Index count = std::ssize(points);
-  const Tiling tiling =
-      graph.tiling("lens_points", {.nx = count,
-                                   .compute = load_per_point(planes),
-                                   .io = {io_load(reader, 3.0 * sizeof(double) * static_cast<double>(planes.size()))},
-                                   .bytes_per_cell = values_per_point * sizeof(double),
-                                   .buffered = true,
-                                   .edge = tile});
+  const Tiling tiling = graph.tiling(job_name, request_for(planes, count, tile));
   std::vector<double> values(count * map_count);
   const View<double> maps{values.data(), {count, 1, map_count}};
 
@@ -119,6 +124,19 @@ std::vector<double> points(Graph& graph, const Model& model, std::span<const Poi
     graph.gather(tiling, maps);
   });
   return values;
+}
+
+Forecast points_forecast(const Machine& machine, const Model& model, std::span<const Point> points, Index tile) {
+  const TilingRequest request = request_for(planes_for(model, points), std::ssize(points), tile);
+  const Tiling tiling = plan_tiling(machine, request);
+  Forecast forecast = forecast_of(job_name, request, tiling, 0);
+  constexpr Index point_bytes = map_count * sizeof(double);
+  forecast.memory_bytes += request.nx * point_bytes;
+  const auto gathered = static_cast<double>((request.nx - tiling.shares[0].cells) * point_bytes);
+  Index messages = -tiling.shares[0].tiles;
+  for (const Share& share : tiling.shares) messages += share.tiles;
+  forecast.traffic = {gathered, gathered, static_cast<double>(messages)};
+  return forecast;
 }
 
 Load points_load(const Model& model, std::span<const Point> points) {

@@ -49,9 +49,7 @@ class ArrayFeed final : public Feed<V> {
       const double* uvw = baselines_.uvw_metres.row(row);
       if (!Maths<double>::is_finite(uvw[0], uvw[1], uvw[2])) continue;
       if (baselines_.weights.size() > 0 && baselines_.weights(shape_.nx / 2, row) == 0) continue;
-      own.u_most = std::max(own.u_most, std::abs(uvw[0]) * highest_);
-      own.v_most = std::max(own.v_most, std::abs(uvw[1]) * highest_);
-      own.w_most = std::max(own.w_most, std::abs(uvw[2]) * highest_);
+      own.include(uvw, highest_);
     }
     Survey all = own;
     all.samples = 0;

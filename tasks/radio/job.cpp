@@ -124,8 +124,7 @@ class Job {
   /// Returns the memory that the job holds outside tiles.
   std::shared_ptr<void> begin(const Survey& survey) {
     const RankPlan& own = plan_.ranks[graph_.ranks().rank()];
-    const char* name = survey.major_cycles > 0 ? "clean" : survey.direction == Direction::image ? "image" : "predict";
-    graph_.expect({name, plan_.loads, own.tasks_in_flight, 1.0 / graph_.ranks().size()});
+    graph_.expect(forecast_of(plan_, request_, survey));
     graph_.limit(own.tasks_in_flight, 0);
     return graph_.reserve(own.reserved_bytes);
   }

@@ -69,6 +69,9 @@ struct Needs {
                                                                  : for_strips;
     return rounding * cell * (halves + strip);
   }
+  [[nodiscard]] double all_planes() const {
+    return cell * plan.loads[gridding].work[2] / survey.images / static_cast<double>(plan.sites.size());
+  }
   [[nodiscard]] double table() const {
     return rounding * 4 * (g.tiles * (plane_steps(g, survey.w_most) + 3) + 2 * SCAN_BLOCK);
   }
@@ -133,6 +136,11 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
   // Each task in flight holds memory, and fresh pages can cost as much as the work on them.
   own.tasks_in_flight = sites[0]->is_device && sites.size() == 1 ? 32 + 2 * cores : 8 * std::ssize(sites) + 12 * cores;
 
+  const double held_bytes = sites[0]->is_device ? survey.own_bytes : plan.sample_bytes / rounding;
+  double expected = static_cast<double>(survey.held_bytes + (index == 0 ? survey.root_bytes : 0)) + plan.table_bytes +
+                    std::min(per_rank, pass_samples) * held_bytes +
+                    std::min(per_rank, static_cast<double>(own.chunk_samples * own.chunks_ahead)) * survey.raw_bytes;
+
   for (Site* site : sites) {
     double left = (0.95 * spare - for_samples) / count;
     if (site->is_device) left = std::min(left, 0.5 * static_cast<double>(rank.groups[site->group].memory_bytes));
@@ -155,7 +163,11 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
       left = std::min(left, std::max(3 * needs.window(*site), 1024 * samples));
     }
     site->window_bytes = static_cast<Index>((needs.window(*site) + left) / rounding);
+    if (site->is_device) continue;
+    expected += needs.images(*site) / rounding + needs.outside_tiles(*site) +
+                std::min(static_cast<double>(site->window_bytes), needs.all_planes() + 4 * needs.window(*site));
   }
+  own.expected_bytes = static_cast<Index>(std::min(expected, memory));
   own.reserved_bytes = static_cast<Index>(reserved);
   return 0;
 }

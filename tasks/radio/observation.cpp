@@ -118,7 +118,7 @@ class RecordedFeed final : public Feed<V> {
     const auto read = [window = part.band.window, box = part.box, layout](Out<std::byte> block, InOut<char>) {
       window->read(box, layout.in(block.data));
     };
-    graph_.io<Out<std::byte>, InOut<char>>("radio_read", {2}, read, raw,
+    graph_.io<Out<std::byte>, InOut<char>>(reading_name(!part.band.window->is_thread_safe), {2}, read, raw,
                                            part.band.window->is_thread_safe ? graph_.latch() : turn_);
 
     const Tile<Complex> visibilities = graph_.tile_on<Complex>(0, part.shape());
@@ -168,7 +168,8 @@ Survey survey_of(const Observation& observation, const Request& request, const W
   Survey survey{.direction = direction,
                 .images = is_image ? 2 : 1,
                 .is_double = request.method == Method::wstack && request.epsilon < 1e-5,
-                .held_bytes = WeightCells::bytes_for(weighting, request.field) + library_bytes};
+                .held_bytes = WeightCells::bytes_for(weighting, request.field) + library_bytes,
+                .is_reweighted = weighting.needs_cells()};
   const double real = survey.is_double ? 8 : 4;
   std::vector<double> depths;
   Index seen = 0;
@@ -176,6 +177,7 @@ Survey survey_of(const Observation& observation, const Request& request, const W
     const auto channels = static_cast<double>(band.channels);
     const auto stored = static_cast<double>(RawLayout(*band.window, {band.channels, 16}).bytes()) / 16 / channels;
     survey.samples += band.window->rows * band.channels;
+    survey.is_in_tables = survey.is_in_tables || !band.window->is_thread_safe;
     survey.longest_row = std::max(survey.longest_row, band.channels);
     survey.own_bytes = std::max(survey.own_bytes, 24 / channels + (is_image ? 3 * real : 0));
     survey.raw_bytes = std::max(survey.raw_bytes, stored);
@@ -186,9 +188,7 @@ Survey survey_of(const Observation& observation, const Request& request, const W
                     if (is_image &&
                         std::max(std::abs(uvw[0] * request.field.dl), std::abs(uvw[1] * request.field.dm)) * low >= 0.5)
                       return;
-                    survey.u_most = std::max(survey.u_most, std::abs(uvw[0]) * high);
-                    survey.v_most = std::max(survey.v_most, std::abs(uvw[1]) * high);
-                    survey.w_most = std::max(survey.w_most, std::abs(uvw[2]) * high);
+                    survey.include(uvw, high);
                     if (is_image && (++seen < 1 << 16 || seen % 61 == 0)) depths.push_back(std::abs(uvw[2]) * high);
                   });
   }
@@ -202,9 +202,7 @@ Survey survey_of(const Observation& observation, const Request& request, const W
 
 std::vector<Load> expected_loads(const Request& request, const Survey& survey) {
   std::vector<Load> loads = accurate_plans(request, survey).back().loads;
-  if (survey.direction == Direction::image) {
-    loads.push_back(io_load("radio_stokes", static_cast<double>(survey.samples) * survey.raw_bytes));
-  }
+  for (const Load& load : file_loads(request.field, survey, 1)) loads.push_back(load);
   return loads;
 }
 

@@ -11,18 +11,15 @@
 
 namespace startile::radio::detail {
 
-namespace {
-
-enum LoadIndex { sorting, converting, gridding, rows, stacking, correcting };
-
 double planes_of(const Geometry& g, const Survey& survey) {
   return std::floor(plane_steps(g, survey.w_most)) + g.support;
 }
 
-/// Of the grid's rows or columns, those that hold samples.
 double occupied(const Geometry& g, double most, double pixel, int cells) {
   return std::min<double>(cells, 2 * most * std::abs(pixel) * cells + (1 << g.tile_bits) + 2 * g.reach);
 }
+
+namespace {
 
 template <class T>
 Load gridding_load(const GridArgs& args, bool is_image) {

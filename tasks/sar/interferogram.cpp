@@ -66,18 +66,34 @@ std::vector<Load> loads(const Pair& job) {
   return traffic.over(reference.lines * reference.samples);
 }
 
-void interferogram(Graph& graph, const Pair& job, const InterferogramSinks& sinks) {
+namespace {
+
+Interferometer interferometer_for(const Pair& job, const InterferogramSinks& sinks) {
   static_cast<void>(loads(job));
-  const Shape shape{job.reference.samples, job.reference.lines};
-  const Interferometer interferometer(job.reference, {0, 0, shape.nx, shape.ny}, job.looks,
-                                      type_code(job.secondary.type), true, sinks);
+  return {job.reference, {0, 0, job.reference.samples, job.reference.lines},
+          job.looks,     type_code(job.secondary.type),
+          true,          sinks};
+}
+
+Banding banding_for(const Pair& job, const Interferometer& interferometer) {
+  Banding banding{"sar_interferogram", {job.reference.samples, job.reference.lines}, job.looks, job.tile, {}};
+  interferometer.count_into(banding.traffic);
+  banding.traffic.add(Input(job.secondary));
+  return banding;
+}
+
+}  // namespace
+
+void interferogram(Graph& graph, const Pair& job, const InterferogramSinks& sinks) {
+  const Interferometer interferometer = interferometer_for(job, sinks);
   const Input secondary(job.secondary);
-  Traffic traffic;
-  interferometer.count_into(traffic);
-  traffic.add(secondary);
-  Bands(graph, "sar_interferogram", shape, job.looks, job.tile, traffic).for_each([&](const Box& box) {
+  Bands(graph, banding_for(job, interferometer)).for_each([&](const Box& box) {
     interferometer.submit(graph, box, secondary.tile(graph, box));
   });
+}
+
+Forecast forecast(const Machine& machine, const Pair& job, const InterferogramSinks& sinks) {
+  return banding_for(job, interferometer_for(job, sinks)).forecast(machine);
 }
 
 }  // namespace startile::sar

@@ -104,7 +104,7 @@ class Driver {
         out_(out),
         interferometer_(interferometer),
         table_(graph.copy_of<double>(job.setting->table)) {
-    const Rank rank = graph.machine().ranks[graph.ranks().rank()];
+    const Rank& rank = graph.own_rank();
     cores_ = rank.groups[0].count;
     most_bytes_ahead_ = rank.memory_bytes / 8;
     // A window gets an eighth of any memory, with its copy in floats.
@@ -230,28 +230,45 @@ class Driver {
   Index filled_ = 0;
 };
 
+/// A job with its sinks.
+struct Whole {
+  Job job;
+  Output out;
+  std::optional<Interferometer> interferometer;
+  Banding banding;
+
+  Whole(const Resampling& request, const Sink<Complex>& sink, const InterferogramSinks& interferogram)
+      : job(request),
+        out(sink, {job.window.nx, job.window.ny}, "resampled image"),
+        banding{"sar_resample",
+                {job.window.nx, job.window.ny},
+                request.reference ? request.looks : Looks{},
+                request.tile,
+                job.traffic()} {
+    if (!sink) throw InputError("the resampled image has nowhere to go: give a sink for it");
+    if (!request.reference && (interferogram.fringes || interferogram.coherence))
+      throw InputError("an interferogram needs a `reference`");
+    banding.traffic.add(out);
+    if (!request.reference) return;
+    interferometer.emplace(*request.reference, job.window, request.looks, COMPLEX64, false, interferogram)
+        .count_into(banding.traffic);
+  }
+};
+
 }  // namespace
 
 Index resample(Graph& graph, const Resampling& request, const Sink<Complex>& sink,
                const InterferogramSinks& interferogram) {
-  const Job job(request);
-  const Shape shape{job.window.nx, job.window.ny};
-  if (!sink) throw InputError("the resampled image has nowhere to go: give a sink for it");
-  if (!request.reference && (interferogram.fringes || interferogram.coherence))
-    throw InputError("an interferogram needs a `reference`");
-  const Output out(sink, shape, "resampled image");
-  Traffic traffic = job.traffic();
-  traffic.add(out);
-  std::optional<Interferometer> interferometer;
-  if (request.reference) {
-    interferometer.emplace(*request.reference, job.window, request.looks, COMPLEX64, false, interferogram)
-        .count_into(traffic);
-  }
-
-  const Bands bands(graph, "sar_resample", shape, request.reference ? request.looks : Looks{}, request.tile, traffic);
-  Driver driver(graph, job, out, interferometer);
+  const Whole whole(request, sink, interferogram);
+  const Bands bands(graph, whole.banding);
+  Driver driver(graph, whole.job, whole.out, whole.interferometer);
   bands.for_each([&](const Box& box) { driver.add(box); });
   return driver.finish();
+}
+
+Forecast forecast(const Machine& machine, const Resampling& request, const Sink<Complex>& sink,
+                  const InterferogramSinks& interferogram) {
+  return Whole(request, sink, interferogram).banding.forecast(machine);
 }
 
 std::vector<Load> loads(const Resampling& request) {

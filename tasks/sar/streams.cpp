@@ -102,7 +102,8 @@ std::vector<Load> Traffic::over(Index pixels) const {
 namespace {
 
 /// The unit that tiles are made of. Files want long rows, and a window wants enough lines to repay its 7 of overlap.
-Shape cell_for(const Machine& machine, const Shape& shape, const Looks& looks, Index tile, const Traffic& traffic) {
+Shape cell_for(const Machine& machine, const Banding& banding) {
+  const auto& [job, shape, looks, tile, traffic] = banding;
   auto most_bytes = static_cast<double>(tile > 0 ? 1 << 29 : 6 << 20);
   for (const Rank& rank : machine.ranks) {
     const Index at_once = 8 * (rank.groups[0].count + std::ssize(rank.groups) - 1);
@@ -117,31 +118,49 @@ Shape cell_for(const Machine& machine, const Shape& shape, const Looks& looks, I
   return {round_up(ceil_div(shape.nx, ceil_div(shape.nx, widest)), looks.samples), lines};
 }
 
-}  // namespace
-
-Bands::Bands(Graph& graph, const std::string& job, const Shape& shape, const Looks& looks, Index tile,
-             const Traffic& traffic)
-    : shape_(shape),
-      cell_(graph.plan([&](const Machine& machine) { return cell_for(machine, shape, looks, tile, traffic); })),
-      rank_(graph.ranks().rank()) {
-  TilingRequest request{.nx = ceil_div(shape.nx, cell_.nx),
-                        .ny = ceil_div(shape.ny, cell_.ny),
+TilingRequest request_for(const Banding& banding, const Shape& cell, Index ranks) {
+  const auto& [job, shape, looks, tile, traffic] = banding;
+  TilingRequest request{.nx = ceil_div(shape.nx, cell.nx),
+                        .ny = ceil_div(shape.ny, cell.ny),
                         .compute = {},
-                        .bytes_per_cell = std::llround(std::ceil(traffic.bytes * static_cast<double>(cell_.size()))),
+                        .bytes_per_cell = std::llround(std::ceil(traffic.bytes * static_cast<double>(cell.size()))),
                         .buffered = traffic.is_streamed,
                         .edge = tile > 0 ? 1 : 0};
   // Each tile costs a GPU its launches and its overlap, and six are enough to hide most of the copies back.
-  request.least_for_accelerator = std::min<Index>(1 << 23, shape.size() / 6 / graph.ranks().size()) / cell_.size();
+  request.least_for_accelerator = std::min<Index>(1 << 23, shape.size() / 6 / ranks) / cell.size();
   const double pixels_in_cell = static_cast<double>(shape.size()) / static_cast<double>(request.nx * request.ny);
   request.compute = traffic.compute[0].times(pixels_in_cell);
   for (const Load& load : traffic.io) request.io.push_back(load.times(pixels_in_cell));
-  const std::string name = traffic.is_streamed ? job + "_streamed" : job;
-  tiling_ = graph.tiling(name, request);
-  const double own_fraction =
-      static_cast<double>(tiling_.shares[rank_].cells) / static_cast<double>(request.nx * request.ny);
-  for (std::size_t n = 1; n < traffic.compute.size(); ++n) {
-    graph.expect({name, {traffic.compute[n].times(static_cast<double>(shape.size()))}, 0, own_fraction});
-  }
+  return request;
+}
+
+std::string name_of(const Banding& banding) { return banding.job + (banding.traffic.is_streamed ? "_streamed" : ""); }
+
+/// The codelets that do not set the tiles' sizes.
+Forecast later_steps(const Banding& banding, double own_fraction) {
+  Forecast forecast{name_of(banding), {}, 0, own_fraction};
+  for (std::size_t n = 1; n < banding.traffic.compute.size(); ++n)
+    forecast.loads.push_back(banding.traffic.compute[n].times(static_cast<double>(banding.shape.size())));
+  return forecast;
+}
+
+}  // namespace
+
+Forecast Banding::forecast(const Machine& machine) const {
+  Forecast all =
+      forecast_of(name_of(*this), request_for(*this, cell_for(machine, *this), std::ssize(machine.ranks)), machine);
+  all.add(later_steps(*this, all.own_fraction));
+  return all;
+}
+
+Bands::Bands(Graph& graph, const Banding& banding)
+    : shape_(banding.shape),
+      cell_(graph.plan([&](const Machine& machine) { return cell_for(machine, banding); })),
+      tiling_(graph.tiling(name_of(banding), request_for(banding, cell_, graph.ranks().size()))),
+      rank_(graph.ranks().rank()) {
+  if (banding.traffic.compute.size() == 1) return;
+  graph.expect(later_steps(
+      banding, static_cast<double>(tiling_.shares[rank_].cells) / static_cast<double>(tiling_.nx * tiling_.ny)));
 }
 
 }  // namespace startile::sar::detail

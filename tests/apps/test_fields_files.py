@@ -201,3 +201,39 @@ def test_memory_is_bounded_and_only_what_is_needed_is_read(startile, flags):
     assert whole["peak_memory_mib"] - report(*flags, "--box", ":1,:1,:1")["peak_memory_mib"] <= 8
     assert (whole["snapshots"], whole["cells"]) == (1, 12 * 700 * 700)
     assert whole["bytes_read"] == 8 * whole["cells"] * (2 if "--histogram" in flags else 1)
+
+
+def test_hdf5_values_that_lie_in_other_files(startile):
+    cells = noise(5, 4, 4, 4)
+    (startile.folder / "sub").mkdir()
+    layout = h5py.VirtualLayout((4, 4, 4), "f8")
+    for half in range(2):
+        with h5py.File(startile.folder / "sub" / f"part{half}.h5", "w") as file:
+            file["a"] = cells[2 * half : 2 * half + 2]
+        layout[2 * half : 2 * half + 2] = h5py.VirtualSource(f"part{half}.h5", "a", (2, 4, 4))
+    with h5py.File(startile.folder / "sub" / "all.h5", "w") as file:
+        file.create_virtual_dataset("a", layout)
+    cells.tofile(startile.folder / "cells.bin")
+    with h5py.File(startile.folder / "links.h5", "w") as file:
+        file.create_dataset("raw", (4, 4, 4), "f8", external=[("cells.bin", 0, 512)])
+        file["linked"] = h5py.ExternalLink("sub/all.h5", "a")
+        file["alias"] = h5py.SoftLink("/raw")
+    assert fields_of(startile, "links.h5") == {"linked": plain(cells), "raw": plain(cells)}
+    startile.write("cells.bin", cells.tobytes()[:80])
+    startile.refuses("reduce", "links.h5", naming=["cells.bin", "truncated"])
+    (startile.folder / "sub" / "part1.h5").unlink()
+    startile.refuses("reduce", "sub/all.h5", naming=["part1.h5", "missing"])
+
+
+def test_hdf5_in_tiny_chunks_keeps_to_the_memory(startile):
+    cells = noise(6, 40, 50, 61)
+    with h5py.File(startile.folder / "a.h5", "w") as file:
+        file.create_dataset("a", data=cells, chunks=(1, 1, 2))
+
+    def peak(*flags):
+        found = fields_of(startile, "a.h5", "--devices", "cpu", "--memory", 16, "--report", "r.json", *flags)
+        return found["a"], json.loads((startile.folder / "r.json").read_text())["peak_memory_mib"]
+
+    (found, whole), (_, least) = peak(), peak("--box", ":1,:1,:1")
+    assert found == plain(cells)
+    assert whole - least <= 24

@@ -111,6 +111,9 @@ def test_names_stay_text(startile, cells):
         ("--curl c=f1,f2,f3 --spacing 1", "3 ghost layers"),
         ("--spacing 0", "--spacing"),
         ("--profile w", "--profile"),
+        ("--profile x --profile z", "twice"),
+        ("--shape 1,2,3 --dtype f64 --axes xyz", "--axes"),
+        ("--histogram 1000000 --memory 32", "--memory 62"),
         ("--histogram 0", "--histogram"),
         ("--histogram 3 --range 1:1", "--range"),
         ("--histogram 3 --range -1:1 --log-bins", "--log-bins"),
@@ -145,3 +148,14 @@ def test_the_in_situ_example_prints_what_its_dumps_give(startile, ranks):
     rows = csv_rows(startile, *dumps, "--shape", "64,64,64", "--dtype", "f64")
     assert len(dumps) == 7
     assert [line.split(",")[1:] for line in printed.stdout.splitlines()[:-1]] == [row[6:] for row in rows]
+
+
+def test_files_of_one_field_form_a_series(startile, cells):
+    names = [f"rho_{n}.npy" for n in range(3)]
+    for name, field in zip(names, cells, strict=False):
+        np.save(startile.folder / name, field)
+    startile.ok("reduce", *names, "--ops", "min", "--ops", "max", "--plot", "p.html")
+    page = (startile.folder / "p.html").read_text()
+    assert (page.count("<h2>"), page.count("<figure>"), page.count("<circle")) == (1, 2, 6)
+    rows = csv_rows(startile, *names, "--name", "rho", "--exp", "e=rho")
+    assert [row[2] for row in rows] == ["rho", "e"] * 3

@@ -9,16 +9,12 @@ import subprocess
 import time
 
 import pytest
+from jobs import report_of
 
 
 @pytest.fixture
 def maps(example):
     return ["lens", "maps", example, "-o", "m", "--zs", 2]
-
-
-def report_of(startile, *words, **options):
-    startile.ok(*words, "--report", "r.json", **options)
-    return json.loads(startile.files()["r.json"])
 
 
 def test_the_report_and_the_trace_agree(startile, maps):
@@ -166,14 +162,15 @@ def test_bench_checks_its_results(startile, flags, ranks):
         *spirals,
         "s1-burst",
         "stripmap",
-        *["box256", "box512", "box512-vector", "wide512", "box512-graph", "box512-cub"],
+        *["box256", "box512", "box512-vector", "wide512", "box512-graph", "box512-host", "box512-cub"],
         "empty-tasks",
+        "mixed",
     ]
     names.remove("box512-cub")
     startile.refuses("bench", "box512-cub", *flags, naming="--devices cuda")
     rows = startile.json("bench", "--scale", 0.001, "--repeat", 1, *flags, ranks=ranks)["workloads"]
     for row, name, tolerance in zip(
-        rows, names, [1e-7, 1e-7, 2e-4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, *[1e-14] * 5, 0], strict=True
+        rows, names, [1e-7, 1e-7, 2e-4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, *[1e-14] * 6, 0, 1], strict=True
     ):
         assert row["name"] == name and row["rate"] > 0 and row["error"] <= tolerance
         assert row["seconds"]["kernels"] > 0

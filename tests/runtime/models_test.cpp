@@ -1,4 +1,5 @@
 #include <random>
+#include <startile/runtime/detail/calibration.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/model_store.hpp>
 #include <startile/tests/support/support.hpp>
@@ -132,6 +133,29 @@ TEST_F(Store, AnExportIsAStore) {
   const auto files = export_models(load(), folder.path / "out");
   EXPECT_EQ(files, std::vector{folder.path / "out" / "test-core-1.json"});
   EXPECT_EQ(load_models(folder.path / "out", warnings).find(id, device).price, load().find(id, device).price);
+}
+
+TEST(Calibration, FindsEveryPriceFromABadPriorThroughSpikes) {
+  std::mt19937 random(4);
+  std::uniform_real_distribution share(0.0, 1.0);
+  const Model truth{3e-5, {2e-9, 4e-8}};
+  std::vector<Sample> samples;
+  for (int n = 0; n < 400; ++n) {
+    const Work work{std::pow(10, 3 + 4 * share(random)), std::pow(10, 2 + 3 * share(random))};
+    samples.push_back({work, truth.seconds(work) * (n % 10 == 0 ? 20 : 0.98 + 0.04 * share(random))});
+  }
+  const Model model = fit_afresh({}, {2e-6, {1e-10, 1e-8}}, samples).model;
+  EXPECT_NEAR(model.latency / truth.latency, 1, 0.05);
+  EXPECT_NEAR(model.price[0] / truth.price[0], 1, 0.02);
+  EXPECT_NEAR(model.price[1] / truth.price[1], 1, 0.03);
+  EXPECT_LT(model.error, 0.02);
+}
+
+TEST(Calibration, JudgesOnSizesThatItDidNotFit) {
+  // A line fits any two sizes, but not one of them from the other if the time is quadratic.
+  std::vector<Sample> samples;
+  for (int n = 0; n < 20; ++n) samples.insert(samples.end(), {{{1e6}, 1e-3}, {{4e6}, 16e-3}});
+  EXPECT_GT(fit_afresh({}, {2e-6, {1e-9}}, samples).model.error, 0.5);
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ TEST(Bound, MatchesTheOptimumOfTwoGroups) {
   std::mt19937 random(2);
   std::uniform_real_distribution exponent(-2.0, 2.0);
   for (int trial = 0; trial < 100; ++trial) {
-    TimeTable table(1 + trial % 5);
+    std::vector<std::array<double, 2>> table(1 + trial % 5);
     for (auto& row : table) row = {std::pow(10, exponent(random)), std::pow(10, exponent(random))};
     // Exact: the first group takes the loads that it is relatively best at, until the two meet.
     std::sort(table.begin(), table.end(), [](const auto& a, const auto& b) { return a[0] / a[1] < b[0] / b[1]; });
@@ -108,10 +108,21 @@ TEST(Bound, MatchesTheOptimumOfTwoGroups) {
       first += part * row[0];
       second -= part * row[1];
     }
-    EXPECT_LE(spread_bound(table), first * (1 + 1e-9));
-    EXPECT_GE(spread_bound(table), first * 0.98) << trial;
+    TimeTable efforts;
+    for (const auto& row : table) efforts.push_back({Effort{row[0]}, Effort{row[1]}});
+    EXPECT_LE(spread(efforts).seconds, first * (1 + 1e-9));
+    EXPECT_GE(spread(efforts).seconds, first * 0.98) << trial;
   }
-  EXPECT_NEAR(spread_bound({{3, HUGE_VAL}, {1, 1}}), 3, 0.03);
+  EXPECT_NEAR(spread({{Effort{3}, Effort{HUGE_VAL}}, {Effort{1}, Effort{1}}}).seconds, 3, 0.03);
+}
+
+TEST(Bound, LetsOneLoadsCopiesOverlapAnothersKernels) {
+  const Effort never{HUGE_VAL};
+  EXPECT_NEAR(spread({{never, Effort{10, 0, 1}}, {never, Effort{1, 8, 4}}}).seconds, 11, 0.11);
+  // The link is full at 20 - 20 s, and the cores at 60 s, if they take the share s of the second load.
+  const Spread both = spread({{never, Effort{10, 0, 1}}, {Effort{60}, Effort{1, 20, 4}}});
+  EXPECT_NEAR(both.seconds, 15, 0.15);
+  EXPECT_NEAR(both.shares[1][0], 0.25, 0.01);
 }
 
 TEST(Allotment, RanksSplitWhatTheyShare) {

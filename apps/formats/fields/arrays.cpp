@@ -23,12 +23,16 @@ StoredSnapshot array_snapshot(const Reading& reading, const fs::path& path, cons
   return stored;
 }
 
+std::string field_name(const Reading& reading, const fs::path& path) {
+  return reading.options.name.empty() ? path.stem().string() : reading.options.name;
+}
+
 }  // namespace
 
 StoredSnapshot open_raw(const Reading& reading, const fs::path& path, const RawLayout& raw) {
   const Index cells = volume(interior_of(raw.shape, {}, "`--shape`", false));
   check_length(BinaryFile(path), raw.offset + cells * bytes_in(raw.precision), "`--shape`, `--dtype` and `--offset`");
-  return array_snapshot(reading, path, raw, dense_strides(raw.shape), {path.stem()}, 0);
+  return array_snapshot(reading, path, raw, dense_strides(raw.shape), {field_name(reading, path)}, 0);
 }
 
 StoredSnapshot open_npy(const Reading& reading, const fs::path& path) {
@@ -57,7 +61,8 @@ StoredSnapshot open_npy(const Reading& reading, const fs::path& path) {
     steps[index] = std::exchange(step, step * sides[index]);
   }
   std::vector<std::string> names;
-  for (Index n = 1; n <= count; ++n) names.push_back(sides.size() == 3 ? path.stem().string() : fmt::format("f{}", n));
+  for (Index n = 1; n <= count; ++n)
+    names.push_back(sides.size() == 3 ? field_name(reading, path) : fmt::format("f{}", n));
   const ArrayAxes axes(last_three(sides), last_three(steps), x_comes_first);
   const auto precision = header.element == Element::float32 ? fields::Precision::float32 : fields::Precision::float64;
   return array_snapshot(reading, path, {axes.shape, precision, header.order, header.offset}, axes.strides, names,

@@ -53,6 +53,7 @@ void add_field(const Reading& reading, const Hdf5File& file, const std::string& 
                bool x_comes_first, StoredSnapshot& stored) {
   fields::Grid& grid = stored.snapshot.grid;
   const Place place{stored.source + ":/" + dataset};
+  if (file.is_group(dataset)) place.refuse("it is a group: name a dataset in it, or the file for all");
   const std::shared_ptr<Hdf5Array> array = file.array(dataset);
   if (is_complex(array->element)) place.refuse("it is complex, and a field must be real");
   const std::vector<Index>& sides = array->shape;
@@ -60,8 +61,8 @@ void add_field(const Reading& reading, const Hdf5File& file, const std::string& 
   const Triple size = interior_of(ArrayAxes(sides, sides, x_comes_first).shape, grid.ghosts, place.file,
                                   reading.options.ghosts.has_value());
   if (!grid.fields.empty() && size != grid.size) {
-    place.refuse(fmt::format("it has {} cells, but {} has {}: name one dataset, as FILE:/PATH", fmt::join(size, " x "),
-                             grid.fields[0], fmt::join(grid.size, " x ")));
+    place.refuse(fmt::format("it has {} cells, but {} has {}: name each dataset as FILE:/PATH, and `--merge` them",
+                             fmt::join(size, " x "), grid.fields[0], fmt::join(grid.size, " x ")));
   }
   grid.size = size;
   grid.fields.push_back(name);
@@ -94,7 +95,8 @@ void read_pencil_settings(const Reading& reading, const Hdf5File& file, StoredSn
     grid.ghosts.fill(static_cast<Index>(layers));
     reading.check_ghosts(grid.ghosts, stored.source);
   } else if (!reading.options.ghosts) {
-    place.refuse("it is the Pencil Code's, but has no settings/nghost: give `--ghost`");
+    place.refuse(
+        "it is laid out as the Pencil Code's, but has no settings/nghost: give `--ghost`, as 0 if it has none");
   }
   if (file.is_number("time")) stored.time = file.numbers("time", 1)[0];
   if (file.is_number("grid/dx") && file.is_number("grid/dy") && file.is_number("grid/dz"))

@@ -96,13 +96,22 @@ class Plotter {
 void write_plot(const Findings& findings, const TextSink& write) {
   std::vector<std::string> names;
   std::map<std::string, std::vector<Sighting>> sightings;
+  const std::vector<StoredSnapshot>& all = findings.snapshots;
+  // Fields that are named after their files form one series.
+  const bool is_one_series =
+      all.size() > 1 && std::ranges::all_of(all, [](const StoredSnapshot& one) {
+        return one.snapshot.grid.fields == std::vector{std::filesystem::path(one.source).stem().string()};
+      });
+  const std::string series_name =
+      fmt::format("{} to {}", all[0].snapshot.grid.fields[0], all.back().snapshot.grid.fields[0]);
   for (std::size_t n = 0; n < findings.results.size(); ++n) {
     for (const Quantity& quantity : findings.results[n].quantities) {
-      if (!sightings.contains(quantity.name)) names.push_back(quantity.name);
-      sightings[quantity.name].push_back({n, &quantity});
+      const bool joins = is_one_series && quantity.name == all[n].snapshot.grid.fields[0];
+      const std::string& name = joins ? series_name : quantity.name;
+      if (!sightings.contains(name)) names.push_back(name);
+      sightings[name].push_back({n, &quantity});
     }
   }
-  const std::vector<StoredSnapshot>& all = findings.snapshots;
   write(page_start(all.size() == 1
                        ? all[0].source
                        : fmt::format("{} snapshots, from {} to {}", all.size(), all[0].source, all.back().source)));

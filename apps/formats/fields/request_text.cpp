@@ -59,7 +59,7 @@ void set_box(Request& request, const std::string& text, const Triple& size) {
 
 bool set_request(Request& request, const std::string& flag, const std::string& value, const Triple& size) {
   const auto& kinds = Derived::kind_names;
-  if (const auto at = std::ranges::find(kinds, flag.substr(std::min<std::size_t>(2, flag.size()))); at != kinds.end()) {
+  if (const auto at = std::ranges::find(kinds, flag.starts_with("--") ? flag.substr(2) : ""); at != kinds.end()) {
     request.derived.push_back(derived_of(static_cast<Derived::Kind>(at - kinds.begin()), flag, value));
   } else if (flag == "--ops") {
     request.ops = ops_of(value);

@@ -20,6 +20,7 @@ struct SnapshotOptions {
   bool x_comes_first = false;  ///< Of an array's indices.
   std::optional<RawLayout> raw = {};
   bool merge = false;
+  std::string name = {};  ///< Stands in for the stem of a file that holds one field.
   Index memory_bytes = 0;
 };
 

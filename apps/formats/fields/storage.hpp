@@ -37,7 +37,7 @@ class Hdf5Array;
 /// What all the fields of a job share.
 class Storage {
  public:
-  static constexpr std::size_t most_arrays = 6;
+  static constexpr std::size_t most_arrays = 12;
   Recent<BinaryFile> files{64};
   Recent<Hdf5Array> arrays{most_arrays};
   std::atomic<Index> bytes_read = 0;

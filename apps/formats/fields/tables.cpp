@@ -4,6 +4,7 @@
 #include <cmath>
 #include <startile/apps/formats/fields/tables.hpp>
 #include <startile/apps/formats/text.hpp>
+#include <utility>
 
 namespace startile::formats {
 
@@ -32,25 +33,22 @@ class Columns {
     return row;
   }
 
-  /// Their first cell is the quantity's name, as it is.
-  [[nodiscard]] std::vector<Row> rows(const Result& result) const {
-    std::vector<Row> all;
+  /// Calls `visit(Row)` for each. Its first cell is the quantity's name, as it is.
+  template <class Visit>
+  void for_rows(const Result& result, Visit visit) const {
     for (const Quantity& quantity : result.quantities) {
-      if (rows_ == Rows::totals) all.push_back(row_of({quantity.name}, quantity, quantity.total));
+      if (rows_ == Rows::totals) visit(row_of({quantity.name}, quantity, quantity.total));
       for (Index n = 0; rows_ == Rows::planes && n < std::ssize(quantity.profile); ++n)
-        all.push_back(
-            row_of({quantity.name, std::to_string(result.box.first[axis()] + n)}, quantity, quantity.profile[n]));
+        visit(row_of({quantity.name, std::to_string(result.box.first[axis()] + n)}, quantity, quantity.profile[n]));
       const Histogram& histogram = quantity.histogram;
       const Index bins = std::ssize(histogram.counts);
+      std::string low = number(-HUGE_VAL);
       for (Index n = -1; rows_ == Rows::bins && n <= bins; ++n) {
-        all.push_back({quantity.name, number(n < 0 ? -HUGE_VAL : histogram.edge(n)),
-                       number(n == bins ? HUGE_VAL : histogram.edge(n + 1)),
-                       std::to_string(n < 0       ? histogram.below
-                                      : n == bins ? histogram.above
-                                                  : histogram.counts[n])});
+        const std::string high = number(n == bins ? HUGE_VAL : histogram.edge(n + 1));
+        const Index count = n < 0 ? histogram.below : n == bins ? histogram.above : histogram.counts[n];
+        visit(Row{quantity.name, std::exchange(low, high), high, std::to_string(count)});
       }
     }
-    return all;
   }
 
  private:
@@ -75,27 +73,27 @@ class Columns {
   bool is_csv_;
 };
 
-/// A spreadsheet would run text that starts as a formula does.
-std::string csv_text(const std::string& text) {
-  std::string safe = text.find_first_of("=+-@\t\r") == 0 ? "'" : "";
-  for (const char c : text) safe.append(c == '"' ? 2 : 1, c);
-  return text.find_first_of(",\"\r\n") == std::string::npos ? safe : '"' + safe + '"';
+/// Passes on what has gathered, once it is worth a call.
+void add_line(std::string& text, const std::string& line, const TextSink& write) {
+  (text += line) += '\n';
+  if (text.size() > 1 << 20) write(std::exchange(text, {}));
 }
 
-std::string aligned(const Row& heading, std::vector<Row> rows) {
-  rows.insert(rows.begin(), heading);
+void add_aligned(std::string& text, const Columns& columns, const Result& result, const TextSink& write) {
+  const Row heading = columns.heading();
   std::vector<std::size_t> widths(heading.size() + 1);
-  for (Row& row : rows) {
-    row[0] = on_one_line(row[0]);
+  const auto measure = [&](const Row& row) {
     for (std::size_t n = 0; n < heading.size(); ++n) widths[n] = std::max(widths[n], row[n].size());
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    text += fmt::format("{:<{}}", row[0], widths[0]);
-    for (std::size_t n = 1; n < row.size(); ++n) text += fmt::format("  {:>{}}", row[n], widths[n]);
-    text += '\n';
-  }
-  return text;
+  };
+  const auto add = [&](const Row& row) {
+    std::string line = fmt::format("{:<{}}", on_one_line(row[0]), widths[0]);
+    for (std::size_t n = 1; n < row.size(); ++n) line += fmt::format("  {:>{}}", row[n], widths[n]);
+    add_line(text, line, write);
+  };
+  measure(heading);
+  columns.for_rows(result, measure);
+  add(heading);
+  columns.for_rows(result, add);
 }
 
 }  // namespace
@@ -112,10 +110,10 @@ void write_csv(const Findings& findings, const TextSink& write) {
     const StoredSnapshot& stored = findings.snapshots[n];
     const std::string start = csv_text(stored.source) + ',' + (stored.time ? shortest(*stored.time) : "");
     std::string text;
-    for (Row& row : columns.rows(findings.results[n])) {
+    columns.for_rows(findings.results[n], [&](Row row) {
       row[0] = csv_text(row[0]);
-      text += fmt::format("{},{}\n", start, fmt::join(row, ","));
-    }
+      add_line(text, fmt::format("{},{}", start, fmt::join(row, ",")), write);
+    });
     write(text);
   }
 }
@@ -131,8 +129,7 @@ void write_table(const Findings& findings, const TextSink& write) {
     if (stored.time) text += fmt::format(", time {:.6g}", *stored.time);
     for (const Rows rows : {Rows::totals, Rows::planes, Rows::bins}) {
       if ((rows == Rows::planes && !request.profile) || (rows == Rows::bins && request.histogram.bins == 0)) continue;
-      const Columns columns(request, rows, false);
-      text += '\n' + aligned(columns.heading(), columns.rows(result));
+      add_aligned(text += '\n', Columns(request, rows, false), result, write);
     }
     write(text);
   }

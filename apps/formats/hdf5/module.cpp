@@ -1,7 +1,6 @@
 // HDF5 serves one thread at a time. So it only fetches the gzip chunks of an image or a field, and each reader unpacks
 // its own.
 #include <fmt/core.h>
-#include <hdf5.h>
 #include <libdeflate.h>
 
 #include <algorithm>
@@ -11,8 +10,9 @@
 #include <optional>
 #include <startile/apps/formats/hdf5/chunk_cache.hpp>
 #include <startile/apps/formats/hdf5/file.hpp>
+#include <startile/apps/formats/hdf5/library.hpp>
 #include <startile/runtime/cuboid.hpp>
-#include <startile/runtime/error.hpp>
+#include <utility>
 
 namespace startile::formats {
 
@@ -21,41 +21,9 @@ namespace {
 using Sizes = std::vector<hsize_t>;
 using Bytes = std::vector<std::byte>;
 
-/// Held around every call into HDF5, which would otherwise print its errors.
-std::unique_lock<std::recursive_mutex> library_lock() {
-  static std::recursive_mutex mutex;
-  std::unique_lock lock(mutex);
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  return lock;
-}
-
-/// Call it straight after the failure.
-[[noreturn]] void refuse(const std::string& name) {
-  std::string cause = "it is damaged";
-  const auto take_innermost = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
-    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
-    return 0;
-  };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &cause);
-  throw InputError(fmt::format("cannot read {}: {}", name, cause));
-}
-
-class Handle {
- public:
-  Handle(hid_t id, const std::string& name) : id_(id) {
-    if (id < 0) refuse(name);
-  }
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() {
-    const auto lock = library_lock();
-    H5Idec_ref(id_);
-  }
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
+constexpr H5Z_filter_t lzf_filter = 32000;
+/// HDF5 keeps some kilobytes for each chunk of one read.
+constexpr hsize_t most_chunks_in_a_read = 128;
 
 std::optional<Element> element_of(hid_t type, const std::string& name) {
   if (H5Tget_class(type) == H5T_FLOAT) return H5Tget_size(type) <= 4 ? Element::float32 : Element::float64;
@@ -101,7 +69,8 @@ class Array : public Hdf5Array {
       : name_(std::move(name)), dataset_(H5Dopen2(file, path.c_str(), H5P_DEFAULT), name_) {
     const Handle stored(H5Dget_type(dataset_), name_);
     const std::optional<Element> known = element_of(stored, name_);
-    if (!known) throw InputError(name_ + " holds neither floats nor compounds {r, i} of them");
+    if (!known) throw InputError(name_ + " does not hold floating-point numbers");
+    check_sources(dataset_, name_);
     element = *known;
     type_.emplace(type_in_memory(element, name_), name_);
 
@@ -119,8 +88,8 @@ class Array : public Hdf5Array {
       filters[n] = H5Pget_filter2(layout, n, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
     for (const H5Z_filter_t filter : filters) {
       if (H5Zfilter_avail(filter) <= 0)
-        throw InputError(fmt::format("{} is compressed with HDF5 filter {}, whose plug-in is not on HDF5_PLUGIN_PATH",
-                                     name_, filter));
+        throw InputError(fmt::format("{} is compressed with HDF5 filter {}{}, whose plug-in is not on HDF5_PLUGIN_PATH",
+                                     name_, filter, filter == lzf_filter ? " (LZF)" : ""));
     }
     is_shuffled_ = filters == std::vector{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE};
     is_plain_gzip_ = (is_shuffled_ || filters == std::vector{H5Z_FILTER_DEFLATE}) && H5Tequal(stored, *type_) > 0;
@@ -138,8 +107,8 @@ class Array : public Hdf5Array {
   }
 
   void read(const std::vector<Index>& start, const std::vector<Index>& count, void* to) const override {
-    if (!cache_)
-      return read_slab({start.begin(), start.end()}, {count.begin(), count.end()}, {count.begin(), count.end()}, to);
+    const Sizes room(count.begin(), count.end());
+    if (!cache_) return read_slab({start.begin(), start.end()}, room, room, Sizes(room.size()), to);
     const Index width = bytes_in(element);
     const Cuboid wanted{as_xyz(start, 0), as_xyz(count, 1)};
     const Triple step = as_xyz(chunk, 1);
@@ -190,12 +159,23 @@ class Array : public Hdf5Array {
     }
   }
 
-  /// Into the corner of an array whose sides are `room`.
-  void read_slab(const Sizes& start, const Sizes& count, const Sizes& room, void* to) const {
+  /// To `corner` in an array whose sides are `room`.
+  void read_slab(Sizes start, Sizes count, const Sizes& room, Sizes corner, void* to) const {
+    hsize_t chunks = 1;
+    for (std::size_t a = chunk.size(); a-- > 0;) {
+      chunks *= std::max<hsize_t>(1, count[a] / chunk[a]);
+      if (chunks <= most_chunks_in_a_read) continue;
+      const hsize_t half = count[a] / chunk[a] / 2 * chunk[a];
+      const hsize_t rest = std::exchange(count[a], half) - half;
+      read_slab(start, count, room, corner, to);
+      start[a] += half;
+      corner[a] += half;
+      count[a] = rest;
+      return read_slab(start, count, room, corner, to);
+    }
     const auto lock = library_lock();
     const Handle from(H5Dget_space(dataset_), name_);
     const Handle memory(H5Screate_simple(static_cast<int>(room.size()), room.data(), nullptr), name_);
-    const Sizes corner(room.size());
     if (H5Sselect_hyperslab(from, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr) < 0 ||
         H5Sselect_hyperslab(memory, H5S_SELECT_SET, corner.data(), nullptr, count.data(), nullptr) < 0 ||
         H5Dread(dataset_, *type_, memory, from, H5P_DEFAULT, to) < 0) {
@@ -219,7 +199,8 @@ class Array : public Hdf5Array {
     const Bytes packed = is_plain_gzip_ ? packed_at(corner) : Bytes();
     Bytes values(chunk_bytes());
     if (packed.empty()) {
-      read_slab(corner, as_indices(whole.within({{}, as_xyz(shape, 1)}).size), as_indices(whole.size), values.data());
+      read_slab(corner, as_indices(whole.within({{}, as_xyz(shape, 1)}).size), as_indices(whole.size),
+                Sizes(corner.size()), values.data());
       return values;
     }
     const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
@@ -267,7 +248,8 @@ class File : public Hdf5File {
     const auto lock = library_lock();
     std::vector<std::string> paths;
     const auto note = [](hid_t, const char* path, const H5L_info_t* link, void* list) -> herr_t {
-      if (link->type == H5L_TYPE_HARD) static_cast<std::vector<std::string>*>(list)->emplace_back(path);
+      // A soft link only renames what is listed anyway.
+      if (link->type != H5L_TYPE_SOFT) static_cast<std::vector<std::string>*>(list)->emplace_back(path);
       return 0;
     };
     if (H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, note, &paths) < 0) refuse(name_);

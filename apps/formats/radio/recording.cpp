@@ -1,3 +1,4 @@
+#include <mutex>
 #include <numbers>
 #include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/radio/model.hpp>
@@ -21,9 +22,59 @@ bool is_fits(const fs::path& path) {
   return start == "SIMPLE  =";
 }
 
+/// casacore shares what is open between all its users in a process, so the jobs of a batch must take turns.
+std::unique_lock<std::recursive_mutex> casacore_turn() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+class TableWindow final : public SpectralWindow {
+ public:
+  explicit TableWindow(std::shared_ptr<SpectralWindow> own) : own_(std::move(own)) {
+    static_cast<radio::detail::WindowHeader&>(*this) = *own_;
+  }
+  ~TableWindow() override {
+    const auto turn = casacore_turn();
+    own_.reset();
+  }
+
+  void read_uvw(Index first_row, Index count, double* uvw) override {
+    const auto turn = casacore_turn();
+    own_->read_uvw(first_row, count, uvw);
+  }
+  void read(const Box& box, const RawRows& raw) override {
+    const auto turn = casacore_turn();
+    own_->read(box, raw);
+  }
+  void write(const Box& box, In<std::complex<float>> values) override {
+    const auto turn = casacore_turn();
+    own_->write(box, values);
+  }
+
+ private:
+  std::shared_ptr<SpectralWindow> own_;
+};
+
+Recording open_tables(const fs::path& path, const RowSelection& selection) {
+  const auto turn = casacore_turn();
+  Recording recording = radio_files().measurement_set(path, selection);
+  for (auto& window : recording.windows) window = std::make_shared<TableWindow>(window);
+  if (!recording.flush) return recording;
+  using Flush = std::function<void()>;
+  const std::shared_ptr<Flush> flush(new Flush(std::move(recording.flush)), [](const Flush* own) {
+    const auto last_turn = casacore_turn();
+    delete own;
+  });
+  recording.flush = [flush] {
+    const auto later_turn = casacore_turn();
+    (*flush)();
+  };
+  return recording;
+}
+
 Recording open_any(const fs::path& path, const RowSelection& selection) {
   std::error_code ignored;
-  if (fs::exists(path / "table.dat", ignored)) return radio_files().measurement_set(path, selection);
+  if (fs::exists(path / "table.dat", ignored)) return open_tables(path, selection);
   const bool is_folder = fs::is_directory(path, ignored);
   const bool is_known = is_folder ? fs::exists(path / "meta.txt", ignored) : is_fits(path);
   if (selection.is_for_writing)

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-#include <set>
+#include <startile/apps/formats/json_file.hpp>
 #include <startile/apps/formats/sar/parameter_file.hpp>
 #include <startile/apps/formats/text.hpp>
 #include <startile/tasks/sar.hpp>
@@ -32,46 +31,9 @@ Keys<double RangeGeometry::*> geometry_keys() {
           {"range_spacing", &RangeGeometry::range_spacing_m}};
 }
 
-Json parsed(const TextFile& file) {
-  const Place& place = file.place();
-  std::vector<std::set<std::string>> seen;
-  const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > 8) place.refuse("it is nested beyond the limit of 8");
-    if (event == Json::parse_event_t::object_start) seen.emplace_back();
-    if (event == Json::parse_event_t::object_end) seen.pop_back();
-    if (event == Json::parse_event_t::key && !seen.back().insert(value.get<std::string>()).second)
-      place.refuse("the key " + in_quotes(value.get<std::string>()) + " is given twice");
-    return true;
-  };
-  try {
-    return Json::parse(file.text(), check);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    place.refuse(fmt::format("it is not JSON: {}", what.substr(what.find(' ') + 1, 160)));
-  }
-}
-
-class Reader {
+class Reader : public JsonFile {
  public:
-  explicit Reader(Place place) : place_(std::move(place)) {}
-
-  [[nodiscard]] const Json::object_t& object(const Json& value, const std::string& name) const {
-    if (!value.is_object()) place_.refuse(name + " must be a JSON object");
-    return value.get_ref<const Json::object_t&>();
-  }
-  [[noreturn]] void unknown(const std::string& key, const std::string& owner) const {
-    place_.refuse(fmt::format("{} has the unknown key {}", owner, in_quotes(key)));
-  }
-  [[nodiscard]] double number(const Json& value, const std::string& name) const {
-    if (!value.is_number())
-      place_.refuse(fmt::format("{} must be a number, and is a JSON {}", name, value.type_name()));
-    return value.get<double>();
-  }
-  [[nodiscard]] Index side(const Json& value, const std::string& name) const {
-    const double count = number(value, name);
-    if (count >= 1 && count <= sar::max_side && count == std::floor(count)) return static_cast<Index>(count);
-    place_.refuse(fmt::format("{} is {}, and must be a whole number from 1 to {}", name, count, sar::max_side));
-  }
+  using JsonFile::JsonFile;
 
   [[nodiscard]] Polynomial polynomial(const Json& given, const std::string& name) const {
     const Keys<double Polynomial::*> scales{{"azimuth_mean", &Polynomial::azimuth_mean},
@@ -87,7 +49,7 @@ class Reader {
       else
         p.*scales.at(key) = number(value, own);
     }
-    if (!given.contains("coeffs")) place_.refuse(name + " has no `coeffs`");
+    if (!given.contains("coeffs")) refuse(name + " has no `coeffs`");
     return p;
   }
 
@@ -103,7 +65,7 @@ class Reader {
  private:
   [[nodiscard]] std::vector<std::vector<double>> rows(const Json& given, const std::string& name) const {
     if (!given.is_array() || !std::all_of(given.begin(), given.end(), [](const Json& row) { return row.is_array(); }))
-      place_.refuse(name + " must be a list of rows, such as [[1, 2], [3, 4]]");
+      refuse(name + " must be a list of rows, such as [[1, 2], [3, 4]]");
     std::vector<std::vector<double>> all;
     for (const Json& row : given) {
       all.emplace_back();
@@ -111,8 +73,6 @@ class Reader {
     }
     return all;
   }
-
-  Place place_;
 };
 
 }  // namespace
@@ -126,14 +86,12 @@ void ParameterFile::apply_to(RangeGeometry& geometry, const Geometry& given) {
 }
 
 ParameterFile read_parameter_file(const std::filesystem::path& path) {
-  const TextFile text(path, 1 << 20);
-  const Json json = parsed(text);
-  const Reader reader(text.place());
+  const Reader reader(path, 1 << 20);
   ParameterFile file;
-  for (const auto& [key, value] : reader.object(json, "it")) {
+  for (const auto& [key, value] : reader.object(reader.root(), "it")) {
     const std::string name = '`' + key + '`';
     if (key == "lines" || key == "samples") {
-      (key == "lines" ? file.lines : file.samples) = reader.side(value, name);
+      (key == "lines" ? file.lines : file.samples) = reader.count(value, name, sar::max_side);
     } else if (key == "secondary" || key == "reference") {
       (key == "secondary" ? file.secondary : file.reference) = reader.geometry(value, name);
     } else if (polynomial_keys().contains(key)) {

@@ -46,6 +46,8 @@ struct Stream {
 class Feeder {
  public:
   explicit Feeder(Graph& graph);
+  /// What a core takes of a file at a time, on a rank without an accelerator.
+  static Index stream_bytes(const Rank& rank);
 
   /// Submits cells of one block.
   void submit(const std::shared_ptr<const Sweep>& sweep, const Cuboid& cells, const Tile<double>& edges,

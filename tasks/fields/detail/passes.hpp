@@ -16,10 +16,13 @@ struct Pass {
 struct Passes {
   Result blank;  ///< With its box, and its quantities' names.
   std::vector<Pass> passes;
+  Index result_bytes = 0;
 };
 
 /// Refuses what cannot be done. Without a range, a histogram's pass only finds one: see `counting`.
 Passes passes_for(const Request& request, const Grid& grid);
+/// Refuses results that would not fit this machine beside their text.
+void check_result_bytes(Index bytes);
 /// The second pass of such a histogram.
 Pass counting(const Pass& pass, Index bins);
 /// For jobs that go through their cells once.

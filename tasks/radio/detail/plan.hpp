@@ -21,11 +21,19 @@ struct Survey {
   double u_most = 0;  ///< In wavelengths.
   double v_most = 0;
   double w_most = 0;
-  double own_bytes = 0;    ///< For each sample: what its source holds while it is in memory,
-  double raw_bytes = 0;    ///< and while it is being read or written.
-  Index held_bytes = 0;    ///< What the source holds throughout.
-  Index major_cycles = 0;  ///< Expected, if the images are to be cleaned.
-  Index root_bytes = 0;    ///< In tiles that rank 0 holds for that.
+  double own_bytes = 0;       ///< For each sample: what its source holds while it is in memory,
+  double raw_bytes = 0;       ///< and while it is being read or written.
+  Index held_bytes = 0;       ///< What the source holds throughout.
+  Index major_cycles = 0;     ///< Expected, if the images are to be cleaned.
+  Index root_bytes = 0;       ///< In tiles that rank 0 holds for that.
+  bool is_in_tables = false;  ///< Its library takes one thread at a time.
+  bool is_reweighted = false;
+
+  void include(const double* uvw, double per_metre) {
+    u_most = std::max(u_most, std::abs(uvw[0]) * per_metre);
+    v_most = std::max(v_most, std::abs(uvw[1]) * per_metre);
+    w_most = std::max(w_most, std::abs(uvw[2]) * per_metre);
+  }
 };
 
 /// A group of one rank's workers. A plane's data stays with its site, since a transform is faster than a transfer.
@@ -53,6 +61,7 @@ struct RankPlan {
   Index chunks_ahead = 1;  ///< Being read at once.
   Index pass_bytes = 0;    ///< For the samples of one pass.
   Index tasks_in_flight = 0;
+  Index expected_bytes = 0;  ///< On the host, at the peak.
 };
 
 struct Plan {
@@ -94,9 +103,13 @@ Geometry geometry_of(const Field& field, int rows, int columns);
 inline double plane_steps(const Geometry& g, double w) { return is_projected(g) ? 0 : w / g.dw; }
 /// Default tiles leave the cores some dozens of strips. Any tile must leave the table of buckets small.
 void set_tiles(Geometry& g, const Request& request, const Survey& survey);
+double planes_of(const Geometry& g, const Survey& survey);
+/// Of the grid's rows or columns, those that hold samples.
+double occupied(const Geometry& g, double most, double pixel, int cells);
 /// The planes that samples of up to this |w| start on. It refuses more than can be sorted.
 int first_planes(const Geometry& geometry, double w_most);
-/// The job's work, counted as CPUs or as devices do it: sorting, converting, gridding, rows, planes and correcting.
+enum LoadIndex { sorting, converting, gridding, rows, stacking, correcting };
+/// The job's work, counted as CPUs or as devices do it.
 std::vector<Load> job_loads(const Plan& plan, const Survey& survey, bool on_device);
 
 /// Fills in the ranks and the sites' shares. Returns the memory that a rank would need if one has too little, else 0.
@@ -105,5 +118,13 @@ Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan);
 
 /// The fastest of the accurate plans that fit the memory.
 Plan plan_job(const Machine& machine, const Request& request, const Survey& survey);
+
+/// Reading and writing, if the samples are in files.
+std::vector<Load> file_loads(const Field& field, const Survey& survey, int ranks);
+const char* reading_name(bool is_in_tables);
+Forecast forecast_of(const Plan& plan, const Request& request, const Survey& survey);
+inline Forecast forecast(const Machine& machine, const Request& request, const Survey& survey) {
+  return forecast_of(plan_job(machine, request, survey), request, survey);
+}
 
 }  // namespace startile::radio::detail

@@ -132,7 +132,7 @@ class Sorter {
 
   /// Reads all the samples, and keeps none.
   void preview() {
-    const Index ahead = graph_.machine().ranks[graph_.ranks().rank()].groups[0].count;
+    const Index ahead = graph_.own_rank().groups[0].count;
     Tally tally;
     std::deque<std::pair<Tile<char>, std::shared_ptr<SharedTally>>> reading;
     for (Index next = 0; next < std::ssize(shapes_) || !reading.empty();) {

@@ -16,8 +16,19 @@ struct RawRows {
   bool* flags;    ///< [row][channel][correlation].
 };
 
+struct WindowHeader {
+  int number = 0;
+  Index rows = 0;
+  std::vector<double> frequencies_hz;
+  std::vector<double> widths_hz;
+  std::vector<int> correlations;  ///< 1 to 4: I Q U V. 5 to 8: RR RL LR LL. 9 to 12: XX XY YX YY.
+  bool is_double = false;
+  bool weighs_each_channel = true;
+  bool is_thread_safe = true;
+};
+
 /// The chosen rows of one spectral window of one input. A Box is of channels and rows.
-class SpectralWindow {
+class SpectralWindow : public WindowHeader {
  public:
   SpectralWindow() = default;
   SpectralWindow(const SpectralWindow&) = delete;
@@ -31,15 +42,6 @@ class SpectralWindow {
 
   [[nodiscard]] Index channel_count() const { return static_cast<Index>(frequencies_hz.size()); }
   [[nodiscard]] Index correlation_count() const { return static_cast<Index>(correlations.size()); }
-
-  int number = 0;
-  Index rows = 0;
-  std::vector<double> frequencies_hz;
-  std::vector<double> widths_hz;
-  std::vector<int> correlations;  ///< 1 to 4: I Q U V. 5 to 8: RR RL LR LL. 9 to 12: XX XY YX YY.
-  bool is_double = false;
-  bool weighs_each_channel = true;
-  bool is_thread_safe = true;
 };
 
 }  // namespace startile::radio::detail

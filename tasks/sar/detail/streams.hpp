@@ -63,11 +63,21 @@ struct Traffic {
   [[nodiscard]] std::vector<Load> over(Index pixels) const;
 };
 
-/// This rank's tiles of an image of `shape`, whose edges lie between looks. It sets the graph's forecast and limits.
+/// An image to cut into tiles whose edges lie between looks.
+struct Banding {
+  std::string job;
+  Shape shape;
+  Looks looks;
+  Index tile = 0;
+  Traffic traffic;
+
+  [[nodiscard]] Forecast forecast(const Machine& machine) const;
+};
+
+/// This rank's tiles. It sets the graph's forecast and limits.
 class Bands {
  public:
-  Bands(Graph& graph, const std::string& job, const Shape& shape, const Looks& looks, Index tile,
-        const Traffic& traffic);
+  Bands(Graph& graph, const Banding& banding);
 
   template <class Visit>
   void for_each(Visit visit) const {

@@ -1,0 +1,97 @@
+// The steps of an Invocation that only predicts.
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/formats/machine_file.hpp>
+#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/host.hpp>
+#include <startile/runtime/detail/outlook.hpp>
+#include <startile/runtime/detail/scheduler.hpp>
+#include <startile/runtime/report.hpp>
+
+namespace startile::cli {
+
+namespace {
+
+/// What StarPU, its workers' stacks and a GPU's driver hold.
+Index runtime_bytes(const Rank& rank) {
+  const Index drivers = std::ranges::count(rank.groups, false, &WorkerGroup::on_host);
+  return (8 + rank.groups[0].count + 200 * drivers) << 20;
+}
+
+std::string in_units(Index bytes) {
+  constexpr std::array units{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"};
+  auto amount = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < units.size(); ++unit) amount /= 1024;
+  return fmt::format("{:.{}f} {}", amount, unit > 0 && amount < 10 ? 1 : 0, units[unit]);
+}
+
+std::string as_text(const detail::Outlook& outlook) {
+  const Run& run = outlook.run;
+  std::map<std::string, Index> counts;
+  for (const WorkerRow& row : run.workers)
+    ++counts[fmt::format("{} ({})", kind_name(row.group.kind), row.group.name) +
+             (row.group.computes ? "" : " for files")];
+  std::string text =
+      fmt::format("time           {:.3g} s, and no less than {:.3g} s\n", run.seconds.predicted, run.seconds.bound);
+  text += fmt::format("limited by     {}: {}\n", outlook.limit, outlook.cause);
+  text += fmt::format("memory         {} on a rank\n", in_units(run.peak_memory_bytes));
+  text +=
+      fmt::format("to devices     {}, and {} back\n", in_units(run.bytes.to_device), in_units(run.bytes.from_device));
+  text += fmt::format("between ranks  {}\n", in_units(run.bytes.between_ranks));
+  text += fmt::format("ranks          {}\n", run.ranks.size());
+  for (const char* label = "workers"; const auto& [device, count] : counts)
+    text += fmt::format("{:<14} {} x {}\n", std::exchange(label, ""), count, device);
+  return text;
+}
+
+}  // namespace
+
+Machine Invocation::describe(const Outline& outline) {
+  if (part_ != nullptr) return *part_->machine;
+  SessionOptions options = session_options(outline);
+  if (!arguments_.has("--machine")) return describe_machine(options, warnings_);
+  options.devices = "cpu";
+  Machine machine = describe_machine(options, warnings_);
+  ranks_.together(
+      [&] { machine = formats::read_machine_file(arguments_.text("--machine"), machine, options.memory_bytes); });
+  return machine;
+}
+
+void Invocation::foresee(const Outline& outline) {
+  const Machine machine = describe(outline);
+  const Forecast forecast = ranks_.from_root([&] { return outline.forecast(machine); });
+  if (part_ == nullptr) return finish_dry(machine, forecast, nlohmann::ordered_json::object());
+  part_->loads = outline.loads;
+  part_->forecast = forecast;
+  part_->read = outputs_->read();
+  part_->written = outputs_->written();
+}
+
+void Invocation::finish_dry(const Machine& machine, const Forecast& forecast, const nlohmann::ordered_json& own_keys) {
+  const Index held = detail::peak_memory_bytes();
+  ranks_.together([&] {
+    if (!ranks_.is_root()) return;
+    const Rank& first = machine.ranks[0];
+    detail::Outlook outlook = detail::outlook_of(
+        machine, forecast, detail::find_scheduler(arguments_.text("--sched"), first.groups.size() > 1).name);
+    outlook.run.peak_memory_bytes += held + runtime_bytes(first);
+    for (const std::string& device : outlook.guesses) {
+      warn({fmt::format(
+          "this job's kernels were never measured on {}, so its time is a guess: run `startile calibrate`{}", device,
+          arguments_.has("--machine") ? " there, and `startile models import` here" : "")});
+    }
+    nlohmann::ordered_json json = report(outlook.run, words_, detail::now() - started_);
+    json["dry_run"] = true;
+    json["limit"] = outlook.limit;
+    json["limit_cause"] = outlook.cause;
+    json.update(own_keys);
+    if (report_ != nullptr) report_->append(json_text(json));
+    print(arguments_.has("--json") ? json_text(json) : as_text(outlook));
+  });
+  outputs_->commit();
+}
+
+}  // namespace startile::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <startile/apps/cli/invocation.hpp>
+#include <startile/runtime/detail/models.hpp>
+
+namespace startile::cli {
+
+std::string models_as_json(const detail::Models& models);
+std::string models_as_text(const detail::Models& models);
+
+}  // namespace startile::cli

@@ -1,0 +1,42 @@
+"""A small job of every command, with its inputs."""
+
+import json
+
+import numpy as np
+from radio_data import Data
+from sar_data import speckle
+
+H100 = "NVIDIA H100 80GB HBM3"
+
+
+def write_inputs(startile, example):
+    """Returns each job's words, and the outputs that must not depend on how it is run."""
+    folder = startile.folder
+    for name in ["a.ms", "b.ms"]:
+        Data.random([([1.2e9, 1.1e9], "XX YY")]).write_ms(folder / name)
+    np.save(folder / "slc.npy", speckle(90, 70))
+    np.save(folder / "rho.npy", np.random.default_rng(1).normal(size=(9, 10, 11)))
+    startile.write("shift.json", json.dumps({"range_offset": {"coeffs": [[0.3]]}}))
+    startile.write("points.txt", "1 2\n30 -4\n")
+    field = ["--size", "32", "--scale", "0.005rad"]
+    startile.ok("image", "a.ms", "-o", "given", *field)
+    return {
+        "maps": ["lens", "maps", str(example), "-o", "m", "--zs", "2", "--size", "90", "--maps", "kappa"],
+        "points": ["lens", "points", str(example), "points.txt", "--zs", "2"],
+        "image": ["image", "a.ms", "-o", "sky", *field],
+        "clean": ["image", "a.ms", "-o", "cleaned", *field, "--niter", "20"],
+        "predict": ["predict", "given-dirty.fits", "b.ms"],
+        "resample": ["resample", "slc.npy", "-o", "out.slc", "--params", "shift.json"],
+        "interferogram": ["interferogram", "slc.npy", "slc.npy", "-o", "out.int", "--looks", "2x3"],
+        "reduce": ["reduce", "rho.npy", "--csv", "--histogram", "3"],
+    }
+
+
+def report_of(startile, *words, **options):
+    startile.ok(*words, "--report", "r.json", **options)
+    return json.loads(startile.files()["r.json"])
+
+
+def machine(nodes=1, gpus=1, **changed):
+    workers = [{"device": H100, "kind": "cuda", "count": gpus}]
+    return {"nodes": [{"count": nodes, "workers": workers}], "network": {"gb_per_s": 25, "latency_us": 2}} | changed

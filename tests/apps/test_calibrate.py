@@ -1,0 +1,59 @@
+"""`calibrate`, and moving what it learns."""
+
+import json
+
+from browser import rendered
+
+
+def learned(startile, *flags):
+    rows = startile.json("models", *flags)["models"]
+    return {(row["codelet"], row["variant"], row["kind"]): row for row in rows if row["source"] == "learned"}
+
+
+def test_every_codelet_is_calibrated(startile, tmp_path):
+    wanted = {row["codelet"] for row in startile.json("models", "--devices", "cpu")["models"] if row["kind"] == "cpu"}
+    (tmp_path / "tmp").mkdir()
+    fitted = startile.json("calibrate", "--seconds", 20, "--devices", "cpu", env={"TMPDIR": str(tmp_path / "tmp")})
+    assert all(row["source"] == "learned" and row["samples"] > 0 and row["error"] >= 0 for row in fitted["models"])
+    stored = {key[0] for key in learned(startile)}
+    kernels = {name for name in wanted if name.endswith(("f32", "f64")) or name.startswith(("sar", "radio_clean"))}
+    assert len(kernels) > 25 and kernels <= {row["codelet"] for row in fitted["models"]} <= stored
+    assert {"fields_stream", "write_maps", "read_raster", "radio_stokes", "job_lens_maps_streamed"} <= stored
+    assert not list((tmp_path / "tmp").iterdir()) and not startile.files()
+
+    startile.ok("models", "--plot", "models.html")
+    assert len(rendered(startile.folder / "models.html", tmp_path)["charts"]) > 2 * len(kernels)
+
+
+def test_each_device_and_link_of_each_rank(startile):
+    ranks = [["--devices", "cpu", "--simd", "scalar"], ["--devices", "cpu,opencl"]]
+    rows = startile.json("calibrate", "--only", "resample", "--seconds", 8, ranks=ranks)["models"]
+    found = {(row["codelet"], row["kind"], row["simd"] == "scalar") for row in rows}
+    assert {("sar_resample", "cpu", True), ("sar_resample", "cpu", False), ("sar_resample", "opencl", False)} <= found
+    assert {("link_to_device", "opencl", False), ("link_between_ranks", "cpu", True)} <= found
+    assert not any(row["codelet"].startswith(("lens", "radio")) for row in rows)
+
+
+def test_import_replaces_and_reset_forgets(startile):
+    startile.ok("calibrate", "--only", "lens", "--seconds", 1, "--devices", "cpu")
+    (path,) = startile.ok("models", "export", "out").stdout.splitlines()
+    exported = json.loads((startile.folder / path).read_text())
+    for model in exported["models"]:
+        model.update(latency=0.125, runs=1)
+    (startile.folder / path).write_text(json.dumps(exported))
+    for store in [[], ["--models", "fresh"]]:
+        startile.ok("models", "import", "out", *store)
+        assert {row["latency"] for row in learned(startile, *store).values()} == {0.125}
+
+    (startile.folder / "out" / "notes.json").write_text('{"mine": 1}')
+    startile.refuses("models", "import", "out", naming="notes.json")
+    startile.refuses("models", "import", "absent", naming="absent")
+    for store in [[], ["--models", "out"]]:
+        startile.ok("models", "reset", *store)
+        assert learned(startile, *store) == {}
+    assert [file.name for file in (startile.folder / "out").glob("*.json")] == ["notes.json"]
+
+
+def test_bad_flags(startile):
+    startile.refuses("calibrate", "--only", "lens,fft", naming="fft")
+    startile.refuses("calibrate", "--seconds", 0, naming="--seconds")
