@@ -67,19 +67,20 @@ struct Task {
 /// One rank's planes of a box, with their ghosts.
 class Slab : public Task {
  public:
-  Slab(const Case& own, double scale, const Session& session, const Ranks& ranks) : Task(own, scale) {
+  Slab(const Case& own, double scale, Session& session, const Ranks& ranks) : Task(own, scale) {
     const Index side = grid.size[0];
     const Index z = side * ranks.rank() / ranks.size();
     interior = {{0, 0, z}, {side, side, side * (ranks.rank() + 1) / ranks.size() - z}};
     stored = interior.grown({ghosts, ghosts, ghosts}).cells();
     for (int c = 0; c < own.components; ++c) {
       double* cells = arrays.emplace_back(session.allocate<double>(stored)).get();
-      for (Index n = 0, i = (c * (side + 2 * ghosts) + z) * strides[2]; n < stored; ++n, ++i) {
+      in_parallel(session, stored, [&](Index n) {
+        const Index i = (c * (side + 2 * ghosts) + z) * strides[2] + n;
         cells[n] = uniform(2 * i) * uniform(2 * i + 1);
         if (own.is_wide) cells[n] /= 1 << static_cast<int>(10 * (uniform(i + (Index{1} << 50)) + 1));
-      }
+      });
     }
-    expected_ = statistics_of(ranks.all_gather(plain()), volume(grid.size));
+    expected_ = statistics_of(ranks.all_gather(plain(session)), volume(grid.size));
   }
 
   [[nodiscard]] Index first() const { return offset_of({ghosts, ghosts, ghosts}, strides); }
@@ -100,11 +101,10 @@ class Slab : public Task {
   std::vector<std::shared_ptr<double[]>> arrays;
 
  private:
-  [[nodiscard]] Five<long double> plain() const {
+  [[nodiscard]] Five<long double> plain(Session& session) const {
     constexpr Five<long double> none{HUGE_VAL, -HUGE_VAL, 0, 0, 0};
-    Five<long double> all = none;
-    for (Index z = 0; z < interior.size[2]; ++z) {
-      Five<long double> plane = none;
+    std::vector planes(interior.size[2], none);
+    in_parallel(session, interior.size[2], [&](Index z) {
       for (Index y = 0; y < interior.size[1]; ++y) {
         Five<long double> row = none;
         for (Index x = 0, at = first() + offset_of({0, y, z}, strides); x < interior.size[0]; ++x, ++at) {
@@ -117,10 +117,11 @@ class Slab : public Task {
           const double v = arrays.size() == 1 ? arrays[0][at] : std::sqrt(square);
           join(row, Five<double>{v, v, v, square, exp_square});
         }
-        join(plane, row);
+        join(planes[z], row);
       }
-      join(all, plane);
-    }
+    });
+    Five<long double> all = none;
+    for (const Five<long double>& plane : planes) join(all, plane);
     return all;
   }
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <startile/apps/bench/plain_grid.hpp>
 #include <startile/apps/bench/workloads.hpp>
 #include <startile/tasks/radio/detail/job.hpp>
@@ -116,13 +117,15 @@ class SpiralTrial {
     visibilities_ = session.allocate<Complex>(rows_ * channels_);
     pixels_ = session.allocate<float>(side_ * side_);
 
-    for (Index row = 0; row < rows_; ++row) {
+    in_parallel(session, rows_, [&](Index row) {
       const auto uvw = sizing.uvw(first + row);
       std::copy(uvw.begin(), uvw.end(), &uvw_[3 * row]);
       if (step_ != Step::predict) std::copy_n(sky_of(row).begin(), channels_, &visibilities_[row * channels_]);
-    }
+    });
     std::fill_n(pixels_.get(), side_ * side_, 0);
     for (const Source& source : sources_) pixels_[source.y * side_ + source.x] = static_cast<float>(source.flux);
+    if (step_ == Step::clean) expected_.assign(sources_.begin(), sources_.end());
+    if (step_ == Step::image || step_ == Step::plain_grid) sum_directly(session);
     if (step_ == Step::plain_grid) plain_.emplace(request_, baselines());
   }
 
@@ -152,8 +155,6 @@ class SpiralTrial {
         norm += std::norm(sky[c]);
       }
     }
-    if (step_ == Step::clean) expected_.assign(sources_.begin(), sources_.end());
-    if (step_ != Step::predict && expected_.empty()) sum_directly();
     for (const Source& pixel : expected_) {
       const double value = found(pixel);
       missed += ranks_.is_root() ? std::pow(value - pixel.flux, 2) : 0;
@@ -200,18 +201,18 @@ class SpiralTrial {
     return sky;
   }
 
-  void sum_directly() {
+  void sum_directly(Session& session) {
     expected_ = {sources_[0], sources_[1], {0, 0, 0}, {side_ - 1, side_ - 1, 0}};
     for (Source& pixel : expected_) {
-      double sum = 0;
-      for (Index row = 0; row < rows_; ++row) {
+      std::vector<double> sums(rows_);
+      in_parallel(session, rows_, [&](Index row) {
         const Complex* own = &visibilities_[row * channels_];
         for_each_phase(row, pixel, [&](Index c, std::complex<double> phase) {
-          sum += own[c].real() * phase.real() + own[c].imag() * phase.imag();
+          sums[row] += own[c].real() * phase.real() + own[c].imag() * phase.imag();
         });
-      }
+      });
       pixel.flux = 0;
-      for (const double part : ranks_.all_gather(sum)) pixel.flux += part;
+      for (const double part : ranks_.all_gather(std::reduce(sums.begin(), sums.end()))) pixel.flux += part;
     }
   }
 

@@ -59,7 +59,7 @@ class SceneTrial {
     constexpr double turn = 2 * std::numbers::pi;
     std::vector<double> ripple(samples);
     for (Index j = 0; j < samples; ++j) ripple[j] = std::cos(turn * static_cast<double>(j) / 523);
-    for (Index i = 0; i < lines; ++i) {
+    in_parallel(session, lines, [&](Index i) {
       const double u = static_cast<double>(i) / static_cast<double>(lines);
       const double swell = std::sin(turn * static_cast<double>(i) / 311);
       for (Index j = 0, at = i * samples; j < samples; ++j, ++at) {
@@ -72,7 +72,7 @@ class SceneTrial {
         range_[at] = static_cast<float>(offset(scene.range));
         out_[at] = unwritten;
       }
-    }
+    });
     job_ = job_of(scene, lines, samples, tile, {secondary_.get(), azimuth_.get(), range_.get()});
   }
 

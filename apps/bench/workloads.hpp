@@ -29,6 +29,20 @@ struct Workload {
   std::optional<Kind> needs = {};  ///< On every rank.
 };
 
+/// Calls `step(n)` for each n under `count`, on this rank's cores. It is for making and checking data.
+template <class Step>
+void in_parallel(Session& session, Index count, Step step) {
+  constexpr Index tasks = 64;
+  Graph graph(session, {.alone = true});
+  graph.run([&] {
+    for (Index t = 0; t < tasks; ++t) {
+      graph.scan("prepare", {}, 0, [&, t] {
+        for (Index n = count * t / tasks; n < count * (t + 1) / tasks; ++n) step(n);
+      });
+    }
+  });
+}
+
 std::vector<Workload> lens_workloads();
 std::vector<Workload> radio_workloads();
 std::vector<Workload> sar_workloads();

@@ -100,8 +100,9 @@ Exercise radio_job(const Stock& stock, Step step, radio::Method method) {
                 radio::predict<V>(graph, request, layout, {noise_of<V>(stock), {side, side}},
                                   result_in<Complex>(stock, given.shape));
               } else {
-                const radio::detail::Cleaning cleaning{
-                    .most_components = whole(between(random, 100, 2000)), .major_gain = 0.4, .most_cycles = 2};
+                const radio::detail::Cleaning cleaning{.most_components = whole(between(random, 100, 2000)),
+                                                       .most_cycles = 2,
+                                                       .listed = whole(between(random, 100, 2000))};
                 radio::detail::clean<V>(graph, request, layout, given, cleaning, result_in<V>(stock, {side, side}));
               }
             });

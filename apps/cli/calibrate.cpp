@@ -76,7 +76,7 @@ Index time_kernels(Invocation& invocation, detail::Calibration& calibration, std
     Ladder& ladder = *std::ranges::min_element(
         ladders, {}, [](const Ladder& each) { return std::pair(std::min(each.runs, 2), each.spent / each.weight); });
     const calibration::Exercise& exercise = *ladder.exercise;
-    const double drawn = ladder.top * std::exp2(std::uniform_real_distribution(-3.5, 0.0)(random));
+    const double drawn = ladder.top * std::exp2(std::uniform_real_distribution(-2.5, 0.0)(random));
     const double size = std::min(exercise.most, ladder.climbs ? ladder.top : std::max(exercise.least, drawn));
     const double start = now();
     calibration.measure(ladder.view, [&](Graph& graph) { exercise.run(graph, size, random); });
@@ -85,7 +85,7 @@ Index time_kernels(Invocation& invocation, detail::Calibration& calibration, std
     invocation.show_progress(clock.fraction());
     // The first run also loads the kernels.
     if (++ladder.runs == 1 || !ladder.climbs) continue;
-    const double longest = kernels_share * clock.seconds * ladder.weight / weights / 8;
+    const double longest = kernels_share * clock.seconds * ladder.weight / weights / 5;
     ladder.climbs = seconds < longest / 2 && ladder.top < exercise.most;
     if (ladder.climbs) ladder.top = std::min(exercise.most, ladder.top * std::clamp(longest / seconds / 4, 2.0, 5.0));
   }

@@ -5,6 +5,7 @@
 #include <startile/apps/formats/chart.hpp>
 #include <startile/apps/formats/json_file.hpp>
 #include <startile/apps/formats/model_page.hpp>
+#include <startile/runtime/detail/statistics.hpp>
 #include <startile/runtime/output.hpp>
 
 namespace startile::formats {
@@ -36,12 +37,17 @@ Samples read_samples(const std::filesystem::path& file) {
   }
 }
 
-Chart accuracy_chart(const ModelKey& key, const Model& model, std::vector<std::array<double, 2>> points) {
+Chart accuracy_chart(const ModelKey& key, std::vector<std::array<double, 2>> points) {
   std::erase_if(points, [](const auto& point) { return !(point[0] > 0 && point[1] > 0); });
   double least = HUGE_VAL;
   double most = 0;
-  for (const auto& point : points) least = std::min(least, point[0]), most = std::max(most, point[0]);
-  return {fmt::format("{}: {:.1f}%", codelet_of(key), 100 * model.error),
+  std::vector<double> errors;
+  for (const auto& [predicted, measured] : points) {
+    least = std::min(least, predicted);
+    most = std::max(most, predicted);
+    errors.push_back(std::abs(predicted / measured - 1));
+  }
+  return {fmt::format("{}: {:.1f}%", codelet_of(key), errors.empty() ? 0 : 100 * median(errors)),
           "predicted seconds",
           {{"measured", std::move(points), true}, {"exact", {{least, least}, {most, most}}}},
           true,
@@ -79,7 +85,7 @@ std::string model_page(const Models& models, const std::filesystem::path& sample
   std::map<std::string, Chart> by_codelet;
   for (const auto& [key, model] : models.entries()) {
     if (const auto at = samples.find(name_of(key)); at != samples.end())
-      by_device[device_of(key)].push_back(accuracy_chart(key, model, at->second));
+      by_device[device_of(key)].push_back(accuracy_chart(key, at->second));
     if (key.codelet.starts_with("job_") || model.price[0] <= 0) continue;
     const Chart blank{codelet_of(key), "the first term of its work", {}, true, false, true};
     by_codelet.try_emplace(blank.title, blank).first->second.curves.push_back(speed_curve(key, model));

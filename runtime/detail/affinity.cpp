@@ -58,7 +58,7 @@ struct Entry {
 struct Group {
   std::vector<int> workers;
   std::array<std::set<Place>, 2> pool;  ///< The second is of an accelerator's link-bound tasks.
-  double pooled_seconds = 0;
+  Cost pooled;                          ///< For the cores, all is counted as kernels.
 
   // An accelerator's.
   std::set<Place> claimed;
@@ -108,7 +108,7 @@ class Affinity final : public scheduling::Policy {
       own.place = {task.priority(), advantage, task.number(), &entry};
       if (g > 0 && std::isinf(elsewhere)) return claim(entry, g, now);
       pool_of(entry, g).insert(own.place);
-      groups_[g].pooled_seconds += own.seconds;
+      count_pooled(entry, g, 1);
     }
   }
 
@@ -138,11 +138,17 @@ class Affinity final : public scheduling::Policy {
     return groups_[g].pool[g > 0 && is_link_bound(entry.on[g].cost) ? 1 : 0];
   }
 
+  void count_pooled(const Entry& entry, int g, double sign) {
+    const Cost cost = g == 0 ? Cost{entry.on[0].seconds} : entry.on[g].cost;
+    Cost& sum = groups_[g].pooled;
+    sum = {sum.kernel + sign * cost.kernel, sum.fetch + sign * cost.fetch, sum.deliver + sign * cost.deliver};
+  }
+
   void leave_pools(const Entry& entry) {
     for (int g = 0; g < std::ssize(groups_); ++g) {
       if (std::isinf(entry.on[g].seconds)) continue;
       pool_of(entry, g).erase(entry.on[g].place);
-      groups_[g].pooled_seconds = std::max(0.0, groups_[g].pooled_seconds - entry.on[g].seconds);
+      count_pooled(entry, g, -1);
     }
   }
 
@@ -154,29 +160,39 @@ class Affinity final : public scheduling::Policy {
     return std::max({soonest + group.claimed_kernels, group.arriving_fetches, group.delivered_at - now});
   }
 
-  /// The fastest group for a task never declines it.
-  [[nodiscard]] bool accepts(const Entry& entry, int g, double now) const {
+  /// Whether it would end before a faster group had nothing left. With `is_helped`, all workers go on taking from the
+  /// pool meanwhile; otherwise only that group does. The fastest group for a task never declines it.
+  [[nodiscard]] bool accepts(const Entry& entry, int g, double now, bool is_helped) const {
     const double own = entry.on[g].seconds;
-    double pools_per_second = 0;
+    const auto pools_per_second = [&](int h) {
+      if (std::isinf(entry.on[h].seconds)) return 0.0;
+      const Cost& pooled = groups_[h].pooled;
+      return static_cast<double>(groups_[h].workers.size()) / std::max({pooled.kernel, link_of(pooled), 1e-9});
+    };
+    double all = 0;
+    double faster = 0;
     for (int h = 0; h < std::ssize(groups_); ++h) {
-      if (!std::isinf(entry.on[h].seconds))
-        pools_per_second += static_cast<double>(groups_[h].workers.size()) / (groups_[h].pooled_seconds + 1e-9);
+      all += pools_per_second(h);
+      faster += entry.on[h].seconds < own ? pools_per_second(h) : 0;
     }
     for (int h = 0; h < std::ssize(groups_); ++h) {
       if (entry.on[h].seconds >= own) continue;
-      const double rest = std::max(1 / pools_per_second + entry.task->seconds_to_come(), entry.on[h].seconds);
+      const double rest = std::max(1 / (is_helped ? all : faster) + entry.task->seconds_to_come(), entry.on[h].seconds);
       if ((g > 0 ? backlog(g, now) : 0) + tail_margin * own > backlog(h, now) + rest) return false;
     }
     return true;
   }
 
+  /// If all are declined, a faster group takes them in time.
   [[nodiscard]] Entry* best_in(const std::set<Place>& pool, int g, double now) const {
+    Entry* shortest = nullptr;
     int tried = 0;
     for (auto at = pool.begin(); at != pool.end() && tried++ < most_tried; ++at) {
-      if (accepts(*at->entry, g, now)) return at->entry;
+      if (accepts(*at->entry, g, now, true)) return at->entry;
+      if (shortest == nullptr || at->entry->on[g].seconds < shortest->on[g].seconds) shortest = at->entry;
     }
-    // If the first are all declined, a faster group takes them in time.
-    return nullptr;
+    // With nothing shorter to take, this group's help ends if it declines.
+    return shortest != nullptr && accepts(*shortest, g, now, false) ? shortest : nullptr;
   }
 
   void claim(Entry& entry, int g, double now) {

@@ -1,3 +1,5 @@
+#include <cmath>
+#include <numeric>
 #include <startile/runtime/detail/calibration.hpp>
 #include <startile/runtime/detail/graph_state.hpp>
 #include <startile/runtime/detail/links.hpp>
@@ -23,20 +25,29 @@ double Calibration::measure(const Rank& view, const std::function<void(Graph&)>&
   Graph graph(session_, {.alone = true});
   graph.state_->own_rank = view;
   graph.state_->observer = [&](const std::vector<Observation>& all) {
-    for (const Observation& seen : all) keep(seen);
+    for (const Observation& seen : all) keep(seen, false);
   };
   graph.run([&] { job(graph); });
   return graph.finish().seconds.compute;
 }
 
-void Calibration::keep(const Observation& seen) {
+void Calibration::keep(const Observation& seen, bool is_link) {
   if (seen.samples.empty()) return;
   const ModelKey key = ModelKey::of(seen.model, session_.state_->engine->groups[seen.group]);
   std::vector<Sample>& all = seen_.try_emplace(key, Observation{seen.model, seen.group, {}}).first->second.samples;
-  // A job of many like tasks must not outweigh the others.
-  constexpr std::size_t most_from_a_job = 24;
-  const std::size_t count = std::min(seen.samples.size(), most_from_a_job);
-  for (std::size_t n = 0; n < count; ++n) all.push_back(seen.samples[n * seen.samples.size() / count]);
+  // A job of many tasks must not outweigh the others. Its tasks are picked in proportion to their work.
+  constexpr double most_from_a_job = 24;
+  const auto size_of = [&](const Sample& sample) {
+    return std::inner_product(sample.work.begin(), sample.work.end(), seen.model.operations.begin(), 1.0);
+  };
+  double step = 0;
+  for (const Sample& sample : seen.samples) step += size_of(sample) / most_from_a_job;
+  double place = step / 2;
+  for (const Sample& sample : seen.samples) {
+    place += size_of(sample);
+    if (place >= step || is_link) all.push_back(sample);
+    place = std::fmod(place, step);
+  }
 }
 
 void Calibration::measure_links() {
@@ -45,10 +56,10 @@ void Calibration::measure_links() {
   for (Index bytes = 1 << 12; bytes <= 1 << 26; bytes *= 4) sizes.push_back(bytes);
   for (int worker = 0; worker < std::ssize(state.engine->workers); ++worker) {
     if (state.engine->workers[worker].group == 0) continue;
-    for (const Observation& seen : time_device_link(state, worker, sizes)) keep(seen);
+    for (const Observation& seen : time_device_link(state, worker, sizes)) keep(seen, true);
   }
   sizes.pop_back();
-  keep(time_network(state, sizes));
+  keep(time_network(state, sizes), true);
 }
 
 std::vector<Calibrated> Calibration::fit() {

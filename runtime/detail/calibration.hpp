@@ -35,7 +35,7 @@ class Calibration {
   std::vector<Calibrated> fit();
 
  private:
-  void keep(const Observation& seen);
+  void keep(const Observation& seen, bool is_link);
 
   Session& session_;
   std::map<ModelKey, Observation> seen_;
