@@ -37,7 +37,7 @@ add_executable(startile
   cli/lens.cpp cli/lens_maps.cpp cli/lens_points.cpp cli/main.cpp cli/models.cpp cli/radio.cpp
   cli/radio_image.cpp cli/radio_predict.cpp cli/reduce.cpp cli/sar.cpp cli/sar_interferogram.cpp cli/sar_resample.cpp
   bench/empty_tasks.cpp bench/fields.cpp bench/lens.cpp bench/plain_grid.cpp bench/plain_projection.cpp bench/plain_resample.cpp
-  bench/mixed.cpp bench/radio.cpp bench/sar.cpp
+  bench/blank_memory.cpp bench/mixed.cpp bench/radio.cpp bench/sar.cpp
   cli/batch.cpp cli/batch_plan.cpp cli/calibrate.cpp cli/child.cpp cli/dry_run.cpp cli/sweep.cpp
   calibration/exercises.cpp calibration/file_jobs.cpp)
 add_library(startile_policy MODULE examples/policy.cpp)

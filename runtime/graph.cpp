@@ -32,13 +32,14 @@ void end_transfer(void* argument) {
   transfer->operands[0].tile->graph->hand_back(transfer);
 }
 
+void release_and_end(void* transfer) {
+  starpu_data_release(static_cast<Task*>(transfer)->operands[0].tile->handle);
+  end_transfer(transfer);
+}
+
 void bring_home(GraphState& graph, const std::shared_ptr<TileState>& tile) {
   if (graph.away_from_home.erase(tile.get()) == 0) return;
-  const auto arrived = [](void* transfer) {
-    starpu_data_release(static_cast<Task*>(transfer)->operands[0].tile->handle);
-    end_transfer(transfer);
-  };
-  starpu_data_acquire_cb(tile->handle, STARPU_R, arrived, begin_transfer(graph, {tile, Access::read}));
+  starpu_data_acquire_cb(tile->handle, STARPU_R, release_and_end, begin_transfer(graph, {tile, Access::read}));
 }
 
 }  // namespace
@@ -169,7 +170,7 @@ void Graph::release(const std::shared_ptr<TileState>& tile) {
 
 void Graph::start_copy(const std::shared_ptr<TileState>& tile, int group) {
   GraphState& graph = *state_;
-  if (group == 0 || tile->handle == nullptr) return;
+  if (group == 0 || tile->handle == nullptr || graph.rehearsal != nullptr) return;
   const std::vector<WorkerSlot>& workers = graph.engine->workers;
   const auto worker =
       std::find_if(workers.begin(), workers.end(), [&](const WorkerSlot& w) { return w.group == group; });
@@ -211,6 +212,10 @@ void Graph::transfer(Operand operand, int peer, const Channel& channel, Index in
   Task* transfer = begin_transfer(graph, std::move(operand), true);
   ++graph.pending_messages;
   if (is_send) graph.ledger.bytes_sent += tile.bytes;
+  if (graph.rehearsal != nullptr) {
+    starpu_data_acquire_cb(tile.handle, is_send ? STARPU_R : STARPU_W, release_and_end, transfer);
+    return;
+  }
   const auto post = is_send ? starpu_mpi_isend_detached : starpu_mpi_irecv_detached;
   if (post(tile.handle, peer, channel.first_tag + index, graph.engine->tile_ranks.communicator().handle, end_transfer,
            transfer) != 0) {

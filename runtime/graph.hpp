@@ -15,6 +15,7 @@ namespace startile {
 namespace detail {
 struct GraphState;
 class Calibration;
+class Rehearsal;
 }  // namespace detail
 
 class Graph;
@@ -279,6 +280,7 @@ class Graph {
 
  private:
   friend class detail::Calibration;
+  friend class detail::Rehearsal;
   enum class Home { anywhere, devices, host, pool, caller, caller_blank, own_copy };
 
   template <class T>

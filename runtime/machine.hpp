@@ -69,6 +69,10 @@ struct Estimate {
 struct Network {
   double bytes_per_second = 0;
   double latency = 0;
+
+  [[nodiscard]] double seconds(double bytes, double messages) const {
+    return (bytes_per_second > 0 ? bytes / bytes_per_second : 0) + messages * latency;
+  }
 };
 
 struct Machine {

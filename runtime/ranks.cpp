@@ -47,6 +47,7 @@ struct Failure {
 }  // namespace
 
 detail::Communicator::~Communicator() {
+  if (script) return;
   int ended = 0;
   MPI_Finalized(&ended);
   if (ended != 0) return;
@@ -113,7 +114,7 @@ Ranks Ranks::on_host() const {
 }
 
 void Ranks::together(const std::function<void()>& step) const {
-  if (size_ == 1) return step();
+  if (size_ == 1 || communicator_->script) return step();
   Failure failure;
   try {
     step();
@@ -140,7 +141,7 @@ void Ranks::together(const std::function<void()>& step) const {
 }
 
 void Ranks::barrier() const {
-  if (size_ == 1) return;
+  if (size_ == 1 || communicator_->script) return;
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Ibarrier(communicator_->handle, &request);
   int done = 0;
@@ -169,6 +170,10 @@ void Ranks::reduce_bytes(std::span<std::byte> values, void* others, const std::f
 }
 
 void Ranks::broadcast_bytes(std::string& bytes) const {
+  if (const auto& script = communicator_->script) {
+    bytes = is_root() ? script->emplace_back(bytes) : script->at(communicator_->lines_taken++);
+    return;
+  }
   int size = static_cast<int>(bytes.size());
   MPI_Bcast(&size, 1, MPI_INT, 0, communicator_->handle);
   bytes.resize(size);
@@ -176,6 +181,7 @@ void Ranks::broadcast_bytes(std::string& bytes) const {
 }
 
 std::vector<std::string> Ranks::gather_bytes(const std::string& bytes) const {
+  if (communicator_->script) return std::vector(is_root() ? size_ : 0, bytes);
   // One message each, since the sum of the sizes need not fit the int of MPI_Gatherv.
   if (!is_root()) {
     MPI_Send(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, 0, communicator_->handle);

@@ -12,7 +12,8 @@ namespace startile {
 
 namespace detail {
 struct Communicator;
-}
+class Rehearsal;
+}  // namespace detail
 
 /// Every call that exchanges values is collective. Copies refer to the same group.
 class Ranks {
@@ -82,6 +83,7 @@ class Ranks {
   [[nodiscard]] const detail::Communicator& communicator() const { return *communicator_; }
 
  private:
+  friend class detail::Rehearsal;
   explicit Ranks(std::shared_ptr<detail::Communicator> communicator);
   void reduce_bytes(std::span<std::byte> values, void* others, const std::function<void()>& merge) const;
   void broadcast_bytes(std::string& bytes) const;

@@ -121,7 +121,8 @@ Tiling plan_tiling(const Machine& machine, const TilingRequest& request) {
   double total_rate = 0;
   Index fit = cells;
   for (const Rank& rank : machine.ranks) {
-    total_rate += rates.emplace_back(predict_rates(machine, rank, request)).total;
+    const bool is_like_last = !rates.empty() && rank.groups == (&rank - 1)->groups;
+    total_rate += rates.emplace_back(is_like_last ? Rates(rates.back()) : predict_rates(machine, rank, request)).total;
     fit = std::min(fit, cells_that_fit(rank, request, 4));
   }
   if (request.edge > 0 && cells > 0) {

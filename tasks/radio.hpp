@@ -31,9 +31,10 @@ struct Field {
 
 /// How ranks and devices share a job.
 enum class Split {
-  automatic,  ///< By planes, unless they are fewer than the ranks or too large for one.
+  automatic,  ///< Whichever the models favour, of those that fit the memory.
   planes,     ///< Each takes a run of planes. Samples and one image each cross the network.
   strips,     ///< Each takes part of every plane and of the image. Half-transformed planes cross too.
+  rows,       ///< Each rank images its own samples on all planes. Only the images cross, in a tree.
 };
 
 enum class Method {

@@ -245,6 +245,14 @@ Forecast forecast_of(const Case& own, const Machine& machine, double scale) {
   return all;
 }
 
+Skeleton skeleton_of(const Task& task, Index tile) {
+  const std::shared_ptr<void> memory = blank_memory(8 * static_cast<double>(task.strides[2] * task.grid.size[2]));
+  return {[=](Graph& graph) {
+    reduce(graph, {{task.grid, {field_in_memory(static_cast<const double*>(memory.get()), task.strides)}}},
+           task.request, tile);
+  }};
+}
+
 }  // namespace
 
 std::vector<Workload> fields_workloads() {
@@ -270,6 +278,8 @@ std::vector<Workload> fields_workloads() {
                    [own](Session& session, double scale, Index tile) { return prepare(own, session, scale, tile); },
                    [own](const Machine& machine, double scale, Index) { return forecast_of(own, machine, scale); },
                    is_cub ? std::optional(Kind::cuda) : std::nullopt});
+    if (own.path == Path::host)
+      all.back().skeleton = [own](double scale, Index tile, int) { return skeleton_of(Task(own, scale), tile); };
   }
   return all;
 }

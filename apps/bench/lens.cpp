@@ -113,6 +113,15 @@ Workload cluster_workload(int halos) {
       prepare,
       [halos](const Machine& machine, double scale, Index tile) {
         return lens::maps_forecast<T>(machine, cluster(halos), request_at(scale, tile), false);
+      },
+      {},
+      [halos](double scale, Index tile, int) {
+        const lens::MapRequest request = request_at(scale, tile);
+        const Shape shape{request.grid.nx, request.grid.ny, 2};
+        return Skeleton{[=, model = cluster(halos),
+                         memory = blank_memory(sizeof(T) * static_cast<double>(shape.size()))](Graph& graph) {
+          lens::maps(graph, model, request, View<T>{static_cast<T*>(memory.get()), shape});
+        }};
       }};
 }
 

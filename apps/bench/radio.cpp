@@ -234,6 +234,26 @@ class SpiralTrial {
   std::optional<PlainGrid> plain_;
 };
 
+/// Every rank has rows from all through the observation.
+Skeleton skeleton_of(const Sizing& sizing, int ranks) {
+  const Index rows = std::max<Index>(1, sizing.times / ranks) * pairs;
+  const auto uvw = std::make_shared<std::vector<double>>();
+  for (Index row = 0; row < rows; ++row) {
+    const std::array<double, 3> own = sizing.uvw(row / pairs * ranks * pairs + row % pairs);
+    uvw->insert(uvw->end(), own.begin(), own.end());
+  }
+  const radio::Field& field = sizing.request.field;
+  const Shape shape{std::ssize(sizing.frequencies), rows};
+  const std::shared_ptr<void> memory =
+      blank_memory(8 * static_cast<double>(std::max(shape.size(), field.nx * field.ny)));
+  const auto submit = [=](Graph& graph) {
+    radio::image<float>(graph, sizing.request, {{uvw->data(), {3, rows}}, {sizing.frequencies.data(), {shape.nx}}},
+                        {static_cast<const Complex*>(memory.get()), shape},
+                        {static_cast<float*>(memory.get()), {field.nx, field.ny}});
+  };
+  return {submit, {"radio_scan", "radio_sort", "radio_list"}};
+}
+
 Workload workload_of(const Spiral& spiral, const Variant& variant) {
   const auto prepare = [spiral, variant](Session& session, double scale, Index tile) {
     const auto trial = std::make_shared<SpiralTrial>(session, Sizing(spiral, scale, tile, variant), variant.step);
@@ -263,6 +283,9 @@ std::vector<Workload> radio_workloads() {
   for (const Spiral& spiral : spirals) {
     workloads.push_back(
         workload_of(spiral, {"", Step::image, Method::wstack, "to {0} x {0} pixels, by w-stacking to 1e-5", 1e-5}));
+    workloads.back().skeleton = [spiral](double scale, Index tile, int ranks) {
+      return skeleton_of(Sizing(spiral, scale, tile, {"", Step::image, Method::wstack, "", 0}), ranks);
+    };
     workloads.push_back(workload_of(
         spiral, {"-predict", Step::predict, Method::wstack, "from {0} x {0} pixels, by w-stacking to 1e-5", 1e-5}));
   }

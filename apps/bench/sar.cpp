@@ -120,9 +120,19 @@ Workload workload_of(const Scene& scene) {
         job_of(scene, side_at(scene.lines, scale), side_at(scene.samples, scale), tile, {&unused, &unused, &unused});
     return sar::forecast(machine, job, {{&unused, {job.samples, job.lines}}});
   };
+  const auto skeleton = [scene](double scale, Index tile, int) {
+    const Shape shape{side_at(scene.samples, scale), side_at(scene.lines, scale)};
+    const std::shared_ptr<void> memory = blank_memory(8 * static_cast<double>(shape.size()));
+    const auto submit = [=](Graph& graph) {
+      sar::resample(graph, job_of(scene, shape.ny, shape.nx, tile, {memory.get(), memory.get(), memory.get()}),
+                    {{static_cast<Complex*>(memory.get()), shape}});
+    };
+    return Skeleton{submit, {"sar_extent"}};
+  };
   return {scene.name, fmt::format("resampling {} of {} x {} pixels, flattened", scene.kind, scene.lines, scene.samples),
           "Mpixel/s", 1e-4,
-          prepare,    forecast};
+          prepare,    forecast,
+          {},         skeleton};
 }
 
 }  // namespace

@@ -17,6 +17,15 @@ struct Trial {
   std::function<Run(Graph&)> run = {};
 };
 
+/// A job's graph without its data, for timing its submission.
+struct Skeleton {
+  std::function<void(Graph&)> submit;
+  std::vector<std::string> shaping = {};  ///< As a Rehearsal takes them.
+};
+
+/// Zeros that take no memory, and cannot be written.
+std::shared_ptr<void> blank_memory(double bytes);
+
 struct Workload {
   std::string name;
   std::string description;
@@ -27,6 +36,7 @@ struct Workload {
   /// It makes no data, so `scale` may be above 1 too.
   std::function<Forecast(const Machine&, double scale, Index tile)> forecast;
   std::optional<Kind> needs = {};  ///< On every rank.
+  std::function<Skeleton(double scale, Index tile, int ranks)> skeleton = {};
 };
 
 /// Calls `step(n)` for each n under `count`, on this rank's cores. It is for making and checking data.

@@ -4,7 +4,9 @@
 #include <startile/apps/bench/workloads.hpp>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/text.hpp>
+#include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/outlook.hpp>
+#include <startile/runtime/detail/rehearsal.hpp>
 #include <startile/runtime/detail/scheduler.hpp>
 #include <startile/runtime/detail/statistics.hpp>
 
@@ -18,6 +20,7 @@ namespace {
 struct Plan {
   std::vector<Workload> workloads;
   double scale = 1;
+  bool rehearses = false;
   Index repeats = 0;  ///< 0 to go by the time that a run takes.
 };
 
@@ -33,15 +36,20 @@ std::vector<Workload> all_workloads() {
 
 Plan plan_from(const Arguments& arguments) {
   Plan plan{all_workloads(), formats::to_number(arguments.text("--scale", "1")).value_or(0),
-            arguments.count("--repeat", 0, 1, 10000)};
+            arguments.has("--submission"), arguments.count("--repeat", 0, 1, 10000)};
   if (plan.scale <= 0 || plan.scale > (arguments.has("--dry-run") ? 1e6 : 1))
     throw InputError("`--scale` must be above 0 and at most 1, or with `--dry-run` at most 1e6");
-  if (!arguments.has("NAME...")) return plan;
+  if (plan.rehearses && !arguments.has("--machine"))
+    throw InputError("`--submission` needs `--dry-run` and `--machine`");
+  const auto is_unfit = [&](const Workload& workload) { return plan.rehearses && !workload.skeleton; };
+  if (!arguments.has("NAME...")) return std::erase_if(plan.workloads, is_unfit), plan;
   const std::vector<Workload> all = std::exchange(plan.workloads, {});
   for (const std::string& name : arguments.values.at("NAME...")) {
     const auto at = std::find_if(all.begin(), all.end(), [&](const Workload& w) { return w.name == name; });
     if (at == all.end())
       throw InputError("there is no workload " + formats::in_quotes(name) + "; see `startile bench --list`");
+    if (is_unfit(*at))
+      throw InputError("`--submission` takes the clusters, the spirals' images, SAR and box512-host, not " + name);
     plan.workloads.push_back(*at);
   }
   return plan;
@@ -114,21 +122,51 @@ void list(Invocation& invocation, const Plan& plan) {
   invocation.print(invocation.arguments().has("--json") ? json_text({{"workloads", rows}}) : text);
 }
 
+/// The medians of some rehearsals of rank 0, which plans, and of a rank in the middle.
+Json rehearse(Session& session, const Machine& machine, const bench::Skeleton& skeleton) {
+  detail::Rehearsal rehearsal(session, machine, skeleton.shaping);
+  std::array<std::vector<double>, 2> seconds;
+  Index tasks = 0;
+  for (int repeat = 0; repeat < 5; ++repeat) {
+    for (const int part : {0, 1}) {
+      const auto result = rehearsal.play(part * narrow(std::ssize(machine.ranks)) / 2, skeleton.submit);
+      seconds.at(part).push_back(result.seconds);
+      tasks = result.tasks;
+    }
+  }
+  return {{"first_rank", detail::median(seconds[0])}, {"other_rank", detail::median(seconds[1])}, {"tasks", tasks}};
+}
+
 /// Of one run of each.
 void foresee(Invocation& invocation, const Plan& plan, const Machine& machine) {
   const std::string policy =
       detail::find_scheduler(invocation.arguments().text("--sched"), machine.ranks[0].groups.size() > 1).name;
+  Session* session = plan.rehearses ? &invocation.start({{}, {}, Outline::half_of_the_host}) : nullptr;
   Forecast all;
   Json rows = Json::array();
+  std::string text;
   invocation.ranks().together([&] {
     for (const Workload& workload : plan.workloads) {
+      const double start = detail::now();
       const Forecast own = workload.forecast(machine, plan.scale, invocation.tile());
       const double seconds = detail::JobModel(machine, own, policy).seconds(machine);
-      rows.push_back({{"name", workload.name}, {"seconds", {{"predicted", seconds}}}});
+      const double planning = detail::now() - start;
+      Json& row = rows.emplace_back(
+          Json{{"name", workload.name}, {"seconds", {{"predicted", seconds}, {"planning", planning}}}});
+      text += fmt::format("{:<20} {:.3g} s, planned in {:.2g} s", workload.name, seconds, planning);
+      if (session != nullptr) {
+        row["submission"] = rehearse(
+            *session, machine, workload.skeleton(plan.scale, invocation.tile(), narrow(std::ssize(machine.ranks))));
+        text +=
+            fmt::format("; rank 0 plans and submits in {:.2g} s, and another submits in {:.2g} s",
+                        row["submission"]["first_rank"].get<double>(), row["submission"]["other_rank"].get<double>());
+      }
+      text += '\n';
       all.add(own);
       all.seconds += seconds;
     }
   });
+  if (!invocation.arguments().has("--json")) invocation.print(text + '\n');
   invocation.finish_dry(machine, all, {{"workloads", rows}});
 }
 
@@ -184,7 +222,9 @@ Command bench_command() {
       {"--list", "", "Lists them"},
       json_option(),
       {"--repeat", "K", "Timed runs of each (default: up to 21, as time allows)"},
-      {"--scale", "F", "Runs this fraction of each workload's size"}};
+      {"--scale", "F", "Runs this fraction of each workload's size. A dry run takes multiples too"},
+      {"--submission", "",
+       "With --dry-run and --machine: times one rank's submission there, with tasks that do nothing"}};
   return {{"bench"}, "Times and checks named workloads, from memory to memory", own + computing_options(), run};
 }
 

@@ -51,10 +51,9 @@ std::string as_text(const detail::Outlook& outlook) {
 
 Machine Invocation::describe(const Outline& outline) {
   if (part_ != nullptr) return *part_->machine;
-  SessionOptions options = session_options(outline);
-  if (!arguments_.has("--machine")) return describe_machine(options, warnings_);
-  options.devices = "cpu";
+  const SessionOptions options = session_options(outline);
   Machine machine = describe_machine(options, warnings_);
+  if (!arguments_.has("--machine")) return machine;
   ranks_.together(
       [&] { machine = formats::read_machine_file(arguments_.text("--machine"), machine, options.memory_bytes); });
   return machine;

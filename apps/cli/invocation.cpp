@@ -131,7 +131,7 @@ Index Invocation::tile() const { return arguments_.count("--tile", 0, 1, Index{1
 bool Invocation::is_dry() const { return part_ != nullptr ? part_->machine != nullptr : arguments_.has("--dry-run"); }
 
 SessionOptions Invocation::session_options(const Outline& outline) const {
-  return {.devices = arguments_.text("--devices", "auto"),
+  return {.devices = arguments_.text("--devices", arguments_.has("--machine") ? "cpu" : "auto"),
           .threads = static_cast<int>(arguments_.count("--threads", 0, 1, max_threads)),
           .simd = arguments_.text("--simd"),
           .sched = arguments_.text("--sched"),

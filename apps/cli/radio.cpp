@@ -12,7 +12,7 @@ namespace {
 
 std::vector<std::string> kernel_names() { return {"es", "kaiser-bessel", "gauss"}; }
 std::vector<std::string> method_names() { return {"wstack", "wproj"}; }
-std::vector<std::string> split_names() { return {"auto", "planes", "strips"}; }
+std::vector<std::string> split_names() { return {"auto", "planes", "strips", "rows"}; }
 
 }  // namespace
 
@@ -24,7 +24,7 @@ std::vector<Option> radio_options() {
           {"--w-planes", "P", "For wproj: its kernels (default: from the field and the largest w)"},
           {"--oversample", "O", "For wproj: the steps in a cell (default 16)"},
           {"--kernel", "NAME", "es (the default), kaiser-bessel or gauss"},
-          {"--split", "HOW", "How ranks share the job: auto (the default), planes or strips"}};
+          {"--split", "HOW", "How ranks share the job: auto (the default), planes, strips or rows"}};
 }
 
 radio::Request radio_request(const Invocation& invocation) {

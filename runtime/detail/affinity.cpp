@@ -20,6 +20,7 @@ namespace {
 
 /// The work that an engine should have in hand, which must cover the delays of a polling driver.
 constexpr double lookahead = 1e-3;
+constexpr double long_kernel = 5 * lookahead;
 /// Uploads stop this far ahead of the kernels, since what has arrived holds the device's memory.
 constexpr double most_fetched_ahead = 0.1;
 /// A slow worker's task may take this much longer than predicted without becoming the tail.
@@ -200,7 +201,7 @@ class Affinity final : public scheduling::Policy {
     const Cost& cost = entry.on[g].cost;
     // Short kernels go first, since their results can then leave behind the long ones.
     Place& place = entry.on[g].place;
-    place.advantage = place.advantage == 1000 || is_link_bound(cost) ? 1 : 0;
+    place.advantage = cost.kernel < long_kernel ? 1 : 0;
     group.claimed.insert(place);
     group.claimed_kernels += cost.kernel;
     group.claimed_fetches += cost.fetch;

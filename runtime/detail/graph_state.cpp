@@ -1,6 +1,7 @@
 // Waiting, and the bounds on what is in flight.
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/graph_state.hpp>
+#include <startile/runtime/detail/rehearsal.hpp>
 
 namespace startile::detail {
 
@@ -21,6 +22,7 @@ TileState::~TileState() {
 }
 
 Machine GraphState::machine() const {
+  if (rehearsal != nullptr) return rehearsal->machine;
   if (options.alone) return {{own_rank}, session->models()};
   Machine machine = session->snapshot();
   for (Rank& rank : machine.ranks) {

@@ -137,6 +137,7 @@ struct GraphState {
   Ranks ranks;
   Rank own_rank;
   GraphState* whole = nullptr;
+  const Rehearsal* rehearsal = nullptr;
   /// Takes what the graph has measured, which the models then do not learn.
   std::function<void(const std::vector<Observation>&)> observer;
   Index next_tag = 0;

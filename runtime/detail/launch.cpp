@@ -6,6 +6,7 @@
 #include <numeric>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/graph_state.hpp>
+#include <startile/runtime/detail/rehearsal.hpp>
 #include <startile/runtime/detail/scheduler.hpp>
 #include <startile/runtime/error.hpp>
 
@@ -14,6 +15,11 @@ namespace startile::detail {
 namespace {
 
 Task& own(const starpu_task* task) { return *static_cast<Task*>(task->cl_arg); }
+
+bool is_shaping(const Task& task, const Rehearsal& rehearsal) {
+  return std::ranges::any_of(rehearsal.shaping,
+                             [&](const std::string& name) { return task.load.model.codelet.starts_with(name); });
+}
 
 template <class MakeWorker>
 void execute(void** buffers, void* argument, MakeWorker make_worker) noexcept {
@@ -26,7 +32,7 @@ void execute(void** buffers, void* argument, MakeWorker make_worker) noexcept {
   if (graph.engine->uses_starpu_models)
     task.starpu_seconds = starpu_seconds(starpu_task_get_current(), task.worker).value_or(-1);
   task.start = now();
-  if (graph.failed) return;
+  if (graph.failed || (graph.rehearsal != nullptr && !is_shaping(task, *graph.rehearsal))) return;
   try {
     thread_local std::vector<RawView> views;
     views.clear();
@@ -267,6 +273,7 @@ void launch(GraphState& graph, std::unique_ptr<Task> task) {
   }
   graph.admit(*task);
   task->groups = task->only_group >= 0 ? 1U << task->only_group : groups_for(*task, graph.ledger.predicted);
+  if (graph.rehearsal != nullptr) task->groups = 1;
   static std::atomic<Index> submitted = 0;
   task->number = submitted++;
   if (Ledger& ledger = graph.ledger; !task->load.is_io && ledger.work_expected > 0) {

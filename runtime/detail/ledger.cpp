@@ -73,7 +73,8 @@ double work_bound(const Machine& machine, const std::vector<RankRecord>& records
 void add_rows(Run& run, int rank, RankRecord& record) {
   const std::vector<WorkerGroup>& groups = run.ranks[rank].groups;
   for (const WorkerTally& worker : record.workers) {
-    run.workers.push_back({rank, groups[worker.group], worker.tasks, worker.seconds});
+    if (worker.group < std::ssize(groups))
+      run.workers.push_back({rank, groups[worker.group], worker.tasks, worker.seconds});
   }
   std::map<std::pair<std::string, Kind>, CodeletRow> rows;
   for (const CodeletRecord& codelet : record.codelets) {

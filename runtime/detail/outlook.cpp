@@ -19,13 +19,8 @@ double confined_seconds(const Machine& machine, const Load& load) {
   return std::isinf(seconds) ? 0 : seconds / load.most_workers;
 }
 
-double transfer_seconds(const Machine& machine, const Forecast& forecast) {
-  const Network& network = machine.network;
-  return network.bytes_per_second > 0 ? forecast.traffic.busiest_bytes / network.bytes_per_second : 0;
-}
-
 double network_seconds(const Machine& machine, const Forecast& forecast) {
-  return transfer_seconds(machine, forecast) + forecast.traffic.busiest_messages * machine.network.latency;
+  return machine.network.seconds(forecast.traffic.busiest_bytes, forecast.traffic.busiest_messages);
 }
 
 TimeTable streamed(TimeTable table) {
@@ -177,7 +172,7 @@ Outlook outlook_of(const Machine& machine, const Forecast& forecast, const std::
   add_rows(outlook, machine, columns, forecast.loads, table, division);
 
   Limit limit = busiest(columns, forecast.loads, table, division);
-  run.seconds.bound = std::max(division.seconds, transfer_seconds(machine, forecast));
+  run.seconds.bound = std::max(division.seconds, machine.network.seconds(forecast.traffic.busiest_bytes, 0));
   for (const Load& load : forecast.loads) {
     const double seconds = confined_seconds(machine, load);
     run.seconds.bound = std::max(run.seconds.bound, seconds);

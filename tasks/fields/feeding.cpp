@@ -1,4 +1,3 @@
-#include <atomic>
 #include <numeric>
 #include <startile/codelets/fields/partials.hpp>
 #include <startile/tasks/fields/detail/feeding.hpp>
@@ -21,17 +20,6 @@ Layout layout_in(const Field& field, const Triple& strides, const Triple& halo) 
 Layout dense_layout(const Field& field, const Cuboid& cells, const Triple& halo) {
   return layout_in(field, dense_strides(cells.grown(halo).size, field.order), halo);
 }
-
-/// Mapping a file spares a copy, but each thread that drops its pages interrupts all the others. So only some do.
-struct Borrower {
-  static inline std::atomic<int> count = 0;
-  bool may_map = ++count <= (getenv("MAPMAX") ? atoi(getenv("MAPMAX")) : 8);
-
-  Borrower() { count -= may_map ? 0 : 1; }
-  Borrower(const Borrower&) = delete;
-  Borrower& operator=(const Borrower&) = delete;
-  ~Borrower() { count -= may_map ? 1 : 0; }
-};
 
 /// A worker's own.
 struct Desk {
@@ -116,11 +104,8 @@ void Stream::run(Cpu cpu, const Args& a, In<double> edges, Out<Index> out) {
     accumulate(recipe, cells, inputs, edges.data, sheet, out.data, desk.workbench);
   };
   sweep.bricks(a.cells, a.bytes, false).for_each([&](const Cuboid& large) {
-    const Borrower borrower;
     std::vector<std::optional<Loan>> loans(recipe.inputs);
-    for (int n = 0; n < recipe.inputs; ++n) {
-      if (borrower.may_map || sweep.inputs[n]->is_in_memory) loans[n] = sweep.inputs[n]->lend(large, recipe.halos[n]);
-    }
+    for (int n = 0; n < recipe.inputs; ++n) loans[n] = sweep.inputs[n]->lend(large, recipe.halos[n]);
     if (std::ranges::all_of(loans, &std::optional<Loan>::has_value)) return add(large, loans, large.first);
     sweep.bricks(large, read_bytes, false).for_each([&](const Cuboid& small) { add(small, loans, large.first); });
   });

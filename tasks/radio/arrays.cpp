@@ -63,7 +63,7 @@ class ArrayFeed final : public Feed<V> {
     return all;
   }
 
-  std::vector<Shape> cut(Index samples) override {
+  std::vector<Shape> cut(Index samples, std::array<double, 2>) override {
     if (shape_.size() == 0) return {};
     const Index most_rows = std::clamp<Index>(samples / shape_.nx, 1, most_tile_bytes / 24);
     chunk_rows_ = ceil_div(shape_.ny, ceil_div(shape_.ny, most_rows));

@@ -2,7 +2,7 @@
 
 namespace startile::radio::detail {
 
-Directory::Directory(const Ranks& ranks, const std::vector<std::vector<Slice>>& chunks) {
+Directory::Directory(const Ranks& ranks, int own_rank, const std::vector<std::vector<Slice>>& chunks) {
   const auto by_bucket = [](const Holding& a, const Holding& b) { return a.bucket < b.bucket; };
   const auto totals = [](const std::vector<Holding>& holdings) {
     std::vector<Slice> buckets;
@@ -17,7 +17,7 @@ Directory::Directory(const Ranks& ranks, const std::vector<std::vector<Slice>>& 
   std::vector<Holding> own;
   for (int chunk = 0; chunk < std::ssize(chunks); ++chunk) {
     for (const Slice& slice : chunks[chunk])
-      own.push_back({slice.bucket(), {ranks.rank(), chunk, slice.first, 0, slice.count}});
+      own.push_back({slice.bucket(), {own_rank, chunk, slice.first, 0, slice.count}});
   }
   std::stable_sort(own.begin(), own.end(), by_bucket);
 

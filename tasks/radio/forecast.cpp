@@ -1,24 +1,34 @@
 // What a plan foresees besides its kernels: the files, the network, and how many workers can share each step.
 #include <cmath>
+#include <numeric>
 #include <startile/tasks/radio/detail/plan.hpp>
 
 namespace startile::radio::detail {
 
 namespace {
 
-/// How many sites can grid: each needs a plane, or a row of tiles, of its own.
+/// How many sites can share the gridding. Most samples have short baselines, and so touch the same few planes and rows.
 double gridding_sites(const Plan& plan, const Survey& survey) {
   const Geometry& g = plan.geometry;
-  const double parts = plan.split == Split::planes ? planes_of(g, survey)
-                                                   : occupied(g, survey.u_most, g.dl, g.rows) / (1 << g.tile_bits);
-  return std::clamp(parts, 1.0, static_cast<double>(plan.sites.size()));
+  const auto sites = static_cast<double>(plan.sites.size());
+  const double parts = plan.split == Split::rows     ? sites
+                       : plan.split == Split::planes ? planes_of(g, survey) / (2 * g.support)
+                                                     : occupied(g, survey.u_most, g.dl, g.rows) / (8 << g.tile_bits);
+  return std::clamp(parts, 1.0, sites);
 }
 
-Forecast::Traffic traffic_of(const Plan& plan, const Survey& survey) {
+double sweeps_of(const Survey& survey) { return survey.images + 2.0 * static_cast<double>(survey.major_cycles); }
+
+Forecast::Traffic traffic_of(const Plan& plan, const Survey& survey, double ranks) {
   const Geometry& g = plan.geometry;
-  const auto ranks = static_cast<double>(plan.ranks.size());
   if (ranks == 1) return {};
-  const double sweeps = survey.images + 2.0 * static_cast<double>(survey.major_cycles);
+  const double sweeps = sweeps_of(survey);
+  const double image_bytes =
+      survey.direction == Direction::image ? 8 * (sweeps - static_cast<double>(survey.major_cycles)) * g.nx * g.ny : 0;
+  if (plan.split == Split::rows) {
+    const double depth = std::ceil(std::log2(ranks));
+    return {(ranks - 1) * image_bytes, depth * image_bytes, image_bytes > 0 ? depth * sweeps : 0};
+  }
   const double gridders = std::min(ranks, gridding_sites(plan, survey));
   const double planes = planes_of(g, survey);
   const double abroad = 1 - 1 / ranks;
@@ -26,13 +36,14 @@ Forecast::Traffic traffic_of(const Plan& plan, const Survey& survey) {
       sweeps * abroad * static_cast<double>(survey.samples * (plan.position_bytes() + plan.complex_bytes()));
   if (plan.split == Split::planes) {
     // A sample goes to every site that has one of its planes, and each site's image to the first.
-    const double copies = std::min(gridders, 1 + (g.support - 1) * (gridders - 1) / planes);
-    const double images = survey.direction == Direction::image ? sweeps * (gridders - 1) * 8 * g.nx * g.ny : 0;
-    return {copies * samples + images, copies * samples / gridders + images, sweeps * 2 * ranks};
+    const double holders = std::min(ranks, planes);
+    const double copies = std::min(holders, 1 + (g.support - 1) * (holders - 1) / planes);
+    const double images = (holders - 1) * image_bytes;
+    return {copies * samples + images, samples / gridders + images, sweeps * 2 * ranks};
   }
   const double halves = sweeps * abroad * planes * occupied(g, survey.u_most, g.dl, g.rows) * g.ny *
                         static_cast<double>(plan.complex_bytes());
-  return {samples + halves, (samples + halves) / gridders, sweeps * (2 + planes) * ranks};
+  return {samples + halves, samples / gridders + halves / std::min(ranks, 8 * gridders), sweeps * (2 + planes) * ranks};
 }
 
 }  // namespace
@@ -58,6 +69,60 @@ std::vector<Load> file_loads(const Field& field, const Survey& survey, int ranks
   return loads;
 }
 
+double split_seconds(const Machine& machine, const Plan& plan, const Survey& survey) {
+  const Geometry& g = plan.geometry;
+  const auto samples = static_cast<double>(survey.samples);
+  const double planes = planes_of(g, survey);
+  const auto transforms = [&](const Site& site) {
+    return planes * (site.per_plane + site.per_row * occupied(g, survey.u_most, g.dl, g.rows));
+  };
+  const auto ranks = static_cast<double>(machine.ranks.size());
+  const std::vector<double> shares = row_shares(plan, survey, machine.ranks.size());
+  // The sites that share a sweep: a rank's, or all.
+  std::vector<double> sweeps_per_second(plan.split == Split::rows ? machine.ranks.size() : 1);
+  std::vector<double> sorts_per_second(machine.ranks.size());
+  for (std::size_t s = 0; s < plan.sites.size(); ++s) {
+    const Site& site = plan.sites[s];
+    sorts_per_second[site.rank] += 1 / (site.per_sorting * samples + 1e-12);
+    if (plan.split == Split::planes && static_cast<double>(s) >= planes) continue;
+    const bool is_own = plan.split == Split::rows;
+    sweeps_per_second[is_own ? site.rank : 0] +=
+        1 / (site.per_sample * samples * (is_own ? shares[site.rank] : 1) + transforms(site));
+  }
+  double sorting = 0;
+  for (std::size_t r = 0; r < shares.size(); ++r) sorting = std::max(sorting, shares[r] / sorts_per_second[r]);
+  double sweep = 1 / std::ranges::min(sweeps_per_second);
+  if (plan.split != Split::rows)
+    sweep = std::max(sweep, plan.sites[0].per_sample * samples / gridding_sites(plan, survey));
+  // Strips cut every transform into parts that wait for each other.
+  constexpr double strips_handicap = 1.3;
+  if (plan.split == Split::strips) sweep *= strips_handicap;
+  const Forecast::Traffic traffic = traffic_of(plan, survey, ranks);
+  return sorting + sweep + machine.network.seconds(traffic.busiest_bytes, traffic.busiest_messages);
+}
+
+std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size_t ranks) {
+  std::vector<double> shares(ranks, 1 / static_cast<double>(ranks));
+  if (!survey.may_share_rows() || plan.shares_evenly) return shares;
+  // Each rank's time is `fixed + share / rate`, and all should be equal.
+  const Geometry& g = plan.geometry;
+  const bool is_own = plan.split == Split::rows;
+  std::vector<double> rates(ranks);
+  std::vector<double> fixed(ranks, HUGE_VAL);
+  for (const Site& site : plan.sites) {
+    rates[site.rank] +=
+        1 / ((site.per_sorting + (is_own ? site.per_sample : 0)) * static_cast<double>(survey.samples) + 1e-12);
+    const double per_plane = site.per_plane + site.per_row * occupied(g, survey.u_most, g.dl, g.rows);
+    fixed[site.rank] = std::min(fixed[site.rank], is_own ? planes_of(g, survey) * per_plane : 0);
+  }
+  const double seconds = (1 + std::inner_product(rates.begin(), rates.end(), fixed.begin(), 0.0)) /
+                         std::reduce(rates.begin(), rates.end());
+  for (std::size_t r = 0; r < ranks; ++r) shares[r] = std::max(0.0, seconds - fixed[r]) * rates[r];
+  const double whole = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share /= whole;
+  return shares;
+}
+
 Forecast forecast_of(const Plan& plan, const Request& request, const Survey& survey) {
   const Index ranks = std::ssize(plan.ranks);
   std::string job = survey.major_cycles > 0 ? "clean" : survey.direction == Direction::image ? "image" : "predict";
@@ -68,10 +133,11 @@ Forecast forecast_of(const Plan& plan, const Request& request, const Survey& sur
                     plan.ranks[0].tasks_in_flight * ranks,
                     1 / static_cast<double>(ranks),
                     std::ranges::max(plan.ranks, {}, &RankPlan::expected_bytes).expected_bytes,
-                    traffic_of(plan, survey)};
-  if (const double sites = gridding_sites(plan, survey); sites < static_cast<double>(plan.sites.size())) {
-    forecast.loads[gridding].most_workers = forecast.loads[rows].most_workers =
-        static_cast<int>(sites) * plan.sites[0].workers;
+                    traffic_of(plan, survey, static_cast<double>(ranks))};
+  if (const double sites = gridding_sites(plan, survey); sites < static_cast<double>(plan.sites.size()))
+    forecast.loads[gridding].most_workers = static_cast<int>(std::ceil(sites * plan.sites[0].workers));
+  for (const LoadIndex each : {rows, stacking}) {
+    if (plan.split == Split::rows) forecast.loads[each] = forecast.loads[each].times(static_cast<double>(ranks));
   }
   for (const Load& load : file_loads(request.field, survey, narrow(ranks))) forecast.loads.push_back(load);
   return forecast;

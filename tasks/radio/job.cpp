@@ -84,7 +84,7 @@ class Job {
   }
 
   Outcome clean(const Cleaning& cleaning, const CleanSinks<V>& sinks) {
-    const Site& home = plan_.home_of(0);
+    const Site& home = plan_.home_of(graph_.ranks().rank());
     std::optional<MinorCycle<V>> minor;
     if (graph_.ranks().is_root()) minor.emplace(graph_, request_.field, cleaning, home);
     const auto sink = [&](bool is_psf, const typename CleanSinks<V>::Write& write) {
@@ -126,6 +126,8 @@ class Job {
     const RankPlan& own = plan_.ranks[graph_.ranks().rank()];
     graph_.expect(forecast_of(plan_, request_, survey));
     graph_.limit(own.tasks_in_flight, 0);
+    if (plan_.split == Split::rows)
+      std::erase_if(plan_.sites, [&](const Site& site) { return site.rank != graph_.ranks().rank(); });
     return graph_.reserve(own.reserved_bytes);
   }
 

@@ -20,7 +20,7 @@ void share_image(Plan& plan, const Survey& survey, const std::vector<double>& we
   double before = 0;
   for (std::size_t s = 0; s < plan.sites.size(); ++s) {
     Site& site = plan.sites[s];
-    const bool is_whole = plan.split == Split::planes;
+    const bool is_whole = plan.split != Split::strips;
     const auto line_at = [&](double weight) { return static_cast<int>(std::lround(g.ny * weight / total)); };
     site.first_line = is_whole ? 0 : line_at(before);
     before += weights[s];
@@ -37,6 +37,10 @@ void share_image(Plan& plan, const Survey& survey, const std::vector<double>& we
         std::min(round_up(std::max<Index>(16, ceil_div(site.lines, bands)), 8),
                  std::min(most_tile_bytes, Index{1} << (site.is_device ? 30 : 24)) / longest_line / 8 * 8 + 8));
   }
+  if (plan.split != Split::rows) return;
+  // The ranks' images are added band by band.
+  const int band_lines = std::ranges::min(plan.sites, {}, &Site::band_lines).band_lines;
+  for (Site& site : plan.sites) site.band_lines = band_lines;
 }
 
 struct Needs {
@@ -45,8 +49,14 @@ struct Needs {
   const Geometry& g = plan.geometry;
   double cell = static_cast<double>(plan.complex_bytes());
   double line = std::max(g.rows, g.columns) * cell;
+  double widest_band = std::ranges::max(plan.sites, {}, &Site::band_lines).band_lines;
   double tile_side = (1 << g.tile_bits) + halo_of(g);
 
+  /// The sites of one sweep.
+  [[nodiscard]] double sharers() const {
+    return static_cast<double>(plan.sites.size()) /
+           static_cast<double>(plan.split == Split::rows ? plan.ranks.size() : 1);
+  }
   /// What the kernels and FFTW hold, and the tables of buckets.
   [[nodiscard]] double outside_tiles(const Site& site) const {
     const double sub_tile = std::pow(17 + halo_of(g), 2) * g.support * (cell + 16);
@@ -54,24 +64,20 @@ struct Needs {
     return site.is_device ? 0 : site.workers * (0.25 * mib + projecting + sub_tile + 12 * line + 64.0 * g.nx);
   }
   [[nodiscard]] double images(const Site& site) const {
-    double widest = 0;
-    for (const Site& other : plan.sites) widest = std::max<double>(widest, other.band_lines);
-    return rounding * 8 * g.nx * (1.0 * survey.images * site.lines + widest);
+    return rounding * 8 * g.nx * (1.0 * survey.images * site.lines + widest_band);
   }
   [[nodiscard]] double window(const Site& site) const {
     const double all_rows = (tile_side + 8) * g.tiles / g.tiles_across;
     const double for_bands = all_rows * (site.lines + 8) + (plan.split == Split::strips ? tile_side * g.ny : 0);
     const double for_strips =
-        site.most_tile_rows * tile_side * (g.ny + 8.0 * std::ssize(plan.sites)) + 1.0 * g.rows * site.band_lines;
+        site.most_tile_rows * tile_side * (g.ny + 8.0 * sharers()) + 1.0 * g.rows * site.band_lines;
     const double strip = tile_side * tile_side * (g.tiles_across + 1);
     const double halves = survey.major_cycles > 0                ? std::max(for_bands, for_strips)
                           : survey.direction == Direction::image ? for_bands
                                                                  : for_strips;
     return rounding * cell * (halves + strip);
   }
-  [[nodiscard]] double all_planes() const {
-    return cell * plan.loads[gridding].work[2] / survey.images / static_cast<double>(plan.sites.size());
-  }
+  [[nodiscard]] double all_planes() const { return cell * plan.loads[gridding].work[2] / survey.images / sharers(); }
   [[nodiscard]] double table() const {
     return rounding * 4 * (g.tiles * (plane_steps(g, survey.w_most) + 3) + 2 * SCAN_BLOCK);
   }
@@ -87,18 +93,15 @@ struct Needs {
   [[nodiscard]] double in_lists() const { return 200 * std::min(1.0, table() / 4 / (1 << 17)); }
   /// A gridding task's own copy of a sample, the message that brought it, and its place in the task's order.
   [[nodiscard]] double in_task(const Site& site) const {
-    const double copies = plan.ranks.size() > 1 ? 2 : 1;
+    const double copies = plan.ranks.size() > 1 && plan.split != Split::rows ? 2 : 1;
     return rounding * (copies * (static_cast<double>(plan.position_bytes()) + cell) + (site.is_device ? 36 : 8));
   }
 };
 
 /// Returns the least memory for this rank, and if it has that, divides the rest.
-double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan) {
-  const Needs needs{plan, survey};
-  std::vector<Site*> sites;
-  for (Site& site : plan.sites) {
-    if (site.rank == index) sites.push_back(&site);
-  }
+double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Needs& needs, Plan& plan) {
+  const Survey& survey = needs.survey;
+  const int index = sites[0]->rank;
   const auto count = static_cast<double>(sites.size());
   const auto smallest = static_cast<double>(std::max(least_chunk, survey.longest_row));
   const double raw_bytes = rounding * survey.raw_bytes;
@@ -121,7 +124,7 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
   own.pass_bytes = static_cast<Index>(for_samples + smallest * plan.sample_bytes);
   const double pass_samples = static_cast<double>(own.pass_bytes) / plan.sample_bytes;
   reserved += pass_samples * needs.in_lists();
-  const double per_rank = samples / static_cast<double>(plan.ranks.size());
+  const double per_rank = samples * own.row_share;
 
   // Cores want a few chunks each. A device wants one, unless it is fed from files.
   const Index cores = rank.groups[0].count;
@@ -175,15 +178,18 @@ double divide_rank(const Rank& rank, int index, const Survey& survey, Plan& plan
 Index divide_all(const Machine& machine, const Survey& survey, Plan& plan, const std::vector<double>& weights) {
   share_image(plan, survey, weights);
   double needed = 0;
-  for (int r = 0; r < std::ssize(machine.ranks); ++r)
-    needed = std::max(needed, divide_rank(machine.ranks[r], r, survey, plan));
+  const Needs needs{plan, survey};
+  std::vector<std::vector<Site*>> by_rank(machine.ranks.size());
+  for (Site& site : plan.sites) by_rank[site.rank].push_back(&site);
+  for (std::size_t r = 0; r < by_rank.size(); ++r) {
+    if (!by_rank[r].empty()) needed = std::max(needed, divide_rank(machine.ranks[r], by_rank[r], needs, plan));
+  }
   return static_cast<Index>(std::ceil(needed));
 }
 
 }  // namespace
 
 Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan) {
-  plan.ranks.resize(machine.ranks.size());
   // Its place, position and value; in `predict`, the parts of that value until they are added. CLEAN has both, and
   // the weight.
   const Index values = survey.major_cycles > 0 ? 5 : survey.direction == Direction::image ? 1 : 3;
@@ -197,18 +203,17 @@ Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan) {
   Index needed = divide_all(machine, survey, plan, speeds);
   if (needed > 0 && plan.split == Split::strips)
     needed = divide_all(machine, survey, plan, std::vector(speeds.size(), 1.0));
-  if (needed > 0 || machine.ranks.size() == 1) return needed;
+  if (needed > 0 || machine.ranks.size() == 1 || plan.split == Split::rows) return needed;
 
   // A rank packs its part of other ranks' tasks, so none may be larger than the smallest rank allows.
   const Index smallest = std::min_element(machine.ranks.begin(), machine.ranks.end(), [](const Rank& a, const Rank& b) {
                            return a.memory_bytes < b.memory_bytes;
                          })->memory_bytes;
-  for (Site& site : plan.sites) {
-    for (const Site& other : plan.sites) {
-      if (machine.ranks[other.rank].memory_bytes == smallest)
-        site.task_samples = std::min(site.task_samples, other.task_samples * other.workers);
-    }
+  Index most = std::numeric_limits<Index>::max();
+  for (const Site& site : plan.sites) {
+    if (machine.ranks[site.rank].memory_bytes == smallest) most = std::min(most, site.task_samples * site.workers);
   }
+  for (Site& site : plan.sites) site.task_samples = std::min(site.task_samples, most);
   return 0;
 }
 

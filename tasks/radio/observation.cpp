@@ -35,15 +35,17 @@ class RecordedFeed final : public Feed<V> {
         weighting_(weighting),
         turn_(graph.latch()) {}
 
-  std::vector<Shape> cut(Index samples) override {
-    const Index rank = direction_ == Direction::image ? graph_.ranks().rank() : 0;
-    const Index ranks = direction_ == Direction::image ? graph_.ranks().size() : 1;
+  std::vector<Shape> cut(Index samples, std::array<double, 2> part) override {
+    if (direction_ == Direction::predict) part = {0, 1};
     std::vector<Shape> shapes;
     for (const Band& band : observation_) {
       const Tile<const double> per_metre = graph_.copy_of<double>(per_metre_of(band));
-      const Index end = band.window->rows * (rank + 1) / ranks;
+      const auto row_at = [&](double share) {
+        return std::llround(static_cast<double>(band.window->rows) * std::min(share, 1.0));
+      };
+      const Index end = row_at(part[1]);
       const Index step = std::max<Index>(1, samples / band.channels);
-      for (Index row = band.window->rows * rank / ranks; row < end; row += step) {
+      for (Index row = row_at(part[0]); row < end; row += step) {
         parts_.push_back({band, {band.first_channel, row, band.channels, std::min(step, end - row)}, per_metre});
         shapes.push_back(parts_.back().shape());
       }

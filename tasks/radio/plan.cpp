@@ -86,16 +86,18 @@ std::vector<double> seconds_on(const Machine& machine, const Rank& rank, int gri
   return seconds;
 }
 
-/// Sets the plan's sites, and returns the time that they would take if they could share the work perfectly.
-double find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
+void find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
   const Geometry& g = plan.geometry;
   const double planes = planes_of(g, survey);
   std::vector<std::pair<double, Site>> all;
+  std::vector<std::pair<double, Site>> own;
+  double best = HUGE_VAL;
   for (int r = 0; r < std::ssize(machine.ranks); ++r) {
     const Rank& rank = machine.ranks[r];
-    std::vector<std::pair<double, Site>> own;
-    double best = HUGE_VAL;
-    for (int index = 0; index < std::ssize(rank.groups); ++index) {
+    const bool is_like_last = r > 0 && rank.groups == machine.ranks[r - 1].groups;
+    if (!is_like_last) own.clear(), best = HUGE_VAL;
+    for (auto& site : own) site.second.rank = r;
+    for (int index = 0; index < std::ssize(rank.groups) && !is_like_last; ++index) {
       if (!rank.takes(index, plan.loads[gridding])) continue;
       const WorkerGroup& group = rank.groups[group_beside(rank, index)];
       const std::vector<double> seconds = seconds_on(machine, rank, index, plan, survey);
@@ -106,6 +108,8 @@ double find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
                             .workers = group.count,
                             .is_device = group.kind != Kind::cpu,
                             .per_sample = seconds[gridding] / static_cast<double>(std::max<Index>(1, survey.samples)),
+                            .per_sorting = (seconds[sorting] + seconds[converting]) /
+                                           static_cast<double>(std::max<Index>(1, survey.samples)),
                             .per_row = seconds[rows] / planes / occupied(g, survey.u_most, g.dl, g.rows),
                             .per_plane = seconds[stacking] / planes});
       best = std::min(best, own.back().first);
@@ -115,12 +119,21 @@ double find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
                  [&](const auto& site) { return plan.shares_evenly || site.first <= 3 * best; });
   }
   std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
-  double rate = 0;
-  for (const auto& [seconds, site] : all) {
-    rate += 1 / seconds;
-    plan.sites.push_back(site);
+  for (const auto& site : all) plan.sites.push_back(site.second);
+}
+
+/// The splits to try, with their times.
+std::vector<std::pair<double, Split>> splits_for(const Machine& machine, const Request& request, const Survey& survey,
+                                                 Plan& plan) {
+  std::vector<Split> allowed{Split::planes, Split::strips};
+  if (machine.ranks.size() > 1 && (survey.raw_bytes == 0 || survey.may_share_rows())) allowed.push_back(Split::rows);
+  if (request.split != Split::automatic) allowed = {request.split};
+  std::vector<std::pair<double, Split>> splits;
+  for (const Split split : allowed) {
+    plan.split = split;
+    splits.emplace_back(split_seconds(machine, plan, survey), split);
   }
-  return 1 / rate;
+  return splits;
 }
 
 /// Keeps to the supports and precisions that an FPGA holds, unless none of those is accurate enough.
@@ -153,25 +166,28 @@ void refuse_memory(const Machine& machine, const Plan& plan, Index needed) {
 Plan plan_job(const Machine& machine, const Request& request, const Survey& survey) {
   std::vector<Plan> plans = accurate_plans(request, survey);
   keep_to_fpgas(machine, plans);
-  std::optional<Plan> best;
-  double best_seconds = HUGE_VAL;
-  Index least_bytes = std::numeric_limits<Index>::max();
+  std::vector<std::tuple<double, Split, Plan*>> choices;
   for (Plan& plan : plans) {
     first_planes(plan.geometry, survey.w_most);
-    const double seconds = find_sites(machine, survey, plan);
-    std::vector<Split> splits{Split::planes, Split::strips};
-    if (planes_of(plan.geometry, survey) < static_cast<double>(plan.sites.size())) std::swap(splits[0], splits[1]);
-    if (request.split != Split::automatic) splits = {request.split};
-    double handicap = 1;
-    for (const Split split : splits) {
-      plan.split = split;
-      const Index needed = divide_memory(machine, survey, plan);
-      if (needed > 0) least_bytes = std::min(least_bytes, needed);
-      if (needed == 0 && seconds * handicap < best_seconds) best = plan, best_seconds = seconds * handicap;
-      handicap = 2;
-    }
+    find_sites(machine, survey, plan);
+    for (const auto& [seconds, split] : splits_for(machine, request, survey, plan))
+      choices.emplace_back(seconds, split, &plan);
   }
-  if (!best) refuse_memory(machine, plans[0], least_bytes);
+  std::ranges::sort(choices);
+  Plan* best = nullptr;
+  Index least_bytes = std::numeric_limits<Index>::max();
+  for (const auto& [seconds, split, plan] : choices) {
+    plan->split = split;
+    plan->ranks.clear();
+    for (const double share : row_shares(*plan, survey, machine.ranks.size()))
+      plan->ranks.push_back({.row_share = share});
+    const Index needed = divide_memory(machine, survey, *plan);
+    least_bytes = std::min(least_bytes, needed);
+    if (needed > 0) continue;
+    best = plan;
+    break;
+  }
+  if (best == nullptr) refuse_memory(machine, plans[0], least_bytes);
   best->loads = job_loads(*best, survey, best->sites[0].is_device);
   best->worth_tuning = best->loads[rows].work[1] + best->loads[stacking].work[1] > 4e8;
   return *best;

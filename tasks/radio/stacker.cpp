@@ -21,7 +21,7 @@ Stacker<T>::Stacker(Graph& graph, const Plan& plan, const KernelTable<T>& table,
       g_(plan.geometry),
       directory_(directory),
       chunks_(chunks),
-      exchange_(graph, plan.home_of(graph.ranks().rank()).group),
+      exchange_(graph, plan),
       table_(table),
       taps_(graph.copy_of<T>(std::vector<T>(plan.taps.begin(), plan.taps.end()))) {}
 

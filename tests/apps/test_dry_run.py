@@ -44,7 +44,8 @@ def test_a_machine_that_is_not_here(startile):
     assert one["seconds"]["bound"] / many["seconds"]["bound"] == pytest.approx(256, rel=0.02)
     assert (many["limit"], many["bytes"]["between_ranks"]) == ("kernels", 0)
     assert many["bytes"]["from_device"] == pytest.approx(4096**2 * 16 * 1000, rel=1e-3)
-    assert foreseen(startile, machine(), "stripmap")["limit"] == "link"
+    cores = {"device": "Intel(R) Xeon(R) Processor (family 6, model 143)", "kind": "cpu", "count": 16}
+    assert foreseen(startile, node(cores, {"device": H100, "kind": "cuda"}), "stripmap")["limit"] == "link"
     slow = foreseen(startile, machine(8, network={"gb_per_s": 0.1}), "spiral-4k")
     assert slow["limit"] == "network" and slow["seconds"]["predicted"] > slow["bytes"]["between_ranks"] / 8 / 1e8
     assert len(foreseen(startile, machine(1024))["workloads"]) > 20

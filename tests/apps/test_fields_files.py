@@ -67,7 +67,7 @@ def test_hdf5(startile):
         file["image"], file["ids"], file["waves"] = np.ones((3, 3)), np.ones((2, 2, 2), int), np.ones((2, 2, 2), complex)
     found = fields_of(startile, "run.h5", "--ghost", 2)
     assert found.pop("unwritten")["mean"] == 2
-    assert found == dict.fromkeys(["chunks", "gas/rho", "gzip", "half", "swapped"], plain(cells[2:-2, 2:-2, 2:-2]))
+    assert found == dict.fromkeys(["chunks", "gas/rho", "gzip", "half", "linked", "swapped"], plain(cells[2:-2, 2:-2, 2:-2]))
     for name in ["gas/rho", "gzip", "linked"]:
         assert fields_of(startile, f"run.h5:/{name}", "--axes", "xyz", "--box", "3:9,:,:") == {name: plain(cells[3:9])}
     for name in ["image", "ids", "waves", "absent"]:

@@ -82,7 +82,7 @@ def test_names_stay_text(startile, cells):
     found = startile.json("reduce", *names, "--profile", "x", "--histogram", 5, "--plot", "p.html")["snapshots"]
     assert [one["source"] for one in found] == names
     page = ET.parse(startile.folder / "p.html").getroot()
-    assert [heading.text for heading in page.iter("h2")] == [names[0][:-4], "b"]
+    assert [heading.text for heading in page.iter("h2")] == [names[0][:-4] + " to b"]
     assert not list(page.iter("script"))
     curves = [path.get("d") for path in page.iter("path") if path.get("class") == "curve"]
     assert len(curves) == 2 * (4 + 1)
@@ -158,4 +158,4 @@ def test_files_of_one_field_form_a_series(startile, cells):
     page = (startile.folder / "p.html").read_text()
     assert (page.count("<h2>"), page.count("<figure>"), page.count("<circle")) == (1, 2, 6)
     rows = csv_rows(startile, *names, "--name", "rho", "--exp", "e=rho")
-    assert [row[2] for row in rows] == ["rho", "e"] * 3
+    assert [row[2] for row in rows[1:]] == ["rho", "e"] * 3

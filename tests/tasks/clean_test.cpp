@@ -106,7 +106,7 @@ TEST(CleanOnDevices, OneMinorCycleIsThePlainLoops) {
 }
 
 TEST(CleanOnDevices, KnownFluxesComeBackHoweverTheJobIsSplit) {
-  for (const Split split : {Split::planes, Split::strips}) {
+  for (const Split split : {Split::planes, Split::strips, Split::rows}) {
     Sky<float> sky(request_for(1e-5));
     sky.request.split = split;
     sky.request.tile = 16;

@@ -41,7 +41,7 @@ TEST(ProjectionOnDevices, EverySplitAndTileGivesThePlainLoopsAnswer) {
   data.uvw[4] = NAN;
   data.uvw[8] = 1e9;
   data.weights[2] = 0;
-  for (const Split split : {Split::planes, Split::strips}) {
+  for (const Split split : {Split::planes, Split::strips, Split::rows}) {
     for (const Index tile : {16, 0, 1024}) {
       request.split = split;
       request.tile = tile;

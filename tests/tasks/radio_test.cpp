@@ -55,7 +55,7 @@ TEST(RadioOnDevices, EverySplitAndTileGivesTheSameAnswer) {
   data.uvw[4] = NAN;
   data.uvw[8] = HUGE_VAL;
   data.uvw[11] = 9000;  // Leaves empty planes below it.
-  for (const Split split : {Split::planes, Split::strips}) {
+  for (const Split split : {Split::planes, Split::strips, Split::rows}) {
     for (const Index tile : {16, 50, 1024}) {
       Request request = request_for(1e-5);
       request.split = split;
@@ -110,7 +110,7 @@ TEST(RadioOnDevices, ADenseCoreIsNotLostInAFloatSum) {
 }
 
 TEST(RadioOnDevices, TheLeastMemoryThatIsNamedWillDo) {
-  for (const Split split : {Split::planes, Split::strips}) {
+  for (const Split split : {Split::planes, Split::strips, Split::rows}) {
     Request request = request_for(1e-5);
     request.split = split;
     auto data = Data<float>::random(9, request.field, 3000, 40, 150);

@@ -60,10 +60,11 @@ class Canvas {
   template <class V>
   void finish(double scale, const PixelSink<V>& sink) {
     const auto sites = static_cast<int>(bands_.size());
-    for (int site = 1; site < sites && plan_.split == Split::planes; ++site) {
+    for (int site = 1; site < sites && plan_.split != Split::strips; ++site) {
       for (Band& band : std::exchange(bands_[site], {})) add_to_first(site, band);
     }
-    for (int site = 0; site < (plan_.split == Split::planes ? 1 : sites); ++site) {
+    if (plan_.split == Split::rows && !add_ranks()) return;
+    for (int site = 0; site < (plan_.split == Split::strips ? sites : 1); ++site) {
       for (Band& band : bands_of(site)) hand_over(site, band, scale, sink);
     }
   }
@@ -76,7 +77,7 @@ class Canvas {
   }
 
   void add_to_first(int site, Band& band) {
-    const Channel link = graph_.channel(1);
+    const Channel link = plan_.links(graph_, 1);
     if (is_here(site) && !is_here(0)) graph_.send(band.tile, plan_.sites[0].rank, link, 0);
     const Tile<double> held = std::exchange(band.tile, {});
     if (!is_here(0)) return;
@@ -94,10 +95,33 @@ class Canvas {
     }
   }
 
+  /// Adds the ranks' images in a tree, a band at a time. True on the rank that then has the sum.
+  bool add_ranks() {
+    const int me = graph_.ranks().rank();
+    const int ranks = graph_.ranks().size();
+    const int group = plan_.sites[0].group;
+    for (Band& band : bands_of(0)) {
+      const Channel links = graph_.channel(ranks);
+      if (start(0, band)) Routing<double, double>().submit(graph_, group, band.tile, false, true);
+      for (int step = 1; step < ranks && me % step == 0; step *= 2) {
+        if (me % (2 * step) != 0) {
+          graph_.send(std::exchange(band.tile, {}), me - step, links, me);
+        } else if (me + step < ranks) {
+          const Tile<double> theirs = graph_.tile_on<double>(0, band.tile.shape());
+          graph_.receive(theirs, me + step, links, me + step);
+          Routing<double, double> routing;
+          routing.add(0, theirs, 0, 0, theirs.size());
+          routing.submit(graph_, group, band.tile, true);
+        }
+      }
+    }
+    return me == 0;
+  }
+
   template <class V>
   void hand_over(int site, Band& band, double scale, const PixelSink<V>& sink) {
     const Site& owner = plan_.sites[site];
-    const Channel link = graph_.channel(1);
+    const Channel link = plan_.links(graph_, 1);
     const bool travels = sink.is_on_root && owner.rank != 0;
     if (!is_here(site)) {
       if (!travels || !graph_.ranks().is_root()) return;

@@ -60,8 +60,9 @@ class Directory {
     Index count = 0;
   };
 
-  /// Takes each of this rank's chunks' buckets, with `first` their place in the chunk. Collective.
-  Directory(const Ranks& ranks, const std::vector<std::vector<Slice>>& chunks);
+  /// Takes each of this rank's chunks' buckets, with `first` their place in the chunk. Collective among
+  /// `ranks`, which are all or this one alone.
+  Directory(const Ranks& ranks, int own_rank, const std::vector<std::vector<Slice>>& chunks);
 
   [[nodiscard]] const std::vector<Slice>& buckets() const { return buckets_; }
   [[nodiscard]] std::vector<Span> spans(const GriddingTask& task) const;
@@ -81,8 +82,8 @@ class Exchange {
   using Complex = std::complex<T>;
   using Spans = std::vector<Directory::Span>;
 
-  /// `home` is the group that packs this rank's messages.
-  Exchange(Graph& graph, int home) : graph_(graph), me_(graph.ranks().rank()), home_(home) {}
+  Exchange(Graph& graph, const Plan& plan)
+      : graph_(graph), plan_(plan), me_(graph.ranks().rank()), home_(plan.home_of(me_).group) {}
 
   /// A task whose samples are all in one chunk of its own rank reads them in place.
   [[nodiscard]] bool is_in_place(const Spans& spans, const Site& site) const {
@@ -94,7 +95,7 @@ class Exchange {
   /// The task's input on the site's rank, and nothing elsewhere.
   template <class E>
   Tile<const E> fetch(const Spans& spans, const Site& site, const std::vector<Tile<E>>& chunks) {
-    const Channel links = graph_.channel(graph_.ranks().size());
+    const Channel links = plan_.links(graph_, graph_.ranks().size());
     if (is_in_place(spans, site)) return chunks[spans[0].chunk];
     Routing<T, E> routing;
     if (site.rank != me_) {
@@ -121,7 +122,7 @@ class Exchange {
 
   /// `values` is a degridding task's result, on the site's rank. Each chunk's part waits for `add_returned`.
   void give_back(const Spans& spans, const Site& site, const Tile<const Complex>& values) {
-    const Channel links = graph_.channel(graph_.ranks().size());
+    const Channel links = plan_.links(graph_, graph_.ranks().size());
     const Index key = ++tasks_returned_;
     if (site.rank == me_) {
       std::map<int, Routing<T, Complex>> messages;
@@ -190,8 +191,9 @@ class Exchange {
   }
 
   Graph& graph_;
+  const Plan& plan_;
   int me_;
-  int home_;
+  int home_;  ///< The group that packs this rank's messages.
   std::map<int, Routing<T, Complex>> returned_;
   Index tasks_returned_ = 0;
   Index waiting_ = 0;

@@ -65,7 +65,8 @@ class Feed {
   virtual ~Feed() = default;
 
   /// Cuts them into chunks of about this size, and returns their shapes.
-  virtual std::vector<Shape> cut(Index samples) = 0;
+  /// Of rows that every rank can read, this rank takes those between the two shares in `part`.
+  virtual std::vector<Shape> cut(Index samples, std::array<double, 2> part) = 0;
   /// Before the first chunk is opened. True if every chunk must have been opened before any is weighted.
   virtual bool begin() { return false; }
   /// Submits what fills the chunk's tiles and tally. `group` will sort it. A chunk may be opened again.

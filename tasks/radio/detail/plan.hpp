@@ -29,6 +29,9 @@ struct Survey {
   bool is_in_tables = false;  ///< Its library takes one thread at a time.
   bool is_reweighted = false;
 
+  /// Else the caller has given each rank its rows, or rank 0 holds them all.
+  [[nodiscard]] bool may_share_rows() const { return raw_bytes > 0 && direction == Direction::image; }
+
   void include(const double* uvw, double per_metre) {
     u_most = std::max(u_most, std::abs(uvw[0]) * per_metre);
     v_most = std::max(v_most, std::abs(uvw[1]) * per_metre);
@@ -43,10 +46,11 @@ struct Site {
   int gridder = 0;  ///< The group that grids: the same one, or an FPGA that leaves the rest to the cores.
   int workers = 1;
   bool is_device = false;
-  double per_sample = 0;  ///< Predicted seconds for the whole group: for a sample,
-  double per_row = 0;     ///< a row of a plane,
-  double per_plane = 0;   ///< and the rest of a plane.
-  int first_line = 0;     ///< The rows of the image that it holds.
+  double per_sample = 0;   ///< Predicted seconds for the whole group: for a sample,
+  double per_sorting = 0;  ///< for sorting and converting it,
+  double per_row = 0;      ///< a row of a plane,
+  double per_plane = 0;    ///< and the rest of a plane.
+  int first_line = 0;      ///< The rows of the image that it holds.
   int lines = 0;
   int band_lines = 0;
   int most_tile_rows = 0;  ///< Of the grid.
@@ -61,6 +65,7 @@ struct RankPlan {
   Index chunks_ahead = 1;  ///< Being read at once.
   Index pass_bytes = 0;    ///< For the samples of one pass.
   Index tasks_in_flight = 0;
+  double row_share = 0;      ///< Of the samples, which it should hold.
   Index expected_bytes = 0;  ///< On the host, at the peak.
 };
 
@@ -82,6 +87,10 @@ struct Plan {
   /// A rank's fastest.
   [[nodiscard]] const Site& home_of(int rank) const {
     return *std::find_if(sites.begin(), sites.end(), [&](const Site& site) { return site.rank == rank; });
+  }
+  /// For a step between sites. Ranks that sweep on their own take unequal numbers of steps, and need no tags.
+  [[nodiscard]] Channel links(Graph& graph, Index count) const {
+    return split == Split::rows ? Channel() : graph.channel(count);
   }
   [[nodiscard]] Index complex_bytes() const { return is_double ? 16 : 8; }
   [[nodiscard]] Index position_bytes() const { return is_double ? sizeof(Located<double>) : sizeof(Located<float>); }
@@ -122,6 +131,10 @@ Plan plan_job(const Machine& machine, const Request& request, const Survey& surv
 /// Reading and writing, if the samples are in files.
 std::vector<Load> file_loads(const Field& field, const Survey& survey, int ranks);
 const char* reading_name(bool is_in_tables);
+/// What part of the samples each rank should read, or is taken to hold.
+std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size_t ranks);
+/// The predicted time of a plan with its split, which may keep some sites idle and others waiting for the network.
+double split_seconds(const Machine& machine, const Plan& plan, const Survey& survey);
 Forecast forecast_of(const Plan& plan, const Request& request, const Survey& survey);
 inline Forecast forecast(const Machine& machine, const Request& request, const Survey& survey) {
   return forecast_of(plan_job(machine, request, survey), request, survey);

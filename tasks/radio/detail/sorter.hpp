@@ -32,7 +32,7 @@ class Sorter {
         plan_(plan),
         own_(plan.ranks[graph.ranks().rank()]),
         feed_(feed),
-        shapes_(feed.cut(own_.chunk_samples)) {
+        shapes_(feed.cut(own_.chunk_samples, part_of(plan, graph.ranks().rank()))) {
     for (const Site& site : plan.sites) {
       if (site.rank == graph.ranks().rank()) groups_.push_back(site.group);
     }
@@ -96,7 +96,7 @@ class Sorter {
 
   Directory directory_of(const Pass& pass) {
     graph_.wait_for(pass.listed);
-    Directory directory(graph_.ranks(), *pass.buckets);
+    Directory directory(plan_.split == Split::rows ? Ranks() : graph_.ranks(), graph_.ranks().rank(), *pass.buckets);
     for (const Slice& bucket : directory.buckets()) {
       lowest_plane_ = std::min(lowest_plane_, bucket.plane);
       planes_end_ = std::max(planes_end_, bucket.plane + plan_.geometry.support);
@@ -110,10 +110,21 @@ class Sorter {
     for (const Tally& each : tallies_) own.add(each);
     return of_all_ranks(own);
   }
-  /// From the first that a sample touches to the last.
-  [[nodiscard]] int planes() const { return std::max(0, planes_end_ - lowest_plane_); }
+  /// From the first that a sample touches to the last. Collective.
+  [[nodiscard]] int planes() const {
+    std::array all{lowest_plane_, planes_end_};
+    for (const auto& [lowest, end] : graph_.ranks().all_gather(all))
+      all = {std::min(all[0], lowest), std::max(all[1], end)};
+    return std::max(0, all[1] - all[0]);
+  }
 
  private:
+  static std::array<double, 2> part_of(const Plan& plan, int rank) {
+    double before = 0;
+    for (int r = 0; r < rank; ++r) before += plan.ranks[r].row_share;
+    return {before, rank + 1 == std::ssize(plan.ranks) ? 1 : before + plan.ranks[rank].row_share};
+  }
+
   static Tally tally_of(const Pass& pass) {
     Tally tally;
     for (const Chunk<V>& chunk : pass.inputs) tally.add(chunk.scan->tally);
