@@ -161,10 +161,15 @@ Tiling plan_tiling(const Machine& machine, const TilingRequest& request) {
     share.tasks_in_flight = (rates[r].guessed ? 6 : 32) * worker_count(rank);
     tiling.shares.push_back(std::move(share));
     Share& placed = tiling.shares.back();
-    tiling.for_each(static_cast<int>(r), [&](const Box& box) {
-      placed.cells += box.size();
-      ++placed.tiles;
-    });
+    if (tiling.tile_nx == 0 && r > 1 && rank == machine.ranks[r - 1] && tiling.shares[r - 1].tiles > 16) {
+      placed.cells = end - begin;
+      placed.tiles = tiling.shares[r - 1].tiles;
+    } else {
+      tiling.for_each(static_cast<int>(r), [&](const Box& box) {
+        placed.cells += box.size();
+        ++placed.tiles;
+      });
+    }
     begin = end;
   }
   return tiling;

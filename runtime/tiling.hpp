@@ -32,7 +32,7 @@ struct Share {
   };
   std::vector<Lane> lanes;
   Index cells = 0;
-  Index tiles = 0;
+  Index tiles = 0;            ///< In a run of like ranks, it may be that of the second, which is close.
   Index tasks_in_flight = 0;  ///< Enough to keep the workers busy.
   Index bytes_in_flight = 0;
 

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <nlohmann/json.hpp>
 #include <startile/apps/bench/workloads.hpp>
@@ -122,12 +123,19 @@ void list(Invocation& invocation, const Plan& plan) {
   invocation.print(invocation.arguments().has("--json") ? json_text({{"workloads", rows}}) : text);
 }
 
+/// A rehearsal has on the host what a GPU would hold, and would be charged for handing those pages back.
+void keep_freed_memory() {
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
+
 /// The medians of some rehearsals of rank 0, which plans, and of a rank in the middle.
 Json rehearse(Session& session, const Machine& machine, const bench::Skeleton& skeleton) {
   detail::Rehearsal rehearsal(session, machine, skeleton.shaping);
   std::array<std::vector<double>, 2> seconds;
   Index tasks = 0;
-  for (int repeat = 0; repeat < 5; ++repeat) {
+  for (int repeat = 0; repeat < 3; ++repeat) {
     for (const int part : {0, 1}) {
       const auto result = rehearsal.play(part * narrow(std::ssize(machine.ranks)) / 2, skeleton.submit);
       seconds.at(part).push_back(result.seconds);
@@ -141,6 +149,7 @@ Json rehearse(Session& session, const Machine& machine, const bench::Skeleton& s
 void foresee(Invocation& invocation, const Plan& plan, const Machine& machine) {
   const std::string policy =
       detail::find_scheduler(invocation.arguments().text("--sched"), machine.ranks[0].groups.size() > 1).name;
+  if (plan.rehearses) keep_freed_memory();
   Session* session = plan.rehearses ? &invocation.start({{}, {}, Outline::half_of_the_host}) : nullptr;
   Forecast all;
   Json rows = Json::array();

@@ -143,6 +143,7 @@ Engine::Engine(const Allotment& allotment, const Host& host, const Scheduler& ch
                                    found[g], kind_name(groups[g].kind), groups[g].name, groups[g].count));
   }
   is_running = true;
+  teach_starpu_about_tiles();
 
   idle_hook = starpu_idle_hook_register(rest_when_idle, this);
   if (allotment.crowded && groups.size() > 1) progress_hook = starpu_progression_hook_register(give_way, this);

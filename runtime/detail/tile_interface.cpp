@@ -196,6 +196,8 @@ void Handles::close() {
   for (starpu_data_handle_t handle : std::exchange(spare_, {})) starpu_data_unregister_no_coherency(handle);
 }
 
+void teach_starpu_about_tiles() { starpu_data_register_ops(&operations()); }
+
 void teach_mpi_about_tiles() {
   starpu_mpi_interface_datatype_node_register(operations().interfaceid, describe_to_mpi,
                                               [](MPI_Datatype* type) { MPI_Type_free(type); });

@@ -50,5 +50,7 @@ class Handles {
 };
 
 void teach_mpi_about_tiles();
+/// The first tile would do it too, but without a lock, and graphs may start on several threads.
+void teach_starpu_about_tiles();
 
 }  // namespace startile::detail

@@ -93,3 +93,12 @@ def test_a_machine_needs_a_dry_run_and_names_its_own_workers(startile):
     startile.refuses("bench", "--machine", "m.json", naming="--dry-run")
     startile.refuses("bench", "--machine", "m.json", "--dry-run", "--threads", 2, naming="--threads")
     startile.refuses("bench", "--machine", "m.json", "--dry-run", "--report", "m.json", naming="input")
+
+
+def test_a_rank_submits_about_as_many_tasks_on_any_number_of_ranks(startile):
+    names = ["cluster-220", "spiral-1k", "s1-burst", "box512-host"]
+    few, many = (foreseen(startile, machine(n), *names, "--scale", n, "--submission")["workloads"] for n in [16, 1024])
+    for small, large in zip(few, many, strict=True):
+        assert 0 < large["submission"]["tasks"] < 2 * small["submission"]["tasks"], small["name"]
+        assert large["submission"]["other_rank"] > 0
+    startile.refuses("bench", "--submission", naming="--machine")

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from jobs import write_inputs
@@ -83,16 +84,23 @@ def test_files_come_out_as_on_one_rank(startile, hosts, example):
     "workload, scale, codelet",
     [
         ("cluster-220", 0.005, "lens_maps_f64"),
-        ("spiral-1k", 0.1, "radio_grid_f32"),
         ("stripmap", 0.005, "sar_resample"),
         ("box512-host", 0.05, "fields_stream"),
     ],
 )
-def test_the_faster_host_gets_more_of_every_domain(hosts, workload, scale, codelet):
+def test_the_faster_host_gets_more_tiles(hosts, workload, scale, codelet):
     report = hosts.report("bench", workload, "--scale", scale, "--repeat", 2)
     work = [sum(row["work"] for row in report["codelets"] if (row["name"], row["rank"]) == (codelet, r)) for r in range(2)]
     assert work[0] > 1.2 * work[1] > 0
     assert hosts.bytes_on_the_wire() > report["bytes"]["between_ranks"]
+
+
+def test_the_faster_host_images_more_rows(startile, hosts):
+    subprocess.run([Path(startile.path).with_name("startile_observe"), startile.folder / "set"], check=True)
+    words = ["image", "set", "-o", "sky", "--size", 128, "--scale", "4asec", "--centre", "0,0"]
+    report = hosts.report(*words, "--split", "rows")
+    work = [row["work"] for row in report["codelets"] if row["name"] == "radio_sort_f32"]
+    assert work[0] > 1.2 * work[1] > 0 and report["bytes"]["between_ranks"] == 2 * 128 * 128 * 8
 
 
 def test_the_network_is_calibrated_and_a_batch_crosses_it(startile, hosts, example):
