@@ -130,7 +130,9 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        found = measures[options.measure](str(options.startile), write_jobs(options.size), ["--devices", options.devices])
+        found = measures[options.measure](
+            str(options.startile), write_jobs(options.size), ["--devices", options.devices]
+        )
     print(json.dumps(found, indent=1))
 
 

@@ -103,11 +103,19 @@ std::vector<FileJob> reduce_jobs(const Stock& stock, const fs::path& folder) {
   const Index planes = stock.bytes / 8 / (side * side);
   const std::string box = write_npy(folder / "box.npy", "f8", fmt::format("{0}, {1}, {1}", planes, side),
                                     stock.doubles.get(), 8 * planes * side * side);
+  Words names{box};
+  for (int n = 1; n < 16; ++n) {
+    const std::string name = fmt::format("{}{}", box, n);
+    std::error_code error;
+    fs::create_hard_link(box, name, error);
+    if (!error) names.push_back(name);
+  }
   std::vector<FileJob> jobs;
   for (const std::string more : {"", ",rms_exp", ",std", ",rms_exp,std"}) {
     jobs.push_back({Domain::reduce, [=](double share) {
                       Words words{"reduce", "--ops", "min,max,mean,rms" + more};
-                      words.insert(words.end(), std::max<Index>(1, std::llround(16 * share)), box);
+                      words.insert(words.end(), names.begin(),
+                                   names.begin() + std::stoi(part(std::ssize(names), share)));
                       return words;
                     }});
   }

@@ -24,4 +24,7 @@ printf '\n$ startile_in_situ %s\n' "$out"
 show reduce "$out/phase-20.raw" "$out/phase-60.raw" --shape 64,64,64 --dtype f64 --where --log
 show reduce "$out"/phase-*.raw --shape 64,64,64 --dtype f64 --profile z --histogram 60 --range -1.2:1.2 --json \
   -o "$out/phases.json" --plot "$out/phases.html"
-printf '\nThe results are in %s. Open cluster.png, galaxy.png, fringes.png and phases.html there to see them.\n' "$out"
+show lens maps "$examples/cluster.par" -o "$out/large" --zs 2 --size 20000 --dry-run
+rm -rf "$out/sweep"
+show sweep --sched eager,lws,dmdas,affinity --repeat 3 -o "$out/sweep" -- bench mixed --scale 0.003 --repeat 3
+printf '\nThe results are in %s. Open cluster.png, galaxy.png, fringes.png, phases.html and sweep/index.html there.\n' "$out"

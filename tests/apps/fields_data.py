@@ -44,7 +44,12 @@ def write_pencil(data, f, counts=(1, 1, 1), ghost=3, name="var.dat", time=1.5, s
     block = [side // count for side, count in zip(size, counts, strict=True)]
 
     def dim(sides, last):
-        rows = [[*(side + 2 * ghost for side in sides), len(f) - aux, aux, 0], ["SD"[f.itemsize == 8]], [ghost] * 3, last]
+        rows = [
+            [*(side + 2 * ghost for side in sides), len(f) - aux, aux, 0],
+            ["SD"[f.itemsize == 8]],
+            [ghost] * 3,
+            last,
+        ]
         return "".join(" ".join(f"{word:>5}" for word in row) + "\n" for row in rows)
 
     data.mkdir(parents=True, exist_ok=True)
@@ -59,7 +64,9 @@ def write_pencil(data, f, counts=(1, 1, 1), ghost=3, name="var.dat", time=1.5, s
         cells = record(f[(slice(None), *cuts[::-1])].astype(dtype).tobytes(), order, options.get("piece"))
         (data / f"proc{n}").mkdir(exist_ok=True)
         (data / f"proc{n}" / "dim.dat").write_text(dim(block, place))
-        (data / f"proc{n}" / name).write_bytes(cells + record(np.array([time, *grid, *spacing], dtype).tobytes(), order))
+        (data / f"proc{n}" / name).write_bytes(
+            cells + record(np.array([time, *grid, *spacing], dtype).tobytes(), order)
+        )
 
 
 def write_segments(folder, field, cells, counts, label=0):

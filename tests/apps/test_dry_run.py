@@ -15,7 +15,9 @@ def test_every_command_foresees_its_work_and_writes_only_the_report(startile, ex
         before = everything_in(startile.folder.parent)
         dry = report_of(startile, *words, "--devices", "cpu", "--dry-run", "--trace", "t.json")
         assert everything_in(startile.folder.parent) == before, name
-        assert dry["dry_run"] and 0 == dry["seconds"]["compute"] < dry["seconds"]["bound"] <= dry["seconds"]["predicted"]
+        assert (
+            dry["dry_run"] and 0 == dry["seconds"]["compute"] < dry["seconds"]["bound"] <= dry["seconds"]["predicted"]
+        )
         real = report_of(startile, *words, "--devices", "cpu")
         assert (dry["scheduler"], len(dry["workers"])) == (real["scheduler"], len(real["workers"]))
         assert dry["seconds"]["predicted"] == pytest.approx(real["seconds"]["predicted"], rel=0.01), name

@@ -64,10 +64,16 @@ def test_hdf5(startile):
         file.create_dataset("swapped", data=cells.astype(">f4"), chunks=(20, 30, 7), compression="gzip")
         file.create_dataset("unwritten", shape=cells.shape, dtype="f4", fillvalue=2)
         file["linked"] = h5py.ExternalLink("other.h5", "far")
-        file["image"], file["ids"], file["waves"] = np.ones((3, 3)), np.ones((2, 2, 2), int), np.ones((2, 2, 2), complex)
+        file["image"], file["ids"], file["waves"] = (
+            np.ones((3, 3)),
+            np.ones((2, 2, 2), int),
+            np.ones((2, 2, 2), complex),
+        )
     found = fields_of(startile, "run.h5", "--ghost", 2)
     assert found.pop("unwritten")["mean"] == 2
-    assert found == dict.fromkeys(["chunks", "gas/rho", "gzip", "half", "linked", "swapped"], plain(cells[2:-2, 2:-2, 2:-2]))
+    assert found == dict.fromkeys(
+        ["chunks", "gas/rho", "gzip", "half", "linked", "swapped"], plain(cells[2:-2, 2:-2, 2:-2])
+    )
     for name in ["gas/rho", "gzip", "linked"]:
         assert fields_of(startile, f"run.h5:/{name}", "--axes", "xyz", "--box", "3:9,:,:") == {name: plain(cells[3:9])}
     for name in ["image", "ids", "waves", "absent"]:
@@ -136,7 +142,10 @@ def test_damaged_pencil_runs_are_refused(startile):
     startile.refuses("reduce", "data", "--ghost", 2, naming="--ghost")
     write_pencil(startile.folder / "later", f, (2, 2, 1), time=2)
     whole = (data / "proc2/var.dat").read_bytes()
-    for contents, cause in [(whole[:-9], "truncated"), ((startile.folder / "later/proc2/var.dat").read_bytes(), "time")]:
+    for contents, cause in [
+        (whole[:-9], "truncated"),
+        ((startile.folder / "later/proc2/var.dat").read_bytes(), "time"),
+    ]:
         startile.write("data/proc2/var.dat", contents)
         startile.refuses("reduce", "data", naming=["data/proc2/var.dat", cause])
     (data / "proc2/var.dat").unlink()

@@ -47,7 +47,9 @@ def test_histograms_are_numpys(startile, cells, span):
 
 
 def test_log_bins_and_ranges_without_a_spread(startile):
-    np.save(startile.folder / "a.npy", np.array([[0, 1, 9.9, 10, 100, 1000], [3] * 6, [np.nan] * 6]).reshape(3, 1, 1, 6))
+    np.save(
+        startile.folder / "a.npy", np.array([[0, 1, 9.9, 10, 100, 1000], [3] * 6, [np.nan] * 6]).reshape(3, 1, 1, 6)
+    )
     found = fields_of(startile, "a.npy", "--histogram", 3, "--log-bins")["f1"]["histogram"]
     assert found == {"lo": 1, "hi": 1000, "counts": [2, 1, 2], "below": 1, "above": 0, "edges": [1, 10, 100, 1000]}
     found = fields_of(startile, "a.npy", "--histogram", 2)
@@ -67,7 +69,9 @@ def test_nan_and_inf(startile, cells, workers):
     table = startile.ok("reduce", "u.npy").stdout.splitlines()
     assert (table[2].endswith("NaN"), table[3].endswith("Inf"), len(table[4])) == (True, True, len(table[1]))
 
-    result = startile.run("reduce", "u.npy", "--fail-on-nan", "--json", "-o", "o.json", *workers.flags, ranks=workers.ranks)
+    result = startile.run(
+        "reduce", "u.npy", "--fail-on-nan", "--json", "-o", "o.json", *workers.flags, ranks=workers.ranks
+    )
     assert (result.returncode, result.stderr) == (3, "startile: u.npy: f1 is NaN in 2 of its cells\n")
     assert json.loads((startile.folder / "o.json").read_text())["snapshots"][0]["fields"]["f1"]["nan"] == 2
     startile.ok("reduce", "u.npy", "--fail-on-nan", "--fields", "f2")
@@ -142,7 +146,15 @@ def test_bad_arrays_are_refused_before_anything_is_printed(startile, cells):
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_the_in_situ_example_prints_what_its_dumps_give(startile, ranks):
-    command = ["mpirun", "-q", "--oversubscribe", "-n", str(ranks), Path(startile.path).with_name("startile_in_situ"), "."]
+    command = [
+        "mpirun",
+        "-q",
+        "--oversubscribe",
+        "-n",
+        str(ranks),
+        Path(startile.path).with_name("startile_in_situ"),
+        ".",
+    ]
     printed = subprocess.run(command, cwd=startile.folder, env=startile.env, check=True, capture_output=True, text=True)
     dumps = sorted(path.name for path in startile.folder.glob("*.raw"))
     rows = csv_rows(startile, *dumps, "--shape", "64,64,64", "--dtype", "f64")

@@ -23,7 +23,9 @@ class Hosts:
         self.startile, self.names = startile, names
         # It stands in for ssh.
         self.agent = startile.folder.parent / "agent"
-        self.agent.write_text(f'#!/bin/sh\nshift\nexec ip netns exec {names[1]} unshare -u sh -c "hostname second; $*"\n')
+        self.agent.write_text(
+            f'#!/bin/sh\nshift\nexec ip netns exec {names[1]} unshare -u sh -c "hostname second; $*"\n'
+        )
         self.agent.chmod(0o755)
 
     def run(self, *words):
@@ -33,7 +35,21 @@ class Hosts:
         settings = {"plm_rsh_agent": self.agent, "pml": "ob1", "btl": "tcp,self", "btl_tcp_if_include": "wire"}
         for name, value in settings.items():
             command += ["--mca", name, value]
-        command += ["--host", ADDRESSES[0], "-n", "1", *own, ":", "--host", ADDRESSES[1], "-n", "1", *own, "--simd", "scalar"]
+        command += [
+            "--host",
+            ADDRESSES[0],
+            "-n",
+            "1",
+            *own,
+            ":",
+            "--host",
+            ADDRESSES[1],
+            "-n",
+            "1",
+            *own,
+            "--simd",
+            "scalar",
+        ]
         options = {"cwd": self.startile.folder, "env": self.startile.env, "capture_output": True, "text": True}
         result = subprocess.run(command, timeout=120, **options)
         assert result.returncode == 0, result.stderr
@@ -90,7 +106,9 @@ def test_files_come_out_as_on_one_rank(startile, hosts, example):
 )
 def test_the_faster_host_gets_more_tiles(hosts, workload, scale, codelet):
     report = hosts.report("bench", workload, "--scale", scale, "--repeat", 2)
-    work = [sum(row["work"] for row in report["codelets"] if (row["name"], row["rank"]) == (codelet, r)) for r in range(2)]
+    work = [
+        sum(row["work"] for row in report["codelets"] if (row["name"], row["rank"]) == (codelet, r)) for r in range(2)
+    ]
     assert work[0] > 1.2 * work[1] > 0
     assert hosts.bytes_on_the_wire() > report["bytes"]["between_ranks"]
 

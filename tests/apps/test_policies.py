@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT
 from jobs import report_of
 
-NAMES = "affinity eager prio random ws lws dm dmda dmdar dmdas modular-heft modular-heteroprio".split()
+NAMES = ["affinity", "eager", "prio", "random", "ws", "lws", "dm", "dmda", "dmdar", "dmdas", "modular-heft", "modular-heteroprio"]
 MIXED = ["bench", "mixed", "--scale", 0.001, "--repeat", 1]
 
 
@@ -55,7 +55,9 @@ STARTILE_POLICY(Own)
 def test_a_plug_in_decides_who_runs_what(startile):
     assert len((ROOT / "apps" / "examples" / "policy.cpp").read_text().splitlines()) < 100
     policy = plug_in(startile, one_queue("return worker == 2 ? take() : nullptr"))
-    report = report_of(startile, "bench", "cluster-220", "--scale", 0.001, "--devices", "cpu", "--threads", 3, "--sched", policy)
+    report = report_of(
+        startile, "bench", "cluster-220", "--scale", 0.001, "--devices", "cpu", "--threads", 3, "--sched", policy
+    )
     assert [worker["tasks"] > 0 for worker in report["workers"]] == [False, False, True]
 
 

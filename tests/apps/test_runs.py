@@ -170,7 +170,10 @@ def test_bench_checks_its_results(startile, flags, ranks):
     startile.refuses("bench", "box512-cub", *flags, naming="--devices cuda")
     rows = startile.json("bench", "--scale", 0.001, "--repeat", 1, *flags, ranks=ranks)["workloads"]
     for row, name, tolerance in zip(
-        rows, names, [1e-7, 1e-7, 2e-4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, *[1e-14] * 6, 0, 1], strict=True
+        rows,
+        names,
+        [1e-7, 1e-7, 2e-4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, *[1e-14] * 6, 0, 1],
+        strict=True,
     ):
         assert row["name"] == name and row["rate"] > 0 and row["error"] <= tolerance
         assert row["seconds"]["kernels"] > 0

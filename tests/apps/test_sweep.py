@@ -32,7 +32,7 @@ def test_every_combination_runs_in_turn_and_is_ranked(startile, example, tmp_pat
     printed = startile.ok("sweep", *flags, "-o", "out", "--", "lens", "maps", name, "-o", "m", "--zs", 2, "--size", 200)
     assert printed.stderr == "" and len(printed.stdout.splitlines()) == 5
     rows = rows_of(startile)
-    assert list(rows[0]) == "sched,tile,devices,threads,ranks,repeat,status,seconds,bound".split(",")
+    assert list(rows[0]) == ["sched", "tile", "devices", "threads", "ranks", "repeat", "status", "seconds", "bound"]
     assert [row["repeat"] for row in rows] == list("111122223333") and rows[0]["devices"] != rows[4]["devices"]
     seconds = {}
     for n, row in enumerate(rows, 1):
@@ -65,17 +65,32 @@ def test_runs_start_from_the_same_models_and_resume(startile):
 
 
 def test_a_crash_or_a_hang_costs_one_row(startile, tmp_path):
-    script = '[ $ranks = 2 ] && kill -SEGV $$\n[ $ranks = 3 ] && sleep 100'
+    script = "[ $ranks = 2 ] && kill -SEGV $$\n[ $ranks = 3 ] && sleep 100"
     flags = ["--ranks", "1,2,3,4", "--repeat", 1, "--timeout", 3, "--devices", "cpu", *launcher(startile, script)]
     assert "2 of the 4 runs" in startile.ok("sweep", *flags, "-o", "out", *BENCH).stderr
     assert [row["status"] for row in rows_of(startile)] == ["ok", "failed", "timeout", "ok"]
     assert [row["seconds"] == "" for row in rows_of(startile)] == [False, True, True, False]
-    assert [row[2] for row in rendered(startile.folder / "out" / "index.html", tmp_path)["ranking"]][1:3] == ["1 of 1", "0 of 1"]
+    assert [row[2] for row in rendered(startile.folder / "out" / "index.html", tmp_path)["ranking"]][1:3] == [
+        "1 of 1",
+        "0 of 1",
+    ]
 
 
 def test_an_interrupted_sweep_stops_its_run_and_goes_on_later(startile):
     script = "[ $ranks = 2 ] && [ ! -e pid ] && echo $$ > pid && exec sleep 100"
-    words = ["sweep", "--ranks", "1,2", "--repeat", 1, "--devices", "cpu", *launcher(startile, script), "-o", "out", *BENCH]
+    words = [
+        "sweep",
+        "--ranks",
+        "1,2",
+        "--repeat",
+        1,
+        "--devices",
+        "cpu",
+        *launcher(startile, script),
+        "-o",
+        "out",
+        *BENCH,
+    ]
     with subprocess.Popen(startile.command(*words), cwd=startile.folder, env=startile.env) as process:
         while not startile.files().get("pid"):
             assert process.poll() is None
