@@ -34,7 +34,7 @@ def uniform(k: NDArray[np.uint64]) -> NDArray[np.float64]:
     h = (k + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     h = (h ^ (h >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     h = (h ^ (h >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((h ^ (h >> np.uint64(31))) >> np.uint64(11)).astype(np.float64) / 2**52 - 1
+    return np.asarray(((h ^ (h >> np.uint64(31))) >> np.uint64(11)) / 2**52 - 1, np.float64)
 
 
 def write_component(path: Path, component: int, side: int) -> None:
@@ -60,9 +60,9 @@ def by_planes(path: Path) -> list[float]:
         np.copyto(buffer, plane)
         least, most = min(least, flat.min()), max(most, flat.max())
         total += flat.sum()
-        squares += flat @ flat
+        squares += float(flat @ flat)
         np.exp(flat, out=flat)
-        exp_squares += flat @ flat
+        exp_squares += float(flat @ flat)
     return [least, most, total, math.sqrt(squares / a.size), math.sqrt(exp_squares / a.size)]
 
 

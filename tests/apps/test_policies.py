@@ -9,7 +9,20 @@ import pytest
 from conftest import ROOT
 from jobs import report_of
 
-NAMES = ["affinity", "eager", "prio", "random", "ws", "lws", "dm", "dmda", "dmdar", "dmdas", "modular-heft", "modular-heteroprio"]
+NAMES = [
+    "affinity",
+    "eager",
+    "prio",
+    "random",
+    "ws",
+    "lws",
+    "dm",
+    "dmda",
+    "dmdar",
+    "dmdas",
+    "modular-heft",
+    "modular-heteroprio",
+]
 MIXED = ["bench", "mixed", "--scale", 0.001, "--repeat", 1]
 
 
