@@ -75,11 +75,15 @@ void size_tiles(Share::Lane& lane, const Rank& rank, std::size_t g, const Rates&
 
   Index fit = cells_that_fit(rank, request, 4 * worker_count(rank));
   if (request.buffered) {
-    fit = std::min(fit, ceil_div(is_cpu ? cpu_buffer_bytes : accelerator_buffer_bytes, request.bytes_per_cell));
+    // Less than a whole row of grains would take many short writes.
+    const Index row_bytes = request.grain > 1 ? request.nx * request.bytes_per_cell : 0;
+    const Index bytes = std::clamp(row_bytes, cpu_buffer_bytes, accelerator_buffer_bytes);
+    fit = std::min(fit, ceil_div(is_cpu ? bytes : accelerator_buffer_bytes, request.bytes_per_cell));
   }
   const double overhead = std::clamp(cell.latency, 2e-5, 1e-4);
-  lane.least = std::min(
-      fit, std::max<Index>({cells_in((is_cpu ? 15 : 8) * overhead), 64, is_cpu ? 0 : request.least_for_accelerator}));
+  lane.least =
+      std::min(fit, std::max({cells_in((is_cpu ? 15 : 8) * overhead), ceil_div(64, request.grain * request.grain),
+                              is_cpu ? 0 : request.least_for_accelerator}));
   // No task is so long that a failure, the progress bar or another job waits on it.
   Index most = cells_in(is_cpu || group.on_host ? 0.05 : 0.025);
   // Until the rates are known, keep most of the work uncommitted.
@@ -112,9 +116,20 @@ Share share_sized(Index begin, Index end, const Rank& rank, const Rates& rates, 
   return share;
 }
 
-}  // namespace
+/// The same job with a grain for a cell.
+TilingRequest in_grains(TilingRequest request, Index grain) {
+  const Index cells = grain * grain;
+  request.grain = grain;
+  request.nx = ceil_div(request.nx, grain);
+  request.ny = ceil_div(request.ny, grain);
+  request.compute = request.compute.times(static_cast<double>(cells));
+  for (Load& load : request.io) load = load.times(static_cast<double>(cells));
+  request.bytes_per_cell *= cells;
+  request.least_for_accelerator /= cells;
+  return request;
+}
 
-Tiling plan_tiling(const Machine& machine, const TilingRequest& request) {
+Tiling plan_cells(const Machine& machine, const TilingRequest& request) {
   Tiling tiling{.nx = request.nx, .ny = request.ny, .shares = {}};
   const Index cells = request.nx * request.ny;
   std::vector<Rates> rates;
@@ -175,6 +190,24 @@ Tiling plan_tiling(const Machine& machine, const TilingRequest& request) {
   return tiling;
 }
 
+}  // namespace
+
+Tiling plan_tiling(const Machine& machine, const TilingRequest& request) {
+  if (request.grain == 1 || request.edge > 0 || request.nx * request.ny == 0) return plan_cells(machine, request);
+  Index grain = request.grain;
+  for (const Rank& rank : machine.ranks) {
+    while (grain * grain > cells_that_fit(rank, request, 4)) grain /= 2;
+  }
+  Tiling tiling = plan_cells(machine, in_grains(request, grain));
+  const double cells_per_grain =
+      static_cast<double>(request.nx * request.ny) / static_cast<double>(tiling.nx * tiling.ny);
+  for (Share& share : tiling.shares) share.cells = std::llround(static_cast<double>(share.cells) * cells_per_grain);
+  tiling.nx = request.nx;
+  tiling.ny = request.ny;
+  tiling.grain = grain;
+  return tiling;
+}
+
 Box Tiling::box_at(const Share::Lane& lane, Index at) const {
   if (tile_nx > 0) {
     const Index across = ceil_div(nx, tile_nx);
@@ -185,13 +218,14 @@ Box Tiling::box_at(const Share::Lane& lane, Index at) const {
   const Index left = lane.end - at;
   Index wanted = std::clamp(static_cast<Index>(static_cast<double>(left) * lane.fraction), lane.least, lane.most);
   if (left <= std::min(wanted + lane.least / 2, lane.most)) wanted = left;
-  const Index x = at % nx;
-  if (x > 0 || wanted < nx) {
-    const Index rest_of_row = std::min(nx - x, left);
-    return {x, at / nx, ceil_div(rest_of_row, ceil_div(rest_of_row, wanted)), 1};
+  const Index across = ceil_div(nx, grain);
+  const Index x = at % across;
+  if (x > 0 || wanted < across) {
+    const Index rest_of_row = std::min(across - x, left);
+    return {x, at / across, ceil_div(rest_of_row, ceil_div(rest_of_row, wanted)), 1};
   }
-  const Index rows = wanted / nx;
-  return {0, at / nx, nx, rows > row_multiple && wanted < left ? rows - rows % row_multiple : rows};
+  const Index rows = wanted / across;
+  return {0, at / across, across, rows > row_multiple && wanted < left ? rows - rows % row_multiple : rows};
 }
 
 std::optional<Box> Tiling::take(const Share& share, std::vector<Index>& next) const {
@@ -210,8 +244,11 @@ std::optional<Box> Tiling::take(const Share& share, std::vector<Index>& next) co
     first_lane = l;
     first_due = due;
   }
-  if (first) next[first_lane] += tile_nx > 0 ? 1 : first->size();
-  return first;
+  if (!first) return first;
+  next[first_lane] += tile_nx > 0 ? 1 : first->size();
+  const Index x = first->x * grain;
+  const Index y = first->y * grain;
+  return Box{x, y, std::min(first->nx * grain, nx - x), std::min(first->ny * grain, ny - y)};
 }
 
 }  // namespace startile

@@ -17,9 +17,11 @@ struct TilingRequest {
   Index edge = 0;             ///< Equal tiles with this edge, or 0 to size them from the models.
   /// Cells in an accelerator's tiles, for a job where each tile brings work of its own, as a halo does.
   Index least_for_accelerator = 0;
+  /// Tiles that are sized from the models are made of squares with this edge, or smaller ones if memory is short.
+  Index grain = 1;
 };
 
-/// One rank's run of cells, in row-major order (of tiles, when they are equal).
+/// One rank's run of cells, in row-major order (of tiles when they are equal, else of the tiling's grains).
 struct Share {
   /// The part of the run that is cut for one group of workers.
   struct Lane {
@@ -49,6 +51,7 @@ struct Tiling {
   Index tile_nx = 0;  ///< Not 0 for equal tiles.
   Index tile_ny = 0;
   std::vector<Share> shares;
+  Index grain = 1;
 
   /// Calls `visit(Box)` for each tile of a rank, in the order in which they are best submitted.
   template <class Visit>
@@ -60,7 +63,7 @@ struct Tiling {
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(nx, ny, tile_nx, tile_ny, shares);
+    visit(nx, ny, tile_nx, tile_ny, shares, grain);
   }
 
  private:

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <startile/apps/formats/json_file.hpp>
@@ -94,10 +94,13 @@ class MachineFile : JsonFile {
   void match_models(WorkerGroup& group) const {
     const bool picks_simd = group.kind == Kind::cpu && group.simd.empty();
     const auto width = [](const std::string& simd) { return simd == "avx512" ? 3 : simd == "avx2" ? 2 : 1; };
-    const std::string wanted = lower_case(group.name);
+    const auto plain = [](const std::string& name) {
+      return lower_case(fmt::format("{}", fmt::join(split_words(name), " ")));
+    };
+    const std::string wanted = plain(group.name);
     for (const auto& entry : here_.models->entries()) {
       const detail::ModelKey& key = entry.first;
-      if (key.kind != kind_name(group.kind) || lower_case(key.device) != wanted) continue;
+      if (key.kind != kind_name(group.kind) || plain(key.device) != wanted) continue;
       group.name = key.device;
       if (picks_simd && (group.simd.empty() || width(key.simd) > width(group.simd))) group.simd = key.simd;
     }

@@ -24,6 +24,15 @@ typedef union {
   scalar lane[ST_WIDTH];
 } Lanes;
 
+ST_FN scalar lane_of(real a, int n) {
+  const Lanes each = {a};
+  return each.lane[n];
+}
+ST_FN void set_lane(real* a, int n, scalar value) {
+  Lanes each = {*a};
+  each.lane[n] = value;
+  *a = each.all;
+}
 ST_FN real magnitude(real a) { return fabs(a); }
 ST_FN real if_less(real a, real b, real x, real y) { return select(y, x, isless(a, b)); }
 ST_FN real arctan(real a) { return atan(a); }

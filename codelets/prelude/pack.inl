@@ -36,6 +36,8 @@ struct Pack {
 
 #undef ST_EACH
 
+  ST_INLINE friend Lane<T> lane_of(const Pack& a, int n) { return a.lane[n]; }
+  ST_INLINE friend void set_lane(Pack* a, int n, Lane<T> value) { a->lane[n] = value; }
   /// Replaces both by their inverses, with one division where that is faster.
   ST_INLINE friend void invert_both(Pack* a, Pack* b) {
     ST_UNROLL for (int n = 0; n < N; ++n) lane_invert_both(a->lane[n], b->lane[n]);

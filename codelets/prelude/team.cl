@@ -1,5 +1,5 @@
 // What a .kernels.h file needs in OpenCL C 1.2: see team.cuh. Build with -DST_BITS=32 or 64, and with
-// -DST_EXACT to fuse no product with a sum.
+// -DST_EXACT to fuse no product with a sum. It may follow opencl.cl.
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #ifdef ST_EXACT
@@ -13,7 +13,6 @@
 #define ST_KERNEL __kernel void
 #define ST_UNROLL _Pragma("unroll")
 #define ST_UNROLL_IN_HARDWARE
-#define ST_CONSTANT(value) ((scalar)(value))
 #define ST_GLOBAL __global
 #define ST_SHARED __local
 #define ST_LOCAL __local
@@ -22,11 +21,18 @@
 #define ST_FUSED(a, b, c) fma(a, b, c)
 #define ST_RARELY_CALLED static __attribute__((noinline))
 
+#ifndef ST_SCALAR
+#define ST_CONSTANT(value) ((scalar)(value))
 #if ST_BITS == 64
 typedef double scalar;
-#define add_atomically add_doubles_atomically
 #else
 typedef float scalar;
+#endif
+#endif
+
+#if ST_BITS == 64
+#define add_atomically add_doubles_atomically
+#else
 #define add_atomically add_floats_atomically
 #endif
 
