@@ -1,8 +1,9 @@
-set(vectorised lens/evaluate_cpu.cpp radio/cleaning_cpu.cpp radio/gridding_cpu.cpp radio/planes_cpu.cpp
+set(vectorised lens/evaluate_cpu.cpp lens/far_cpu.cpp lens/posterior_cpu.cpp
+  radio/cleaning_cpu.cpp radio/gridding_cpu.cpp radio/planes_cpu.cpp
   radio/projection_cpu.cpp radio/samples_cpu.cpp radio/w_kernel.cpp sar/interfere_cpu.cpp sar/resample_cpu.cpp)
 add_library(startile_codelets STATIC ${vectorised}
-  fft/fftw.cpp fft/vkfft_opencl.cpp lens/table.cpp lens/evaluate_fpga.cpp lens/evaluate_opencl.cpp radio/fpga.cpp
-  radio/gridding.cpp radio/opencl.cpp radio/projection_table.cpp radio/spreading.cpp sar/fpga.cpp sar/opencl.cpp
+  fft/fftw.cpp fft/vkfft_opencl.cpp lens/table.cpp lens/evaluate_fpga.cpp lens/evaluate_opencl.cpp lens/far.cpp
+  lens/far_opencl.cpp radio/fpga.cpp radio/gridding.cpp radio/opencl.cpp radio/projection_table.cpp radio/spreading.cpp sar/fpga.cpp sar/opencl.cpp
   sar/pieces.cpp fields/bricks.cpp fields/fpga.cpp fields/merge.cpp fields/opencl.cpp fields/recipe.cpp
   fields/reduce_cpu.cpp)
 if(flavour STREQUAL hip AND NOT STARTILE_HIP_ON_CUDA)
@@ -10,11 +11,14 @@ if(flavour STREQUAL hip AND NOT STARTILE_HIP_ON_CUDA)
 else()
   startile_gpu_sources(startile_codelets fft/cufft.cu)
 endif()
-startile_gpu_sources(startile_codelets lens/evaluate_gpu.cu mark/mark_gpu.cu radio/gpu.cu sar/gpu.cu)
+startile_gpu_sources(startile_codelets lens/evaluate_gpu.cu lens/far_gpu.cu mark/mark_gpu.cu radio/gpu.cu sar/gpu.cu)
 startile_gpu_sources(startile_codelets EXACT fields/gpu.cu)
 set(lens_maths lens/names.math.h lens/halo.math.h lens/profiles.math.h)
 startile_embed(startile_codelets startile::lens::detail opencl_source
   prelude/opencl.cl ${lens_maths} lens/thread_sum.math.h lens/evaluate.cl)
+startile_embed(startile_codelets startile::lens::detail far_source
+  prelude/opencl.cl prelude/team.cl ${lens_maths} lens/thread_sum.math.h lens/boxes.math.h lens/far.math.h lens/far.kernels.h
+  lens/keeping.math.h lens/spread.math.h lens/posterior.kernels.h)
 startile_embed(startile_codelets startile::lens::detail fpga_source
   prelude/opencl.cl prelude/pipeline.cl ${lens_maths} lens/evaluate_fpga.cl)
 startile_embed(startile_codelets startile::radio::detail opencl_source

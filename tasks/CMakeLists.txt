@@ -1,5 +1,7 @@
 add_library(startile_tasks STATIC
-  lens/cosmology.cpp lens/deflectors.cpp lens/maps.cpp lens/model.cpp lens/points.cpp
+  lens/arrivals.cpp lens/check.cpp lens/contours.cpp lens/cosmology.cpp lens/curves.cpp lens/deflectors.cpp lens/far_tables.cpp
+  lens/grids.cpp lens/images.cpp lens/maps.cpp lens/mass.cpp lens/mesh.cpp lens/model.cpp lens/newton.cpp lens/planes.cpp
+  lens/points.cpp lens/posterior_maps.cpp lens/posterior_rays.cpp lens/prospect.cpp lens/tracer.cpp
   radio/accuracy.cpp radio/arrays.cpp radio/beam.cpp radio/cleaning.cpp radio/directory.cpp radio/feed.cpp radio/forecast.cpp radio/job.cpp
   radio/memory.cpp radio/minor_cycle.cpp radio/observation.cpp radio/plan.cpp radio/projection.cpp radio/stacker.cpp
   radio/stokes.cpp radio/sweep.cpp radio/weighting.cpp

@@ -1,4 +1,5 @@
-// Strong lensing by a cluster: maps on a grid, and the same quantities at points.
+// Strong lensing by a cluster: maps on a grid, and the same quantities at points. lens/ has the headers for images,
+// critical curves, masses and posteriors.
 #pragma once
 
 #include <span>
@@ -31,6 +32,22 @@ struct MapRequest {
   double z_source = normalised;
   std::vector<Map> maps;  ///< In the order of the enumeration, each at most once.
   Index tile = 0;         ///< The edge of equal tiles, or 0 to size them from the models.
+  /// Above 0, far halos are interpolated, and each error may reach this or the precision's own limit.
+  double tolerance = 0;
+};
+
+/// The work of a job, as far as it is known beforehand.
+struct Prospect {
+  struct Stage {
+    std::string job;
+    TilingRequest cells;
+  };
+  std::vector<Stage> stages;
+
+  void add(const Prospect& next);
+  /// For `SessionOptions::expected`.
+  [[nodiscard]] std::vector<Load> loads() const;
+  [[nodiscard]] Forecast forecast(const Machine& machine) const;
 };
 
 /// Gets each finished tile once, with a plane for each map, on several CPU workers at a time.
@@ -51,6 +68,9 @@ Tiling maps(Graph& graph, const Model& model, const MapRequest& request, const V
 /// Checks the input, and gives the work for `SessionOptions::expected`. It needs no session.
 template <class T>
 Load maps_load(const Model& model, const MapRequest& request);
+/// The same for a sink, with the forecast.
+template <class T>
+Prospect maps_prospect(const Model& model, const MapRequest& request);
 
 struct Point {
   double x_arcsec = 0;

@@ -1,6 +1,6 @@
-// Built with -DWANT for the grid, or without for points. A work item takes ST_WIDTH pixels of a column, or points.
+// Built with -DWANT, and for points with -DPOINTS. A work item takes ST_WIDTH pixels of a column, or points.
 
-#ifdef WANT
+#ifndef POINTS
 
 __kernel void lens_grid(int x0, int y0, int nx, int ny, uint wanted_maps, int plain_count, int count,
                         __global const Halo* restrict halos, long halos_offset, __global scalar* restrict maps,
@@ -42,7 +42,7 @@ __kernel void lens_points(int size, int plain_count, int count, __global const H
   maps += maps_offset;
   const Lensing plane =
       sum_halos(halos + halos_offset, plain_count, count, load_points(points, at, size),
-                load_points(points + size, at, size), WANT_DEFLECTION | WANT_HESSIAN | WANT_POTENTIAL);
+                load_points(points + size, at, size), WANT);
   real values[MAP_COUNT];
   ST_UNROLL for (int map = 0; map < MAP_COUNT; ++map) values[map] = load_points(maps + map * size, at, size);
   add_plane(values, &plane, load_points(points + 2 * size, at, size));

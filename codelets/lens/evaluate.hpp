@@ -32,6 +32,12 @@ void with_wanted(int want, Call call) {
   if (want == want_all) call(std::integral_constant<int, want_all>());
 }
 
+/// A letter for each kind of derivative.
+inline std::string variant_for(int want) {
+  return std::string((want & WANT_DEFLECTION) != 0 ? "a" : "") + ((want & WANT_HESSIAN) != 0 ? "h" : "") +
+         ((want & WANT_POTENTIAL) != 0 ? "p" : "");
+}
+
 /// The pixels of a column that a GPU thread or an OpenCL work item takes: as many as its registers hold.
 template <class T>
 constexpr int pixels_per_thread(int want) {
@@ -68,11 +74,7 @@ struct EvaluateGrid {
   };
   using Signature = void(Args, In<Entry<T>>, Out<T>);
 
-  static std::string variant(const Args& a) {
-    const int want = wanted_for(a.maps);
-    return std::string((want & WANT_DEFLECTION) != 0 ? "a" : "") + ((want & WANT_HESSIAN) != 0 ? "h" : "") +
-           ((want & WANT_POTENTIAL) != 0 ? "p" : "");
-  }
+  static std::string variant(const Args& a) { return variant_for(wanted_for(a.maps)); }
   static const FpgaProgram& fpga_program() { return fpga_programs()[sizeof(T) == 8 ? 1 : 0]; }
   static std::string fpga_kernel(const Args&) { return fpga_program().kernels[0]; }
   static Work work(const Args& a) { return pair_work(a.pixels.size(), a.halos, std::popcount(a.maps)); }
@@ -87,16 +89,20 @@ struct EvaluateGrid {
 /// Adds one lens plane to all the maps at some points. `points` has planes of x, y and the distance ratio.
 struct EvaluatePoints {
   static constexpr auto name = "lens_points_f64";
-  static constexpr int version = 1;
+  static constexpr int version = 2;
+  static constexpr int without_potential = WANT_DEFLECTION | WANT_HESSIAN | WANT_EXACT;
+  static constexpr int with_potential = without_potential | WANT_POTENTIAL;
   static constexpr bool needs_double = true;
   struct Args {
     Index points = 0;
     HaloCounts halos;
+    int want = with_potential;
   };
   using Signature = void(Args, In<Entry<double>>, In<double>, InOut<double>);
 
+  static std::string variant(const Args& a) { return variant_for(a.want); }
   static Work work(const Args& a) { return pair_work(a.points, a.halos, MAP_COUNT); }
-  static Work operations(const Args&) { return pair_operations<double>(want_all); }
+  static Work operations(const Args& a) { return pair_operations<double>(a.want); }
 
   static void run(Cpu, const Args& a, In<Entry<double>> halos, In<double> points, InOut<double> maps);
   static void run(Gpu gpu, const Args& a, In<Entry<double>> halos, In<double> points, InOut<double> maps);

@@ -1,5 +1,3 @@
-// Pixels lie in the lanes. One halo at a time passes over a block of them whose sums stay in the first-level cache, so
-// its constants are loaded once and the choice of series is easy to predict.
 #include <algorithm>
 #include <array>
 #include <startile/codelets/lens/evaluate.hpp>
@@ -16,88 +14,33 @@ HWY_BEFORE_NAMESPACE();
 namespace startile::lens::detail::HWY_NAMESPACE {
 
 #include <startile/codelets/prelude/cpu.inl>
+// It needs the prelude.
+#include <startile/codelets/lens/blocks.inl>
 
 template <class T>
-struct Kernel {
-  static constexpr int interleave = HWY_TARGET == HWY_AVX3 ? 4 : 2;
-  static constexpr int pack_size = interleave * lane_width<T>;
-  static constexpr int block_size = 4096 / sizeof(T);
-  static constexpr int block_packs = block_size / pack_size;
-
-  using scalar = T;
-  using real = Pack<T, interleave>;
-  using Halo = Entry<T>;
-#include <startile/codelets/lens/profiles.math.h>
-
-  struct Block {
-    int packs;
-    std::array<real, block_packs> i;
-    std::array<real, block_packs> j;
-    std::array<Lensing, block_packs> sums;
-  };
-
-  /// The last value fills the lanes past `count`.
-  ST_FN real load(const T* values, Index count) {
-    std::array<T, pack_size> padded;
-    for (int n = 0; n < pack_size; ++n) padded[n] = values[std::min<Index>(n, count - 1)];
-    real pack;
-    for (int n = 0; n < interleave; ++n) pack.lane[n] = hn::LoadU(hn::ScalableTag<T>(), &padded[n * lane_width<T>]);
-    return pack;
-  }
-
-  ST_FN void store(const real& pack, T* values, Index count) {
-    std::array<T, pack_size> padded;
-    T* target = count >= pack_size ? values : padded.data();
-    for (int n = 0; n < interleave; ++n) hn::StoreU(pack.lane[n], hn::ScalableTag<T>(), target + n * lane_width<T>);
-    if (count < pack_size) std::copy_n(padded.data(), count, values);
-  }
-
-  template <int want, bool is_row>
-  static HWY_NOINLINE void add_plain(const Halo* begin, const Halo* end, const Block& block,
-                                     Lensing* HWY_RESTRICT sums) {
-    const real row = block.j[0];
-    for (const Halo* at = begin; at < end; ++at) {
-      const Halo h = *at;
-      for (int p = 0; p < block.packs; ++p) {
-        real u;
-        real v;
-        halo_axes(&h, block.i[p], is_row ? row : block.j[p], true, &u, &v);
-        add_plain_dpie(&sums[p], &h, u, v, want);
-      }
-    }
-  }
-
-  static HWY_NOINLINE void add_others(const Halo* begin, const Halo* end, const Block& block, Lensing* sums, int want) {
-    for (const Halo* h = begin; h < end; ++h) {
-      for (int p = 0; p < block.packs; ++p) {
-        real u;
-        real v;
-        halo_axes(h, block.i[p], block.j[p], true, &u, &v);
-        add_any_halo(&sums[p], h, u, v, want);
-      }
-    }
-  }
-
-  using AddPlain = void (*)(const Halo*, const Halo*, const Block&, Lensing*);
+struct Kernel : Blocks<T> {
+  using B = Blocks<T>;
+  using typename B::AddPlain, typename B::Block, typename B::Halo, typename B::Lensing, typename B::real;
+  using B::block_packs, B::block_size, B::interleave, B::pack_size;
 
   static void sum_block(const Halo* halos, const HaloCounts& counts, AddPlain add_fast, int want, Block& block) {
     std::array<Lensing, block_packs> group;
-    for (int p = 0; p < block.packs; ++p) block.sums[p] = no_lensing();
-    for (Index first = 0; first < counts.all; first += halos_per_group()) {
-      const Index end = std::min<Index>(first + halos_per_group(), counts.all);
+    for (int p = 0; p < block.packs; ++p) block.sums[p] = B::no_lensing();
+    for (Index first = 0; first < counts.all; first += B::halos_per_group()) {
+      const Index end = std::min<Index>(first + B::halos_per_group(), counts.all);
       const Index middle = std::clamp<Index>(counts.plain, first, end);
       Lensing* sums = first == 0 ? block.sums.data() : group.data();
-      for (int p = 0; p < block.packs && first > 0; ++p) group[p] = no_lensing();
+      for (int p = 0; p < block.packs && first > 0; ++p) group[p] = B::no_lensing();
       add_fast(halos + first, halos + middle, block, sums);
-      add_others(halos + middle, halos + end, block, sums, want);
-      for (int p = 0; p < block.packs && first > 0; ++p) add_weighted(&block.sums[p], &group[p], T{1}, want);
+      B::add_others(halos + middle, halos + end, block, sums, want);
+      for (int p = 0; p < block.packs && first > 0; ++p) B::add_weighted(&block.sums[p], &group[p], T{1}, want);
     }
   }
 
   static void grid(const typename EvaluateGrid<T>::Args& a, const Halo* halos, const View<T>& maps) {
     const int want = wanted_for(a.maps);
     AddPlain add_fast = nullptr;
-    with_wanted(want, [&](auto constant) { add_fast = add_plain<decltype(constant)::value, true>; });
+    with_wanted(want, [&](auto constant) { add_fast = B::template add_plain<decltype(constant)::value, true>; });
     Block block;
     for (Index x = 0; x < a.pixels.nx; x += block_size) {
       const Index count = std::min<Index>(block_size, a.pixels.nx - x);
@@ -115,26 +58,27 @@ struct Kernel {
           if ((a.maps >> map & 1U) == 0) continue;
           T* row = maps.row(y, plane++) + x;
           for (Index at = 0; at < count; at += pack_size)
-            store(map_value(&block.sums[at / pack_size], map), row + at, count - at);
+            B::store(B::map_value(&block.sums[at / pack_size], map), row + at, count - at);
         }
       }
     }
   }
 
   static void points(const EvaluatePoints::Args& a, const Halo* halos, const In<T>& points, const View<T>& maps) {
+    const AddPlain add_fast = a.want == EvaluatePoints::with_potential ? B::template add_plain<EvaluatePoints::with_potential, false> : B::template add_plain<EvaluatePoints::without_potential, false>;
     Block block;
     for (Index first = 0; first < a.points; first += block_size) {
       block.packs = static_cast<int>(ceil_div(std::min<Index>(block_size, a.points - first), pack_size));
       for (Index p = 0, at = first; p < block.packs; ++p, at += pack_size) {
-        block.i[p] = load(&points(at, 0, 0), a.points - at);
-        block.j[p] = load(&points(at, 0, 1), a.points - at);
+        block.i[p] = B::load(&points(at, 0, 0), a.points - at);
+        block.j[p] = B::load(&points(at, 0, 1), a.points - at);
       }
-      sum_block(halos, a.halos, add_plain<want_all, false>, want_all, block);
+      sum_block(halos, a.halos, add_fast, a.want, block);
       for (Index p = 0, at = first; p < block.packs; ++p, at += pack_size) {
         std::array<real, MAP_COUNT> values;
-        for (int map = 0; map < MAP_COUNT; ++map) values[map] = load(&maps(at, 0, map), a.points - at);
-        add_plane(values.data(), &block.sums[p], load(&points(at, 0, 2), a.points - at));
-        for (int map = 0; map < MAP_COUNT; ++map) store(values[map], &maps(at, 0, map), a.points - at);
+        for (int map = 0; map < MAP_COUNT; ++map) values[map] = B::load(&maps(at, 0, map), a.points - at);
+        B::add_plane(values.data(), &block.sums[p], B::load(&points(at, 0, 2), a.points - at));
+        for (int map = 0; map < MAP_COUNT; ++map) B::store(values[map], &maps(at, 0, map), a.points - at);
       }
     }
   }

@@ -20,7 +20,7 @@ typedef struct __attribute__((aligned(16))) Halo {
   scalar uv_weight;                      // −2/k
   scalar s_outer, q_s_outer, log_scale;  // log_scale = 1/((1 + q)·s_outer)²
   scalar log_ratio;                      // 2·ln(s_outer/s)
-  scalar vv_weight;                      // 1, and unused, for PIEMD and dPIE
+  scalar vv_weight;                      // 1 for PIEMD and dPIE
   scalar inverse_s;                      // NFW only
   scalar centre2;  // within this squared distance, a halo without a core adds nothing; negative if it has one
   scalar shape;

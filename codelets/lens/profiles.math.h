@@ -1,5 +1,6 @@
 // The lensing potential of each profile, with its first and second derivatives. docs/lensing.md has the formulas.
-// `want` is a set of WANT_ bits, and WANT_POTENTIAL comes with WANT_DEFLECTION.
+// `want` is a set of WANT_ bits, and WANT_POTENTIAL comes with WANT_DEFLECTION. WANT_EXACT keeps the arcs to 1e-12,
+// for solving the lens equation.
 
 // On the sky these mean what they say. On a halo's own axes they lack its amplitude, and all but the deflection are
 // doubled: kappa is ψuu + ψvv, gamma1 is ψuu − ψvv, gamma2 is 2ψuv, and potential is 2ψ.
@@ -83,10 +84,32 @@ ST_FN real long_series(real z) {
   return ST_CONSTANT(1) + z * p;
 }
 
+// (1 − T(z))/z = Σ (−z)ⁿ/(2n + 3), up to this n.
+ST_FN real taylor_rest(real z, int last) {
+  real sum = ST_CONSTANT(1) / ST_CONSTANT(2 * last + 3);
+  ST_UNROLL for (int n = last - 1; n >= 0; --n) sum = ST_CONSTANT(1) / ST_CONSTANT(2 * n + 3) - z * sum;
+  return sum;
+}
+
+ST_FN void taylor_arcs(Lensing* own, real tu, real tv, int last) {
+  own->alpha_x = tu - tu * (tu * tu) * taylor_rest(tu * tu, last);
+  own->alpha_y = tv + tv * (tv * tv) * taylor_rest(-(tv * tv), last);
+}
+
 // Sets the deflection to atan(tu) and atanh(tv), if all are small enough for a series. Most pairs are.
 ST_FN bool narrow_arcs(Lensing* own, real tu, real tv, int want) {
   const real zu = tu * tu;
   const real zv = tv * tv;
+  if (want & WANT_EXACT) {
+    if (all_below(zu, zv, ST_CONSTANT(0.005))) {
+      taylor_arcs(own, tu, tv, 3);
+    } else if (all_below(zu, zv, ST_CONSTANT(0.15))) {
+      taylor_arcs(own, tu, tv, 12);
+    } else {
+      return false;
+    }
+    return true;
+  }
   // The potential multiplies this error by the distance, so it starts one length up.
   if (!(want & WANT_POTENTIAL) && all_below(zu, zv, short_range())) {
     own->alpha_x = tu * short_series(zu);
@@ -246,10 +269,7 @@ ST_FN Lensing nfw(const Halo* h, real u, real v) {
   const real side = if_less(size, near, zero, delta);  // negative for the inner form, and 0 for the series
   const real log_half_t = logarithm(ST_CONSTANT(0.5) * t);
 
-  real series = ST_CONSTANT(0);  // f = Σ (−δ)ⁿ/(2n + 3)
-  ST_UNROLL for (int n = sizeof(scalar) == 8 ? 13 : 7; n >= 0; --n) {
-    series = ST_CONSTANT(1) / ST_CONSTANT(2 * n + 3) - if_less(size, near, delta, near) * series;
-  }
+  const real series = taylor_rest(if_less(size, near, delta, near), sizeof(scalar) == 8 ? 13 : 7);
   const real rho = root(if_less(size, near, near, size));
   const real inverse_rho = inverse(rho);
   const real inner_t2 = if_less(side, zero, t2, near) * inverse(one + rho);

@@ -65,6 +65,7 @@ Scaling set_isothermal(Entry<T>& entry, const Deflector& halo) {
   const bool is_plain = s > 0 && s_outer > 3 * s && (sizeof(T) == 8 ? q2 > 0.02 : q2 > 0.2);
   entry.shape = !is_cut ? SHAPE_PIEMD : is_plain ? SHAPE_PLAIN_DPIE : SHAPE_DPIE;
   entry.uu_weight = q2 / k2;
+  entry.vv_weight = 1;
   entry.uv_weight = -2 / k;
   entry.core2 = q2 * s * s;
   entry.w2_gap = q2 * (s_outer - s) * (s_outer + s);

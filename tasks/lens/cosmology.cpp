@@ -1,39 +1,14 @@
 #include <fmt/core.h>
 
-#include <array>
 #include <cmath>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens/detail/constants.hpp>
 #include <startile/tasks/lens/detail/distances.hpp>
-#include <utility>
+#include <startile/tasks/lens/detail/quadrature.hpp>
 
 namespace startile::lens {
 
 namespace {
-
-struct Node {
-  double x;
-  double weight;
-};
-
-/// The roots of the Legendre polynomial, by Newton's method.
-std::array<Node, 64> gauss_legendre() {
-  std::array<Node, 64> nodes{};
-  constexpr int order = nodes.size();
-  for (int i = 0; i < order; ++i) {
-    double x = std::cos(std::numbers::pi * (i + 0.75) / (order + 0.5));
-    double slope = 0;
-    for (int step = 0; step < 6; ++step) {
-      double below = 1;
-      double value = x;
-      for (int n = 2; n <= order; ++n) below = std::exchange(value, ((2 * n - 1) * x * value - (n - 1) * below) / n);
-      slope = order * (x * value - below) / (x * x - 1);
-      x -= value / slope;
-    }
-    nodes[i] = {x, 2 / ((1 - x * x) * slope * slope)};
-  }
-  return nodes;
-}
 
 double transverse(const Cosmology& cosmology, double comoving) {
   const double curvature = std::sqrt(std::abs(cosmology.omega_k()));
@@ -45,10 +20,10 @@ double transverse(const Cosmology& cosmology, double comoving) {
 
 double detail::comoving(const Cosmology& cosmology, double z) {
   if (z == normalised) return normalised;
-  static const auto nodes = gauss_legendre();
+  static const auto nodes = gauss_legendre(64);
   const double half_range = std::log1p(z) / 2;  // The variable is ln(1 + z).
   double sum = 0;
-  for (const Node& node : nodes) {
+  for (const detail::Node& node : nodes) {
     const double at = std::expm1(half_range * (1 + node.x));
     sum += node.weight * (1 + at) / cosmology.expansion(at);
   }

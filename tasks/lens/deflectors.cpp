@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens/detail/constants.hpp>
@@ -9,7 +10,7 @@
 
 namespace startile::lens::detail {
 
-void check_model(const Model& model, double farthest_source) {
+void check_model(const Model& model, double farthest_source, const char* given_by) {
   double nearest = normalised;
   for (std::size_t i = 0; i < model.halos.size(); ++i) {
     const std::string fault = fault_of(model.halos[i]);
@@ -19,7 +20,7 @@ void check_model(const Model& model, double farthest_source) {
   if (model.halos.empty()) throw InputError("the model has no `potential`");
   if (!(nearest < farthest_source)) {
     throw InputError(
-        fmt::format("`--zs`: no halo is in front of redshift {}; the nearest is at {}", farthest_source, nearest));
+        fmt::format("{}: no halo is in front of redshift {}; the nearest is at {}", given_by, farthest_source, nearest));
   }
 }
 
@@ -65,6 +66,19 @@ std::vector<Deflector> deflectors(std::span<const Halo> halos, const Cosmology& 
     list.push_back(deflector);
   }
   return list;
+}
+
+double reach_of(const Deflector& halo) { return halo.shape == Deflector::Shape::sheet ? 0 : halo.amplitude; }
+
+double flatness_of(const Deflector& halo) {
+  if (halo.shape == Deflector::Shape::sheet) return 1;
+  const double e = halo.shape == Deflector::Shape::sie ? halo.ellipticity / 3 : halo.ellipticity;
+  return std::sqrt((1 - e) / (1 + e));
+}
+
+double smooth_radius_of(const Deflector& halo) {
+  if (halo.shape == Deflector::Shape::sheet) return HUGE_VAL;
+  return halo.shape == Deflector::Shape::isothermal ? flatness_of(halo) * std::min(halo.core_arcsec, halo.cut_arcsec) : 0;
 }
 
 }  // namespace startile::lens::detail

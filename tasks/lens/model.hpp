@@ -51,6 +51,9 @@ std::string fault_of(const Halo& halo);
 /// No position or core may be larger, nor any cut or scale radius smaller than its inverse.
 inline constexpr double max_angle_arcsec = 1e7;
 
+/// In a model, or in all the samples of one together.
+inline constexpr int max_halos_in_all = 1 << 22;
+
 struct Field {
   double x_min = 0;
   double x_max = 0;

@@ -1,0 +1,23 @@
+// A thread takes one pixel of a piece, in one map.
+
+ST_KERNEL lens_keep(Keeping keeping, int sample, ST_GLOBAL double* work) {
+  const int pixel = team_x() * FAR_TEAM + team_thread();
+  if (pixel < keeping.stride) keep_sample(&keeping, team_y(), sample, work + pixel);
+}
+
+// The piece has rows of `nx`, and starts at `corner` in a tile of `tile_size` pixels with rows of `tile_nx`.
+ST_KERNEL lens_summarise(Keeping keeping, int nx, int corner, int tile_nx, int tile_size, int is_single,
+                         ST_GLOBAL double* work, ST_GLOBAL char* maps) {
+  const int pixel = team_x() * FAR_TEAM + team_thread();
+  if (pixel >= keeping.stride) return;
+  const int first = summary_plane(&keeping, team_y());
+  for (int plane = first; plane < summary_plane(&keeping, team_y() + 1); ++plane) {
+    const double value = summary(&keeping, team_y(), plane - first, work + pixel);
+    const int at = plane * tile_size + corner + pixel / nx * tile_nx + pixel % nx;
+    if (is_single) {
+      ((ST_GLOBAL float*)maps)[at] = (float)value;
+    } else {
+      ((ST_GLOBAL double*)maps)[at] = value;
+    }
+  }
+}

@@ -1,0 +1,78 @@
+#include <cmath>
+#include <numbers>
+#include <startile/tasks/lens/detail/newton.hpp>
+
+namespace startile::lens::detail {
+
+namespace {
+
+constexpr int most_steps = 40;
+constexpr std::size_t starts_at_once = 1 << 18;
+
+/// Moves a start by one step, unless it has converged.
+std::optional<Solution> advance(Start& start, const Offset& source, const Traced& lens, bool is_last) {
+  const Offset reached = lens.source_of(start.at);
+  const double miss_x = source.x_arcsec - reached.x_arcsec;
+  const double miss_y = source.y_arcsec - reached.y_arcsec;
+  const double rest = 1 - lens.kappa;
+  const Offset step{lens.mu * ((rest + lens.gamma1) * miss_x + lens.gamma2 * miss_y),
+                    lens.mu * (lens.gamma2 * miss_x + (rest - lens.gamma1) * miss_y)};
+  const double miss = distance(source, reached);
+  const double length = distance(step, {});
+  const double rounding = 4 * std::numeric_limits<double>::epsilon() * (distance(start.at, {}) + distance(source, {}));
+  // Beside a critical curve a small miss may still be far from the image.
+  if (miss < 1e-10 + rounding && (length < 1e-7 || is_last)) return Solution{start.at, start.target, miss, lens.mu};
+  const double share = length > start.longest_step ? start.longest_step / length : 1;
+  start.at = {start.at.x_arcsec + share * step.x_arcsec, start.at.y_arcsec + share * step.y_arcsec};
+  return std::nullopt;
+}
+
+}  // namespace
+
+void add_starts(std::vector<Start>& starts, int target, const Offset& centre, std::span<const double> radii) {
+  starts.push_back({centre, target});
+  for (const double radius : radii) {
+    for (int n = 0; n < 8; ++n) {
+      const double angle = std::numbers::pi * n / 4;
+      starts.push_back({{centre.x_arcsec + radius * std::cos(angle), centre.y_arcsec + radius * std::sin(angle)}, target});
+    }
+  }
+}
+
+std::vector<Solution> solve(Tracer& tracer, std::span<const Target> targets, std::span<const Start> starts) {
+  std::vector<Solution> solutions;
+  for (std::size_t first = 0; first < starts.size(); first += starts_at_once) {
+    const std::span<const Start> batch = starts.subspan(first, std::min(starts_at_once, starts.size() - first));
+    std::vector<Start> moving(batch.begin(), batch.end());
+    for (int step = 0; step <= most_steps && !moving.empty(); ++step) {
+      std::vector<Ray> rays;
+      rays.reserve(moving.size());
+      for (const Start& start : moving) rays.push_back({start.at, targets[start.target].depth});
+      const std::vector<Traced> traced = tracer.trace(rays);
+      std::size_t kept = 0;
+      for (std::size_t n = 0; n < moving.size(); ++n) {
+        const auto solution = advance(moving[n], targets[moving[n].target].at, traced[n], step == most_steps);
+        solution ? solutions.push_back(*solution) : void(moving[kept++] = moving[n]);
+      }
+      moving.resize(kept);
+    }
+  }
+  return distinct(std::move(solutions));
+}
+
+std::vector<Solution> distinct(std::vector<Solution> solutions) {
+  std::ranges::sort(solutions, {}, [](const Solution& s) { return std::tuple(s.target, s.miss_arcsec, s.at.x_arcsec, s.at.y_arcsec); });
+  std::vector<Solution> kept;
+  for (const Solution& next : solutions) {
+    const auto is_same = [&](const Solution& other) { return distance(other.at, next.at) < 1e-4; };
+    if (std::ranges::none_of(solutions_of(kept, next.target), is_same)) kept.push_back(next);
+  }
+  return kept;
+}
+
+std::span<const Solution> solutions_of(std::span<const Solution> all, int target) {
+  const auto found = std::ranges::equal_range(all, target, {}, &Solution::target);
+  return {found.begin(), found.end()};
+}
+
+}  // namespace startile::lens::detail

@@ -1,0 +1,87 @@
+#include <startile/codelets/lens/posterior.hpp>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/lens/detail/deflectors.hpp>
+#include <startile/tasks/lens/detail/far_tables.hpp>
+#include <startile/tasks/lens/posterior.hpp>
+
+namespace startile::lens {
+
+using namespace detail;
+
+namespace {
+
+constexpr auto job_name = "lens_posterior";
+
+/// All equally long: a sheet without mass fills a gap.
+std::vector<std::vector<Deflector>> lists_of(std::span<const Model> samples, double z_source) {
+  if (samples.empty()) throw InputError("there is no sample");
+  std::vector<std::vector<Deflector>> lists;
+  std::size_t longest = 0;
+  for (const Model& sample : samples) {
+    check_model(sample, z_source);
+    longest = std::max(longest, lists.emplace_back(deflectors(sample.halos, sample.cosmology, z_source)).size());
+  }
+  for (std::vector<Deflector>& list : lists) list.resize(longest, {.shape = Deflector::Shape::sheet});
+  return lists;
+}
+
+template <class T>
+struct Job {
+  FarTables tables;
+  Index planes = 0;
+  TilingRequest pixels;
+
+  Job(std::span<const Model> samples, const MapRequest& request)
+      : tables(lists_of(samples, request.z_source), request.grid, checked_maps(request),
+               request.tolerance > 0 ? effective_tolerance<T>(request.tolerance) : 0) {
+    for (const Map map : request.maps) planes += std::ssize(summaries_of(map));
+    pixels = FarTables::in_leaves(pixels_of(request.grid, load_of<EvaluatePosterior<T>>(args(tables.whole())),
+                                            planes * Index{sizeof(T)}, map_writer, request.tile));
+  }
+
+  [[nodiscard]] Sampling args(const Box& box, Index cpu_values = 0) const {
+    return {tables.tile(box), tables.crowding(box), narrow(tables.size()), cpu_values};
+  }
+};
+
+}  // namespace
+
+std::vector<std::string> summaries_of(Map map) {
+  if (map == Map::mu) return {"p16", "p50", "p84"};
+  return {"mean", "std"};
+}
+
+template <class T>
+void posterior_maps(Graph& graph, std::span<const Model> samples, const MapRequest& request, MapSink<T> sink) {
+  const Job<T> job(samples, request);
+  const Tiling tiling = graph.tiling(job_name, job.pixels);
+
+  // The cores share an eighth of the memory, and an accelerator takes a quarter. Each works in pieces that fit.
+  const Rank& rank = graph.own_rank();
+  const Index per_pixel = job.args({}).values_per_pixel();
+  const Index values = rank.memory_bytes / Index{sizeof(double)};
+  const Index cpu_values = std::min(values / 8 / rank.groups[0].count, per_pixel * FAR_BLOCK * FAR_LEAF);
+  Index largest = 0;
+  tiling.for_each(graph.ranks().rank(), [&](const Box& box) { largest = std::max(largest, box.size()); });
+  const Index device_values = std::min({values / 4, per_pixel * largest, Index{1} << 27});
+  const Tile<double> work = graph.device_scratch<double>({std::max(device_values, per_pixel)});
+
+  FarTables::InGraph tables(graph, job.tables);
+  const auto evaluate = [&](const Box& box, const Tile<T>& tile) {
+    const Sampling args = job.args(box, cpu_values);
+    graph.submit<EvaluatePosterior<T>>(args, tables.halos, tables.basis, tables.nodes_for(args.tile), work, tile);
+  };
+  stream_maps<T>(graph, tiling, job.planes, evaluate, std::move(sink));
+}
+
+template <class T>
+Prospect posterior_maps_prospect(std::span<const Model> samples, const MapRequest& request) {
+  return {{{job_name, Job<T>(samples, request).pixels}}};
+}
+
+template void posterior_maps<float>(Graph&, std::span<const Model>, const MapRequest&, MapSink<float>);
+template void posterior_maps<double>(Graph&, std::span<const Model>, const MapRequest&, MapSink<double>);
+template Prospect posterior_maps_prospect<float>(std::span<const Model>, const MapRequest&);
+template Prospect posterior_maps_prospect<double>(std::span<const Model>, const MapRequest&);
+
+}  // namespace startile::lens

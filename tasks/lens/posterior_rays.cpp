@@ -1,0 +1,148 @@
+#include <cmath>
+#include <startile/codelets/lens/posterior.hpp>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/lens/detail/arrivals.hpp>
+#include <startile/tasks/lens/posterior.hpp>
+
+namespace startile::lens {
+
+using namespace detail;
+
+namespace {
+
+constexpr auto points_job = "lens_posterior_points";
+constexpr auto images_job = "lens_images";
+constexpr std::array start_radii{0.1, 0.3, 1.0, 2.0, 4.0};
+
+TilingRequest points_of(std::span<const Model> samples, std::span<const Point> points) {
+  if (samples.empty()) throw InputError("there is no sample");
+  check_points(points, "point");
+  for (const Model& sample : samples.subspan(1)) Planes::for_sources(sample, points);
+  return Planes::for_sources(samples[0], points)
+      .request(std::ssize(points), static_cast<double>(samples.size()), EvaluatePoints::with_potential);
+}
+
+TilingRequest samples_of(std::span<const Model> samples, std::span<const std::vector<Source>> sources, std::size_t images) {
+  if (samples.empty() || sources.size() != samples.size()) throw InputError("there must be samples, each with its sources");
+  for (std::size_t s = 1; s < samples.size(); ++s) {
+    if (sources[s].size() != sources[0].size()) throw InputError("every sample must have the same number of sources");
+    planes_for(samples[s], sources[s]);
+  }
+  const double rays = static_cast<double>(images * (1 + 8 * start_radii.size())) * rays_per_start;
+  return planes_for(samples[0], sources[0]).request(std::ssize(samples), rays, EvaluatePoints::without_potential);
+}
+
+/// For each image a solution, or none. The closest pairs go first, and no solution serves twice.
+std::vector<const Solution*> counterparts(std::span<const Image> images, std::span<const Solution> solutions) {
+  std::vector<std::tuple<double, std::size_t, const Solution*>> pairs;
+  for (std::size_t n = 0; n < images.size(); ++n) {
+    for (const Solution& solution : solutions_of(solutions, images[n].source)) {
+      if ((solution.mu < 0) == (images[n].mu < 0)) pairs.emplace_back(distance(solution.at, images[n].at), n, &solution);
+    }
+  }
+  std::ranges::sort(pairs);
+  std::vector<const Solution*> chosen(images.size());
+  std::vector<bool> is_taken(solutions.size());
+  for (const auto& [apart, image, solution] : pairs) {
+    if (chosen[image] != nullptr || is_taken[solution - solutions.data()]) continue;
+    chosen[image] = solution;
+    is_taken[solution - solutions.data()] = true;
+  }
+  return chosen;
+}
+
+/// x, y, |mu| and the delay of an image in one sample; NaN for what is not found.
+using Sighting = std::array<double, 4>;
+
+std::vector<Sighting> follow(Graph& graph, const Model& sample, std::span<const Source> sources, std::span<const Image> images) {
+  Tracer tracer(graph, planes_for(sample, sources), 0);
+  const std::vector<Target> targets = targets_of(tracer, sources);
+  std::vector<Start> starts;
+  for (const Image& image : images) add_starts(starts, image.source, image.at, start_radii);
+  const std::vector<Solution> solutions = solve(tracer, targets, starts);
+  const std::vector<Image> found = arrivals(tracer, sample, sources, targets, solutions);
+
+  std::vector<Sighting> sightings;
+  double first = NAN;
+  for (const Solution* solution : counterparts(images, solutions)) {
+    const std::size_t n = sightings.size();
+    const Image image = solution != nullptr ? found[solution - solutions.data()]
+                                            : Image{.at = {NAN, NAN}, .from = {}, .mu = NAN, .delay_days = NAN};
+    if (n == 0 || images[n].source != images[n - 1].source) first = image.delay_days;
+    sightings.push_back({image.at.x_arcsec, image.at.y_arcsec, std::abs(image.mu), image.delay_days - first});
+  }
+  return sightings;
+}
+
+}  // namespace
+
+Spread spread_of(std::vector<double> values) { return values.empty() ? Spread{NAN, NAN, NAN} : percentiles(values); }
+
+std::vector<std::array<Spread, map_count>> posterior_points(Graph& graph, std::span<const Model> samples,
+                                                            std::span<const Point> points) {
+  const Portion own = own_portion(graph, points_job, points_of(samples, points));
+  const Index count = std::ssize(samples);
+  const Index at_once = std::max<Index>(1, graph.own_rank().memory_bytes / 4 / (count * Index{sizeof(Traced)}));
+  std::vector<std::array<Spread, map_count>> spreads;
+  for (Index first = own.begin; first < own.end; first += at_once) {
+    const std::span<const Point> chunk = points.subspan(first, std::min(at_once, own.end - first));
+    std::vector<double> values(chunk.size() * map_count * count);
+    const View<double> of_sample{values.data(), {count, map_count, std::ssize(chunk)}};
+    for (Index s = 0; s < count; ++s) {
+      Tracer tracer(graph, Planes::for_sources(samples[s], points), 0);
+      std::vector<Ray> rays;
+      for (const Point& point : chunk) rays.push_back({{point.x_arcsec, point.y_arcsec}, tracer.depth_at(point.z_source)});
+      for (Index p = 0; Traced lens : tracer.trace(rays, EvaluatePoints::with_potential)) {
+        lens.mu = std::abs(lens.mu);
+        for (int map = 0; const double value : std::bit_cast<std::array<double, map_count>>(lens)) of_sample(s, map++, p) = value;
+        ++p;
+      }
+    }
+    spreads.resize(spreads.size() + chunk.size());
+    const auto summarise = [&](Index begin, Index end) {
+      for (Index p = begin; p < end; ++p) {
+        for (int map = 0; map < map_count; ++map)
+          spreads[first - own.begin + p][map] = percentiles({of_sample.row(map, p), samples.size()});
+      }
+    };
+    graph.run([&] {
+      constexpr Index step = 256;
+      for (Index begin = 0; begin < std::ssize(chunk); begin += step) {
+        const Index end = std::min(begin + step, std::ssize(chunk));
+        graph.scan("rank_samples", {}, (end - begin) * count * Index{sizeof(Traced)}, [=] { summarise(begin, end); });
+      }
+    });
+  }
+  return joined(graph, spreads);
+}
+
+Prospect posterior_points_prospect(std::span<const Model> samples, std::span<const Point> points) {
+  return {{{points_job, points_of(samples, points)}}};
+}
+
+std::vector<ImageSpread> posterior_images(Graph& graph, std::span<const Model> samples,
+                                          std::span<const std::vector<Source>> sources, std::span<const Image> images) {
+  const Portion own = own_portion(graph, images_job, samples_of(samples, sources, images.size()));
+  std::vector<Sighting> seen;
+  for (Index s = own.begin; s < own.end; ++s) std::ranges::copy(follow(graph, samples[s], sources[s], images), std::back_inserter(seen));
+  seen = joined(graph, seen);
+
+  std::vector<ImageSpread> spreads;
+  for (std::size_t n = 0; n < images.size() && graph.ranks().is_root(); ++n) {
+    std::array<std::vector<double>, std::tuple_size_v<Sighting>> values;
+    for (std::size_t at = n; at < seen.size(); at += images.size()) {
+      for (std::size_t v = 0; v < values.size(); ++v) {
+        if (!std::isnan(seen[at][v])) values[v].push_back(seen[at][v]);
+      }
+    }
+    spreads.push_back({std::ssize(values[0]), spread_of(values[0]), spread_of(values[1]), spread_of(values[2]), spread_of(values[3])});
+  }
+  return spreads;
+}
+
+Prospect posterior_images_prospect(std::span<const Model> samples, std::span<const std::vector<Source>> sources) {
+  constexpr std::size_t images_per_source = 4;
+  return {{{images_job, samples_of(samples, sources, sources.empty() ? 0 : images_per_source * sources[0].size())}}};
+}
+
+}  // namespace startile::lens
