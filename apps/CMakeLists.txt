@@ -7,7 +7,8 @@ add_library(startile_formats STATIC
   formats/fields/hdf5.cpp formats/fields/json.cpp formats/fields/pencil.cpp formats/fields/pencil_notes.cpp
   formats/fields/plot.cpp formats/fields/readers.cpp formats/fields/request_text.cpp formats/fields/snapshots.cpp
   formats/fields/storage.cpp formats/fields/tables.cpp formats/gantt.cpp formats/job_list.cpp formats/json_file.cpp
-  formats/machine_file.cpp formats/model_page.cpp formats/sweep_folder.cpp formats/sweep_page.cpp)
+  formats/machine_file.cpp formats/model_page.cpp formats/sweep_folder.cpp formats/sweep_page.cpp
+  formats/arcs.cpp formats/bayes.cpp formats/frame.cpp formats/lens_curves.cpp formats/lens_picture.cpp formats/records.cpp)
 target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PNG::PNG PkgConfig::pugixml)
 
 # A library that is slow to load. The commands that need it load it from beside the program, through `loader`.
@@ -34,7 +35,8 @@ target_link_libraries(startile_hdf5 PRIVATE PkgConfig::hdf5 PkgConfig::deflate f
 
 add_executable(startile
   cli/bench.cpp cli/command.cpp cli/devices.cpp cli/fpga.cpp cli/image_files.cpp cli/image_job.cpp cli/invocation.cpp
-  cli/lens.cpp cli/lens_maps.cpp cli/lens_points.cpp cli/main.cpp cli/models.cpp cli/radio.cpp
+  cli/lens.cpp cli/lens_check.cpp cli/lens_curves.cpp cli/lens_images.cpp cli/lens_job.cpp cli/lens_maps.cpp cli/lens_mass.cpp
+  cli/lens_points.cpp cli/main.cpp cli/models.cpp cli/radio.cpp
   cli/radio_image.cpp cli/radio_predict.cpp cli/reduce.cpp cli/sar.cpp cli/sar_interferogram.cpp cli/sar_resample.cpp
   bench/empty_tasks.cpp bench/fields.cpp bench/lens.cpp bench/plain_grid.cpp bench/plain_projection.cpp bench/plain_resample.cpp
   bench/blank_memory.cpp bench/mixed.cpp bench/radio.cpp bench/sar.cpp

@@ -3,7 +3,8 @@ find_package(GTest REQUIRED)
 add_executable(startile_tests
   support/main.cpp reference/clean.cpp reference/fields.cpp reference/lens.cpp reference/projection.cpp reference/radio.cpp
   runtime/affinity_test.cpp runtime/fault_test.cpp runtime/graph_test.cpp runtime/models_test.cpp runtime/planning_test.cpp
-  tasks/clean_test.cpp tasks/lens_test.cpp tasks/projection_test.cpp tasks/radio_test.cpp tasks/sar_test.cpp
+  tasks/clean_test.cpp tasks/lens_far_test.cpp tasks/lens_images_test.cpp tasks/lens_test.cpp
+  tasks/projection_test.cpp tasks/radio_test.cpp tasks/sar_test.cpp
   tasks/fields_test.cpp tasks/in_situ_test.cpp ../apps/bench/plain_resample.cpp)
 startile_gpu_sources(startile_tests runtime/fault_gpu.cu)
 target_compile_options(startile_tests PRIVATE -O1 -ffp-contract=off)

@@ -84,18 +84,22 @@ struct ClusterTrial {
   }
 };
 
-lens::MapRequest request_at(double scale, Index tile) {
+lens::MapRequest request_at(double scale, Index tile, double tolerance) {
   const Index side = std::max<Index>(2, std::llround(4096 * std::sqrt(scale)));
-  return {{{-100, 100, -100, 100}, side, side}, lens::normalised, {lens::Map::alpha_x, lens::Map::alpha_y}, tile};
+  return {{{-100, 100, -100, 100}, side, side},
+          lens::normalised,
+          {lens::Map::alpha_x, lens::Map::alpha_y},
+          tile,
+          tolerance};
 }
 
 template <class T>
-Workload cluster_workload(int halos) {
+Workload cluster_workload(int halos, double tolerance = 0) {
   constexpr bool is_double = sizeof(T) == 8;
-  const auto prepare = [halos](Session& session, double scale, Index tile) {
+  const auto prepare = [=](Session& session, double scale, Index tile) {
     const auto trial = std::make_shared<ClusterTrial<T>>();
     trial->model = cluster(halos);
-    trial->request = request_at(scale, tile);
+    trial->request = request_at(scale, tile, tolerance);
     const Index side = trial->request.grid.nx;
     trial->memory = session.allocate<T>(2 * side * side);
     trial->planes = {trial->memory.get(), {side, side, 2}};
@@ -105,30 +109,36 @@ Workload cluster_workload(int halos) {
         [trial](Graph& graph) { trial->tiling = lens::maps(graph, trial->model, trial->request, trial->planes); },
         [trial] { return trial->error(); }};
   };
-  return {
-      fmt::format("cluster-{}{}", halos, is_double ? "" : "-single"),
-      fmt::format("deflections of {} dPIE halos on 4096 x 4096 pixels, in {}", halos, is_double ? "double" : "float"),
-      "Gpair/s",
-      is_double ? 1e-7 : 2e-4,
-      prepare,
-      [halos](const Machine& machine, double scale, Index tile) {
-        return lens::maps_forecast<T>(machine, cluster(halos), request_at(scale, tile), false);
-      },
-      {},
-      [halos](double scale, Index tile, int) {
-        const lens::MapRequest request = request_at(scale, tile);
-        const Shape shape{request.grid.nx, request.grid.ny, 2};
-        return Skeleton{[=, model = cluster(halos),
-                         memory = blank_memory(sizeof(T) * static_cast<double>(shape.size()))](Graph& graph) {
-          lens::maps(graph, model, request, View<T>{static_cast<T*>(memory.get()), shape});
-        }};
-      }};
+  return {fmt::format("cluster-{}{}", halos,
+                      tolerance > 0 ? "-far"
+                      : is_double   ? ""
+                                    : "-single"),
+          fmt::format("deflections of {} dPIE halos on 4096 x 4096 pixels, {}", halos,
+                      tolerance > 0 ? "far ones interpolated"
+                      : is_double   ? "in double"
+                                    : "in float"),
+          "Gpair/s",
+          is_double ? 1e-7 : 2e-4,
+          prepare,
+          [=](const Machine& machine, double scale, Index tile) {
+            return lens::maps_forecast<T>(machine, cluster(halos), request_at(scale, tile, tolerance), false);
+          },
+          {},
+          [=](double scale, Index tile, int) {
+            const lens::MapRequest request = request_at(scale, tile, tolerance);
+            const Shape shape{request.grid.nx, request.grid.ny, 2};
+            return Skeleton{[=, model = cluster(halos),
+                             memory = blank_memory(sizeof(T) * static_cast<double>(shape.size()))](Graph& graph) {
+              lens::maps(graph, model, request, View<T>{static_cast<T*>(memory.get()), shape});
+            }};
+          }};
 }
 
 }  // namespace
 
 std::vector<Workload> lens_workloads() {
-  return {cluster_workload<double>(220), cluster_workload<double>(2000), cluster_workload<float>(220)};
+  return {cluster_workload<double>(220), cluster_workload<double>(2000), cluster_workload<float>(220),
+          cluster_workload<double>(220, 1e-7), cluster_workload<double>(2000, 1e-7)};
 }
 
 }  // namespace startile::bench

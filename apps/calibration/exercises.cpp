@@ -3,8 +3,9 @@
 #include <numbers>
 #include <startile/apps/bench/splitmix.hpp>
 #include <startile/apps/calibration/exercises.hpp>
+#include <startile/apps/formats/lens_maps.hpp>
 #include <startile/tasks/fields.hpp>
-#include <startile/tasks/lens.hpp>
+#include <startile/tasks/lens/posterior.hpp>
 #include <startile/tasks/radio/detail/job.hpp>
 #include <startile/tasks/sar.hpp>
 
@@ -44,6 +45,13 @@ lens::Model cluster_of(Index count, Random& random) {
   return model;
 }
 
+lens::Grid grid_of(Index nx, Index ny, Random& random) {
+  const double step = between(random, 0.02, 0.25);
+  const double x = step * static_cast<double>(nx) / 2;
+  const double y = step * static_cast<double>(ny) / 2;
+  return {{-x, x, -y, y}, nx, ny};
+}
+
 /// The size is in pairs.
 template <class T>
 Exercise lens_maps(const Stock& stock, const std::vector<lens::Map>& maps) {
@@ -56,6 +64,51 @@ Exercise lens_maps(const Stock& stock, const std::vector<lens::Map>& maps) {
             lens::maps<T>(graph, cluster_of(whole(halos), random),
                           {{{-100, 100, -100, 100}, nx, ny}, lens::normalised, maps},
                           result_in<T>(stock, {nx, ny, std::ssize(maps)}));
+          }};
+}
+
+/// The size is in pixels.
+Exercise far_maps(const Stock& stock, const std::vector<lens::Map>& maps) {
+  const auto most_pixels = static_cast<double>(stock.bytes / std::ssize(maps) / Index{sizeof(double)});
+  return {Domain::lens, 1e5, most_pixels, [&stock, maps](Graph& graph, double size, Random& random) {
+            const Index nx = whole(std::sqrt(size * between(random, 0.5, 2)), 2);
+            const Index ny = std::max<Index>(2, static_cast<Index>(size) / nx);
+            lens::maps<double>(graph, cluster_of(whole(between(random, 20, 1000)), random),
+                               {grid_of(nx, ny, random), lens::normalised, maps, 0, between(random, 1e-7, 1e-2)},
+                               result_in<double>(stock, {nx, ny, std::ssize(maps)}));
+          }};
+}
+
+/// The size is in pixels times samples.
+Exercise posterior_maps(const Stock& stock, bool is_far) {
+  const double most_pixels = static_cast<double>(stock.bytes) / 72;
+  return {Domain::lens, 1e5, 50 * most_pixels, [=](Graph& graph, double size, Random& random) {
+            const std::vector samples(whole(std::max(between(random, 4, 30), size / most_pixels)),
+                                      cluster_of(whole(between(random, 10, is_far ? 500 : 50)), random));
+            const Index side = whole(std::sqrt(size / static_cast<double>(samples.size())), 2);
+            lens::MapRequest request{
+                grid_of(side, side, random), lens::normalised, {lens::Map::alpha_x, lens::Map::alpha_y}};
+            if (one_in(random, 2)) request.maps.insert(request.maps.end(), {lens::Map::kappa, lens::Map::mu});
+            request.tolerance = is_far ? between(random, 1e-7, 1e-2) : 0;
+            // Any other sink would teach the model of writing a wrong time.
+            const ScratchFolder folder(std::filesystem::temp_directory_path());
+            Outputs outputs;
+            const formats::LensMapFiles<double> files(outputs, folder.path() / "maps", samples[0], "",
+                                                      {request, std::ssize(samples)});
+            graph.run([&] {
+              lens::posterior_maps<double>(graph, samples, request,
+                                           [&](const Box& box, In<double> planes) { files.write(box, planes); });
+            });
+          }};
+}
+
+/// Newton's method traces rays without the potential. The size is in images.
+Exercise lens_rays(const Stock& stock) {
+  return {Domain::lens, 10, 1e4, [&stock](Graph& graph, double size, Random& random) {
+            lens::CheckRequest request;
+            for (Index n = 0; n < whole(size); ++n)
+              request.systems.push_back({{{90 * stock.doubles[2 * n], 90 * stock.doubles[2 * n + 1]}}, 2});
+            lens::check(graph, cluster_of(whole(between(random, 30, 500)), random), request);
           }};
 }
 
@@ -200,13 +253,14 @@ std::vector<double> baselines(Index rows, Random& random) {
 std::vector<Exercise> exercises(const Stock& stock) {
   using fields::Op;
   using lens::Map;
-  std::vector<Exercise> all{lens_points(stock), interferogram(stock)};
+  std::vector<Exercise> all{lens_points(stock), lens_rays(stock), posterior_maps(stock, false),
+                            posterior_maps(stock, true), interferogram(stock)};
   for (unsigned wanted = 1; wanted < 8; ++wanted) {
     std::vector<Map> maps;
     if ((wanted & 1U) != 0) maps.insert(maps.end(), {Map::alpha_x, Map::alpha_y});
     if ((wanted & 2U) != 0) maps.insert(maps.end(), {Map::kappa, Map::gamma1, Map::gamma2, Map::mu});
     if ((wanted & 4U) != 0) maps.push_back(Map::potential);
-    all.insert(all.end(), {lens_maps<double>(stock, maps), lens_maps<float>(stock, maps)});
+    all.insert(all.end(), {lens_maps<double>(stock, maps), lens_maps<float>(stock, maps), far_maps(stock, maps)});
   }
   for (const radio::Method method : {radio::Method::wstack, radio::Method::wproj}) {
     for (const Step step : {Step::image, Step::predict, Step::clean}) {

@@ -65,6 +65,10 @@ std::vector<Option> computing_options();
 
 Command lens_maps_command();
 Command lens_points_command();
+Command lens_images_command();
+Command lens_curves_command();
+Command lens_check_command();
+Command lens_mass_command();
 Command image_command();
 Command predict_command();
 Command resample_command();

@@ -4,6 +4,9 @@
 #include <set>
 #include <startile/apps/cli/lens.hpp>
 #include <startile/apps/formats/lens_maps.hpp>
+#include <startile/apps/formats/lens_picture.hpp>
+#include <startile/tasks/lens/mass.hpp>
+#include <startile/tasks/lens/posterior.hpp>
 
 namespace startile::cli {
 
@@ -11,85 +14,114 @@ using lens::Map;
 
 namespace {
 
-lens::Field field_from(const Arguments& arguments, const lens::Model& model) {
-  if (!arguments.has("--field")) {
-    if (model.field) return *model.field;
-    throw InputError(arguments.text("MODEL") + ": it has no `field` with `dmax` or all four limits: give `--field`");
-  }
-  const std::string text = arguments.text("--field");
-  const formats::Words limits = formats::split_fields(text, ',');
-  if (limits.size() != 4)
-    throw InputError("`--field` is " + formats::in_quotes(text) + ", and must be XMIN,XMAX,YMIN,YMAX");
-  const auto limit = [&](std::size_t i) { return formats::Place{"`--field`"}.number(limits[i], "a limit"); };
-  return {limit(0), limit(1), limit(2), limit(3)};
-}
-
-lens::Grid grid_from(const Arguments& arguments, const lens::Model& model) {
+lens::Grid grid_from(const Arguments& arguments, const formats::ParFile& par) {
   const std::string size = formats::lower_case(arguments.text("--size", "1000"));
   const std::size_t cross = size.find('x');
   const auto side = [](const std::string& text) { return parse_count("--size", text, 2, lens::max_side); };
   const Index nx = side(size.substr(0, cross));
   const Index ny = cross == std::string::npos ? nx : side(size.substr(cross + 1));
-  return {field_from(arguments, model), nx, ny};
+  return {field_from(arguments, par), nx, ny};
 }
 
-std::vector<Map> maps_from(const Arguments& arguments) {
-  std::map<std::string, std::vector<Map>> known{{"deflection", {Map::alpha_x, Map::alpha_y}},
-                                                {"gamma", {Map::gamma1, Map::gamma2}}};
+/// The maps that `--maps` names, and whether it names the mass.
+std::pair<std::vector<Map>, bool> maps_from(const Arguments& arguments) {
+  std::map<std::string, std::vector<Map>> known{
+      {"deflection", {Map::alpha_x, Map::alpha_y}}, {"gamma", {Map::gamma1, Map::gamma2}}, {"mass", {}}};
   for (int map = 0; map < lens::map_count; ++map)
     known[lens::map_name(static_cast<Map>(map))] = {static_cast<Map>(map)};
   const std::string list = formats::lower_case(arguments.text("--maps", "deflection,kappa,gamma,mu"));
   std::set<Map> maps;
+  bool has_mass = false;
   for (const std::string_view name : formats::split_fields(list, ',')) {
     const auto at = known.find(std::string(name));
     if (at == known.end()) {
-      throw InputError(fmt::format("`--maps` has {}: choose from deflection, kappa, gamma, mu and potential",
+      throw InputError(fmt::format("`--maps` has {}: choose from deflection, kappa, gamma, mu, potential and mass",
                                    formats::in_quotes(name)));
     }
     maps.insert(at->second.begin(), at->second.end());
+    has_mass = has_mass || name == "mass";
   }
-  return {maps.begin(), maps.end()};
+  return {{maps.begin(), maps.end()}, has_mass};
+}
+
+/// Maps that come from one sum.
+struct Pass {
+  formats::MapSet set;
+  std::vector<lens::Model> models;
+};
+
+std::vector<Pass> passes_from(const Invocation& invocation, const LensModels& models) {
+  const Arguments& arguments = invocation.arguments();
+  const auto [maps, has_mass] = maps_from(arguments);
+  lens::MapRequest request{grid_from(arguments, models.par), lens::normalised, maps, invocation.tile(),
+                           arguments.number("--tolerance", 0, 0, 1e6)};
+  if (!maps.empty() || arguments.has("--zs")) request.z_source = source_redshift(arguments);
+  std::vector<Pass> passes;
+  if (!maps.empty()) passes.push_back({{request, models.samples()}, {models.all().begin(), models.all().end()}});
+  if (!has_mass) return passes;
+  request.z_source = lens::normalised;
+  request.maps = {Map::kappa};
+  Pass& mass = passes.emplace_back(Pass{{request, models.samples(), lens::mass_unit(models.par.model)}, {}});
+  for (const lens::Model& model : models.all()) mass.models.push_back(lens::as_mass(model, mass.set.mass_unit));
+  return passes;
+}
+
+template <class T>
+std::string quick_look(const std::vector<formats::LensMapFiles<T>>& files, const lens::Field& field) {
+  const lens::Grid dots = formats::picture_grid(field, files.size() == 1 && files[0].size() == 1 ? 1000 : 500);
+  std::vector<formats::Panel> panels;
+  for (const formats::LensMapFiles<T>& set : files) std::ranges::move(set.panels(dots), std::back_inserter(panels));
+  return formats::png_of(panels);
 }
 
 template <class T>
 void make_maps(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   const std::string prefix = arguments.text("--output");
-  const formats::ParFile par = read_model(invocation);
-  lens::MapRequest request;
-  Load load;
+  const LensModels models = read_models(invocation, arguments.values.at("MODEL..."));
+  const formats::ParFile& par = models.par;
+  std::vector<Pass> passes;
+  lens::Prospect prospect;
   invocation.read([&] {
-    request = {grid_from(arguments, par.model), source_redshift(arguments, "the source's redshift, or norm"),
-               maps_from(arguments), invocation.tile()};
-    load = lens::maps_load<T>(par.model, request);
+    passes = passes_from(invocation, models);
+    for (const auto& [set, of] : passes)
+      prospect.add(set.samples > 0 ? lens::posterior_maps_prospect<T>(of, set.request)
+                                   : lens::maps_prospect<T>(of[0], set.request));
     if (prefix.ends_with('/'))
       throw InputError("`-o` is the start of the files' names, not a folder: try -o " + prefix + "maps");
   });
   Outputs& outputs = invocation.open_outputs(par.files);
   OutputFile* picture = arguments.has("--png") ? outputs.create(arguments.text("--png", prefix + ".png")) : nullptr;
-  const auto files =
-      std::make_shared<const formats::LensMapFiles<T>>(outputs, prefix, par.model, par.files[0].filename(), request);
+  const auto files = std::make_shared<std::vector<formats::LensMapFiles<T>>>();
+  for (const Pass& pass : passes) files->emplace_back(outputs, prefix, par.model, par.files[0].filename(), pass.set);
 
-  const Outline outline{
-      {load}, [&](const Machine& machine) { return lens::maps_forecast<T>(machine, par.model, request, true); }};
+  const Outline outline{prospect.loads(), [&](const Machine& machine) { return prospect.forecast(machine); }};
   if (invocation.is_dry()) return invocation.foresee(outline);
   invocation.start(outline);
   Graph& graph = invocation.new_graph();
-  lens::maps<T>(graph, par.model, request, [files](const Box& box, In<T> planes) { files->write(box, planes); });
+  for (std::size_t n = 0; const auto& [set, of] : passes) {
+    const auto sink = [files, own = n++](const Box& box, In<T> planes) { (*files)[own].write(box, planes); };
+    set.samples > 0 ? lens::posterior_maps<T>(graph, of, set.request, sink)
+                    : lens::maps<T>(graph, of[0], set.request, sink);
+  }
   const Run run = graph.finish();
   invocation.log("computed the maps");
 
   outputs.synchronize();
-  if (invocation.ranks().is_root() && files->outgrows_precision()) {
+  if (invocation.ranks().is_root() && files->front().outgrows_precision()) {
     invocation.warn({"values this large may be off by more than 2e-4 in single precision: use `--precision double`"});
   }
-  if (picture != nullptr) picture->append(files->quick_look());
+  const lens::MapRequest& request = passes[0].set.request;
+  if (picture != nullptr) picture->append(quick_look(*files, request.grid.field));
   const Index halos = std::ssize(par.model.halos);
   const Index pixels = request.grid.nx * request.grid.ny;
-  invocation.finish(run, {{"halos", halos},
-                          {"pixels", pixels},
-                          {"pairs", halos * pixels},
-                          {"precision", sizeof(T) == 8 ? "double" : "single"}});
+  nlohmann::ordered_json keys{{"halos", halos},
+                              {"pixels", pixels},
+                              {"pairs", halos * pixels * std::ssize(models.all())},
+                              {"precision", sizeof(T) == 8 ? "double" : "single"},
+                              {"tolerance", request.tolerance}};
+  if (models.samples() > 0) keys["samples"] = models.samples();
+  invocation.finish(run, keys);
 }
 
 void run(Invocation& invocation) {
@@ -105,17 +137,19 @@ void run(Invocation& invocation) {
 
 Command lens_maps_command() {
   const std::vector<Option> own{
-      model_option(),
+      model_option(true),
       {"-o,--output", "PREFIX", "Writes PREFIX-NAME.fits for each map", true},
       {"--zs", "Z|norm", "The source's redshift, or norm for distance ratios of 1 (required)"},
       {"--size", "N|NXxNY", "Pixels (default 1000)"},
-      {"--field", "XMIN,XMAX,YMIN,YMAX", "In arcsec, x to the West (default: the model's field)"},
-      {"--maps", "LIST", "Any of deflection, kappa, gamma, mu and potential (default: all but the last)"},
+      field_option(),
+      {"--maps", "LIST", "Any of deflection, kappa, gamma, mu, potential and mass (default: the first four)"},
+      {"--tolerance", "T",
+       "Interpolates far halos, many times faster, with errors within T (default 0: the plain sum)"},
       {"--precision", "double|single", "Errors within 1e-7 (the default) or 2e-4"},
       {"--png", "[FILE.png]", "Also draws the maps (default: PREFIX.png)"}};
   return {{"lens", "maps"},
-          "Deflection, convergence, shear, magnification and potential as FITS images",
-          own + computing_options(),
+          "Deflection, convergence, shear, magnification, potential and mass as FITS images",
+          own + posterior_options() + computing_options(),
           run,
           true};
 }

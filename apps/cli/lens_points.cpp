@@ -1,25 +1,50 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
-#include <startile/apps/cli/lens.hpp>
+#include <startile/apps/cli/lens_job.hpp>
 #include <startile/apps/formats/points.hpp>
 
 namespace startile::cli {
 
 namespace {
 
-void warn_of_unlensed(Invocation& invocation, const lens::Model& model, const std::vector<lens::Point>& points) {
-  double nearest = lens::normalised;
-  for (const lens::Halo& halo : model.halos) nearest = std::min(nearest, halo.z);
+void warn_of_unlensed(Invocation& invocation, double nearest, const std::vector<lens::Point>& points) {
   const auto count =
       std::count_if(points.begin(), points.end(), [&](const lens::Point& p) { return p.z_source <= nearest; });
   if (count > 0)
     invocation.warn({fmt::format("{} of the {} points are behind no halo, and are not lensed", count, points.size())});
 }
 
+std::vector<std::string> column_names(bool are_spreads) {
+  std::vector<std::string> names;
+  for (int map = 0; map < lens::map_count; ++map) {
+    const char* name = lens::map_name(static_cast<lens::Map>(map));
+    if (!are_spreads) names.emplace_back(name);
+    for (const auto& column : are_spreads ? percentiles_of(name, {}) : formats::Record()) names.push_back(column.first);
+  }
+  return names;
+}
+
+std::vector<double> in_columns(const std::vector<std::array<lens::Spread, lens::map_count>>& spreads) {
+  std::vector<double> values;
+  for (int map = 0; map < lens::map_count; ++map) {
+    for (std::size_t which = 0; which < std::tuple_size_v<lens::Spread>; ++which) {
+      for (const auto& of_point : spreads) values.push_back(of_point[map][which]);
+    }
+  }
+  return values;
+}
+
 void run(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
-  formats::ParFile par = read_model(invocation);
+  std::vector<std::string> names = arguments.values.at("POINTS...");
+  const std::string list = names.back();
+  names.pop_back();
+  names.insert(names.begin(), arguments.text("MODEL"));
+  LensModels models = read_models(invocation, names);
+  formats::ParFile& par = models.par;
+  const bool is_posterior = models.samples() > 0;
+  lens::Prospect prospect;
   std::vector<lens::Point> points;
   Load load;
   invocation.read([&] {
@@ -28,36 +53,43 @@ void run(Invocation& invocation) {
       z_source = source_redshift(arguments, "the sources' redshift, norm, or column");
     }
     std::vector<std::string> warnings;
-    points = formats::read_points(arguments.text("POINTS"), par.model, arguments.has("--sky"), z_source, warnings);
+    points = formats::read_points(list, par.model, arguments.has("--sky"), z_source, warnings);
     invocation.warn(warnings);
     // The redshift is checked even if the list is empty.
     if (z_source) lens::points_load(par.model, std::array{lens::Point{0, 0, *z_source}});
     load = lens::points_load(par.model, points);
-    warn_of_unlensed(invocation, par.model, points);
+    if (is_posterior) prospect = lens::posterior_points_prospect(models.all(), points);
+    warn_of_unlensed(invocation, models.nearest_redshift(), points);
   });
-  invocation.check_same(arguments.text("POINTS"), std::as_bytes(std::span(points)));
-  par.files.emplace_back(arguments.text("POINTS"));
+  invocation.check_same(list, std::as_bytes(std::span(points)));
+  par.files.emplace_back(list);
   Outputs& outputs = invocation.open_outputs(par.files);
   OutputFile* file = arguments.has("--output") ? outputs.create(arguments.text("--output")) : nullptr;
 
-  const Outline outline{{load}, [&](const Machine& machine) {
-                          return lens::points_forecast(machine, par.model, points, invocation.tile());
+  const Outline outline{is_posterior ? prospect.loads() : std::vector{load}, [&](const Machine& machine) {
+                          return is_posterior ? prospect.forecast(machine)
+                                              : lens::points_forecast(machine, par.model, points, invocation.tile());
                         }};
   if (invocation.is_dry()) return invocation.foresee(outline);
   invocation.start(outline);
   Graph& graph = invocation.new_graph();
-  const std::vector<double> values = lens::points(graph, par.model, points, invocation.tile());
+  const std::vector<double> values = is_posterior ? in_columns(lens::posterior_points(graph, models.all(), points))
+                                                  : lens::points(graph, par.model, points, invocation.tile());
   const Run run = graph.finish();
   invocation.log("computed the points");
 
   if (invocation.ranks().is_root()) {
-    formats::write_points(points, values, arguments.has("--json"), [&](std::string_view text) {
-      file != nullptr ? file->append(text) : invocation.print(text);
-    });
+    formats::write_points(
+        points, column_names(is_posterior), values, arguments.has("--json"),
+        [&](std::string_view text) { file != nullptr ? file->append(text) : invocation.print(text); });
   }
   const std::size_t halos = par.model.halos.size();
-  invocation.finish(
-      run, {{"halos", halos}, {"pixels", points.size()}, {"pairs", halos * points.size()}, {"precision", "double"}});
+  nlohmann::ordered_json keys{{"halos", halos},
+                              {"pixels", points.size()},
+                              {"pairs", halos * points.size() * models.all().size()},
+                              {"precision", "double"}};
+  if (is_posterior) keys["samples"] = models.samples();
+  invocation.finish(run, keys);
 }
 
 }  // namespace
@@ -65,13 +97,18 @@ void run(Invocation& invocation) {
 Command lens_points_command() {
   const std::vector<Option> own{
       model_option(),
-      {"POINTS", "", "A text file with x and y in arcsec on each line", true},
+      {"POINTS...", "", "A text file with x and y in arcsec on each line. More models may precede it, as samples",
+       true},
       {"--zs", "Z|norm|column",
        "The sources' redshift; norm for distance ratios of 1; column for each row's third (required)"},
       {"--sky", "", "The points are RA and Dec in degrees"},
       json_option(),
-      {"-o,--output", "FILE", "Writes there instead of to stdout"}};
-  return {{"lens", "points"}, "The same quantities at a list of points", own + computing_options(), run, true};
+      output_option()};
+  return {{"lens", "points"},
+          "The same quantities at a list of points",
+          own + posterior_options() + computing_options(),
+          run,
+          true};
 }
 
 }  // namespace startile::cli

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cmath>
 #include <startile/apps/formats/lens_maps.hpp>
-#include <startile/apps/formats/picture.hpp>
+#include <startile/tasks/lens/posterior.hpp>
 
 namespace startile::formats {
 
@@ -27,12 +27,16 @@ void add_axes(FitsHeader& header, const lens::Grid& grid, const std::optional<le
   header.number("EQUINOX", 2000);
 }
 
-FitsHeader header_for(Map map, const lens::Model& model, const std::string& model_name,
-                      const lens::MapRequest& request) {
+FitsHeader header_for(Map map, const std::string& name, const lens::Model& model, const std::string& model_name,
+                      const MapSet& set) {
+  const lens::MapRequest& request = set.request;
   FitsHeader header;
   add_axes(header, request.grid, model.reference);
-  header.text("BTYPE", lens::map_name(map));
-  header.text("BUNIT", map == Map::potential ? "arcsec2" : map <= Map::alpha_y ? "arcsec" : "");
+  header.text("BTYPE", name);
+  header.text("BUNIT", set.mass_unit > 0       ? "solMass/arcsec2"
+                       : map == Map::potential ? "arcsec2"
+                       : map <= Map::alpha_y   ? "arcsec"
+                                               : "");
   if (request.z_source == lens::normalised) {
     header.number("ZSOURCE", -1, "none: every distance ratio is 1");  // WCS reserves the key for a number.
   } else {
@@ -41,13 +45,15 @@ FitsHeader header_for(Map map, const lens::Model& model, const std::string& mode
   const double z_lens = model.halos.front().z;
   header.number("ZLENS", z_lens, "redshift of the first halo");
   header.number("DLSDS", model.cosmology.distance_ratio(z_lens, request.z_source), "its D_LS/D_S");
+  header.number("TOLERANC", request.tolerance, "errors may reach this; 0 is the plain sum");
+  if (set.samples > 0) header.integer("NSAMPLES", set.samples, "samples of the model");
   header.text("MODEL", model_name);
   header.text("CREATOR", fmt::format("StarTile {}", version()));
   return header;
 }
 
-Panel::Scale scale_for(Map map) {
-  if (map == Map::kappa || map == Map::mu) return Panel::Scale::logarithmic;
+Panel::Scale scale_for(Map map, std::string_view name) {
+  if (map == Map::kappa || map == Map::mu || name.ends_with("std")) return Panel::Scale::logarithmic;
   return map == Map::potential ? Panel::Scale::linear : Panel::Scale::around_zero;
 }
 
@@ -55,51 +61,63 @@ Panel::Scale scale_for(Map map) {
 
 template <class T>
 LensMapFiles<T>::LensMapFiles(Outputs& outputs, const std::string& prefix, const lens::Model& model,
-                              const std::string& model_name, const lens::MapRequest& request)
-    : request_(request) {
-  for (const Map map : request.maps) {
-    images_.emplace_back(outputs, fmt::format("{}-{}.fits", prefix, lens::map_name(map)), request.grid.nx,
-                         request.grid.ny, header_for(map, model, model_name, request));
+                              const std::string& model_name, MapSet set)
+    : set_(std::move(set)) {
+  const lens::Grid& grid = set_.request.grid;
+  for (const Map map : set_.request.maps) {
+    for (const std::string& summary : set_.samples > 0 ? lens::summaries_of(map) : std::vector<std::string>(1)) {
+      const std::string name =
+          fmt::format("{}{}{}", set_.mass_unit > 0 ? "mass" : lens::map_name(map), summary.empty() ? "" : "-", summary);
+      planes_.push_back({map,
+                         name,
+                         {outputs, fmt::format("{}-{}.fits", prefix, name), grid.nx, grid.ny,
+                          header_for(map, name, model, model_name, set_)}});
+    }
   }
 }
 
 template <class T>
 void LensMapFiles<T>::write(const Box& box, In<T> planes) const {
   // A file takes one writer at a time, so each tile starts with another.
-  static std::atomic<std::size_t> turn = 0;
-  const std::size_t first = turn++;
-  for (std::size_t i = 0; i < images_.size(); ++i) {
-    const std::size_t plane = (first + i) % images_.size();
-    images_[plane].write(box, planes.plane(static_cast<Index>(plane)));
+  static std::atomic<Index> turn = 0;
+  const Index first = turn++;
+  std::vector<T> masses;
+  for (Index i = 0; i < size(); ++i) {
+    const Index plane = (first + i) % size();
+    In<T> values = planes.plane(plane);
+    if (set_.mass_unit > 0) {
+      masses.resize(box.size());
+      for (Index y = 0; y < box.ny; ++y) {
+        for (Index x = 0; x < box.nx; ++x) masses[y * box.nx + x] = static_cast<T>(set_.mass_unit * values(x, y));
+      }
+      values = {masses.data(), {box.nx, box.ny}};
+    }
+    planes_[plane].image.write(box, values);
   }
 }
 
 template <class T>
-std::string LensMapFiles<T>::quick_look() const {
-  const lens::Grid& grid = request_.grid;
-  const double width = grid.field.x_max - grid.field.x_min;
-  const double height = grid.field.y_max - grid.field.y_min;
-  const double dots_per_arcsec = (images_.size() == 1 ? 1000 : 500) / std::max(width, height);
-  const auto dots = [&](double arcsec) { return std::max<Index>(2, std::llround(arcsec * dots_per_arcsec)); };
-  std::vector<Panel> panels;
-  for (std::size_t i = 0; i < images_.size(); ++i) {
-    Panel panel{lens::map_name(request_.maps[i]), scale_for(request_.maps[i]), dots(width), dots(height), {}};
-    for (Index y = 0; y < panel.height; ++y) {
-      const std::vector<T> row = images_[i].read_row((2 * y + 1) * grid.ny / (2 * panel.height));
-      for (Index x = 0; x < panel.width; ++x) panel.values.push_back(row[(2 * x + 1) * grid.nx / (2 * panel.width)]);
+std::vector<Panel> LensMapFiles<T>::panels(const lens::Grid& dots) const {
+  const lens::Grid& grid = set_.request.grid;
+  std::vector<Panel> all;
+  for (const auto& [map, name, image] : planes_) {
+    Panel& panel = all.emplace_back(Panel{name, scale_for(map, name), dots.nx, dots.ny, {}});
+    for (Index y = 0; y < dots.ny; ++y) {
+      const std::vector<T> row = image.read_row((2 * y + 1) * grid.ny / (2 * dots.ny));
+      for (Index x = 0; x < dots.nx; ++x) panel.values.push_back(row[(2 * x + 1) * grid.nx / (2 * dots.nx)]);
     }
-    panels.push_back(std::move(panel));
   }
-  return png_of(panels);
+  return all;
 }
 
 template <class T>
 bool LensMapFiles<T>::outgrows_precision() const {
-  for (std::size_t i = 0; i < images_.size() && sizeof(T) == 4; ++i) {
-    const Map map = request_.maps[i];
+  if (sizeof(T) == 8) return false;
+  const Index ny = set_.request.grid.ny;
+  for (const auto& [map, name, image] : planes_) {
     const double most = map == Map::potential ? 3e4 : map <= Map::alpha_y ? 300 : HUGE_VAL;
-    for (const Index y : {Index{0}, request_.grid.ny / 2, request_.grid.ny - 1}) {
-      for (const T value : images_[i].read_row(y)) {
+    for (const Index y : {Index{0}, ny / 2, ny - 1}) {
+      for (const T value : image.read_row(y)) {
         if (std::abs(value) > most) return true;
       }
     }

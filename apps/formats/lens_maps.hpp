@@ -2,26 +2,40 @@
 #pragma once
 
 #include <startile/apps/formats/fits.hpp>
+#include <startile/apps/formats/picture.hpp>
 #include <startile/tasks/lens.hpp>
 
 namespace startile::formats {
 
+struct MapSet {
+  lens::MapRequest request;
+  Index samples = 0;     ///< Above 0, the planes are a posterior's summaries.
+  double mass_unit = 0;  ///< Above 0, the map is kappa in this unit, and is written as `mass`.
+};
+
 template <class T>
 class LensMapFiles {
  public:
-  /// Makes PREFIX-NAME.fits for each map. Collective.
+  /// Makes PREFIX-NAME.fits for each plane. Collective.
   LensMapFiles(Outputs& outputs, const std::string& prefix, const lens::Model& model, const std::string& model_name,
-               const lens::MapRequest& request);
+               MapSet set);
 
   void write(const Box& box, In<T> planes) const;
-  /// A PNG of all the maps, sampled from the files.
-  [[nodiscard]] std::string quick_look() const;
+  [[nodiscard]] Index size() const { return std::ssize(planes_); }
+  /// Each plane sampled from its file, on these dots.
+  [[nodiscard]] std::vector<Panel> panels(const lens::Grid& dots) const;
   /// Whether the edges, where deflections and potentials are largest, outgrow what T holds to the stated accuracy.
   [[nodiscard]] bool outgrows_precision() const;
 
  private:
-  lens::MapRequest request_;
-  std::vector<FitsImage<T>> images_;
+  struct Plane {
+    lens::Map map;
+    std::string name;
+    FitsImage<T> image;
+  };
+
+  MapSet set_;
+  std::vector<Plane> planes_;
 };
 
 }  // namespace startile::formats

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <startile/apps/formats/frame.hpp>
 #include <startile/apps/formats/potfile.hpp>
 
 namespace startile::formats {
@@ -189,7 +190,9 @@ void keep_first_halos(const ParSection& grid, ParFile& par) {
 
 ParFile read_par(const std::filesystem::path& path) {
   const std::vector<ParSection> sections = read_sections(path);
-  ParFile par{.model = {}, .files = {path}, .warnings = {}};
+  ParFile par;
+  par.files = {path};
+  par.image = joined(sections, "image");
   lens::Model& model = par.model;
   model.reference = read_reference(joined(sections, "runmode"));
   const ParSection cosmology = joined(sections, "cosmology");
@@ -200,6 +203,8 @@ ParFile read_par(const std::filesystem::path& path) {
     section.note_misspelt_name(par.warnings);
     if (section.name != "potential") continue;
     model.halos.push_back(read_halo(section, model));
+    par.potentials.push_back(
+        {section.label, model.halos.back().profile == Profile::nfw && section.number({"concentration"}, 0) > 0});
     section.note_doubts({}, par.warnings);
   }
   for (const ParSection& section : sections) {

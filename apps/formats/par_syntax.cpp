@@ -136,7 +136,7 @@ std::vector<ParSection> read_sections(const std::filesystem::path& path) {
       sections.back().lines.push_back({file.place().line, std::string(words[0]), {words.begin() + 1, words.end()}});
     } else {
       if (section_name(words[0]) == "finish") break;
-      sections.push_back({section_name(words[0]), file.place(), {}, {}});
+      sections.push_back({section_name(words[0]), std::string(words.size() > 1 ? words[1] : ""), file.place(), {}, {}});
       opener = words[0];
       is_open = true;
     }

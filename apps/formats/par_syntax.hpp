@@ -27,7 +27,8 @@ struct ParSection {
     std::string key;
     std::vector<std::string> values;
   };
-  std::string name;  ///< In English and lower case.
+  std::string name;   ///< In English and lower case.
+  std::string label;  ///< The word after its name, if any.
   Place place;
   std::vector<Line> lines;
   mutable std::set<std::string> asked;  ///< The keys that `find` has looked for.

@@ -13,15 +13,14 @@ namespace startile::formats {
 
 namespace {
 
-using Colour = std::array<std::uint8_t, 3>;
-
 // Glyphs of 5 x 9 dots: bit 5·row + column, from the top left.
-constexpr std::string_view glyph_names = "abcdefghijklmnopqrstuvwxyz12";
+constexpr std::string_view glyph_names = "abcdefghijklmnopqrstuvwxyz1203456789.-";
 constexpr std::array<std::uint64_t, glyph_names.size()> glyphs{
-    0x7a3e83800, 0x3e318bc21,   0x78210f800,    0x7a318fa10,   0x383f8b800, 0x84213c4c,  0xe87a318f800,
-    0x46318bc21, 0x388421804,   0x64a10843008,  0x24a32a421,   0x388421086, 0x56b5aac00, 0x46318bc00,
-    0x3a318b800, 0x10be318bc00, 0x1087a318f800, 0x4219b400,    0x3e0e0f800, 0x324213c42, 0x7a318c400,
-    0x11518c400, 0x2ab58c400,   0x454454400,    0xe87a318c400, 0x7c4447c00, 0x3884210c4, 0x7c444422e};
+    0x7a3e83800,    0x3e318bc21,   0x78210f800, 0x7a318fa10, 0x383f8b800, 0x84213c4c,  0xe87a318f800, 0x46318bc21,
+    0x388421804,    0x64a10843008, 0x24a32a421, 0x388421086, 0x56b5aac00, 0x46318bc00, 0x3a318b800,   0x10be318bc00,
+    0x1087a318f800, 0x4219b400,    0x3e0e0f800, 0x324213c42, 0x7a318c400, 0x11518c400, 0x2ab58c400,   0x454454400,
+    0xe87a318c400,  0x7c4447c00,   0x3884210c4, 0x7c444422e, 0x3a33ae62e, 0x3e107420f, 0x211f4a988,   0x3a3083c3f,
+    0x3a317844c,    0x8422221f,    0x3a317462e, 0x1910f462e, 0x18c000000, 0xe00000};
 constexpr Index dot = 2;
 constexpr Index title_height = 12 * dot;
 constexpr Index gap = 8;
@@ -34,6 +33,7 @@ constexpr std::array<Colour, 5> blue_to_red{
 constexpr std::array<Colour, 7> wheel{
     {{60, 190, 220}, {70, 90, 220}, {200, 70, 200}, {240, 90, 80}, {240, 220, 70}, {90, 210, 110}, {60, 190, 220}}};
 constexpr std::array<Colour, 2> greys{{{0, 0, 0}, {255, 255, 255}}};
+constexpr std::array<Colour, 3> dim_greys{{{0, 0, 0}, {56, 58, 66}, {200, 202, 210}}};
 
 Colour blend(std::span<const Colour> stops, double fraction) {
   const double position = std::clamp(fraction, 0.0, 1.0) * static_cast<double>(stops.size() - 1);
@@ -60,7 +60,7 @@ void draw_title(std::string_view title, const View<Colour>& area) {
 
 void draw_values(const Panel& panel, const View<Colour>& area) {
   std::vector<double> values = panel.values;
-  if (panel.scale == Panel::Scale::logarithmic) {
+  if (panel.scale == Panel::Scale::logarithmic || panel.scale == Panel::Scale::backdrop) {
     for (double& value : values) value = std::log(std::max(std::abs(value), 1e-30));
   }
   std::vector<double> ranked = values;
@@ -73,6 +73,7 @@ void draw_values(const Panel& panel, const View<Colour>& area) {
   double low = percentile(0.005);
   double high = percentile(0.998);
   std::span<const Colour> stops = dark_to_light;
+  if (panel.scale == Panel::Scale::backdrop) stops = dim_greys;
   if (panel.scale == Panel::Scale::deep) {
     high = percentile(1);
     const double noise = std::max(percentile(0.5) - percentile(0.02), 1e-4 * high);
@@ -97,6 +98,29 @@ void draw_values(const Panel& panel, const View<Colour>& area) {
   }
 }
 
+void draw_segment(const std::array<double, 2>& from, const std::array<double, 2>& to, const Colour& colour,
+                  const View<Colour>& area) {
+  const auto dots = [&](int axis, Index side) {
+    const auto within = [&](double place) {
+      return static_cast<Index>(std::clamp(place, 0.0, static_cast<double>(side)));
+    };
+    return std::pair(within(std::min(from[axis], to[axis]) - 1), within(std::max(from[axis], to[axis]) + 2));
+  };
+  const auto [left, right] = dots(0, area.shape.nx);
+  const auto [bottom, top] = dots(1, area.shape.ny);
+  const double across = to[0] - from[0];
+  const double up = to[1] - from[1];
+  for (Index y = bottom; y < top; ++y) {
+    for (Index x = left; x < right; ++x) {
+      const double dx = static_cast<double>(x) - from[0];
+      const double dy = static_cast<double>(y) - from[1];
+      const double along = std::clamp((dx * across + dy * up) / (across * across + up * up + 1e-30), 0.0, 1.0);
+      Colour& pixel = area(x, area.shape.ny - 1 - y);
+      pixel = blend(std::array{pixel, colour}, 1.1 - std::hypot(dx - along * across, dy - along * up));
+    }
+  }
+}
+
 }  // namespace
 
 std::string png_of(const std::vector<Panel>& panels) {
@@ -111,7 +135,11 @@ std::string png_of(const std::vector<Panel>& panels) {
     const Index x = gap + p % across * cell_width;
     const Index y = gap + p / across * cell_height;
     draw_title(panels[p].title, canvas.part({x, y, panels[p].width, title_height}));
-    draw_values(panels[p], canvas.part({x, y + title_height, panels[p].width, panels[p].height}));
+    const View<Colour> area = canvas.part({x, y + title_height, panels[p].width, panels[p].height});
+    draw_values(panels[p], area);
+    for (const auto& [colour, points] : panels[p].strokes) {
+      for (std::size_t n = 1; n < points.size(); ++n) draw_segment(points[n - 1], points[n], colour, area);
+    }
   }
 
   png_image image{};

@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <startile/apps/formats/frame.hpp>
 #include <startile/apps/formats/points.hpp>
-#include <startile/apps/formats/potfile.hpp>
 #include <startile/runtime/detail/host.hpp>
 
 namespace startile::formats {
@@ -157,10 +157,9 @@ std::vector<lens::Point> read_points(const std::filesystem::path& path, const le
   return PointsReader(path, model, in_degrees, z_source).read(warnings);
 }
 
-void write_points(std::span<const lens::Point> points, std::span<const double> values, bool as_json,
-                  const std::function<void(std::string_view)>& write) {
-  std::vector<std::string> names{"x", "y"};
-  for (int map = 0; map < lens::map_count; ++map) names.emplace_back(lens::map_name(static_cast<lens::Map>(map)));
+void write_points(std::span<const lens::Point> points, std::vector<std::string> names, std::span<const double> values,
+                  bool as_json, const std::function<void(std::string_view)>& write) {
+  names.insert(names.begin(), {"x", "y"});
   std::vector<std::string> before;  // What precedes each column's number.
   for (const std::string& name : names) {
     const bool is_first = before.empty();

@@ -12,8 +12,8 @@ namespace startile::formats {
 std::vector<lens::Point> read_points(const std::filesystem::path& path, const lens::Model& model, bool in_degrees,
                                      std::optional<double> z_source, std::vector<std::string>& warnings);
 
-/// `values` is as `lens::points` returns it. The text goes to `write` in pieces.
-void write_points(std::span<const lens::Point> points, std::span<const double> values, bool as_json,
-                  const std::function<void(std::string_view)>& write);
+/// `values` has a column for each of `names`, one after another. The text goes to `write` in pieces.
+void write_points(std::span<const lens::Point> points, std::vector<std::string> names, std::span<const double> values,
+                  bool as_json, const std::function<void(std::string_view)>& write);
 
 }  // namespace startile::formats

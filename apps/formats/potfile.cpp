@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <startile/apps/formats/frame.hpp>
 #include <startile/apps/formats/potfile.hpp>
 
 namespace startile::formats {
@@ -10,40 +11,6 @@ namespace startile::formats {
 namespace fs = std::filesystem;
 
 namespace {
-
-/// What a catalogue's two coordinates mean.
-struct Frame {
-  bool in_degrees = false;
-  std::optional<lens::SkyPosition> origin;  ///< For arcsec from a point other than the model's reference.
-
-  /// Takes up a `#REFERENCE` line, and passes over any other comment.
-  void read(const TextFile& file) {
-    const Words words = split_words(file.comment().substr(1));
-    if (words.empty() || lower_case(words[0]) != "reference") return;
-    const bool has_kind = words.size() > 1 && to_number(words[1]).has_value();
-    if (!file.comment().starts_with("#REFERENCE") && !(has_kind && (words.size() == 2 || words.size() == 4))) return;
-    const Place& place = file.place();
-    const double kind = has_kind ? *to_number(words[1]) : -1;
-    if (kind != 0 && (kind != 3 || words.size() < 4))
-      place.refuse("`#REFERENCE` must be followed by 0, or by 3 RA DEC");
-    in_degrees = kind == 0;
-    origin.reset();
-    if (!in_degrees) {
-      origin = sky_position(place, place.number(words[2], "`#REFERENCE`'s RA"),
-                            place.number(words[3], "`#REFERENCE`'s Dec"));
-    }
-  }
-
-  [[nodiscard]] lens::Offset to_model(const lens::Model& model, const Place& place, double x, double y) const {
-    if (in_degrees) return offset_in(model, place, sky_position(place, x, y));
-    if (!origin) return {x, y};
-    // Going through degrees would round the position for nothing.
-    if (model.reference && model.reference->ra_deg == origin->ra_deg && model.reference->dec_deg == origin->dec_deg) {
-      return {x, y};
-    }
-    return offset_in(model, place, lens::position_of({x, y}, *origin));
-  }
-};
 
 /// A galaxy of magnitude mag0, and the exponents that scale it.
 struct Scaling {
@@ -88,52 +55,42 @@ Scaling read_scaling(const ParSection& section, ParFile& par) {
   scaling.slope = exponent("slope");
   scaling.vdslope = exponent("vdslope");
   if (!unfitted.empty()) {
-    par.warnings.push_back(section.place.says(
+    par.potfiles.back().doubt = section.place.says(
         fmt::format("the flag of {} is not 0, so the first value may be only a prior's bound or mean; best.par lists "
                     "every fitted halo",
-                    fmt::join(unfitted, " and "))));
+                    fmt::join(unfitted, " and ")));
+    par.warnings.push_back(par.potfiles.back().doubt);
   }
   return scaling;
 }
 
-lens::Halo read_galaxy(const Words& row, const Place& place, const Scaling& scaling, const Frame& frame,
-                       const lens::Model& model) {
+void add_galaxy(const Words& row, const Place& place, const Scaling& scaling, const Frame& frame, ParFile& par) {
   if (row.size() < 7)
     place.refuse(fmt::format("a row needs `id x y a b angle mag`, and this has {} columns", row.size()));
-  const lens::Offset centre = frame.to_model(model, place, place.number(row[1], "`x`"), place.number(row[2], "`y`"));
+  const lens::Offset centre =
+      frame.to_model(par.model, place, place.number(row[1], "`x`"), place.number(row[2], "`y`"));
   const double a = place.number(row[3], "`a`");
   const double b = place.number(row[4], "`b`");
   if (b > a || b < 0) place.refuse(fmt::format("`b` is {}, and must be from 0 to `a`, which is {}", b, a));
   const double luminosity = std::pow(10, 0.4 * (scaling.mag0 - place.number(row[6], "`mag`")));
+  const ParFile::Member member{par.model.halos.size(), std::pow(luminosity, 1 / scaling.vdslope),
+                               std::pow(luminosity, 2 / scaling.slope)};
 
   lens::Halo halo = scaling.halo;
   halo.x_arcsec = centre.x_arcsec;
   halo.y_arcsec = centre.y_arcsec;
   halo.ellipticity = a == b ? 0 : (a * a - b * b) / (a * a + b * b);
   halo.angle_deg = place.number(row[5], "`angle`");
-  halo.v_disp_km_s *= std::pow(luminosity, 1 / scaling.vdslope);
+  halo.v_disp_km_s *= member.v_disp_share;
   halo.core_arcsec *= std::sqrt(luminosity);
-  halo.cut_arcsec *= std::pow(luminosity, 2 / scaling.slope);
+  halo.cut_arcsec *= member.cut_share;
   if (const std::string fault = lens::fault_of(halo); !fault.empty())
     place.refuse("scaled by its `mag`, this galaxy's " + fault);
-  return halo;
+  par.model.halos.push_back(halo);
+  par.potfiles.back().members.push_back(member);
 }
 
 }  // namespace
-
-bool is_far(const lens::Offset& offset) { return std::hypot(offset.x_arcsec, offset.y_arcsec) > 3600; }
-
-lens::SkyPosition sky_position(const Place& place, double ra_deg, double dec_deg) {
-  if (std::abs(dec_deg) > 90 || std::abs(ra_deg) > 720) {
-    place.refuse(fmt::format("RA {} and Dec {} are not a position in degrees", ra_deg, dec_deg));
-  }
-  return {ra_deg, dec_deg};
-}
-
-lens::Offset offset_in(const lens::Model& model, const Place& place, const lens::SkyPosition& position) {
-  if (!model.reference) place.refuse("a position in degrees needs a `reference` in the model's runmode");
-  return lens::offset_of(position, *model.reference);
-}
 
 double arcsec_of_kpc(const lens::Model& model, const ParEntry& entry, double kpc, double z) {
   if (z <= 0) entry.refuse("needs a `z_lens` above 0");
@@ -149,6 +106,7 @@ void read_potfile(const ParSection& section, ParFile& par) {
   const double kind = source.number();
   if (kind != 1 && kind != 3) source.refuse("must be of kind 1 or 3");
   if (source.values.size() < 2) source.refuse("names no file");
+  par.potfiles.emplace_back();
   const Scaling scaling = read_scaling(section, par);
   section.note_doubts({"filein", "sigma", "cut", "cutkpc", "slope", "vdslope", "vdscatter", "rcutscatter"},
                       par.warnings);
@@ -161,12 +119,12 @@ void read_potfile(const ParSection& section, ParFile& par) {
   par.files.push_back(path);
 
   TextFile file(path, max_model_bytes);
-  Frame frame{.in_degrees = kind == 3, .origin = {}};
+  Frame frame{kind == 3};
   const std::size_t before = par.model.halos.size();
   while (file.next()) {
     const Words row = split_words(file.content());
     if (!row.empty()) {
-      par.model.halos.push_back(read_galaxy(row, file.place(), scaling, frame, par.model));
+      add_galaxy(row, file.place(), scaling, frame, par);
     } else if (!file.comment().empty()) {
       frame.read(file);
     }

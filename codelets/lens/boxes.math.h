@@ -1,5 +1,5 @@
-// The boxes over which far halos are interpolated. A box of n pixels reaches half a pixel beyond its first and last, and
-// keeps its full size where it overhangs a tile. So the weights are the same for all boxes.
+// The boxes over which far halos are interpolated. A box of n pixels reaches half a pixel beyond its first and last,
+// and keeps its full size where it overhangs a tile. So the weights are the same for all boxes.
 
 enum {
   FAR_ORDER = 16,  // The most Chebyshev nodes on an axis.
@@ -17,10 +17,10 @@ enum {
 
 // The basis starts with the nodes, from −1 to 1. Then come tables with a row for each node, which holds its weight at:
 enum {
-  BASIS_HALVES = FAR_ORDER,                                     // the nodes of each half;
-  BASIS_QUARTERS = BASIS_HALVES + 2 * FAR_NODES,                // those of each quarter;
-  BASIS_CPU_LEAF = BASIS_QUARTERS + 4 * FAR_NODES,              // the pixels of a core's leaf;
-  BASIS_LEAF = BASIS_CPU_LEAF + FAR_ORDER * CPU_LEAF,           // and those of a GPU's.
+  BASIS_HALVES = FAR_ORDER,                            // the nodes of each half;
+  BASIS_QUARTERS = BASIS_HALVES + 2 * FAR_NODES,       // those of each quarter;
+  BASIS_CPU_LEAF = BASIS_QUARTERS + 4 * FAR_NODES,     // the pixels of a core's leaf;
+  BASIS_LEAF = BASIS_CPU_LEAF + FAR_ORDER * CPU_LEAF,  // and those of a GPU's.
   BASIS_SIZE = BASIS_LEAF + FAR_ORDER * FAR_LEAF
 };
 

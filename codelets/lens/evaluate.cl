@@ -40,9 +40,8 @@ __kernel void lens_points(int size, int plain_count, int count, __global const H
   if (at >= size) return;
   points += points_offset;
   maps += maps_offset;
-  const Lensing plane =
-      sum_halos(halos + halos_offset, plain_count, count, load_points(points, at, size),
-                load_points(points + size, at, size), WANT);
+  const Lensing plane = sum_halos(halos + halos_offset, plain_count, count, load_points(points, at, size),
+                                  load_points(points + size, at, size), WANT);
   real values[MAP_COUNT];
   ST_UNROLL for (int map = 0; map < MAP_COUNT; ++map) values[map] = load_points(maps + map * size, at, size);
   add_plane(values, &plane, load_points(points + 2 * size, at, size));

@@ -20,8 +20,8 @@ namespace startile::lens::detail::HWY_NAMESPACE {
 template <class T>
 struct Kernel : Blocks<T> {
   using B = Blocks<T>;
-  using typename B::AddPlain, typename B::Block, typename B::Halo, typename B::Lensing, typename B::real;
   using B::block_packs, B::block_size, B::interleave, B::pack_size;
+  using typename B::AddPlain, typename B::Block, typename B::Halo, typename B::Lensing, typename B::real;
 
   static void sum_block(const Halo* halos, const HaloCounts& counts, AddPlain add_fast, int want, Block& block) {
     std::array<Lensing, block_packs> group;
@@ -65,7 +65,9 @@ struct Kernel : Blocks<T> {
   }
 
   static void points(const EvaluatePoints::Args& a, const Halo* halos, const In<T>& points, const View<T>& maps) {
-    const AddPlain add_fast = a.want == EvaluatePoints::with_potential ? B::template add_plain<EvaluatePoints::with_potential, false> : B::template add_plain<EvaluatePoints::without_potential, false>;
+    const AddPlain add_fast = a.want == EvaluatePoints::with_potential
+                                  ? B::template add_plain<EvaluatePoints::with_potential, false>
+                                  : B::template add_plain<EvaluatePoints::without_potential, false>;
     Block block;
     for (Index first = 0; first < a.points; first += block_size) {
       block.packs = static_cast<int>(ceil_div(std::min<Index>(block_size, a.points - first), pack_size));

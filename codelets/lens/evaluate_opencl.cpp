@@ -27,8 +27,8 @@ template void EvaluateGrid<double>::run(OpenCl, const Args&, ClView<Entry<double
 
 void EvaluatePoints::run(OpenCl cl, const Args& a, ClView<Entry<double>> halos, ClView<double> points,
                          ClView<double> maps) {
-  cl.launch({"lens", opencl_source, fmt::format("-DST_BITS=64 -DST_WIDTH=2 -DPOINTS -DWANT={}", a.want)}, "lens_points", range_of(ceil_div(a.points, 2)),
-            narrow(a.points), a.halos.plain, a.halos.all, halos, points, maps);
+  cl.launch({"lens", opencl_source, fmt::format("-DST_BITS=64 -DST_WIDTH=2 -DPOINTS -DWANT={}", a.want)}, "lens_points",
+            range_of(ceil_div(a.points, 2)), narrow(a.points), a.halos.plain, a.halos.all, halos, points, maps);
 }
 
 }  // namespace startile::lens::detail

@@ -48,7 +48,8 @@ struct EvaluateFar {
   static void run(Cpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double>, Out<T> maps) {
     far_on_cpu<T>(a.tile, halos.data, basis.data, maps);
   }
-  static void run(Gpu gpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double> nodes, Out<T> maps);
+  static void run(Gpu gpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double> nodes,
+                  Out<T> maps);
   static void run(OpenCl cl, const Args& a, ClView<Entry<double>> halos, ClView<double> basis, ClView<double> nodes,
                   ClView<T> maps);
 };

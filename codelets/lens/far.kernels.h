@@ -141,7 +141,8 @@ ST_KERNEL lens_far_leaves(FarTile tile, int shares, int is_single, ST_GLOBAL con
   ST_UNROLL for (int part = 0; part < PART_COUNT; ++part) {
     if (!is_wanted(part, WANT) || thread >= count) continue;
     scalar sum = 0;
-    for (int share = 0; share < shares; ++share) sum += nodes[((block * shares + share) * PART_COUNT + part) * count + thread];
+    for (int share = 0; share < shares; ++share)
+      sum += nodes[((block * shares + share) * PART_COUNT + part) * count + thread];
     values[part * FAR_NODES + thread] = sum;
   }
   team_barrier();

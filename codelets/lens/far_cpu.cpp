@@ -1,5 +1,5 @@
-// A box takes its parent's values at its own nodes, adds the halos that have become far, and is halved across its longer
-// side. A leaf interpolates to its pixels, and adds the halos that are still near.
+// A box takes its parent's values at its own nodes, adds the halos that have become far, and is halved across its
+// longer side. A leaf interpolates to its pixels, and adds the halos that are still near.
 #include <algorithm>
 #include <array>
 #include <numeric>

@@ -37,7 +37,9 @@ void EvaluatePosterior<T>::run(Gpu gpu, const Args& a, In<Entry<double>> halos, 
     posterior_on(Teams<FarCode<decltype(want)::value>>{gpu}, a, sizeof(T) == 4, halos, basis, nodes, work, maps);
   });
 }
-template void EvaluatePosterior<float>::run(Gpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>, Scratch<double>, Out<float>);
-template void EvaluatePosterior<double>::run(Gpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>, Scratch<double>, Out<double>);
+template void EvaluatePosterior<float>::run(Gpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>,
+                                            Scratch<double>, Out<float>);
+template void EvaluatePosterior<double>::run(Gpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>,
+                                             Scratch<double>, Out<double>);
 
 }  // namespace startile::lens::detail

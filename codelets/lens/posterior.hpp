@@ -65,7 +65,8 @@ struct EvaluatePosterior {
   }
   static Work operations(const Args&) { return {2, 1, 1}; }
 
-  static void run(Cpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double>, Scratch<double>, Out<T> maps);
+  static void run(Cpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double>, Scratch<double>,
+                  Out<T> maps);
   static void run(Gpu gpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double> nodes,
                   Scratch<double> work, Out<T> maps);
   static void run(OpenCl cl, const Args& a, ClView<Entry<double>> halos, ClView<double> basis, ClView<double> nodes,

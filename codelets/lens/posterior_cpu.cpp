@@ -39,7 +39,8 @@ void EvaluatePosterior<T>::run(Cpu, const Args& a, In<Entry<double>> halos, In<d
     const int pixels = piece.nx * piece.ny;
     // A pixel's samples must not all fall in one set of the cache.
     const Keeping keeping = a.keeping(pixels + 8);
-    if (!work) work = std::make_unique_for_overwrite<double[]>(kept_at(&keeping, keeping.planes));  // It is the largest.
+    if (!work)
+      work = std::make_unique_for_overwrite<double[]>(kept_at(&keeping, keeping.planes));  // It is the largest.
     for (int sample = 0; sample < a.samples; ++sample, piece.first_halo += piece.halos) {
       far_on_cpu<double>(piece, halos.data, basis.data,
                          {work.get(), {piece.nx, piece.ny, keeping.planes}, piece.nx, keeping.stride});
@@ -50,7 +51,9 @@ void EvaluatePosterior<T>::run(Cpu, const Args& a, In<Entry<double>> halos, In<d
     summarise(keeping, work.get(), maps.part({piece.x - a.tile.x, piece.y - a.tile.y, piece.nx, piece.ny}));
   });
 }
-template void EvaluatePosterior<float>::run(Cpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>, Scratch<double>, Out<float>);
-template void EvaluatePosterior<double>::run(Cpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>, Scratch<double>, Out<double>);
+template void EvaluatePosterior<float>::run(Cpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>,
+                                            Scratch<double>, Out<float>);
+template void EvaluatePosterior<double>::run(Cpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>,
+                                             Scratch<double>, Out<double>);
 
 }  // namespace startile::lens::detail

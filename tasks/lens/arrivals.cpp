@@ -15,7 +15,8 @@ double days_per_arcsec2(const Model& model, double z_source) {
   const auto lens = std::ranges::find_if(model.halos, [&](const Halo& halo) { return halo.z < z_source; });
   if (lens == model.halos.end()) return 0;
   const Cosmology& cosmology = model.cosmology;
-  const double mpc = (1 + lens->z) * cosmology.angular_distance_mpc(lens->z) / cosmology.distance_ratio(lens->z, z_source);
+  const double mpc =
+      (1 + lens->z) * cosmology.angular_distance_mpc(lens->z) / cosmology.distance_ratio(lens->z, z_source);
   return mpc * km_per_mpc / light_km_s / 86400 * std::pow(rad_per_deg / arcsec_per_deg, 2);
 }
 

@@ -17,7 +17,8 @@ constexpr double farthest_match_arcsec = 5;
 Planes planes_of(const Model& model, const CheckRequest& request) {
   std::vector<Source> seen;
   for (const System& system : request.systems) {
-    if (system.images.empty()) throw InputError(fmt::format("system {} has no image", &system - request.systems.data() + 1));
+    if (system.images.empty())
+      throw InputError(fmt::format("system {} has no image", &system - request.systems.data() + 1));
     for (const Offset& at : system.images) seen.push_back({at, system.z_source, true});
   }
   return planes_for(model, seen);
@@ -25,12 +26,16 @@ Planes planes_of(const Model& model, const CheckRequest& request) {
 
 TilingRequest systems_of(const Planes& planes, const CheckRequest& request) {
   double starts = 0;
-  for (const System& system : request.systems) starts += static_cast<double>(system.images.size() * (1 + 8 * start_radii.size()));
+  for (const System& system : request.systems)
+    starts += static_cast<double>(system.images.size() * (1 + 8 * start_radii.size()));
   const Index count = std::ssize(request.systems);
-  return planes.request(count, starts * rays_per_start / static_cast<double>(std::max<Index>(count, 1)), EvaluatePoints::without_potential);
+  return planes.request(count, starts * rays_per_start / static_cast<double>(std::max<Index>(count, 1)),
+                        EvaluatePoints::without_potential);
 }
 
-Offset from_to(const Offset& from, const Offset& to) { return {to.x_arcsec - from.x_arcsec, to.y_arcsec - from.y_arcsec}; }
+Offset from_to(const Offset& from, const Offset& to) {
+  return {to.x_arcsec - from.x_arcsec, to.y_arcsec - from.y_arcsec};
+}
 
 Offset barycentre(const System& system, std::span<const Traced> traced, bool weighs_by_mu) {
   Offset sum;
@@ -45,7 +50,8 @@ Offset barycentre(const System& system, std::span<const Traced> traced, bool wei
 }
 
 std::optional<Offset> nearest_miss(const Offset& observed, std::span<const Solution> solutions) {
-  const auto nearest = std::ranges::min_element(solutions, {}, [&](const Solution& s) { return distance(s.at, observed); });
+  const auto nearest =
+      std::ranges::min_element(solutions, {}, [&](const Solution& s) { return distance(s.at, observed); });
   if (nearest == solutions.end() || distance(nearest->at, observed) > farthest_match_arcsec) return std::nullopt;
   return from_to(observed, nearest->at);
 }

@@ -26,8 +26,10 @@ constexpr double vertex_tolerance_arcsec = 2e-7;
 constexpr double rays_per_vertex = 7;
 
 [[noreturn]] void refuse_length() {
-  throw InputError(fmt::format("the critical curves have more than {} vertices, or mu is infinite over an area: raise "
-                               "`--step`, or narrow `--field`", max_curve_vertices));
+  throw InputError(
+      fmt::format("the critical curves have more than {} vertices, or mu is infinite over an area: raise "
+                  "`--step`, or narrow `--field`",
+                  max_curve_vertices));
 }
 
 struct Job {
@@ -112,7 +114,9 @@ class Bracket {
   Bracket(const Offset& old, double old_det, const Offset& newest, double newest_det)
       : old_(old), newest_(newest), old_det_(old_det), newest_det_(newest_det) {}
 
-  [[nodiscard]] bool is_closed() const { return newest_det_ == 0 || distance(old_, newest_) <= vertex_tolerance_arcsec; }
+  [[nodiscard]] bool is_closed() const {
+    return newest_det_ == 0 || distance(old_, newest_) <= vertex_tolerance_arcsec;
+  }
 
   [[nodiscard]] Offset guess(int round) const {
     // A singular centre can hold false position back.
@@ -141,9 +145,11 @@ class Bracket {
   double newest_det_;
 };
 
-std::vector<Vertex> vertices_on(std::span<const Edge> edges, const Job& job, const Contours& signs, Tracer& tracer, int depth) {
+std::vector<Vertex> vertices_on(std::span<const Edge> edges, const Job& job, const Contours& signs, Tracer& tracer,
+                                int depth) {
   std::vector<Ray> rays;
-  for (const Edge& edge : edges) rays.insert(rays.end(), {{job.place(edge.start()), depth}, {job.place(edge.end()), depth}});
+  for (const Edge& edge : edges)
+    rays.insert(rays.end(), {{job.place(edge.start()), depth}, {job.place(edge.end()), depth}});
   std::vector<Traced> traced = tracer.trace(rays);
   std::vector<Vertex> vertices(edges.size());
   std::vector<std::pair<std::size_t, Bracket>> open;

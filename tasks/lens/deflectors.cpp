@@ -19,8 +19,8 @@ void check_model(const Model& model, double farthest_source, const char* given_b
   }
   if (model.halos.empty()) throw InputError("the model has no `potential`");
   if (!(nearest < farthest_source)) {
-    throw InputError(
-        fmt::format("{}: no halo is in front of redshift {}; the nearest is at {}", given_by, farthest_source, nearest));
+    throw InputError(fmt::format("{}: no halo is in front of redshift {}; the nearest is at {}", given_by,
+                                 farthest_source, nearest));
   }
 }
 
@@ -78,7 +78,8 @@ double flatness_of(const Deflector& halo) {
 
 double smooth_radius_of(const Deflector& halo) {
   if (halo.shape == Deflector::Shape::sheet) return HUGE_VAL;
-  return halo.shape == Deflector::Shape::isothermal ? flatness_of(halo) * std::min(halo.core_arcsec, halo.cut_arcsec) : 0;
+  return halo.shape == Deflector::Shape::isothermal ? flatness_of(halo) * std::min(halo.core_arcsec, halo.cut_arcsec)
+                                                    : 0;
 }
 
 }  // namespace startile::lens::detail

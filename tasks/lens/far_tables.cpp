@@ -40,8 +40,8 @@ FarTables::FarTables(std::vector<std::vector<Deflector>> lists, const Grid& grid
 }
 
 FarTile FarTables::tile(const Box& box, Index list) const {
-  return {grid_.step_x(), grid_.step_y(), narrow(box.x),  narrow(box.y),
-          narrow(box.nx), narrow(box.ny), starts_[list],  starts_[list + 1] - starts_[list],
+  return {grid_.step_x(), grid_.step_y(), narrow(box.x), narrow(box.y),
+          narrow(box.nx), narrow(box.ny), starts_[list], starts_[list + 1] - starts_[list],
           order_,         maps_};
 }
 
@@ -68,7 +68,9 @@ Crowding FarTables::crowding(const Box& box, Index list) const {
 }
 
 Load FarTables::load() const {
-  const auto of_list = [&](Index list) { return load_of<EvaluateFar<double>>({tile(whole(), list), crowding(whole(), list)}); };
+  const auto of_list = [&](Index list) {
+    return load_of<EvaluateFar<double>>({tile(whole(), list), crowding(whole(), list)});
+  };
   Load load = of_list(0);
   for (Index list = 1; list < size(); ++list) load.add(of_list(list));
   return load;

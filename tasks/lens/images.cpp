@@ -17,7 +17,8 @@ Mesh mesh_for(const Planes& planes, const ImageRequest& request) {
 }
 
 bool is_outside(const Offset& at, const Field& field) {
-  return at.x_arcsec < field.x_min || at.x_arcsec > field.x_max || at.y_arcsec < field.y_min || at.y_arcsec > field.y_max;
+  return at.x_arcsec < field.x_min || at.x_arcsec > field.x_max || at.y_arcsec < field.y_min ||
+         at.y_arcsec > field.y_max;
 }
 
 }  // namespace

@@ -20,14 +20,15 @@ class Job {
     const std::vector<Deflector> halos = deflectors(model.halos, model.cosmology, request.z_source);
     const double tolerance = request.tolerance > 0 ? effective_tolerance<T>(request.tolerance) : 0;
     if (order_for(halos, grid, maps_, tolerance) > 0) {
-      far_.emplace(std::vector{halos}, grid, maps_, tolerance);
+      far_.emplace(std::vector(1, halos), grid, maps_, tolerance);
       load = far_->load();
     } else {
       table_ = make_table<T>(halos, x_axis(grid), y_axis(grid));
       load = load_of<EvaluateGrid<T>>({{0, 0, grid.nx, grid.ny}, table_.counts, maps_});
     }
     name = std::string(far_ ? "lens_far" : "lens_maps") + (is_streamed ? "_streamed" : "");
-    pixels = pixels_of(grid, load, std::popcount(maps_) * Index{sizeof(T)}, is_streamed ? map_writer : nullptr, request.tile);
+    pixels = pixels_of(grid, load, std::popcount(maps_) * Index{sizeof(T)}, is_streamed ? map_writer : nullptr,
+                       request.tile);
     load.bytes_down = pixels.compute.bytes_down * static_cast<double>(grid.nx * grid.ny);
     if (far_) pixels = FarTables::in_leaves(pixels);
   }
@@ -105,7 +106,8 @@ std::vector<Load> codelet_loads() {
   constexpr unsigned deflection = 1U << MAP_ALPHA_X;
   constexpr unsigned hessian = 1U << MAP_KAPPA;
   constexpr unsigned potential = 1U << MAP_POTENTIAL;
-  std::vector<Load> loads{load_of<EvaluatePoints>({}), load_of<EvaluatePoints>({0, {}, EvaluatePoints::without_potential})};
+  std::vector<Load> loads{load_of<EvaluatePoints>({}),
+                          load_of<EvaluatePoints>({0, {}, EvaluatePoints::without_potential})};
   FarTile tile{};
   for (const unsigned maps : {deflection, hessian, deflection | hessian, potential, hessian | potential}) {
     tile.maps = maps;

@@ -42,7 +42,8 @@ void integrate(std::vector<Arc>& arcs, const Offset& centre, std::span<const dou
   for (const Arc& arc : arcs) {
     for (const Node& node : nodes) {
       const double angle = arc.start_rad + arc.width_rad * (1 + node.x) / 2;
-      const Offset& out = outwards.emplace_back(Offset{radii[arc.circle] * std::cos(angle), radii[arc.circle] * std::sin(angle)});
+      const Offset& out =
+          outwards.emplace_back(Offset{radii[arc.circle] * std::cos(angle), radii[arc.circle] * std::sin(angle)});
       rays.push_back({{centre.x_arcsec + out.x_arcsec, centre.y_arcsec + out.y_arcsec}, depth});
     }
   }
@@ -70,7 +71,8 @@ std::vector<double> discs(const Offset& centre, std::span<const double> radii, T
   while (!open.empty()) {
     std::vector<Arc> halves;
     for (const Arc& arc : open) {
-      for (const double half : {0.0, 0.5}) halves.push_back({arc.circle, arc.start_rad + half * arc.width_rad, arc.width_rad / 2});
+      for (const double half : {0.0, 0.5})
+        halves.push_back({arc.circle, arc.start_rad + half * arc.width_rad, arc.width_rad / 2});
     }
     integrate(halves, centre, radii, tracer);
     for (auto half = halves.begin(); const Arc& arc : std::exchange(open, {})) {
@@ -95,10 +97,12 @@ TilingRequest circles_of(std::span<const Model> models, const MassRequest& reque
   check_points(std::array{Point{request.centre.x_arcsec, request.centre.y_arcsec}}, "`--centre`");
   for (const double radius : request.radii_arcsec) {
     if (!(radius >= 1e-6 && radius <= max_angle_arcsec))
-      throw InputError(fmt::format("`--radii` has {:g}, and each must be from 1e-06 to {:g} arcsec", radius, max_angle_arcsec));
+      throw InputError(
+          fmt::format("`--radii` has {:g}, and each must be from 1e-06 to {:g} arcsec", radius, max_angle_arcsec));
   }
   return Planes(models[0], normalised, true)
-      .request(std::ssize(models) * std::ssize(request.radii_arcsec), rays_per_circle, EvaluatePoints::without_potential);
+      .request(std::ssize(models) * std::ssize(request.radii_arcsec), rays_per_circle,
+               EvaluatePoints::without_potential);
 }
 
 }  // namespace
@@ -131,7 +135,8 @@ std::vector<double> enclosed_masses(Graph& graph, std::span<const Model> models,
     const double unit = mass_unit(model);
     Tracer tracer(graph, {as_mass(model, unit), normalised, true}, request.tile);
     const Index taken = std::min({own.end - next, count - next % count, circles_at_once});
-    for (const double disc : discs(request.centre, std::span(request.radii_arcsec).subspan(next % count, taken), tracer))
+    for (const double disc :
+         discs(request.centre, std::span(request.radii_arcsec).subspan(next % count, taken), tracer))
       masses.push_back(unit * disc);
     next += taken;
   }

@@ -22,7 +22,8 @@ class Patch {
   explicit Patch(const Deflector& halo) : halo_(halo), flatness_(flatness_of(halo)) {
     // An image with |mu| of 0.01 keeps a thousandth of the halo's deflection away from a singular centre.
     innermost_ = std::max(std::clamp(reach_of(halo) / 1000, 1e-4, 0.01) * flatness_, smooth_radius_of(halo) / 4);
-    shape = {sectors + 1, 2 + static_cast<Index>(std::ceil(std::log(patch_arcsec / innermost_) / std::log(ring_ratio)))};
+    shape = {sectors + 1,
+             2 + static_cast<Index>(std::ceil(std::log(patch_arcsec / innermost_) / std::log(ring_ratio)))};
   }
 
   [[nodiscard]] Offset vertex(Index sector, Index ring) const {
@@ -84,7 +85,8 @@ struct Scan {
       std::array<Range, 2> range;
       for (Index j = block.y; j <= block.y + block.ny; ++j) {
         for (Index i = block.x; i <= block.x + block.nx; ++i) {
-          const Offset value = layer < layers.size() ? Offset{layers[layer](i, j, 0), layers[layer](i, j, 1)} : place(i, j);
+          const Offset value =
+              layer < layers.size() ? Offset{layers[layer](i, j, 0), layers[layer](i, j, 1)} : place(i, j);
           range[0].include(value.x_arcsec);
           range[1].include(value.y_arcsec);
         }
@@ -118,7 +120,9 @@ struct Scan {
         traced[c].y_arcsec -= mixes[target][layer] * layers[layer](i + c % 2, j + c / 2, 1);
       }
     }
-    const auto diagonal = [](const std::array<Offset, 4>& of) { return std::max(distance(of[0], of[3]), distance(of[1], of[2])); };
+    const auto diagonal = [](const std::array<Offset, 4>& of) {
+      return std::max(distance(of[0], of[3]), distance(of[1], of[2]));
+    };
     if (distance(between(traced, 0.5, 0.5), targets[target].at) > 0.7 * diagonal(traced) + tolerance_arcsec) return;
     // The starts keep off round places, where a singular centre may be, which would pass for an image.
     const double longest_step = std::min(longest_step_arcsec, 2 * diagonal(corners));
@@ -170,13 +174,15 @@ Mesh::Mesh(const Planes& planes, std::span<const double> z_sources, const Field&
   const auto count = static_cast<double>(layers_.size());
   tables_.emplace(std::move(lists), grid_, 1U << MAP_ALPHA_X | 1U << MAP_ALPHA_Y, tolerance_arcsec / count);
   cells = FarTables::in_leaves(pixels_of({field, grid_.nx - 1, grid_.ny - 1}, tables_->load(),
-                                         std::ssize(layers_) * 2 * Index{sizeof(double)}, scanner, tile), 1);
+                                         std::ssize(layers_) * 2 * Index{sizeof(double)}, scanner, tile),
+                               1);
 
   double rays = 0;
   for (const Deflector& halo : planes.weighed(std::vector<double>(planes.size(), 1))) {
     const double reach = patch_arcsec / flatness_of(halo);
-    if (smooth_radius_of(halo) > patch_arcsec || halo.x_arcsec < field.x_min - reach || halo.x_arcsec > field.x_max + reach ||
-        halo.y_arcsec < field.y_min - reach || halo.y_arcsec > field.y_max + reach) {
+    if (smooth_radius_of(halo) > patch_arcsec || halo.x_arcsec < field.x_min - reach ||
+        halo.x_arcsec > field.x_max + reach || halo.y_arcsec < field.y_min - reach ||
+        halo.y_arcsec > field.y_max + reach) {
       continue;
     }
     small_halos_.push_back(halo);
@@ -188,7 +194,8 @@ Mesh::Mesh(const Planes& planes, std::span<const double> z_sources, const Field&
   patches = planes.request(items, rays / static_cast<double>(items), EvaluatePoints::without_potential);
 }
 
-std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tracer, std::span<const Target> targets) const {
+std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tracer,
+                                std::span<const Target> targets) const {
   const Tiling tiling = graph.tiling(job, cells);
   Portion own = own_portion(graph, job, patches);
   own.end = std::min(own.end, std::ssize(small_halos_));
@@ -211,7 +218,8 @@ std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tr
         const Offset step{grid_.step_x(), grid_.step_y()};
         const Offset corner = pixel_at(grid_, box.x, box.y);
         const auto place = [&](Index i, Index j) {
-          return Offset{corner.x_arcsec + static_cast<double>(i) * step.x_arcsec, corner.y_arcsec + static_cast<double>(j) * step.y_arcsec};
+          return Offset{corner.x_arcsec + static_cast<double>(i) * step.x_arcsec,
+                        corner.y_arcsec + static_cast<double>(j) * step.y_arcsec};
         };
         std::vector<Start> found;
         scan(place, deflections, mixes_, targets, found);
@@ -230,7 +238,8 @@ std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tr
     for (; next < own.end && std::ssize(rays) * std::ssize(depths) < rays_at_once; ++next) {
       const Patch patch(small_halos_[next]);
       shapes.push_back({patch.shape.nx, patch.shape.ny, 2});
-      for (Index n = 0; n < patch.shape.size(); ++n) rays.push_back({patch.vertex(n % patch.shape.nx, n / patch.shape.nx)});
+      for (Index n = 0; n < patch.shape.size(); ++n)
+        rays.push_back({patch.vertex(n % patch.shape.nx, n / patch.shape.nx)});
     }
     const Index count = std::ssize(rays);
     std::vector<double> deflections(2 * count * std::ssize(depths));

@@ -34,7 +34,8 @@ void add_starts(std::vector<Start>& starts, int target, const Offset& centre, st
   for (const double radius : radii) {
     for (int n = 0; n < 8; ++n) {
       const double angle = std::numbers::pi * n / 4;
-      starts.push_back({{centre.x_arcsec + radius * std::cos(angle), centre.y_arcsec + radius * std::sin(angle)}, target});
+      starts.push_back(
+          {{centre.x_arcsec + radius * std::cos(angle), centre.y_arcsec + radius * std::sin(angle)}, target});
     }
   }
 }
@@ -61,7 +62,9 @@ std::vector<Solution> solve(Tracer& tracer, std::span<const Target> targets, std
 }
 
 std::vector<Solution> distinct(std::vector<Solution> solutions) {
-  std::ranges::sort(solutions, {}, [](const Solution& s) { return std::tuple(s.target, s.miss_arcsec, s.at.x_arcsec, s.at.y_arcsec); });
+  std::ranges::sort(solutions, {}, [](const Solution& s) {
+    return std::tuple(s.target, s.miss_arcsec, s.at.x_arcsec, s.at.y_arcsec);
+  });
   std::vector<Solution> kept;
   for (const Solution& next : solutions) {
     const auto is_same = [&](const Solution& other) { return distance(other.at, next.at) < 1e-4; };

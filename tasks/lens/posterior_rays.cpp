@@ -22,8 +22,10 @@ TilingRequest points_of(std::span<const Model> samples, std::span<const Point> p
       .request(std::ssize(points), static_cast<double>(samples.size()), EvaluatePoints::with_potential);
 }
 
-TilingRequest samples_of(std::span<const Model> samples, std::span<const std::vector<Source>> sources, std::size_t images) {
-  if (samples.empty() || sources.size() != samples.size()) throw InputError("there must be samples, each with its sources");
+TilingRequest samples_of(std::span<const Model> samples, std::span<const std::vector<Source>> sources,
+                         std::size_t images) {
+  if (samples.empty() || sources.size() != samples.size())
+    throw InputError("there must be samples, each with its sources");
   for (std::size_t s = 1; s < samples.size(); ++s) {
     if (sources[s].size() != sources[0].size()) throw InputError("every sample must have the same number of sources");
     planes_for(samples[s], sources[s]);
@@ -37,7 +39,8 @@ std::vector<const Solution*> counterparts(std::span<const Image> images, std::sp
   std::vector<std::tuple<double, std::size_t, const Solution*>> pairs;
   for (std::size_t n = 0; n < images.size(); ++n) {
     for (const Solution& solution : solutions_of(solutions, images[n].source)) {
-      if ((solution.mu < 0) == (images[n].mu < 0)) pairs.emplace_back(distance(solution.at, images[n].at), n, &solution);
+      if ((solution.mu < 0) == (images[n].mu < 0))
+        pairs.emplace_back(distance(solution.at, images[n].at), n, &solution);
     }
   }
   std::ranges::sort(pairs);
@@ -54,7 +57,8 @@ std::vector<const Solution*> counterparts(std::span<const Image> images, std::sp
 /// x, y, |mu| and the delay of an image in one sample; NaN for what is not found.
 using Sighting = std::array<double, 4>;
 
-std::vector<Sighting> follow(Graph& graph, const Model& sample, std::span<const Source> sources, std::span<const Image> images) {
+std::vector<Sighting> follow(Graph& graph, const Model& sample, std::span<const Source> sources,
+                             std::span<const Image> images) {
   Tracer tracer(graph, planes_for(sample, sources), 0);
   const std::vector<Target> targets = targets_of(tracer, sources);
   std::vector<Start> starts;
@@ -91,10 +95,12 @@ std::vector<std::array<Spread, map_count>> posterior_points(Graph& graph, std::s
     for (Index s = 0; s < count; ++s) {
       Tracer tracer(graph, Planes::for_sources(samples[s], points), 0);
       std::vector<Ray> rays;
-      for (const Point& point : chunk) rays.push_back({{point.x_arcsec, point.y_arcsec}, tracer.depth_at(point.z_source)});
+      for (const Point& point : chunk)
+        rays.push_back({{point.x_arcsec, point.y_arcsec}, tracer.depth_at(point.z_source)});
       for (Index p = 0; Traced lens : tracer.trace(rays, EvaluatePoints::with_potential)) {
         lens.mu = std::abs(lens.mu);
-        for (int map = 0; const double value : std::bit_cast<std::array<double, map_count>>(lens)) of_sample(s, map++, p) = value;
+        for (int map = 0; const double value : std::bit_cast<std::array<double, map_count>>(lens))
+          of_sample(s, map++, p) = value;
         ++p;
       }
     }
@@ -124,7 +130,8 @@ std::vector<ImageSpread> posterior_images(Graph& graph, std::span<const Model> s
                                           std::span<const std::vector<Source>> sources, std::span<const Image> images) {
   const Portion own = own_portion(graph, images_job, samples_of(samples, sources, images.size()));
   std::vector<Sighting> seen;
-  for (Index s = own.begin; s < own.end; ++s) std::ranges::copy(follow(graph, samples[s], sources[s], images), std::back_inserter(seen));
+  for (Index s = own.begin; s < own.end; ++s)
+    std::ranges::copy(follow(graph, samples[s], sources[s], images), std::back_inserter(seen));
   seen = joined(graph, seen);
 
   std::vector<ImageSpread> spreads;
@@ -135,7 +142,8 @@ std::vector<ImageSpread> posterior_images(Graph& graph, std::span<const Model> s
         if (!std::isnan(seen[at][v])) values[v].push_back(seen[at][v]);
       }
     }
-    spreads.push_back({std::ssize(values[0]), spread_of(values[0]), spread_of(values[1]), spread_of(values[2]), spread_of(values[3])});
+    spreads.push_back({std::ssize(values[0]), spread_of(values[0]), spread_of(values[1]), spread_of(values[2]),
+                       spread_of(values[3])});
   }
   return spreads;
 }

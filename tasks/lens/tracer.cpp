@@ -57,7 +57,8 @@ std::vector<Traced> Tracer::trace(std::span<const Ray> rays, int want) {
   std::vector<Traced> traced(count);
   for (Index i = 0; i < count; ++i) {
     const auto of = [&](int map) { return maps(i, 0, map); };
-    traced[i] = {of(MAP_ALPHA_X), of(MAP_ALPHA_Y), of(MAP_KAPPA), of(MAP_GAMMA1), of(MAP_GAMMA2), of(MAP_MU), of(MAP_POTENTIAL)};
+    traced[i] = {of(MAP_ALPHA_X), of(MAP_ALPHA_Y), of(MAP_KAPPA),    of(MAP_GAMMA1),
+                 of(MAP_GAMMA2),  of(MAP_MU),      of(MAP_POTENTIAL)};
   }
   return traced;
 }

@@ -29,6 +29,12 @@ def write_inputs(startile, example):
         "resample": ["resample", "slc.npy", "-o", "out.slc", "--params", "shift.json"],
         "interferogram": ["interferogram", "slc.npy", "slc.npy", "-o", "out.int", "--looks", "2x3"],
         "reduce": ["reduce", "rho.npy", "--csv", "--histogram", "3"],
+        "far": ["lens", "maps", str(example), "-o", "far", "--zs", "2", "--size", "90", "--tolerance", "1e-3"],
+        "posterior": ["lens", "maps", str(example), str(example), "-o", "spread", "--size", "40", "--maps", "mass"],
+        "images": ["lens", "images", str(example), "--source", "-5,-3,2", "--field", "-30,30,-30,30", "-o", "i.txt"],
+        "curves": ["lens", "curves", str(example), "--zs", "2", "--step", "1", "-o", "c.reg"],
+        "check": ["lens", "check", str(example), str(example.with_name("images.cat")), "-o", "check.txt"],
+        "mass": ["lens", "mass", str(example), "--radii", "10,20", "-o", "mass.txt"],
     }
 
 

@@ -29,7 +29,7 @@ def test_every_command_in_one_batch(startile, example, workers):
     for found, expected in zip(together, outputs_of(startile.folder), strict=True):
         assert error(found, expected) <= 2e-5
 
-    assert [(row["line"], row["status"]) for row in report["jobs"]] == [(n, "ok") for n in range(3, 11)]
+    assert [(row["line"], row["status"]) for row in report["jobs"]] == [(n, "ok") for n in range(3, 3 + len(jobs))]
     assert {row["rank"] for row in report["jobs"]} == set(range(workers.ranks or 1))
     assert report["jobs"][0]["pixels"] == 8100
     assert 0 < report["seconds"]["bound"] <= report["seconds"]["compute"]

@@ -36,13 +36,14 @@ TEST(Tiling, CoversEveryCellOnceWithinTheMemory) {
       groups[0].computes = upto(2) == 1;
     }
     const Index memory = upto(4) << 18;
-    const TilingRequest request{upto(trial % 3 == 0 ? 5 : 400),
-                                upto(trial % 4 == 0 ? 1 : 400),
-                                cell.times(static_cast<double>(upto(100))),
-                                {io_load("write", 16)},
-                                56,
-                                trial % 2 == 0,
-                                trial % 5 < 2 ? upto(trial + 1) : 0};
+    TilingRequest request{upto(trial % 3 == 0 ? 5 : 400),
+                          upto(trial % 4 == 0 ? 1 : 400),
+                          cell.times(static_cast<double>(upto(100))),
+                          {io_load("write", 16)},
+                          56,
+                          trial % 2 == 0,
+                          trial % 5 < 2 ? upto(trial + 1) : 0};
+    request.grain = trial % 7 < 3 ? upto(64) : 1;
     const Tiling tiling = plan_tiling(machine_of(ranks, memory), request);
     std::vector<int> visits(request.nx * request.ny);
     for (int rank = 0; rank < std::ssize(ranks); ++rank) {

@@ -1,66 +1,27 @@
 #include <fstream>
 #include <mutex>
-#include <random>
 #include <startile/apps/formats/par.hpp>
 #include <startile/codelets/lens/evaluate.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens.hpp>
 #include <startile/tests/reference/lens.hpp>
-#include <startile/tests/support/support.hpp>
+#include <startile/tests/support/lens.hpp>
 
 namespace startile::lens {
 namespace {
 
-const std::vector<Map> every_map{Map::alpha_x, Map::alpha_y, Map::kappa,    Map::gamma1,
-                                 Map::gamma2,  Map::mu,      Map::potential};
-constexpr double no_cut = std::numeric_limits<double>::infinity();
-
-template <class T>
-constexpr double tolerance = sizeof(T) == 8 ? 1e-7 : 2e-4;
-
-Halo make_halo(Profile profile, double x, double y, double e, double v_disp, double core = 0, double cut = no_cut) {
-  return {profile, 0.3, x, y, e, 37 + 10 * x, v_disp, core, cut, 0.02, 0.08};
-}
-
-Model random_cluster(unsigned seed, int count) {
-  std::mt19937 random(seed);
-  const auto uniform = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };
-  constexpr std::array profiles{Profile::dpie, Profile::dpie, Profile::dpie, Profile::piemd,
-                                Profile::dpie, Profile::sie,  Profile::nfw,  Profile::sheet};
-  Model model{
-      .halos = {},
-      .cosmology = {uniform(60, 80), uniform(0.2, 0.4), uniform(0.6, 0.8), uniform(-1.2, -0.8), uniform(-0.2, 0.2)}};
-  for (int i = 0; i < count; ++i) {
-    model.halos.push_back({profiles.at(i % profiles.size()), i % 3 == 0 ? 0.3 : 0.6, uniform(-40, 40), uniform(-40, 40),
-                           0.98 * std::pow(uniform(0, 1), 2), uniform(-180, 180), i == 0 ? 1100 : uniform(50, 300),
-                           std::pow(10, uniform(-2, 1.3)), std::pow(10, uniform(0, 2.7)), uniform(0, 0.02),
-                           uniform(0, 0.03)});
-  }
-  return model;
-}
-
 /// The worst error at any pixel. On several ranks, rank 0 checks all.
 template <class T>
 double worst_error(const Model& model, const MapRequest& request) {
-  const Grid& grid = request.grid;
-  const Shape shape{grid.nx, grid.ny, std::ssize(request.maps)};
-  std::vector<T> values(shape.size(), NAN);
-  const View<T> planes{values.data(), shape};
-  Graph graph(test::session());
-  graph.gather(maps(graph, model, request, planes), planes);
-  graph.finish();
-
-  const std::vector<double> ratios = reference::distance_ratios(model, request.z_source);
+  const std::vector<T> values = maps_of<T>(model, request);
+  const PlainLens plain(model, request.z_source);
+  const Index pixels = request.grid.nx * request.grid.ny;
   double worst = 0;
-  for (Index j = 0; j < grid.ny && graph.ranks().is_root(); ++j) {
-    for (Index i = 0; i < grid.nx; ++i) {
-      const auto expected =
-          reference::lensing(model.halos, ratios, grid.field.x_min + static_cast<double>(i) * grid.step_x(),
-                             grid.field.y_min + static_cast<double>(j) * grid.step_y());
-      for (Index z = 0; z < shape.nz; ++z) {
-        worst = std::max(worst, reference::error_of(static_cast<int>(request.maps[z]), planes(i, j, z), expected));
-      }
-    }
+  for (Index pixel = 0; pixel < pixels && is_root(); ++pixel) {
+    const reference::Lensing expected = plain.at(request.grid, pixel);
+    for (Index z = 0; z < std::ssize(request.maps); ++z)
+      worst =
+          std::max(worst, reference::error_of(static_cast<int>(request.maps[z]), values[z * pixels + pixel], expected));
   }
   return worst;
 }

@@ -17,7 +17,8 @@ class Mesh {
   TilingRequest patches;
 
   /// Those in this rank's share of both. Collective.
-  std::vector<Start> starts(Graph& graph, const std::string& job, Tracer& tracer, std::span<const Target> targets) const;
+  std::vector<Start> starts(Graph& graph, const std::string& job, Tracer& tracer,
+                            std::span<const Target> targets) const;
 
  private:
   Grid grid_;

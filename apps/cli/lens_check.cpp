@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <startile/apps/cli/lens_job.hpp>
+
+namespace startile::cli {
+
+using formats::Arc;
+
+namespace {
+
+/// The systems that can be checked, and the place of each of their images in the catalogue.
+struct Systems {
+  std::vector<lens::System> kept;
+  std::vector<std::size_t> rows;
+};
+
+Systems systems_of(const std::vector<Arc>& arcs, double nearest_redshift, std::vector<std::string>& warnings) {
+  std::map<std::string, std::vector<std::size_t>> members;
+  for (std::size_t row = 0; row < arcs.size(); ++row) members[arcs[row].system].push_back(row);
+  Systems systems;
+  std::map<std::string, std::vector<std::string>> left_out;
+  for (const auto& [name, rows] : members) {
+    const double z = arcs[rows[0]].z;
+    if (rows.size() == 1 || z <= nearest_redshift) {
+      left_out[rows.size() == 1 ? "only one image" : "no redshift behind the lens"].push_back(name);
+      continue;
+    }
+    lens::System& system = systems.kept.emplace_back(lens::System{{}, z});
+    for (const std::size_t row : rows) system.images.push_back(arcs[row].at);
+    systems.rows.insert(systems.rows.end(), rows.begin(), rows.end());
+  }
+  for (const auto& [reason, names] : left_out) warnings.push_back(left_out_warning("system", names, reason));
+  return systems;
+}
+
+/// The images with a margin, at the systems' median redshift.
+void plan_picture(LensJob& job, std::span<const lens::System> systems) {
+  lens::Field field{HUGE_VAL, -HUGE_VAL, HUGE_VAL, -HUGE_VAL};
+  std::vector<double> redshifts;
+  for (const lens::System& system : systems) {
+    redshifts.push_back(system.z_source);
+    for (const auto& [x, y] : system.images)
+      field = {std::min(field.x_min, x), std::max(field.x_max, x), std::min(field.y_min, y), std::max(field.y_max, y)};
+  }
+  const double half = 0.6 * std::max(field.x_max - field.x_min, field.y_max - field.y_min) + 2;
+  const double x = (field.x_min + field.x_max) / 2;
+  const double y = (field.y_min + field.y_max) / 2;
+  job.plan_picture("check", {x - half, x + half, y - half, y + half}, lens::spread_of(redshifts)[1]);
+}
+
+struct Verdict {
+  formats::Record summary;
+  std::vector<formats::Record> images;
+  formats::Marks marks;
+};
+
+Verdict verdict_of(const std::vector<Arc>& arcs, const Systems& systems, std::span<const lens::Residual> residuals) {
+  std::map<std::size_t, lens::Residual> by_row;
+  for (std::size_t n = 0; n < residuals.size(); ++n) by_row[systems.rows[n]] = residuals[n];
+  const auto squared = [](const lens::Offset& d) { return d.x_arcsec * d.x_arcsec + d.y_arcsec * d.y_arcsec; };
+  Verdict verdict;
+  double image_squares = 0;
+  double source_squares = 0;
+  for (const auto& [row, residual] : by_row) {
+    const Arc& arc = arcs[row];
+    const lens::Offset miss = residual.miss.value_or(lens::Offset{NAN, NAN});
+    verdict.images.push_back({{"id", arc.id},
+                              {"system", arc.system},
+                              {"z", arc.z},
+                              {"x", arc.at.x_arcsec},
+                              {"y", arc.at.y_arcsec},
+                              {"mu", residual.mu},
+                              {"dx", miss.x_arcsec},
+                              {"dy", miss.y_arcsec}});
+    verdict.marks.rings.push_back(arc.at);
+    source_squares += squared(residual.source_offset);
+    if (!residual.miss) continue;
+    verdict.marks.crosses.push_back({arc.at.x_arcsec + miss.x_arcsec, arc.at.y_arcsec + miss.y_arcsec});
+    image_squares += squared(miss);
+  }
+  const Index matched = std::ssize(verdict.marks.crosses);
+  verdict.summary = {{"n_systems", std::ssize(systems.kept)},
+                     {"n_images", std::ssize(residuals)},
+                     {"n_matched", matched},
+                     {"rms_image", std::sqrt(image_squares / static_cast<double>(matched))},
+                     {"rms_source", std::sqrt(source_squares / static_cast<double>(residuals.size()))}};
+  return verdict;
+}
+
+void run(Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments();
+  LensJob job(invocation, arguments.values.at("MODEL"));
+  formats::ParFile& par = job.models.par;
+  const std::string catalogue = arguments.text("IMAGES");
+  std::vector<Arc> arcs;
+  Systems systems;
+  lens::CheckRequest request;
+  invocation.read([&] {
+    std::vector<std::string> warnings;
+    arcs = formats::read_arcs(catalogue, par.model, warnings);
+    formats::share_redshifts(arcs, formats::fitted_redshifts(par), warnings);
+    systems = systems_of(arcs, job.models.nearest_redshift(), warnings);
+    if (systems.kept.empty())
+      formats::Place{catalogue}.refuse("it has no system with two images and a redshift behind the lens");
+    invocation.warn(warnings);
+    request = {systems.kept, arguments.choice("--barycentre", {"mean", "mu"}) == 1, invocation.tile()};
+    job.prospect = lens::check_prospect(par.model, request);
+    plan_picture(job, systems.kept);
+  });
+  std::vector<double> numbers;
+  for (const std::size_t row : systems.rows)
+    numbers.insert(numbers.end(), {arcs[row].at.x_arcsec, arcs[row].at.y_arcsec, arcs[row].z});
+  check_same_numbers(invocation, catalogue, numbers);
+  par.files.emplace_back(catalogue);
+  Graph* graph = job.start();
+  if (graph == nullptr) return;
+
+  const Verdict verdict = verdict_of(arcs, systems, lens::check(*graph, par.model, request));
+  job.draw(verdict.marks);
+  job.answer(arguments.has("--json")
+                 ? formats::json_of(verdict.summary, std::array{formats::RecordList{"images", verdict.images}})
+                 : formats::table_of(verdict.images) + formats::comment_of(verdict.summary));
+  job.finish(verdict.summary);
+}
+
+}  // namespace
+
+Command lens_check_command() {
+  const std::vector<Option> own{
+      model_option(),
+      {"IMAGES", "", "Lenstool's catalogue of multiple images: rows of id RA Dec a b angle z", true},
+      {"--barycenter,--barycentre", "mean|mu",
+       "A system's source is its rays' plain mean (the default), or that weighted by |mu|"},
+      json_option(),
+      output_option(),
+      picture_option("check")};
+  return {{"lens", "check"},
+          "How well a model gives back the observed images: each residual, and the rms",
+          own + computing_options(),
+          run,
+          true};
+}
+
+}  // namespace startile::cli

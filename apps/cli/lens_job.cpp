@@ -1,0 +1,77 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <startile/apps/cli/lens_job.hpp>
+
+namespace startile::cli {
+
+Option picture_option(const std::string& name) {
+  return {"--png", "[FILE.png]", "Also draws them over the magnification (default: " + name + ".png)"};
+}
+
+formats::Record percentiles_of(const std::string& name, const lens::Spread& spread) {
+  formats::Record record;
+  for (const std::string& percentile : lens::summaries_of(lens::Map::mu))
+    record.emplace_back(fmt::format("{}_{}", name, percentile), spread.at(record.size()));
+  return record;
+}
+
+std::string left_out_warning(const std::string& what, std::span<const std::string> names, const std::string& reason) {
+  const std::span<const std::string> shown = names.first(std::min<std::size_t>(names.size(), 10));
+  return fmt::format("left out {} {}{} with {}: {}{}", names.size(), what, names.size() == 1 ? "" : "s", reason,
+                     fmt::join(shown, ", "), shown.size() < names.size() ? " and more" : "");
+}
+
+LensJob::LensJob(Invocation& invocation, const std::vector<std::string>& names)
+    : models(read_models(invocation, names)), invocation_(invocation) {}
+
+lens::CurveRequest LensJob::picture_curves() const {
+  const lens::Grid& dots = picture_map_.grid;
+  return {dots.field, picture_map_.z_source, std::max(dots.step_x(), dots.step_y()) / 2};
+}
+
+void LensJob::plan_picture(const std::string& name, const lens::Field& field, double z_source) {
+  if (!invocation_.arguments().has("--png")) return;
+  picture_name_ = invocation_.arguments().text("--png", name + ".png");
+  picture_map_ = {formats::picture_grid(field), z_source, {lens::Map::mu}, 0, 1e-5};
+  prospect.add(lens::maps_prospect<double>(models.par.model, picture_map_));
+  prospect.add(lens::curves_prospect(models.par.model, picture_curves()));
+}
+
+Graph* LensJob::start() {
+  const Arguments& arguments = invocation_.arguments();
+  Outputs& outputs = invocation_.open_outputs(models.par.files);
+  if (arguments.has("--output")) file_ = outputs.create(arguments.text("--output"));
+  if (!picture_name_.empty()) picture_ = outputs.create(picture_name_);
+  const Outline outline{prospect.loads(), [&](const Machine& machine) { return prospect.forecast(machine); }};
+  if (invocation_.is_dry()) {
+    invocation_.foresee(outline);
+    return nullptr;
+  }
+  invocation_.start(outline);
+  return graph_ = &invocation_.new_graph();
+}
+
+void LensJob::draw(const formats::Marks& marks, std::optional<std::span<const lens::Curve>> curves) {
+  if (picture_name_.empty()) return;
+  const lens::Grid& dots = picture_map_.grid;
+  std::vector<double> mu(dots.nx * dots.ny);
+  const View<double> plane{mu.data(), {dots.nx, dots.ny}};
+  graph_->run([&] { graph_->gather(lens::maps(*graph_, models.par.model, picture_map_, plane), plane); });
+  const std::vector<lens::Curve> own =
+      curves ? std::vector<lens::Curve>() : lens::curves(*graph_, models.par.model, picture_curves());
+  if (picture_ != nullptr)
+    picture_->append(formats::lens_picture(dots, picture_map_.z_source, std::move(mu), curves.value_or(own), marks));
+}
+
+void LensJob::answer(std::string_view text) { file_ != nullptr ? file_->append(text) : invocation_.print(text); }
+
+void LensJob::finish(const formats::Record& counts) {
+  nlohmann::ordered_json keys{{"halos", models.par.model.halos.size()}};
+  for (const auto& count : counts) std::visit([&](const auto& value) { keys[count.first] = value; }, count.second);
+  if (models.samples() > 0) keys["samples"] = models.samples();
+  invocation_.log("computed the answer");
+  invocation_.finish(graph_->finish(), keys);
+}
+
+}  // namespace startile::cli

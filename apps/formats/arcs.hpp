@@ -1,0 +1,31 @@
+// Lenstool's catalogues of images and sources: rows of `id x y a b angle z`.
+#pragma once
+
+#include <map>
+#include <startile/apps/formats/par.hpp>
+
+namespace startile::formats {
+
+struct Arc {
+  std::string id;
+  std::string system;
+  lens::Offset at;
+  double z = 0;  ///< 0 if it is not known.
+};
+
+/// By system.
+using Redshifts = std::map<std::string, double>;
+
+/// What precedes the last dot, or with no dot the id less its last lower-case letters.
+std::string system_of(std::string_view id);
+
+std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model,
+                           std::vector<std::string>& warnings);
+
+/// From the model's `z_m_limit` lines.
+Redshifts fitted_redshifts(const ParFile& par);
+
+/// Gives all images of a system one redshift: the fitted one, or else the first that is known.
+void share_redshifts(std::vector<Arc>& arcs, const Redshifts& fitted, std::vector<std::string>& warnings);
+
+}  // namespace startile::formats

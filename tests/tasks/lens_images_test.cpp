@@ -1,0 +1,217 @@
+// Images, critical curves, checks and masses.
+#include <numbers>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/lens/curves.hpp>
+#include <startile/tasks/lens/mass.hpp>
+#include <startile/tasks/lens/posterior.hpp>
+#include <startile/tests/support/lens.hpp>
+
+namespace startile::lens {
+namespace {
+
+constexpr double pi = std::numbers::pi;
+constexpr Field field{-45, 45, -45, 45};
+
+const Model sphere{{make_halo(Profile::sie, 0, 0, 0, 800)}};
+double einstein_radius(double z_source) {
+  return 4 * 7.209970e-6 * 800 * 800 * reference::distance_ratio({}, 0.3, z_source);
+}
+
+Model cluster(unsigned seed) {
+  Model model = random_cluster(seed, 14);
+  model.halos[0] = make_halo(Profile::dpie, 1, -2, 0.4, 950, 8, 200);
+  return model;
+}
+
+std::vector<Curve> curves_of(const Model& model, const CurveRequest& request) {
+  Graph graph(test::session());
+  std::vector<Curve> found = curves(graph, model, request);
+  graph.finish();
+  return found;
+}
+
+std::vector<Image> images_of(const Model& model, const ImageRequest& request) {
+  Graph graph(test::session());
+  std::vector<Image> found = images(graph, model, request);
+  graph.finish();
+  return found;
+}
+
+TEST(LensImagesOnDevices, AnIsothermalSphereHasItsTwoImages) {
+  const double radius = einstein_radius(2);
+  const std::vector<Image> found = images_of(sphere, {field, {{{3, 0}, 2}, {{0, 30}, 2}, {{400, 0}, 2}}});
+  ASSERT_EQ(found.size(), 3);
+  EXPECT_LE(apart(found[0].at, {3 + radius, 0}), 1e-9);
+  EXPECT_LE(apart(found[1].at, {3 - radius, 0}), 1e-9);
+  EXPECT_NEAR(found[0].mu, 1 + radius / 3, 1e-8);
+  EXPECT_NEAR(found[1].mu, 1 - radius / 3, 1e-8);
+  EXPECT_EQ(std::tuple(found[0].kind, found[1].kind, found[2].source),
+            std::tuple(ImageKind::minimum, ImageKind::saddle, 1));
+  const double mpc = 1.3 * Cosmology().angular_distance_mpc(0.3) / reference::distance_ratio({}, 0.3, 2);
+  const double days = mpc * 3.0856775814913673e19 / 299792.458 / 86400 * std::pow(pi / 648000, 2) * 2 * radius * 3;
+  EXPECT_EQ(found[0].delay_days, 0);
+  EXPECT_NEAR(found[1].delay_days, days, 1e-5);
+}
+
+/// Points beside the critical curves and the halos.
+std::vector<Offset> hard_places(const Model& model, double z_source, unsigned seed) {
+  std::mt19937 random(seed);
+  const auto near = [&](const Offset& at, double radius) {
+    const double angle = std::uniform_real_distribution(0.0, 2 * pi)(random);
+    return Offset{at.x_arcsec + radius * std::cos(angle), at.y_arcsec + radius * std::sin(angle)};
+  };
+  std::vector<Offset> places;
+  for (const Curve& curve : curves_of(model, {{-44, 44, -44, 44}, z_source, 0.3})) {
+    for (std::size_t n = 0; n < curve.critical.size(); n += 40) places.push_back(near(curve.critical[n], 0.02));
+  }
+  for (const Halo& halo : model.halos) {
+    for (const double radius : {0.03, 0.15, 0.6}) places.push_back(near({halo.x_arcsec, halo.y_arcsec}, radius));
+  }
+  return test::session().ranks().from_root([&] { return places; });
+}
+
+TEST(LensImagesOnDevices, PlantedImagesComeBack) {
+  for (const unsigned seed : {1, 2}) {
+    const Model model = cluster(seed);
+    const PlainLens plain(model, 2.5);
+    std::vector<Offset> planted = hard_places(model, 2.5, seed);
+    std::erase_if(planted, [&](const Offset& at) { return std::abs(plain.mu(at)) < 0.01; });
+    EXPECT_GT(planted.size(), 40);
+    ImageRequest request{field, {}, seed == 1 ? 0 : 150};
+    for (const Offset& at : planted) request.sources.push_back({plain.source_of(at), 2.5});
+    request.sources.push_back({{2, 1}, 0.5});  // So that the planes are kept apart.
+
+    const std::vector<Image> found = images_of(model, request);
+    for (int s = 0; s < std::ssize(planted); ++s) {
+      const auto is_it = [&](const Image& image) { return image.source == s && apart(image.at, planted[s]) < 1e-4; };
+      EXPECT_EQ(std::ranges::count_if(found, is_it), 1)
+          << planted[s].x_arcsec << ", " << planted[s].y_arcsec << " of seed " << seed;
+    }
+    for (const Image& image : found) {
+      if (image.source == std::ssize(planted) || std::abs(image.mu) < 0.01) continue;
+      EXPECT_LE(apart(plain.source_of(image.at), request.sources[image.source].at), 1e-9);
+      EXPECT_LE(reference::error_of(static_cast<int>(Map::mu), image.mu, plain.at(image.at)), 1e-7);
+    }
+  }
+}
+
+TEST(LensImagesOnDevices, ACheckOfAModelsOwnImagesHasNoResidual) {
+  const Model model = cluster(3);
+  CheckRequest request{{{{}, 2}, {{}, 4}}};
+  for (const Image& image : images_of(model, {field, {{{2, -1}, 2}, {{12, 9}, 4, true}}}))
+    request.systems[image.source].images.push_back(image.at);
+  EXPECT_GE(request.systems[0].images.size(), 3);
+  EXPECT_EQ(std::ranges::count_if(request.systems[1].images,
+                                  [](const Offset& at) {
+                                    return apart(at, {12, 9}) < 1e-8;
+                                  }),
+            1);
+  Graph graph(test::session());
+  const std::vector<Residual> residuals = check(graph, model, request);
+  EXPECT_EQ(residuals.size(), is_root() ? request.systems[0].images.size() + request.systems[1].images.size() : 0);
+  for (const Residual& residual : residuals) EXPECT_LE(apart(residual.miss.value_or(Offset{1, 1}), {}), 1e-7);
+}
+
+TEST(LensImagesOnDevices, ACheckWeighsItsSourceAndMayFindNoMatch) {
+  const double radius = einstein_radius(2);
+  const System pair{{{radius + 4, 0}, {2 - radius, 0}}, 2};
+  for (const bool weighs : {false, true}) {
+    Graph graph(test::session());
+    const std::vector<Residual> residuals =
+        check(graph, sphere, {{pair, {{{radius + 40, 0}, {radius + 20, 0}}, 2}}, weighs});
+    if (!is_root()) continue;
+    const double first = weighs ? 1 + radius / 4 : 1;
+    const double second = weighs ? radius / 2 - 1 : 1;
+    const double source = (4 * first + 2 * second) / (first + second);
+    EXPECT_LE(apart(residuals[0].miss.value_or(Offset{}), {source - 4, 0}), 1e-8);
+    EXPECT_LE(apart(residuals[1].miss.value_or(Offset{}), {source - 2, 0}), 1e-8);
+    EXPECT_FALSE(residuals[2].miss || residuals[3].miss);
+  }
+}
+
+TEST(LensImagesOnDevices, ImagesAreFollowedThroughSamples) {
+  const std::vector<Source> source{{{3, 0}, 2}};
+  std::vector<Model> samples(4, sphere);
+  for (int s = 0; s < 3; ++s) samples[s].halos[0].v_disp_km_s *= std::sqrt(1 + 0.05 * s);
+  samples[3].halos[0].v_disp_km_s = 100;  // It has no second image.
+  const std::vector<Image> found = images_of(sphere, {field, source});
+  Graph graph(test::session());
+  const std::vector<ImageSpread> spreads = posterior_images(graph, samples, std::vector(4, source), found);
+  if (!is_root()) return;
+  ASSERT_EQ(spreads.size(), 2);
+  EXPECT_EQ(std::pair(spreads[0].found, spreads[1].found), (std::pair<Index, Index>(4, 3)));
+  EXPECT_NEAR(spreads[1].x_arcsec[1], 3 - 1.05 * einstein_radius(2), 1e-8);
+  EXPECT_NEAR(spreads[1].mu[2], 1.084 * einstein_radius(2) / 3 - 1, 1e-8);
+  EXPECT_NEAR(spreads[1].delay_days[0], 1.016 * found[1].delay_days, 1e-5);
+}
+
+TEST(LensCurvesOnDevices, AnIsothermalSphereHasItsRing) {
+  const double radius = einstein_radius(2);
+  for (const double x_max : {20.0, 4.0}) {
+    const std::vector<Curve> found = curves_of(sphere, {{-20, x_max, -20, 20}, 2, 0.125});
+    if (!is_root()) continue;
+    EXPECT_EQ(found.size(), 1);
+    EXPECT_EQ(found.at(0).is_closed, x_max > radius);
+    for (const Offset& at : found.at(0).critical) EXPECT_NEAR(apart(at, {}), radius, 1e-6);
+    for (const Offset& at : found.at(0).caustic) EXPECT_LE(apart(at, {}), 1e-6);
+  }
+  EXPECT_TRUE(curves_of(sphere, {{30, 40, 30, 40}, 2}).empty());
+}
+
+void expect_on_curve(const Curve& curve, const PlainLens& plain, double step) {
+  for (std::size_t n = 0; n < curve.critical.size(); ++n) {
+    const auto [x, y] = curve.critical[n];
+    if (n > 0 || curve.is_closed) {
+      EXPECT_LE(apart({x, y}, curve.critical[(n > 0 ? n : curve.critical.size()) - 1]), step * std::numbers::sqrt2);
+    }
+    if (n % 5 != 0) continue;
+    constexpr double off = 1e-6;
+    EXPECT_TRUE(plain.mu({x - off, y}) * plain.mu({x + off, y}) < 0 ||
+                plain.mu({x, y - off}) * plain.mu({x, y + off}) < 0)
+        << x << ", " << y;
+    EXPECT_LE(apart(plain.source_of({x, y}), curve.caustic[n]), 1e-8);
+  }
+}
+
+TEST(LensCurvesOnDevices, VerticesLieOnTheCurvesWhateverTheTiles) {
+  const Model model = cluster(4);
+  const PlainLens plain(model, 3);
+  const std::vector<Curve> found = curves_of(model, {field, 3, 0.2});
+  const std::vector<Curve> tiled = curves_of(model, {field, 3, 0.2, 77});
+  if (!is_root()) return;
+  EXPECT_GE(found.size(), 3);
+  ASSERT_EQ(found.size(), tiled.size());
+  for (std::size_t c = 0; c < found.size(); ++c) {
+    expect_on_curve(found[c], plain, 0.2);
+    EXPECT_TRUE(std::ranges::equal(found[c].critical, tiled[c].critical,
+                                   [](const Offset& a, const Offset& b) { return apart(a, b) < 1e-6; }));
+  }
+}
+
+TEST(LensMassOnDevices, AnIsothermalSphereAndASheet) {
+  const double mpc_per_arcsec = Cosmology().kpc_per_arcsec(0.3) / 1000;
+  const Model sheet{{make_halo(Profile::sheet, 0, 0, 0, 0)}};
+  const double per_arcsec2 = 299792.458 * 299792.458 * 2.325968e8 * mpc_per_arcsec * pi / 648000 / (4 * pi);
+  Graph graph(test::session());
+  const std::vector<double> masses = enclosed_masses(graph, std::array{sphere, sheet}, {{}, {0.5, 70}});
+  // A rim through the sphere's centre: the integral of 1/r over that disc is 4R, and over a centred one 2πR.
+  const std::vector<double> through = enclosed_masses(graph, std::array{sphere}, {{3, 4}, {5}});
+  if (!is_root()) return;
+  const double per_arcsec = pi * 800 * 800 * 2.325968e8 * mpc_per_arcsec;
+  EXPECT_NEAR(masses[0] / (0.5 * per_arcsec), 1, 1e-5);  // Lenstool's K and G agree to that.
+  EXPECT_NEAR(masses[1] / masses[0], 140, 1e-7);
+  EXPECT_NEAR(masses[3] / (0.02 * pi * 70 * 70 * per_arcsec2), 1, 1e-9);
+  EXPECT_NEAR(through[0] / masses[0], 10 * 2 / pi, 1e-7);
+}
+
+TEST(LensImages, BadInputIsRefusedBeforeAnySession) {
+  EXPECT_THROW(images_prospect(sphere, {field, {{{0, 0}, 0.2}}}), InputError);
+  EXPECT_THROW(images_prospect(sphere, {{1, -1, 0, 1}, {{{0, 0}, 2}}}), InputError);
+  EXPECT_THROW(curves_prospect(sphere, {field, 2, 1e-6}), InputError);
+  EXPECT_THROW(check_prospect(sphere, {{{{}, 2}}}), InputError);
+  EXPECT_THROW(masses_prospect(std::array{sphere}, {{}, {-1}}), InputError);
+  EXPECT_THROW(maps_load<double>(sphere, {{field, 8, 8}, 2, every_map, 0, -1}), InputError);
+}
+
+}  // namespace
+}  // namespace startile::lens
