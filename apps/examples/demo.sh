@@ -11,8 +11,12 @@ show() {
   "$startile" "$@"
 }
 show devices
-show lens maps "$examples/cluster.par" -o "$out/cluster" --zs 2 --size 2000 --png --log
+show lens maps "$examples/cluster.par" -o "$out/cluster" --zs 2 --size 2000 --tolerance 1e-6 --png --log
 show lens points "$examples/cluster.par" "$examples/points.txt" --zs column --quiet
+show lens images "$examples/cluster.par" --source 4,3,1.5 --field -55,65,-45,50 --png "$out/images.png"
+show lens check "$examples/cluster.par" "$examples/images.cat"
+show lens curves "$examples/cluster.par" --zs 2 -o "$out/curves.reg"
+show lens mass "$examples/cluster.par" --radii 10,50
 "$(dirname "$startile")/startile_observe" "$out/galaxy.binMS"
 show image "$out/galaxy.binMS" -o "$out/galaxy" --size 512 --scale 4asec --weight briggs --centre 114.6,-45 \
   --niter 30000 --auto-threshold 3 --png --log
@@ -27,4 +31,4 @@ show reduce "$out"/phase-*.raw --shape 64,64,64 --dtype f64 --profile z --histog
 show lens maps "$examples/cluster.par" -o "$out/large" --zs 2 --size 20000 --dry-run
 rm -rf "$out/sweep"
 show sweep --sched eager,lws,dmdas,affinity --repeat 3 -o "$out/sweep" -- bench mixed --scale 0.003 --repeat 3
-printf '\nThe results are in %s. Open cluster.png, galaxy.png, fringes.png, phases.html and sweep/index.html there.\n' "$out"
+printf '\nThe results are in %s. Open cluster.png, images.png, galaxy.png, fringes.png, phases.html and sweep/index.html there.\n' "$out"
