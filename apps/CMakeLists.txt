@@ -8,7 +8,7 @@ add_library(startile_formats STATIC
   formats/fields/plot.cpp formats/fields/readers.cpp formats/fields/request_text.cpp formats/fields/snapshots.cpp
   formats/fields/storage.cpp formats/fields/tables.cpp formats/gantt.cpp formats/job_list.cpp formats/json_file.cpp
   formats/machine_file.cpp formats/model_page.cpp formats/sweep_folder.cpp formats/sweep_page.cpp
-  formats/arcs.cpp formats/bayes.cpp formats/frame.cpp formats/lens_curves.cpp formats/lens_picture.cpp formats/records.cpp)
+  formats/arcs.cpp formats/bayes.cpp formats/columns.cpp formats/frame.cpp formats/lens_curves.cpp formats/lens_picture.cpp formats/records.cpp)
 target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PNG::PNG PkgConfig::pugixml)
 
 # A library that is slow to load. The commands that need it load it from beside the program, through `loader`.

@@ -4,6 +4,7 @@
 #include <startile/apps/bench/splitmix.hpp>
 #include <startile/apps/calibration/exercises.hpp>
 #include <startile/apps/formats/lens_maps.hpp>
+#include <startile/runtime/error.hpp>
 #include <startile/tasks/fields.hpp>
 #include <startile/tasks/lens/posterior.hpp>
 #include <startile/tasks/radio/detail/job.hpp>
@@ -79,6 +80,23 @@ Exercise far_maps(const Stock& stock, const std::vector<lens::Map>& maps) {
           }};
 }
 
+/// Any other sink would teach the model of writing a wrong time.
+void write_posterior(Graph& graph, std::span<const lens::Model> samples, const lens::MapRequest& request) {
+  std::optional<ScratchFolder> folder;
+  Outputs outputs;
+  std::optional<formats::LensMapFiles<double>> files;
+  try {
+    files.emplace(outputs, folder.emplace(folder_for_files()).path() / "maps", samples[0], "",
+                  formats::MapSet{request, std::ssize(samples)});
+  } catch (const Error&) {
+    return;  // The jobs on files will say why.
+  }
+  graph.run([&] {
+    lens::posterior_maps<double>(graph, samples, request,
+                                 [&set = *files](const Box& box, In<double> planes) { set.write(box, planes); });
+  });
+}
+
 /// The size is in pixels times samples.
 Exercise posterior_maps(const Stock& stock, bool is_far) {
   const double most_pixels = static_cast<double>(stock.bytes) / 72;
@@ -90,15 +108,7 @@ Exercise posterior_maps(const Stock& stock, bool is_far) {
                 grid_of(side, side, random), lens::normalised, {lens::Map::alpha_x, lens::Map::alpha_y}};
             if (one_in(random, 2)) request.maps.insert(request.maps.end(), {lens::Map::kappa, lens::Map::mu});
             request.tolerance = is_far ? between(random, 1e-7, 1e-2) : 0;
-            // Any other sink would teach the model of writing a wrong time.
-            const ScratchFolder folder(std::filesystem::temp_directory_path());
-            Outputs outputs;
-            const formats::LensMapFiles<double> files(outputs, folder.path() / "maps", samples[0], "",
-                                                      {request, std::ssize(samples)});
-            graph.run([&] {
-              lens::posterior_maps<double>(graph, samples, request,
-                                           [&](const Box& box, In<double> planes) { files.write(box, planes); });
-            });
+            write_posterior(graph, samples, request);
           }};
 }
 
@@ -248,6 +258,11 @@ std::vector<double> baselines(Index rows, Random& random) {
     }
   }
   return uvw;
+}
+
+std::filesystem::path folder_for_files() {
+  const char* named = std::getenv("TMPDIR");
+  return named != nullptr && *named != '\0' ? named : "/tmp";
 }
 
 std::vector<Exercise> exercises(const Stock& stock) {

@@ -34,6 +34,9 @@ std::vector<Exercise> exercises(const Stock& stock);
 /// Baselines of an array with a dense core, as u, v and w in shares of the longest. They turn as the rows go on.
 std::vector<double> baselines(Index rows, Random& random);
 
+/// $TMPDIR, or /tmp.
+std::filesystem::path folder_for_files();
+
 /// A command line on files, which also teaches the models of reading, writing and the whole job.
 struct FileJob {
   Domain domain;

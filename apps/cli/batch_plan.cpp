@@ -17,6 +17,10 @@ JobSurvey survey_of(const Invocation& invocation, const std::vector<std::string>
   } catch (const InputError& error) {
     return {error.what(), {}, {}, {}, {}};
   }
+  for (const fs::path& path : part.read) {
+    if (std::error_code ignored; fs::is_other(path, ignored) || path.string().starts_with("/proc/"))
+      return {"it reads a pipe or a device, and a batch reads each input twice: save it to a file", {}, {}, {}, {}};
+  }
   return {
       "", part.loads, part.forecast, {part.read.begin(), part.read.end()}, {part.written.begin(), part.written.end()}};
 }
@@ -69,7 +73,7 @@ void check(const Arguments& arguments, const JobList& jobs, const std::vector<Jo
     }
     jobs.place(job).refuse(surveys[job].refusal);
   }
-  for (const std::string flag : {"JOBS", "--report", "--trace"}) {
+  for (const std::string flag : {"JOBS", "--report", "--trace", "--sched", "--bitstream", "--machine"}) {
     if (const auto job = arguments.has(flag) ? writers.of(arguments.text(flag)) : std::nullopt)
       jobs.place(*job).refuse(fmt::format("it writes {}, which is the batch's own {}", arguments.text(flag), flag));
   }

@@ -95,7 +95,7 @@ Index time_kernels(Invocation& invocation, detail::Calibration& calibration, std
 void run_on_files(Invocation& invocation, Session& session, const calibration::Stock& stock,
                   const std::set<Domain>& domains, const Clock& clock) {
   if (clock.fraction() >= 1) return;
-  const ScratchFolder folder(std::filesystem::temp_directory_path());
+  const ScratchFolder folder(calibration::folder_for_files());
   std::vector<calibration::FileJob> jobs;
   for (const Domain domain : domains) {
     for (calibration::FileJob& job : calibration::file_jobs(domain, stock, folder.path()))
@@ -144,7 +144,14 @@ void run(Invocation& invocation) {
       [&] { missed = time_kernels(invocation, calibration, ladders_for(exercises, views, domains), clock); });
   const std::vector<detail::Calibrated> fits = calibration.fit();
   invocation.log("timed the kernels and the links");
-  invocation.ranks().together([&] { run_on_files(invocation, session, stock, domains, clock); });
+  session.save_models();
+  invocation.ranks().together([&] {
+    try {
+      run_on_files(invocation, session, stock, domains, clock);
+    } catch (const Error& error) {
+      invocation.warn({fmt::format("jobs on files in TMPDIR were not timed: {}", error.what())});
+    }
+  });
   invocation.log("timed jobs on files");
   if (missed > 0) invocation.warn({fmt::format("{} kinds of job were not reached: raise `--seconds`", missed)});
   if (!invocation.ranks().is_root()) return;

@@ -80,7 +80,9 @@ void Invocation::finish_dry(const Machine& machine, const Forecast& forecast, co
     for (const std::string& device : outlook.guesses) {
       warn({fmt::format(
           "this job's kernels were never measured on {}, so its time is a guess: run `startile calibrate`{}", device,
-          arguments_.has("--machine") ? " there, and `startile models import` here" : "")});
+          arguments_.has("--machine")
+              ? " there and `startile models import` here, or name a device that `startile models` lists"
+              : "")});
     }
     nlohmann::ordered_json json = report(outlook.run, words_, detail::now() - started_);
     json["dry_run"] = true;

@@ -162,6 +162,7 @@ Outputs& Invocation::open_outputs(std::vector<std::filesystem::path> inputs) {
     std::error_code ignored;
     if (std::filesystem::is_regular_file(arguments_.text(flag), ignored)) inputs.emplace_back(arguments_.text(flag));
   }
+  inputs.insert(inputs.end(), parts_.begin(), parts_.end());
   outputs_.emplace(ranks_, std::move(inputs));
   if (arguments_.has("--report")) report_ = outputs_->create(arguments_.text("--report"));
   if (is_dry()) outputs_->pretend();

@@ -66,6 +66,9 @@ class Invocation {
   void read(const std::function<void()>& step);
   /// Refuses unless every rank has read the same from this input.
   void check_same(const std::string& input, std::span<const std::byte> read) const;
+  /// Notes files or folders that an input refers to. `open_outputs` takes them for inputs too.
+  void add_parts(const std::vector<std::string>& parts) { parts_.insert(parts_.end(), parts.begin(), parts.end()); }
+  [[nodiscard]] const std::vector<std::string>& parts() const { return parts_; }
   /// `inputs` will not be overwritten.
   Outputs& open_outputs(std::vector<std::filesystem::path> inputs);
   /// The workers that `start` would give, or those of `--machine`.
@@ -100,6 +103,7 @@ class Invocation {
   Part* part_ = nullptr;
   Arguments arguments_;
   std::vector<std::string> warnings_;
+  std::vector<std::string> parts_;
   int exit_code_ = 0;
   std::string verdict_;
   ProgressBar progress_{stderr};

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <startile/apps/cli/lens.hpp>
 #include <startile/apps/formats/frame.hpp>
 
@@ -31,6 +32,9 @@ LensModels models_from(const Arguments& arguments, const std::vector<std::string
   if (has_chain && names.size() > 1) throw InputError("`--bayes` goes with one model: its bestopt.par");
   if (!has_chain && names.size() == 1 && arguments.has("--samples"))
     throw InputError("`--samples` needs `--bayes`, or several models");
+  for (const std::string& name : names) {
+    if (name.ends_with("bayes.dat")) throw InputError(name + " is given as a model: put `--bayes` before it");
+  }
   LensModels models{formats::read_par(names[0]), {}};
   if (has_chain) models.chain = formats::read_bayes(arguments.text("--bayes"), models.par, wanted);
   if (names.size() > 1) {
@@ -120,9 +124,17 @@ std::vector<double> numbers_in(const std::string& flag, const std::string& text,
   return numbers;
 }
 
-lens::Offset position_from(const Arguments& arguments, const std::string& flag, std::span<const double> numbers,
+lens::Offset position_from(Invocation& invocation, const std::string& flag, std::span<const double> numbers,
                            const lens::Model& model) {
-  return formats::Frame{arguments.has("--sky")}.to_model(model, {'`' + flag + '`'}, numbers[0], numbers[1]);
+  const bool in_degrees = invocation.arguments().has("--sky");
+  const lens::Offset at = formats::Frame{in_degrees}.to_model(model, {'`' + flag + '`'}, numbers[0], numbers[1]);
+  if (in_degrees && formats::is_far(at))
+    invocation.warn({fmt::format("`{}` is over a degree from the model's reference", flag)});
+  if (!in_degrees && model.reference && std::hypot(numbers[0], numbers[1]) > 5 &&
+      std::hypot(numbers[0] - model.reference->ra_deg, numbers[1] - model.reference->dec_deg) < 0.2) {
+    invocation.warn({fmt::format("`{}` is taken in arcsec, and looks like RA and Dec: add `--sky`", flag)});
+  }
+  return at;
 }
 
 }  // namespace startile::cli

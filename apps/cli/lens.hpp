@@ -34,7 +34,7 @@ lens::Field field_from(const Arguments& arguments, const formats::ParFile& par);
 /// A list with commas. With a `form` such as "X,Y", there must be that many.
 std::vector<double> numbers_in(const std::string& flag, const std::string& text, std::string_view form = {});
 /// Two numbers of a flag, which are RA and Dec with `--sky`.
-lens::Offset position_from(const Arguments& arguments, const std::string& flag, std::span<const double> numbers,
+lens::Offset position_from(Invocation& invocation, const std::string& flag, std::span<const double> numbers,
                            const lens::Model& model);
 
 }  // namespace startile::cli

@@ -102,7 +102,8 @@ void run(Invocation& invocation) {
     formats::share_redshifts(arcs, formats::fitted_redshifts(par), warnings);
     systems = systems_of(arcs, job.models.nearest_redshift(), warnings);
     if (systems.kept.empty())
-      formats::Place{catalogue}.refuse("it has no system with two images and a redshift behind the lens");
+      formats::Place{catalogue}.refuse(
+          "it has no system with two images and a redshift behind the lens; ids go as 4.1 and 4.2, or 4a and 4b");
     invocation.warn(warnings);
     request = {systems.kept, arguments.choice("--barycentre", {"mean", "mu"}) == 1, invocation.tile()};
     job.prospect = lens::check_prospect(par.model, request);
@@ -117,6 +118,9 @@ void run(Invocation& invocation) {
   if (graph == nullptr) return;
 
   const Verdict verdict = verdict_of(arcs, systems, lens::check(*graph, par.model, request));
+  if (const std::size_t unmatched = verdict.marks.rings.size() - verdict.marks.crosses.size(); unmatched > 0)
+    invocation.warn({fmt::format("{} of the {} images have no match within 5 arcsec, and the rms leaves them out",
+                                 unmatched, verdict.images.size())});
   job.draw(verdict.marks);
   job.answer(arguments.has("--json")
                  ? formats::json_of(verdict.summary, std::array{formats::RecordList{"images", verdict.images}})

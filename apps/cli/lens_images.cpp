@@ -49,19 +49,21 @@ void add_catalogue(const std::string& name, bool are_seen, LensModels& models, S
 }
 
 /// In the order of the command line.
-Sources sources_from(const Arguments& arguments, LensModels& models, std::vector<std::string>& warnings) {
+Sources sources_from(Invocation& invocation, LensModels& models) {
+  std::vector<std::string> warnings;
   Sources sources;
-  for (const auto& [flag, text] : arguments.in_order) {
+  for (const auto& [flag, text] : invocation.arguments().in_order) {
     if (flag == "--sources" || flag == "--images") add_catalogue(text, flag == "--images", models, sources, warnings);
     if (flag != "--source" && flag != "--image") continue;
     const std::vector<double> numbers = numbers_in(flag, text, "X,Y,Z");
     if (numbers[2] <= models.nearest_redshift())
       throw InputError(fmt::format("`{}` has redshift {}, which is not behind the lens at {}", flag, numbers[2],
                                    models.nearest_redshift()));
-    sources.add({position_from(arguments, flag, numbers, models.par.model), numbers[2], flag == "--image"});
+    sources.add({position_from(invocation, flag, numbers, models.par.model), numbers[2], flag == "--image"});
   }
   if (sources.listed.empty())
     throw InputError("there is no source: give `--source X,Y,Z`, `--image X,Y,Z` or `--sources FILE`");
+  invocation.warn(warnings);
   return sources;
 }
 
@@ -91,7 +93,11 @@ void add_spread(formats::Record& record, const lens::ImageSpread& spread) {
     std::ranges::move(percentiles_of(name, of), std::back_inserter(record));
 }
 
-void warn_of_missing(Invocation& invocation, const lens::ImageRequest& request, std::span<const lens::Image> images) {
+void warn_of_doubts(Invocation& invocation, const lens::ImageRequest& request, std::span<const lens::Image> images) {
+  if (const auto ring = std::ranges::find_if(images, [](const lens::Image& image) { return std::abs(image.mu) > 1e8; });
+      ring != images.end())
+    invocation.warn(
+        {fmt::format("source {} lies on a caustic, so its images may be points of one arc or ring", ring->source)});
   std::vector<bool> has_image(request.sources.size());
   for (const lens::Image& image : images) has_image[image.source] = true;
   if (const auto count = std::ranges::count(has_image, false); count > 0)
@@ -108,9 +114,7 @@ void run(Invocation& invocation) {
   lens::ImageRequest request;
   std::vector<std::vector<lens::Source>> sampled;
   invocation.read([&] {
-    std::vector<std::string> warnings;
-    sources = sources_from(arguments, job.models, warnings);
-    invocation.warn(warnings);
+    sources = sources_from(invocation, job.models);
     request = {field_from(arguments, job.models.par), sources.listed, invocation.tile()};
     job.prospect = lens::images_prospect(model, request);
     for (const formats::Redshifts& fitted : chain.redshifts) sampled.push_back(sources.with(fitted));
@@ -125,7 +129,7 @@ void run(Invocation& invocation) {
   if (graph == nullptr) return;
 
   const std::vector<lens::Image> images = lens::images(*graph, model, request);
-  warn_of_missing(invocation, request, images);
+  warn_of_doubts(invocation, request, images);
   std::vector<formats::Record> rows;
   formats::Marks marks;
   for (const lens::Image& image : images) {

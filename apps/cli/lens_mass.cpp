@@ -30,7 +30,7 @@ void run(Invocation& invocation) {
   lens::MassRequest request;
   invocation.read([&] {
     if (arguments.has("--centre"))
-      request.centre = position_from(arguments, "--centre", numbers_in("--centre", arguments.text("--centre"), "X,Y"),
+      request.centre = position_from(invocation, "--centre", numbers_in("--centre", arguments.text("--centre"), "X,Y"),
                                      job.models.par.model);
     request.radii_arcsec = numbers_in("--radii", arguments.text("--radii"));
     request.tile = invocation.tile();

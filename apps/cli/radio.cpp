@@ -56,6 +56,7 @@ std::optional<int> field_number(const Arguments& arguments) {
 formats::Recording open_input(Invocation& invocation, const std::string& path, const formats::RowSelection& selection) {
   formats::Recording recording = formats::open_recording(path, selection);
   for (const std::string& warning : recording.warnings) invocation.warn({fmt::format("{}: {}", path, warning)});
+  invocation.add_parts(recording.parts);
   invocation.log(fmt::format("opened {}{}{}", path, recording.chosen.empty() ? "" : ": ", recording.chosen));
   return recording;
 }

@@ -115,7 +115,10 @@ void run(Invocation& invocation) {
   const std::string prefix = arguments.text("--output");
   Outputs& outputs = invocation.open_outputs(inputs);
   OutputFile* picture = arguments.has("--png") ? outputs.create(arguments.text("--png", prefix + ".png")) : nullptr;
-  for (std::size_t n = 0; n < given.size() && !job.columns.runs.empty(); ++n) outputs.will_change(given[n]);
+  if (!job.columns.runs.empty()) {
+    for (const std::string& set : given) outputs.will_change(set);
+    for (const std::string& part : invocation.parts()) outputs.will_change(part);
+  }
   const Outline outline = outline_of(job.request, job.runs, job.columns.runs);
   if (invocation.is_dry()) {
     create_image_files(outputs, prefix, job);

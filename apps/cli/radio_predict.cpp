@@ -105,7 +105,9 @@ void run(Invocation& invocation) {
     invocation.warn({further.string() + " is not used: is `--channels-out` too small?"});
   }
   names.emplace_back(arguments.text("MS"));
-  invocation.open_outputs(names).will_change(names.back());
+  Outputs& outputs = invocation.open_outputs(names);
+  outputs.will_change(names.back());
+  for (const std::string& part : invocation.parts()) outputs.will_change(part);
   const std::vector<ChannelRun> none;
   const Outline outline = outline_of(request, runs, none);
   if (invocation.is_dry()) return invocation.foresee(outline);

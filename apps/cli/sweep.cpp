@@ -2,8 +2,6 @@
 
 #include <cmath>
 #include <fstream>
-#include <nlohmann/json.hpp>
-#include <set>
 #include <startile/apps/cli/child.hpp>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/job_list.hpp>
@@ -80,7 +78,7 @@ void check_command(const Invocation& invocation, const Words& command) {
       throw InputError(fmt::format("`{}` goes on `sweep`, and then not on its command", flag));
   }
   if (parsed.arguments.has("--sched")) static_cast<void>(checked("--sched", parsed.arguments.text("--sched")));
-  for (const char* flag : {"--report", "--trace", "--dry-run", "--list"}) {
+  for (const char* flag : {"--report", "--trace", "--dry-run", "--list", "--no-mpi"}) {
     if (parsed.arguments.has(flag)) throw InputError(fmt::format("a sweep's command cannot have `{}`", flag));
   }
 }
@@ -106,18 +104,30 @@ std::string cause_in(const fs::path& log) {
   return cause;
 }
 
-/// From the report; false if there is none. `bench` has timed several runs, and gives their medians.
-bool read_seconds(const fs::path& file, SweepRun& run) {
-  try {
-    const auto report = nlohmann::json::parse(std::ifstream(file));
-    for (const nlohmann::json& timed :
-         report.contains("workloads") ? report["workloads"] : nlohmann::json::array({report})) {
-      run.seconds += timed.at("seconds").at("compute").get<double>();
-      run.bound += timed.at("seconds").at("bound").get<double>();
-    }
-    return true;
-  } catch (const nlohmann::json::exception&) {
-    return false;
+/// Takes the times from the report, or says why not.
+std::string read_seconds(const fs::path& file, SweepRun& run) {
+  const std::optional<formats::RunReport> report = formats::read_run_report(file);
+  if (!report) return "it left no report";
+  if (std::to_string(report->ranks) != run.of.ranks) return fmt::format("the launcher gave it {} ranks", report->ranks);
+  for (const auto& [seconds, bound] : report->timed) run.seconds += seconds, run.bound += bound;
+  return {};
+}
+
+/// Of a plug-in's bytes; empty for a policy's name.
+std::string build_of(const std::string& policy) {
+  const bool is_plug_in = policy.find('/') != std::string::npos || policy.ends_with(".so");
+  return is_plug_in ? detail::fingerprint(detail::file_contents(policy).value_or("")) : "";
+}
+
+void check_builds(const formats::SweepFolder& folder, const Words& policies) {
+  for (const std::string& policy : policies) {
+    const std::string build = build_of(policy);
+    if (std::ranges::any_of(folder.runs(), [&](const SweepRun& run) {
+          return run.of.sched == policy && run.is_ok() && run.build != build;
+        }))
+      throw InputError(
+          fmt::format("{} has changed since its runs in {}: give it another name, or choose another folder", policy,
+                      folder.path().string()));
   }
 }
 
@@ -142,11 +152,11 @@ SweepRun carry_out(const Arguments& arguments, const formats::SweepFolder& folde
   words.insert(words.end(), own.begin(), own.end());
 
   const Ending ending = run_child(words, log, timeout);
-  run.status = ending == Ending::timeout                           ? "timeout"
-               : ending == Ending::ok && read_seconds(report, run) ? "ok"
-                                                                   : "failed";
-  if (ending == Ending::timeout) run.message = fmt::format("it was stopped after {} s", timeout);
-  if (run.status == "failed") run.message = ending == Ending::ok ? "it left no report" : cause_in(log);
+  run.build = build_of(run.of.sched);
+  run.message = ending == Ending::timeout ? fmt::format("it was stopped after {} s", timeout)
+                : ending == Ending::ok    ? read_seconds(report, run)
+                                          : cause_in(log);
+  run.status = ending == Ending::timeout ? "timeout" : ending == Ending::ok && run.message.empty() ? "ok" : "failed";
   if (fs::is_empty(log)) fs::remove(log);
   return run;
 }
@@ -177,6 +187,10 @@ void run(Invocation& invocation) {
   variables.suggest("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe");
 
   formats::SweepFolder folder(arguments.text("--output"), command);
+  check_builds(folder, values_of(arguments, "--sched"));
+  if (arguments.has("--retry")) folder.drop_failures();
+  if (std::error_code ignored; arguments.has("--models") && !fs::exists(arguments.text("--models"), ignored))
+    invocation.warn({arguments.text("--models") + " is not there, so the runs start with no learned models"});
   freeze_models(arguments, folder.path());
   const Index count = std::ssize(combinations);
   for (Index turn = 0; turn < repeats * count; ++turn) {
@@ -194,7 +208,7 @@ void run(Invocation& invocation) {
   invocation.print(formats::ranking_text(folder));
   const auto bad = std::ranges::find_if_not(folder.runs(), &SweepRun::is_ok);
   if (bad == folder.runs().end()) return;
-  invocation.warn({fmt::format("{} of the {} runs did not end well; run {}: {}",
+  invocation.warn({fmt::format("{} of the {} runs did not end well, and `--retry` would make them again; run {}: {}",
                                std::ssize(folder.runs()) - std::ranges::count_if(folder.runs(), &SweepRun::is_ok),
                                folder.runs().size(), bad->name, bad->message)});
 }
@@ -216,6 +230,7 @@ Command sweep_command() {
            listed("--threads", "M,N", "CPU workers per rank"),
            listed("--ranks", "M,N", "Numbers of ranks (default 1)"),
            {"--repeat", "K", "Runs of each combination (default 3)"},
+           {"--retry", "", "Also makes again the runs that failed or timed out"},
            {"--timeout", "SECONDS", "Stops a run that takes longer"},
            {"--launcher", "TEXT", "Starts each run (default, for several ranks: 'mpirun -n {ranks} --bind-to none')"},
            {"--models", "DIR", "The store that every run starts from"},

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <startile/apps/formats/arcs.hpp>
+#include <startile/apps/formats/columns.hpp>
 #include <startile/apps/formats/frame.hpp>
-#include <utility>
 
 namespace startile::formats {
 
@@ -12,16 +12,80 @@ namespace {
 
 constexpr Index max_arcs = 100'000;
 
-Arc arc_of(const Words& row, const Place& place, const Frame& frame, const lens::Model& model) {
-  if (row.size() < 7)
-    place.refuse(fmt::format("a row needs `id x y a b angle z`, and this has {} columns", row.size()));
-  const double x = place.number(row[1], frame.in_degrees ? "RA in decimal degrees" : "`x`");
-  const double y = place.number(row[2], frame.in_degrees ? "Dec in decimal degrees" : "`y`");
-  const lens::Offset at = frame.to_model(model, place, x, y);
-  if (std::max(std::abs(at.x_arcsec), std::abs(at.y_arcsec)) > lens::max_angle_arcsec)
-    place.refuse(fmt::format("the position is beyond {:g} arcsec", lens::max_angle_arcsec));
-  return {std::string(row[0]), system_of(row[0]), at, std::max(0.0, place.number(row[6], "`z`"))};
-}
+constexpr double highest_likely_redshift = 15;
+constexpr Layout lenstool_layout{.x = 1, .y = 2, .z = 6, .id = 0};
+
+class ArcReader {
+ public:
+  ArcReader(const std::filesystem::path& path, const lens::Model& model)
+      : file_(path, max_model_bytes), model_(model), frame_{model.reference.has_value()} {}
+
+  std::vector<Arc> read(std::vector<std::string>& warnings) {
+    std::vector<Arc> arcs;
+    while (file_.next()) {
+      const Words row = columns_of(file_.content(), separator_);
+      const bool may_be_heading = arcs.empty() && !has_heading_;
+      if (row.empty()) {
+        take_comment(may_be_heading, warnings);
+      } else if (may_be_heading && std::ranges::none_of(row, [](auto word) { return to_number(word).has_value(); })) {
+        take_heading(row);
+      } else {
+        if (std::ssize(arcs) == max_arcs) place().refuse(fmt::format("a catalogue has at most {} rows", max_arcs));
+        arcs.push_back(arc_of(row));
+      }
+    }
+    return arcs;
+  }
+
+ private:
+  [[nodiscard]] const Place& place() const { return file_.place(); }
+
+  void take_comment(bool may_be_heading, std::vector<std::string>& warnings) {
+    if (file_.comment().empty()) return;
+    has_frame_ = frame_.read(file_) || has_frame_;
+    char separator = '\0';
+    const auto named = layout_of(columns_of(file_.comment().substr(1), separator), frame_.in_degrees);
+    if (may_be_heading && named && named->id == 0 && named->z && (named->x != layout_.x || named->z != layout_.z))
+      warnings.push_back(place().says(
+          "this comment names other columns than `id x y a b angle z`, which were read: remove its # to use it"));
+  }
+
+  void take_heading(const Words& row) {
+    const std::optional<Layout> named = layout_of(row, frame_.in_degrees);
+    if (!named || !named->id || !named->z)
+      place().refuse("a heading must name the columns id, RA, Dec and z; or x and y for arcsec");
+    layout_ = *named;
+    has_heading_ = true;
+    if (!has_frame_) frame_.in_degrees = named->in_degrees;
+  }
+
+  [[nodiscard]] Arc arc_of(const Words& row) const {
+    const std::size_t id = layout_.id.value_or(0);
+    const std::size_t z = layout_.z.value_or(0);
+    if (row.size() <= std::max({id, layout_.x, layout_.y, z})) {
+      place().refuse(has_heading_ ? "the row is shorter than the heading"
+                                  : fmt::format("a row needs `id x y a b angle z`, and this has {} columns; a first "
+                                                "line such as `id RA Dec z` may name others",
+                                                row.size()));
+    }
+    const double x = place().number(row[layout_.x], frame_.in_degrees ? "RA in decimal degrees" : "`x`");
+    const double y = place().number(row[layout_.y], frame_.in_degrees ? "Dec in decimal degrees" : "`y`");
+    const lens::Offset at = frame_.to_model(model_, place(), x, y);
+    if (std::max(std::abs(at.x_arcsec), std::abs(at.y_arcsec)) > lens::max_angle_arcsec)
+      place().refuse(fmt::format("the position is beyond {:g} arcsec", lens::max_angle_arcsec));
+    if (split_words(row[id]).size() != 1) place().refuse("an id must be one word");
+    return {std::string(row[id]), system_of(row[id]), at,
+            row[z].empty() ? 0 : std::max(0.0, place().number(row[z], "`z`"))};
+  }
+
+  TextFile file_;
+  const lens::Model& model_;
+  Frame frame_;
+  Layout layout_ = lenstool_layout;
+  char separator_ = '\0';
+  bool has_heading_ = false;
+  bool has_frame_ = false;
+};
 
 }  // namespace
 
@@ -33,24 +97,13 @@ std::string system_of(std::string_view id) {
 
 std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model,
                            std::vector<std::string>& warnings) {
-  TextFile file(path, max_model_bytes);
-  Frame frame{model.reference.has_value()};
-  std::vector<Arc> arcs;
-  bool may_be_heading = true;
-  while (file.next()) {
-    const Words row = split_words(file.content());
-    if (row.empty()) {
-      if (!file.comment().empty()) frame.read(file);
-      continue;
-    }
-    const auto is_number = [](std::string_view word) { return to_number(word).has_value(); };
-    if (std::exchange(may_be_heading, false) && row.size() >= 7 && std::ranges::none_of(row, is_number)) continue;
-    if (std::ssize(arcs) == max_arcs) file.place().refuse(fmt::format("a catalogue has at most {} rows", max_arcs));
-    arcs.push_back(arc_of(row, file.place(), frame, model));
-  }
+  std::vector<Arc> arcs = ArcReader(path, model).read(warnings);
   if (arcs.empty()) Place{path.string()}.refuse("it has no row of `id x y a b angle z`");
   if (std::ranges::any_of(arcs, is_far, &Arc::at))
     warnings.push_back(path.string() + " has positions over a degree from the reference: check its `#REFERENCE`");
+  if (const Arc& highest = *std::ranges::max_element(arcs, {}, &Arc::z); highest.z > highest_likely_redshift)
+    warnings.push_back(fmt::format("{} gives {} a redshift of {}: is that column a magnitude?", path.string(),
+                                   in_quotes(highest.id), highest.z));
   return arcs;
 }
 
@@ -70,15 +123,17 @@ Redshifts fitted_redshifts(const ParFile& par) {
 
 void share_redshifts(std::vector<Arc>& arcs, const Redshifts& fitted, std::vector<std::string>& warnings) {
   Redshifts shared = fitted;
-  std::string disputed;
+  const Arc* disputed = nullptr;
   for (const Arc& arc : arcs) {
-    if (arc.z == 0 || fitted.contains(arc.system)) continue;
-    if (std::abs(shared.try_emplace(arc.system, arc.z).first->second - arc.z) > 0.01) disputed = arc.system;
+    if (arc.z > 0 && std::abs(shared.try_emplace(arc.system, arc.z).first->second - arc.z) > 0.01) disputed = &arc;
+  }
+  if (disputed != nullptr) {
+    warnings.push_back(
+        fmt::format("{} is listed at redshift {}, and takes {} from {}", in_quotes(disputed->id), disputed->z,
+                    shared[disputed->system],
+                    fitted.contains(disputed->system) ? "the model's `z_m_limit`" : "its system's first image"));
   }
   for (Arc& arc : arcs) arc.z = shared[arc.system];
-  if (!disputed.empty())
-    warnings.push_back(
-        fmt::format("the images of system {} differ in redshift: each system takes its first", in_quotes(disputed)));
 }
 
 }  // namespace startile::formats

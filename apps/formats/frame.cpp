@@ -5,11 +5,12 @@
 
 namespace startile::formats {
 
-void Frame::read(const TextFile& file) {
+bool Frame::read(const TextFile& file) {
   const Words words = split_words(file.comment().substr(1));
-  if (words.empty() || lower_case(words[0]) != "reference") return;
+  if (words.empty() || lower_case(words[0]) != "reference") return false;
   const bool has_kind = words.size() > 1 && to_number(words[1]).has_value();
-  if (!file.comment().starts_with("#REFERENCE") && !(has_kind && (words.size() == 2 || words.size() == 4))) return;
+  if (!file.comment().starts_with("#REFERENCE") && !(has_kind && (words.size() == 2 || words.size() == 4)))
+    return false;
   const Place& place = file.place();
   const double kind = has_kind ? *to_number(words[1]) : -1;
   if (kind != 0 && (kind != 3 || words.size() < 4)) place.refuse("`#REFERENCE` must be followed by 0, or by 3 RA DEC");
@@ -19,6 +20,7 @@ void Frame::read(const TextFile& file) {
     origin =
         sky_position(place, place.number(words[2], "`#REFERENCE`'s RA"), place.number(words[3], "`#REFERENCE`'s Dec"));
   }
+  return true;
 }
 
 lens::Offset Frame::to_model(const lens::Model& model, const Place& place, double x, double y) const {

@@ -11,8 +11,8 @@ struct Frame {
   bool in_degrees = false;
   std::optional<lens::SkyPosition> origin = {};  ///< For arcsec from a point other than the model's reference.
 
-  /// Takes up a `#REFERENCE` line, and passes over any other comment.
-  void read(const TextFile& file);
+  /// Takes up a `#REFERENCE` line, and passes over any other comment with false.
+  bool read(const TextFile& file);
   [[nodiscard]] lens::Offset to_model(const lens::Model& model, const Place& place, double x, double y) const;
 };
 

@@ -101,7 +101,8 @@ std::string gantt_chart(const std::filesystem::path& trace, double seconds, doub
     }
     y += pitch;
   }
-  text += fmt::format(R"(<path class="odd" d="M{:.1f} 0V{}"/></svg><p>)", left + columns * bound / seconds, height);
+  text += fmt::format(R"(<path class="odd" style="stroke:#111" d="M{:.1f} 0V{}"/></svg><p>)",
+                      left + columns * bound / seconds, height);
   for (const std::string& codelet : shown)
     text +=
         fmt::format(R"(<span><i style="background:{}"></i>{}</span> )", palette.colour_of(codelet), escaped(codelet));

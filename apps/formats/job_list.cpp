@@ -42,6 +42,15 @@ std::vector<std::string> shell_words(const std::string& text, const Place& place
   // The library would work these out, to any depth.
   if (text.find("$((") != std::string::npos || text.find("$[") != std::string::npos)
     place.refuse("it has shell arithmetic, and no shell runs here");
+  // These would be the program's own arguments.
+  for (std::size_t at = text.find('$'); at != std::string::npos; at = text.find('$', at + 1)) {
+    const std::size_t name = text.find_first_not_of('{', at + 1);
+    const bool is_quoted = std::count(text.begin(), text.begin() + static_cast<Index>(at), '\'') % 2 == 1 ||
+                           (at > 0 && text[at - 1] == '\\');
+    if (!is_quoted && name != std::string::npos &&
+        std::string_view("0123456789@*#").find(text[name]) != std::string_view::npos)
+      place.refuse("it names an argument such as $1, and a job has none");
+  }
   if (std::ranges::count(text, '{') > 100) place.refuse("it has more than 100 braces");
   wordexp_t found{};
   const int status = wordexp(text.c_str(), &found, WRDE_NOCMD | WRDE_UNDEF);

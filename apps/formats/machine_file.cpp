@@ -18,6 +18,10 @@ constexpr int cores_for_accelerator = 8;
 constexpr double default_node_gib = 256;
 constexpr double default_device_gib = 64;
 
+bool is_simd(std::string_view name) {
+  return name == "scalar" || name == "sse4" || name == "avx2" || name == "avx512" || name == "neon";
+}
+
 class MachineFile : JsonFile {
  public:
   MachineFile(const std::filesystem::path& path, const Machine& here) : JsonFile(path, 1 << 20), here_(here) {}
@@ -92,6 +96,12 @@ class MachineFile : JsonFile {
 
   /// Takes the models' spelling of the device, and for cores the widest instruction set that has been measured.
   void match_models(WorkerGroup& group) const {
+    // `startile models` lists cores with their instruction set after a comma.
+    if (const std::size_t comma = group.name.rfind(", ");
+        comma != std::string::npos && is_simd(group.name.substr(comma + 2))) {
+      if (group.simd.empty()) group.simd = group.name.substr(comma + 2);
+      group.name.resize(comma);
+    }
     const bool picks_simd = group.kind == Kind::cpu && group.simd.empty();
     const auto width = [](const std::string& simd) { return simd == "avx512" ? 3 : simd == "avx2" ? 2 : 1; };
     const auto plain = [](const std::string& name) {
@@ -119,6 +129,9 @@ class MachineFile : JsonFile {
     group.on_host = group.kind == Kind::cpu;
     group.count = narrow(count_in(worker, name, group.on_host ? max_threads : max_accelerators));
     if (group.on_host && worker.contains("simd")) group.simd = lower_case(text(worker, "simd", name));
+    if (!group.simd.empty() && !is_simd(group.simd))
+      refuse(fmt::format("`simd` of {} is {}, and must be scalar, sse4, avx2, avx512 or neon", name,
+                         in_quotes(group.simd)));
     if (!group.on_host) group.memory_bytes = memory_of(worker, name, default_device_gib);
     match_models(group);
     return group;

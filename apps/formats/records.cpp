@@ -31,7 +31,7 @@ std::vector<std::string> members_of(const Record& record) {
 }  // namespace
 
 std::string table_of(std::span<const Record> rows) {
-  if (rows.empty()) return {};
+  if (rows.empty()) return "# none\n";
   std::vector<std::vector<std::string>> lines(1);
   for (const auto& [name, value] : rows[0]) lines[0].push_back(name);
   for (const Record& row : rows) {

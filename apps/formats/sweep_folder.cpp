@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <fstream>
+#include <functional>
 #include <startile/apps/formats/json_file.hpp>
 #include <startile/apps/formats/sweep_folder.hpp>
 #include <startile/runtime/output.hpp>
@@ -29,6 +31,18 @@ std::string csv_of(const std::vector<SweepRun>& runs) {
 
 }  // namespace
 
+std::optional<RunReport> read_run_report(const fs::path& path) {
+  try {
+    const auto json = nlohmann::json::parse(std::ifstream(path));
+    RunReport report{json.at("ranks"), {}};
+    for (const nlohmann::json& timed : json.contains("workloads") ? json["workloads"] : nlohmann::json::array({json}))
+      report.timed.emplace_back(timed.at("seconds").at("compute"), timed.at("seconds").at("bound"));
+    return report.timed.empty() ? std::nullopt : std::optional(report);
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
 SweepFolder::SweepFolder(fs::path path, std::vector<std::string> command)
     : path_(std::move(path)), command_(std::move(command)) {
   std::error_code error;
@@ -51,9 +65,6 @@ void SweepFolder::load() {
   try {
     const nlohmann::json& root = file.root();
     if (root.at("schema").get<int>() > schema) file.refuse("it is from a newer version");
-    if (const auto before = root.at("command").get<std::vector<std::string>>(); text_of(before) != text_of(command_))
-      throw InputError(
-          fmt::format("{} is a sweep of `{}`: choose another folder", path_.string(), fmt::join(before, " ")));
     for (const nlohmann::json& row : root.at("runs")) {
       runs_.push_back({{row.at("sched"), row.at("tile"), row.at("devices"), row.at("threads"), row.at("ranks")},
                        row.at("repeat"),
@@ -61,8 +72,15 @@ void SweepFolder::load() {
                        row.at("status"),
                        row.at("seconds"),
                        row.at("bound"),
-                       row.at("message")});
+                       row.at("message"),
+                       row.value("build", "")});
     }
+    const auto before = root.at("command").get<std::vector<std::string>>();
+    if (text_of(before) == text_of(command_)) return;
+    if (std::ranges::any_of(runs_, &SweepRun::is_ok))
+      throw InputError(
+          fmt::format("{} is a sweep of `{}`: choose another folder", path_.string(), fmt::join(before, " ")));
+    drop_failures();
   } catch (const Json::exception&) {
     file.refuse("it is damaged");
   }
@@ -73,10 +91,12 @@ fs::path SweepFolder::file_of(const SweepRun& run, std::string_view ending) cons
 }
 
 SweepRun SweepFolder::next(const Combination& combination, Index repeat) const {
-  return {combination, repeat, fmt::format("{:04}", runs_.size() + 1)};
+  return {combination, repeat, fmt::format("{:04}", runs_.empty() ? 1 : std::atol(runs_.back().name.c_str()) + 1)};
 }
 
 void SweepFolder::add(SweepRun run) { runs_.push_back(std::move(run)); }
+
+void SweepFolder::drop_failures() { std::erase_if(runs_, std::not_fn(&SweepRun::is_ok)); }
 
 void SweepFolder::save() const {
   Json rows = Json::array();
@@ -91,7 +111,8 @@ void SweepFolder::save() const {
                     {"status", run.status},
                     {"seconds", run.seconds},
                     {"bound", run.bound},
-                    {"message", run.message}});
+                    {"message", run.message},
+                    {"build", run.build}});
   }
   Outputs outputs;
   outputs.create(path_ / record_name)->append(text_of({{"schema", schema}, {"command", command_}, {"runs", rows}}));

@@ -28,13 +28,23 @@ struct SweepRun {
   double seconds = 0;
   double bound = 0;
   std::string message = {};
+  std::string build = {};  ///< The fingerprint of its plug-in.
 
   [[nodiscard]] bool is_ok() const { return status == "ok"; }
 };
 
+struct RunReport {
+  Index ranks = 1;
+  /// Its `compute` and `bound`. `bench` has the medians of each workload, and has traced the last.
+  std::vector<std::pair<double, double>> timed;
+};
+
+std::optional<RunReport> read_run_report(const std::filesystem::path& path);
+
 class SweepFolder {
  public:
-  /// Makes it, or opens one of the same command. No other sweep can use it meanwhile.
+  /// Makes it, or opens one of the same command; or starts again in one with no good run. No other sweep can use it
+  /// meanwhile.
   SweepFolder(std::filesystem::path path, std::vector<std::string> command);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
@@ -45,6 +55,7 @@ class SweepFolder {
   /// With the name that its files will have.
   [[nodiscard]] SweepRun next(const Combination& combination, Index repeat) const;
   void add(SweepRun run);
+  void drop_failures();
   /// Writes sweep.json and results.csv.
   void save() const;
 

@@ -139,19 +139,25 @@ std::string sweep_page(const SweepFolder& folder) {
   std::string page = page_start(fmt::format("Sweep of startile {}", fmt::join(folder.command(), " ")), style) +
                      ranking_table(ranking) + failure_table(folder.runs());
   page += R"(<h2>The median run of each</h2><p class="note">They share one time axis, unless one is over three times )"
-          "as long as the first. A chart shows at most 128 workers.</p>\n";
+          "as long as the first. A chart shows at most 128 workers, and of <code>bench</code> the last run of its last "
+          "workload.</p>\n";
   const auto median_of = [](const Standing& each) { return each.good[(each.good.size() - 1) / 2]; };
+  const auto traced = [&](const SweepRun& run) {
+    const std::optional<RunReport> report = read_run_report(folder.file_of(run, "-report.json"));
+    return report ? report->timed.back() : std::pair(run.seconds, run.bound);
+  };
   double axis = 0;
   for (const Standing& each : ranking) {
-    if (!each.good.empty() && each.mean <= 3 * ranking[0].mean) axis = std::max(axis, median_of(each)->seconds);
+    if (!each.good.empty() && each.mean <= 3 * ranking[0].mean) axis = std::max(axis, traced(*median_of(each)).first);
   }
   Palette palette;
   for (const Standing& each : ranking) {
     if (each.good.empty()) continue;
     const SweepRun& run = *median_of(each);
-    page += fmt::format(
-        "<figure><figcaption>{} (run {}, {:.4g} s)</figcaption>{}</figure>\n", escaped(each.label), escaped(run.name),
-        run.seconds, gantt_chart(folder.file_of(run, "-trace.json"), std::max(axis, run.seconds), run.bound, palette));
+    const auto [seconds, bound] = traced(run);
+    page += fmt::format("<figure><figcaption>{} (run {}, {:.4g} s)</figcaption>{}</figure>\n", escaped(each.label),
+                        escaped(run.name), seconds,
+                        gantt_chart(folder.file_of(run, "-trace.json"), std::max(axis, seconds), bound, palette));
   }
   return page + std::string(page_end);
 }

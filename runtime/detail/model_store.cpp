@@ -60,7 +60,7 @@ std::vector<KeyedModel> read_file(const fs::path& file) {
   try {
     return parse_document(Json::parse(*text, limit_depth), Source::learned);
   } catch (const Json::exception&) {
-    throw std::runtime_error("it is damaged");
+    throw std::runtime_error("it is damaged, or not a file of models");
   }
 }
 

@@ -85,7 +85,8 @@ void add_rows(Outlook& outlook, const Machine& machine, const Columns& columns, 
                 .first->second;
         row.work += share * load.work[0];
         row.predicted_seconds += share * table[k][w][0] * columns.workers(w);
-        if (r == 0 && machine.estimate(load, group).guessed) guesses.insert(group.name);
+        if (r == 0 && machine.estimate(load, group).guessed)
+          guesses.insert(group.simd.empty() ? group.name : group.name + " with " + group.simd);
         if (g == 0) continue;
         run.bytes.to_device += std::llround(share * load.bytes_up);
         run.bytes.from_device += std::llround(share * load.bytes_down);

@@ -161,8 +161,8 @@ class Bridge {
   void guarded(Call call) {
     try {
       call();
-    } catch (const std::exception& error) {
-      fault_ = std::make_exception_ptr(InputError(fmt::format("--sched {} failed: {}", name_, error.what())));
+    } catch (...) {
+      fault_ = std::make_exception_ptr(policy_failure(name_));
       for (scheduling::Task* task : std::exchange(held_, {})) bypass(static_cast<Ready*>(task)->task);
     }
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <startile/runtime/detail/affinity.hpp>
 #include <startile/runtime/detail/scheduler.hpp>
 #include <startile/runtime/detail/shared_library.hpp>
@@ -18,12 +19,22 @@ PolicyMaker load_plug_in(const std::string& path) {
   using Entry = scheduling::Policy*(const std::vector<scheduling::Worker>&);
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored))
     throw InputError(fmt::format("--sched {}: there is no such file", path));
+  std::optional<SharedLibrary> library;
+  Entry* entry = nullptr;
   try {
-    auto* entry = SharedLibrary({std::filesystem::absolute(path)}, true).find<Entry>("startile_policy_v1");
-    return [entry](const auto& workers) { return std::unique_ptr<scheduling::Policy>(entry(workers)); };
+    entry = library.emplace(std::vector<std::string>{std::filesystem::absolute(path)}, true)
+                .find<Entry>("startile_policy_v1");
   } catch (const Error& error) {
-    throw InputError(fmt::format("--sched {} is not a library made with STARTILE_POLICY: {}", path, error.what()));
+    throw InputError(fmt::format("--sched {} is not a library made with STARTILE_POLICY{}{}", path, library ? "" : ": ",
+                                 library ? "" : error.what()));
   }
+  return [entry, path](const auto& workers) {
+    try {
+      return std::unique_ptr<scheduling::Policy>(entry(workers));
+    } catch (...) {
+      throw policy_failure(path);
+    }
+  };
 }
 
 /// The rest need set-up by the application, teams of workers, or tasks of a certain shape.
@@ -33,6 +44,16 @@ bool is_usable(std::string_view policy) {
 }
 
 }  // namespace
+
+InputError policy_failure(const std::string& name) {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return InputError(fmt::format("--sched {} failed: {}", name, error.what()));
+  } catch (...) {
+    return InputError(fmt::format("--sched {} failed: it threw what is no std::exception", name));
+  }
+}
 
 Scheduler find_scheduler(const std::string& name, bool has_accelerator) {
   if (name.empty()) return find_scheduler(has_accelerator ? own_policy : "lws", has_accelerator);

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <startile/runtime/error.hpp>
 #include <startile/runtime/policy.hpp>
 #include <string>
 
@@ -28,5 +29,8 @@ starpu_sched_policy* policy_bridge();
 void host_policy(const std::string& name, std::unique_ptr<scheduling::Policy> policy);
 /// From the worker that ran it.
 void tell_policy_of_end(Task& task);
+
+/// For the exception that is being handled.
+InputError policy_failure(const std::string& name);
 
 }  // namespace startile::detail

@@ -216,7 +216,7 @@ std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& 
       extent = std::max(extent, distance(curve.critical[0], curve.critical.back()));
     }
     // A pixel at a singular centre lacks that halo, and so differs from all around it.
-    if (extent > 10 * vertex_tolerance_arcsec || !chain.is_closed) all.push_back(std::move(curve));
+    if (extent > 10 * vertex_tolerance_arcsec) all.push_back(std::move(curve));
   }
   return all;
 }

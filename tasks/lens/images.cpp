@@ -8,6 +8,7 @@ using namespace detail;
 namespace {
 
 constexpr auto job_name = "lens_images";
+constexpr int sources_at_once = 1024;  // Each has hundreds of starts.
 
 Mesh mesh_for(const Planes& planes, const ImageRequest& request) {
   std::vector<double> redshifts;
@@ -21,10 +22,9 @@ bool is_outside(const Offset& at, const Field& field) {
          at.y_arcsec > field.y_max;
 }
 
-}  // namespace
-
-std::vector<Image> images(Graph& graph, const Model& model, const ImageRequest& request) {
-  Tracer tracer(graph, planes_for(model, request.sources), request.tile);
+std::vector<Image> images_of_batch(Graph& graph, const Model& model, const Planes& planes,
+                                   const ImageRequest& request) {
+  Tracer tracer(graph, planes, request.tile);
   const Mesh mesh = mesh_for(tracer.planes(), request);
   // Devices round differently, and all must look for the same sources.
   std::vector<Target> targets = targets_of(tracer, request.sources);
@@ -49,9 +49,36 @@ std::vector<Image> images(Graph& graph, const Model& model, const ImageRequest& 
   });
 }
 
+std::vector<ImageRequest> batches_of(const ImageRequest& request) {
+  std::vector<ImageRequest> batches;
+  for (const Source& source : request.sources) {
+    if (batches.empty() || batches.back().sources.size() == sources_at_once)
+      batches.push_back({request.field, {}, request.tile});
+    batches.back().sources.push_back(source);
+  }
+  return batches;
+}
+
+}  // namespace
+
+std::vector<Image> images(Graph& graph, const Model& model, const ImageRequest& request) {
+  const Planes planes = planes_for(model, request.sources);
+  std::vector<Image> all;
+  for (int first = 0; const ImageRequest& batch : batches_of(request)) {
+    for (const Image& image : images_of_batch(graph, model, planes, batch)) all.emplace_back(image).source += first;
+    first += sources_at_once;
+  }
+  return all;
+}
+
 Prospect images_prospect(const Model& model, const ImageRequest& request) {
-  const Mesh mesh = mesh_for(planes_for(model, request.sources), request);
-  return {{{job_name, mesh.cells}, {job_name, mesh.patches}}};
+  const Planes planes = planes_for(model, request.sources);
+  Prospect prospect;
+  for (const ImageRequest& batch : batches_of(request)) {
+    const Mesh mesh = mesh_for(planes, batch);
+    prospect.add({{{job_name, mesh.cells}, {job_name, mesh.patches}}});
+  }
+  return prospect;
 }
 
 }  // namespace startile::lens

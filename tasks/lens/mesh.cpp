@@ -20,7 +20,7 @@ constexpr auto scanner = "scan_mesh";
 class Patch {
  public:
   explicit Patch(const Deflector& halo) : halo_(halo), flatness_(flatness_of(halo)) {
-    // An image with |mu| of 0.01 keeps a thousandth of the halo's deflection away from a singular centre.
+    // Few bright images lie further in, and Newton's method reaches those from here.
     innermost_ = std::max(std::clamp(reach_of(halo) / 1000, 1e-4, 0.01) * flatness_, smooth_radius_of(halo) / 4);
     shape = {sectors + 1,
              2 + static_cast<Index>(std::ceil(std::log(patch_arcsec / innermost_) / std::log(ring_ratio)))};
@@ -34,6 +34,11 @@ class Patch {
     const double c = std::cos(halo_.angle_rad);
     const double s = std::sin(halo_.angle_rad);
     return {halo_.x_arcsec + c * u - s * v, halo_.y_arcsec + s * u + c * v};
+  }
+
+  /// What its starts have in common.
+  [[nodiscard]] Start pattern() const {
+    return {{}, 0, {halo_.x_arcsec, halo_.y_arcsec}, std::min(smooth_radius_of(halo_) / 4, longest_step_arcsec)};
   }
 
   Shape shape;
@@ -58,6 +63,7 @@ struct Range {
 template <class Place>
 struct Scan {
   Place place;
+  Start pattern;
   std::span<const In<double>> layers;  ///< Each has the planes of the deflection.
   std::span<const std::vector<double>> mixes;
   std::span<const Target> targets;
@@ -125,10 +131,12 @@ struct Scan {
     };
     if (distance(between(traced, 0.5, 0.5), targets[target].at) > 0.7 * diagonal(traced) + tolerance_arcsec) return;
     // The starts keep off round places, where a singular centre may be, which would pass for an image.
-    const double longest_step = std::min(longest_step_arcsec, 2 * diagonal(corners));
-    starts.push_back({between(corners, 0.513, 0.491), target, longest_step});
+    const auto start_at = [&](double across, double up) {
+      starts.push_back({between(corners, across, up), target, pattern.centre, pattern.least_cap});
+    };
+    start_at(0.513, 0.491);
     for (const double across : {0.031, 0.973}) {
-      for (const double up : {0.029, 0.967}) starts.push_back({between(corners, across, up), target, longest_step});
+      for (const double up : {0.029, 0.967}) start_at(across, up);
     }
   }
 
@@ -142,9 +150,9 @@ struct Scan {
 };
 
 template <class Place>
-void scan(Place place, std::span<const In<double>> layers, std::span<const std::vector<double>> mixes,
-          std::span<const Target> targets, std::vector<Start>& starts) {
-  Scan<Place>{place, layers, mixes, targets, starts}.run();
+void scan(Place place, const Start& pattern, std::span<const In<double>> layers,
+          std::span<const std::vector<double>> mixes, std::span<const Target> targets, std::vector<Start>& starts) {
+  Scan<Place>{place, pattern, layers, mixes, targets, starts}.run();
 }
 
 std::vector<double> unit_vector(Index size, Index axis) {
@@ -222,7 +230,7 @@ std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tr
                         corner.y_arcsec + static_cast<double>(j) * step.y_arcsec};
         };
         std::vector<Start> found;
-        scan(place, deflections, mixes_, targets, found);
+        scan(place, {}, deflections, mixes_, targets, found);
         keep(found);
       };
       graph.io<Many<In<double>>>(scanner, {1}, search, layers);
@@ -233,11 +241,11 @@ std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tr
   depths.reserve(layers_.size());
   for (const std::vector<double>& weights : layers_) depths.push_back(tracer.depth_of(weights));
   for (Index next = own.begin; next < own.end;) {
-    std::vector<Shape> shapes;
+    std::vector<std::pair<Shape, Start>> shapes;
     std::vector<Ray> rays;
     for (; next < own.end && std::ssize(rays) * std::ssize(depths) < rays_at_once; ++next) {
       const Patch patch(small_halos_[next]);
-      shapes.push_back({patch.shape.nx, patch.shape.ny, 2});
+      shapes.emplace_back(Shape{patch.shape.nx, patch.shape.ny, 2}, patch.pattern());
       for (Index n = 0; n < patch.shape.size(); ++n)
         rays.push_back({patch.vertex(n % patch.shape.nx, n / patch.shape.nx)});
     }
@@ -251,15 +259,18 @@ std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tr
       }
     }
     graph.run([&] {
-      for (Index first = 0; const Shape& shape : shapes) {
-        graph.scan(scanner, {}, shape.size() * std::ssize(depths) * Index{sizeof(double)}, [&, first, shape] {
-          std::vector<In<double>> layers(depths.size());
-          for (Index layer = 0; layer < std::ssize(layers); ++layer)
-            layers[layer] = {&deflections[2 * layer * count + first], shape, shape.nx, count};
-          std::vector<Start> found;
-          scan([&](Index i, Index j) { return rays[first + j * shape.nx + i].at; }, layers, mixes_, targets, found);
-          keep(found);
-        });
+      for (Index first = 0; const auto& each : shapes) {
+        const Shape& shape = each.first;
+        graph.scan(scanner, {}, shape.size() * std::ssize(depths) * Index{sizeof(double)},
+                   [&, first, shape, pattern = each.second] {
+                     std::vector<In<double>> layers(depths.size());
+                     for (Index layer = 0; layer < std::ssize(layers); ++layer)
+                       layers[layer] = {&deflections[2 * layer * count + first], shape, shape.nx, count};
+                     std::vector<Start> found;
+                     scan([&](Index i, Index j) { return rays[first + j * shape.nx + i].at; }, pattern, layers, mixes_,
+                          targets, found);
+                     keep(found);
+                   });
         first += shape.nx * shape.ny;
       }
     });

@@ -9,21 +9,32 @@ namespace {
 constexpr int most_steps = 40;
 constexpr std::size_t starts_at_once = 1 << 18;
 
+/// Along each axis of the Jacobian, with a cap on each. Beside a singular centre or a fold one axis is far softer than
+/// the other, and a cap on the whole step would leave the stiff one's error in place.
+Offset step_for(const Offset& miss, const Traced& lens, double longest) {
+  const double gamma = std::hypot(lens.gamma1, lens.gamma2);
+  const double angle = std::atan2(lens.gamma2, lens.gamma1) / 2;
+  const double c = std::cos(angle);
+  const double s = std::sin(angle);
+  const auto capped = [&](double part, double stretch) {
+    return std::abs(part) < longest * std::abs(stretch) ? part / stretch : std::copysign(longest, part * stretch);
+  };
+  const double along = capped(c * miss.x_arcsec + s * miss.y_arcsec, 1 - lens.kappa - gamma);
+  const double across = capped(c * miss.y_arcsec - s * miss.x_arcsec, 1 - lens.kappa + gamma);
+  return {c * along - s * across, s * along + c * across};
+}
+
 /// Moves a start by one step, unless it has converged.
 std::optional<Solution> advance(Start& start, const Offset& source, const Traced& lens, bool is_last) {
   const Offset reached = lens.source_of(start.at);
-  const double miss_x = source.x_arcsec - reached.x_arcsec;
-  const double miss_y = source.y_arcsec - reached.y_arcsec;
-  const double rest = 1 - lens.kappa;
-  const Offset step{lens.mu * ((rest + lens.gamma1) * miss_x + lens.gamma2 * miss_y),
-                    lens.mu * (lens.gamma2 * miss_x + (rest - lens.gamma1) * miss_y)};
+  const double longest = std::clamp(distance(start.at, start.centre) / 2, start.least_cap, longest_step_arcsec);
+  const Offset step = step_for({source.x_arcsec - reached.x_arcsec, source.y_arcsec - reached.y_arcsec}, lens, longest);
   const double miss = distance(source, reached);
-  const double length = distance(step, {});
   const double rounding = 4 * std::numeric_limits<double>::epsilon() * (distance(start.at, {}) + distance(source, {}));
-  // Beside a critical curve a small miss may still be far from the image.
-  if (miss < 1e-10 + rounding && (length < 1e-7 || is_last)) return Solution{start.at, start.target, miss, lens.mu};
-  const double share = length > start.longest_step ? start.longest_step / length : 1;
-  start.at = {start.at.x_arcsec + share * step.x_arcsec, start.at.y_arcsec + share * step.y_arcsec};
+  // Beside a critical curve a small miss may still be far from the image. Beside a centre, rounding is magnified.
+  if (is_last ? miss < 5e-10 + rounding : miss < 1e-10 + rounding && distance(step, {}) < 1e-7)
+    return Solution{start.at, start.target, miss, lens.mu};
+  start.at = {start.at.x_arcsec + step.x_arcsec, start.at.y_arcsec + step.y_arcsec};
   return std::nullopt;
 }
 

@@ -39,8 +39,9 @@ std::vector<const Solution*> counterparts(std::span<const Image> images, std::sp
   std::vector<std::tuple<double, std::size_t, const Solution*>> pairs;
   for (std::size_t n = 0; n < images.size(); ++n) {
     for (const Solution& solution : solutions_of(solutions, images[n].source)) {
-      if ((solution.mu < 0) == (images[n].mu < 0))
-        pairs.emplace_back(distance(solution.at, images[n].at), n, &solution);
+      // A seen image stays where it is, even if a critical curve passes over it.
+      const double apart = distance(solution.at, images[n].at);
+      if ((solution.mu < 0) == (images[n].mu < 0) || apart < 1e-6) pairs.emplace_back(apart, n, &solution);
     }
   }
   std::ranges::sort(pairs);

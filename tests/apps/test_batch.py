@@ -67,6 +67,7 @@ def test_lines_are_read_as_a_shell_would(startile):
         ("reduce `touch b.txt`", "no shell"),
         ("reduce $(touch b.txt)", "no shell"),
         ("reduce $NOT_SET", "variable"),
+        ("reduce $1", "argument"),
         ("batch jobs.txt", "not a job"),
         ("reduce --help", "not a job"),
         ("reduce a.npy -o ./first.slc.hdr", "line 1"),
@@ -88,6 +89,20 @@ def test_an_output_that_exists_already_is_still_not_an_input(startile):
     startile.refuses("batch", "jobs.txt", naming=["first.slc", "independent"], ranks=2)
     startile.write("jobs.txt", "# Nothing.\n")
     startile.refuses("batch", "jobs.txt", naming="no job")
+
+
+def test_a_job_may_not_read_a_pipe(startile, example):
+    startile.write("jobs.txt", f"lens points {example} /dev/stdin --zs 2\n")
+    startile.refuses("batch", "jobs.txt", naming="pipe", input="1 2\n")
+
+
+def test_a_set_that_refers_to_another_depends_on_it(startile, example):
+    jobs = write_inputs(startile, example)
+    with tables.table(str(startile.folder / "b.ms"), ack=False) as table:
+        table.query("ROWID() >= 0", name=str(startile.folder / "view.ms")).close()
+    view = ["image", "view.ms", "-o", "view", "--size", "64", "--scale", "4asec"]
+    startile.write("jobs.txt", f"{shlex.join(jobs['predict'])}\n{shlex.join(view)}\n")
+    startile.refuses("batch", "jobs.txt", naming=["b.ms", "independent"])
 
 
 def maps_of(example, sizes):

@@ -54,6 +54,11 @@ def test_import_replaces_and_reset_forgets(startile):
     assert [file.name for file in (startile.folder / "out").glob("*.json")] == ["notes.json"]
 
 
+def test_kernels_are_calibrated_without_a_folder_for_files(startile):
+    result = startile.ok("calibrate", "--only", "lens", "--seconds", 3, "--devices", "cpu", env={"TMPDIR": "absent"})
+    assert "TMPDIR" in result.stderr and any(key[0] == "lens_maps_f64" for key in learned(startile))
+
+
 def test_bad_flags(startile):
     startile.refuses("calibrate", "--only", "lens,fft", naming="fft")
     startile.refuses("calibrate", "--seconds", 0, naming="--seconds")

@@ -81,6 +81,7 @@ def node(*workers):
         (node(), "workers"),
         (node({"kind": "cuda"}), "device"),
         (node({"kind": "tpu", "device": "a"}), "tpu"),
+        (node({"kind": "cpu", "device": "a", "simd": "avx3"}), "avx3"),
         (node({"kind": "cuda", "device": "a"}, {"kind": "hip", "device": "b"}), "two accelerator"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",

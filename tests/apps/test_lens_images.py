@@ -1,5 +1,6 @@
 """`lens images`, `curves`, `check` and `mass`."""
 
+import json
 import re
 
 import numpy as np
@@ -106,6 +107,30 @@ def test_systems_their_redshifts_and_what_is_left_out(startile):
     sources = startile.json("lens", "images", "m.par", "--sources", "i.cat")["images"]
     assert {row["z"] for row in sources if row["id"] == "A.2"} == {1}
     assert {row["z"] for row in sources if row["id"] == "C1b"} == {2.5}
+
+
+def test_a_heading_names_a_catalogues_columns(startile):
+    startile.write("m.par", SPHERE)
+    plain = startile.write("a.cat", "1.1 0.006 -30 1 1 0 2\n1.2 359.997 -30.0001 1 1 0 0\n")
+    named = startile.write("b.csv", 'z,Dec,"ID",RA\r\n2,-30,1.1,0.006\r\n,-30.0001,1.2,359.997\r\n')
+    assert startile.json("lens", "check", "m.par", named) == startile.json("lens", "check", "m.par", plain)
+    startile.write("c.cat", "# id RA Dec z a b mag\n1.1 0.006 -30 2 1 1 24\n1.2 359.997 -30 2 1 1 24\n")
+    warned = startile.ok("lens", "check", "m.par", "c.cat").stderr
+    assert "remove its #" in warned and "a magnitude" in warned
+    startile.refuses("lens", "check", "m.par", startile.write("d.csv", "id,RA,Dec\n1.1,0,-30\n"), naming="heading")
+
+
+def test_doubtful_sources_are_flagged(startile):
+    startile.write("m.par", SPHERE)
+    assert "caustic" in startile.ok("lens", "images", "m.par", "--source", "0,0,2").stderr
+    assert "add `--sky`" in startile.ok("lens", "images", "m.par", "--source", "0.002,-30.001,2").stderr
+
+
+def test_a_singular_centre_in_a_corner_is_no_curve(startile):
+    startile.write("m.par", SPHERE)
+    startile.ok("lens", "curves", "m.par", "--zs", 2, "--field", "0,30,0,30", "-o", "c.JSON")
+    (curve,) = json.loads(startile.files()["c.JSON"])["curves"]
+    assert not curve["closed"] and np.ptp(np.hypot(*np.transpose(curve["critical"]))) < 1e-5
 
 
 def test_a_source_on_the_sky_and_the_table(startile):

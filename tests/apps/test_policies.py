@@ -78,6 +78,7 @@ def test_a_plug_in_decides_who_runs_what(startile):
     "pop, naming",
     [
         ('throw std::runtime_error("my own fault")', "my own fault"),
+        ("throw 7", "no std::exception"),
         ("return worker == 1 ? take() : nullptr", "may not run"),
         ("return worker == 0 ? reinterpret_cast<Task*>(this) : nullptr", "not waiting"),
         ("return nullptr", "idle"),
@@ -93,6 +94,8 @@ def test_a_bad_name_or_library_is_refused(startile):
     empty = plug_in(startile, "int nothing;")
     for policy, naming in [("dmdaz", "dmdas"), ("./none.so", "no such file"), ("text.so", "POLICY"), (empty, "POLICY")]:
         startile.refuses(*MIXED, "--sched", policy, naming=[policy, naming])
+    unwilling = one_queue("return take()").replace("&) {}", '&) { throw std::runtime_error("too few workers"); }')
+    startile.refuses(*MIXED, "--sched", plug_in(startile, unwilling), naming=["p.so", "too few workers"])
 
 
 @pytest.mark.parametrize("policy", ["dmdas", "affinity"])

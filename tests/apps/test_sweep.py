@@ -6,6 +6,7 @@ import shutil
 import statistics
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from browser import rendered
@@ -19,7 +20,7 @@ def rows_of(startile):
 
 
 def launcher(startile, script):
-    startile.write("launch er", f'#!/bin/sh\nranks=$1\nshift\n{script}\nexec "$@"\n')
+    startile.write("launch er", f'#!/bin/sh\nranks=$1\nshift\n{script}\n[ $ranks = 1 ] || exec mpirun -q --oversubscribe -n $ranks "$@"\nexec "$@"\n')
     (startile.folder / "launch er").chmod(0o755)
     return ["--launcher", "'./launch er' {ranks}"]
 
@@ -66,7 +67,7 @@ def test_runs_start_from_the_same_models_and_resume(startile):
 
 def test_a_crash_or_a_hang_costs_one_row(startile, tmp_path):
     script = "[ $ranks = 2 ] && kill -SEGV $$\n[ $ranks = 3 ] && sleep 100"
-    flags = ["--ranks", "1,2,3,4", "--repeat", 1, "--timeout", 3, "--devices", "cpu", *launcher(startile, script)]
+    flags = ["--ranks", "1,2,3,4", "--repeat", 1, "--timeout", 6, "--devices", "cpu", *launcher(startile, script)]
     assert "2 of the 4 runs" in startile.ok("sweep", *flags, "-o", "out", *BENCH).stderr
     assert [row["status"] for row in rows_of(startile)] == ["ok", "failed", "timeout", "ok"]
     assert [row["seconds"] == "" for row in rows_of(startile)] == [False, True, True, False]
@@ -74,6 +75,24 @@ def test_a_crash_or_a_hang_costs_one_row(startile, tmp_path):
         "1 of 1",
         "0 of 1",
     ]
+
+
+def test_failed_runs_are_made_again_on_request(startile):
+    flags = ["sweep", "--repeat", 2, "--devices", "cpu", "-o", "out"]
+    flags += launcher(startile, "[ -e tried ] || { touch tried; exit 1; }")
+    for _ in range(2):
+        assert "--retry" in startile.ok(*flags, *BENCH).stderr
+    startile.ok(*flags, "--retry", *BENCH)
+    assert [(row["repeat"], row["status"]) for row in rows_of(startile)] == [("2", "ok"), ("1", "ok")]
+
+
+def test_runs_that_are_not_what_their_row_says_are_not_mixed_in(startile):
+    shutil.copy(Path(startile.path).with_name("policy.so"), startile.folder)
+    flags = ["sweep", "--sched", "./policy.so", "--repeat", 1, "--devices", "cpu", "-o", "out"]
+    ignored = ["--ranks", "1,2", "--launcher", "env IGNORED={ranks}"]
+    assert "gave it 1 ranks" in startile.ok(*flags, *ignored, *BENCH).stderr
+    startile.write("policy.so", startile.files()["policy.so"] + b"rebuilt")
+    startile.refuses(*flags, *BENCH, naming="has changed")
 
 
 def test_an_interrupted_sweep_stops_its_run_and_goes_on_later(startile):
@@ -120,6 +139,7 @@ def test_an_interrupted_sweep_stops_its_run_and_goes_on_later(startile):
         ("-- devices", "computes"),
         ("-- bench --bad", "--bad"),
         ("-- bench --report r.json", "--report"),
+        ("-- bench --no-mpi", "--no-mpi"),
         ("--threads 1,2 -- bench --threads 3", "--threads"),
     ],
 )

@@ -95,6 +95,44 @@ TEST(LensImagesOnDevices, PlantedImagesComeBack) {
   }
 }
 
+/// There the Jacobian is far stiffer across the radius than along it.
+TEST(LensImagesOnDevices, BrightImagesBesideAGalaxyWithNoCoreComeBack) {
+  std::mt19937 random(4);
+  std::uniform_real_distribution share(0.0, 1.0);
+  for (const Profile profile : {Profile::sie, Profile::dpie}) {
+    const Model model{
+        {make_halo(Profile::dpie, 1, -2, 0.4, 950, 8, 200), make_halo(profile, 12.3, 7.7, 0.3, 60, 0, 20)}};
+    const PlainLens plain(model, 2);
+    std::vector<Offset> planted;
+    ImageRequest request{{8, 16, 4, 12}, {}};
+    while (planted.size() < 150) {
+      const double radius = std::pow(10, -3 + 2.5 * share(random));
+      const double angle = 2 * pi * share(random);
+      const Offset at{12.3 + radius * std::cos(angle), 7.7 + radius * std::sin(angle)};
+      if (std::abs(plain.mu(at)) < 0.01) continue;
+      planted.push_back(at);
+      request.sources.push_back({plain.source_of(at), 2});
+    }
+    std::vector<int> back;
+    for (const Image& image : images_of(model, request)) {
+      if (apart(image.at, planted[image.source]) < 1e-5) back.push_back(image.source);
+    }
+    EXPECT_EQ(back.size(), planted.size());
+    EXPECT_EQ(std::ranges::adjacent_find(back), back.end());
+  }
+}
+
+TEST(LensImagesOnDevices, ALongListOfSourcesKeepsItsNumbers) {
+  ImageRequest request{{10, 30, -1, 1}, {}};
+  for (int n = 0; n < 1100; ++n) request.sources.push_back({{1 + n * 0.005, 0}, 2});
+  const std::vector<Image> found = images_of(sphere, request);
+  ASSERT_EQ(found.size(), request.sources.size());
+  for (int n = 0; n < std::ssize(found); ++n) {
+    EXPECT_EQ(found[n].source, n);
+    EXPECT_NEAR(found[n].at.x_arcsec, request.sources[n].at.x_arcsec + einstein_radius(2), 1e-9);
+  }
+}
+
 TEST(LensImagesOnDevices, ACheckOfAModelsOwnImagesHasNoResidual) {
   const Model model = cluster(3);
   CheckRequest request{{{{}, 2}, {{}, 4}}};

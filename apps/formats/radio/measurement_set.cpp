@@ -300,6 +300,9 @@ Recording open_measurement_set(const fs::path& path, const RowSelection& given) 
       recording.windows.push_back(window);
     }
     describe(*main, *selection.field, recording);
+    for (const casa::String& part : main->table.getPartNames(true)) {
+      if (part != main->table.tableName()) recording.parts.push_back(part);
+    }
   });
   recording.flush = [main] { main->writing([&] { main->table.flush(true); }); };
   return recording;

@@ -52,7 +52,8 @@ struct Recording {
   std::optional<double> start_mjd;
   std::string telescope;
   std::string object;
-  std::string chosen;  ///< Its field and column, in words.
+  std::string chosen;              ///< Its field and column, in words.
+  std::vector<std::string> parts;  ///< The tables that hold its rows, if it only refers to them.
   std::vector<std::string> warnings;
   std::function<void()> flush;  ///< After the last write.
 };

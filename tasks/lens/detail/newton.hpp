@@ -15,10 +15,12 @@ struct Target {
   int depth = 0;
 };
 
+/// Beside a small halo, its steps are capped at half the way to that `centre`, but at no less than `least_cap`.
 struct Start {
   Offset at;
   int target = 0;
-  double longest_step = longest_step_arcsec;
+  Offset centre = {};
+  double least_cap = longest_step_arcsec;
 };
 
 struct Solution {
