@@ -80,7 +80,11 @@ def test_points_and_masses_have_percentiles(startile, chain):
     startile.write("p.txt", "3 4\n-8 1\n")
     each = np.array([startile.points(name, "p.txt", "--zs", 2)[:, 2:] for name in chain[1]])
     each[..., 5] = abs(each[..., 5])
-    for words, taken, ranks in [(chain[0], each, 3), (chain[1], each, None), ([*chain[0], "--samples", 3], each[::2], None)]:
+    for words, taken, ranks in [
+        (chain[0], each, 3),
+        (chain[1], each, None),
+        ([*chain[0], "--samples", 3], each[::2], None),
+    ]:
         rows = startile.json("lens", "points", *words, "p.txt", "--zs", 2, ranks=ranks)["points"]
         found = [[[row[f"{name}_p{p}"] for name in NAMES] for row in rows] for p in PERCENTILES]
         assert_allclose(found, np.percentile(taken, PERCENTILES, axis=0), rtol=1e-9)

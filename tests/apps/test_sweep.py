@@ -20,7 +20,8 @@ def rows_of(startile):
 
 
 def launcher(startile, script):
-    startile.write("launch er", f'#!/bin/sh\nranks=$1\nshift\n{script}\n[ $ranks = 1 ] || exec mpirun -q --oversubscribe -n $ranks "$@"\nexec "$@"\n')
+    start = '[ $ranks = 1 ] && exec "$@"\nexec mpirun -q --oversubscribe -n $ranks "$@"'
+    startile.write("launch er", f"#!/bin/sh\nranks=$1\nshift\n{script}\n{start}\n")
     (startile.folder / "launch er").chmod(0o755)
     return ["--launcher", "'./launch er' {ranks}"]
 
