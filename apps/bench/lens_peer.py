@@ -3,6 +3,8 @@
 
 startile's figure is the CPU time of the whole process, FITS files included. lenstronomy's is that of its `alpha` calls
 alone, after a warm-up, on the best of several chunk sizes and on a sample of the rows.
+
+With --far there is no peer: it compares the CPU time a pixel of 1000 halos at `--tolerance 1e-3` with the plain sum's.
 """
 
 import argparse
@@ -20,7 +22,6 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
     os.environ[variable] = "1"
 
 import numpy as np  # noqa: E402
-from lenstronomy.LensModel.Profiles.nie import NIEMajorAxis  # noqa: E402
 from numpy.typing import NDArray  # noqa: E402
 
 Array = NDArray[np.float64]
@@ -57,6 +58,8 @@ def par_text(halos: list[Halo]) -> str:
 
 def peer_deflection(halos: list[Halo], x: Array, y: Array) -> Array:
     """A dPIE is the difference of two of lenstronomy's NIE_SIMPLE profiles."""
+    from lenstronomy.LensModel.Profiles.nie import NIEMajorAxis
+
     profile = NIEMajorAxis()
     alpha = np.zeros((2, x.size))
     for halo in halos:
@@ -85,13 +88,13 @@ def time_peer(halos: list[Halo], size: int, rows: list[int]) -> tuple[float, Arr
     return min(seconds) * size / len(rows), np.concatenate(parts, axis=1)
 
 
-def time_startile(program: str, halos: list[Halo], size: int, rows: list[int]) -> tuple[float, Array]:
+def time_startile(program: str, halos: list[Halo], size: int, rows: list[int], *more: str) -> tuple[float, Array]:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "cluster.par")
         model.write_text(par_text(halos))
         flags = f"--zs norm --size {size} --maps deflection --devices cpu --threads 1 --quiet".split()
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run([program, "lens", "maps", str(model), "-o", f"{folder}/map", *flags], check=True)
+        subprocess.run([program, "lens", "maps", str(model), "-o", f"{folder}/map", *flags, *more], check=True)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         planes = [
             np.fromfile(f"{folder}/map-{name}.fits", ">f8", size * size, offset=2880).reshape(size, size)[rows].ravel()
@@ -100,12 +103,31 @@ def time_startile(program: str, halos: list[Halo], size: int, rows: list[int]) -
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, np.array(planes)
 
 
+def compare_far(program: str) -> dict[str, float]:
+    """Every fourth pixel of the large map is one of the small map's."""
+    halos = cluster(1000)
+    plain_seconds, expected = time_startile(program, halos, 1024, list(range(1024)))
+    far_seconds, values = time_startile(program, halos, 4093, list(range(0, 4093, 4)), "--tolerance", "1e-3")
+    return {
+        "plain_cpu_seconds": plain_seconds,
+        "far_cpu_seconds": far_seconds,
+        "speedup_per_pixel": plain_seconds / far_seconds * (4093 / 1024) ** 2,
+        "largest_difference_arcsec": float(
+            np.abs(values.reshape(2, 1024, 4093)[..., ::4] - expected.reshape(2, 1024, 1024)).max()
+        ),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--startile", default="build/startile", help="the program (default: %(default)s)")
     parser.add_argument("--size", type=int, default=2048, help="pixels on a side (default: %(default)s)")
     parser.add_argument("--rows", type=int, default=64, help="rows that lenstronomy computes (default: %(default)s)")
+    parser.add_argument("--far", action="store_true", help="compare far halos with the plain sum instead")
     arguments = parser.parse_args()
+    if arguments.far:
+        print(json.dumps(compare_far(arguments.startile), indent=2))
+        return
 
     halos = cluster(220)
     rows = list(range(0, arguments.size, max(1, arguments.size // arguments.rows)))

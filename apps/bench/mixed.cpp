@@ -36,6 +36,7 @@ Trial prepare(const std::vector<Member>& members, Session& session, double scale
           GraphOptions{.memory_bytes = whole.own_rank().memory_bytes / 8 * member.eighths, .part_of = &whole}));
     }
     std::vector<std::future<void>> jobs;
+    jobs.reserve(trials.size());
     for (std::size_t n = 0; n < trials.size(); ++n) {
       jobs.push_back(std::async(std::launch::async, [&, n] {
         trials[n].submit(*graphs[n]);

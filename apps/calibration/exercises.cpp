@@ -56,7 +56,7 @@ lens::Grid grid_of(Index nx, Index ny, Random& random) {
 /// The size is in pairs.
 template <class T>
 Exercise lens_maps(const Stock& stock, const std::vector<lens::Map>& maps) {
-  const auto most_pixels = static_cast<double>(stock.bytes / std::ssize(maps) / Index{sizeof(T)});
+  const auto most_pixels = static_cast<double>(stock.bytes) / static_cast<double>(maps.size() * sizeof(T));
   return {Domain::lens, 1e6, 2e10, [&stock, maps, most_pixels](Graph& graph, double size, Random& random) {
             const double halos = std::max(between(random, 4, 500), size / most_pixels);
             const double pixels = std::min(size / halos, most_pixels);
@@ -70,7 +70,7 @@ Exercise lens_maps(const Stock& stock, const std::vector<lens::Map>& maps) {
 
 /// The size is in pixels.
 Exercise far_maps(const Stock& stock, const std::vector<lens::Map>& maps) {
-  const auto most_pixels = static_cast<double>(stock.bytes / std::ssize(maps) / Index{sizeof(double)});
+  const auto most_pixels = static_cast<double>(stock.bytes) / static_cast<double>(maps.size() * sizeof(double));
   return {Domain::lens, 1e5, most_pixels, [&stock, maps](Graph& graph, double size, Random& random) {
             const Index nx = whole(std::sqrt(size * between(random, 0.5, 2)), 2);
             const Index ny = std::max<Index>(2, static_cast<Index>(size) / nx);
@@ -138,7 +138,7 @@ enum class Step { image, predict, clean };
 template <class V>
 Exercise radio_job(const Stock& stock, Step step, radio::Method method) {
   using Complex = std::complex<V>;
-  const auto most = static_cast<double>(stock.bytes / Index{sizeof(Complex)}) / (step == Step::clean ? 8 : 1);
+  const auto most = static_cast<double>(stock.bytes) / sizeof(Complex) / (step == Step::clean ? 8 : 1);
   return {Domain::image, 1e5, most, [&stock, step, method](Graph& graph, double size, Random& random) {
             const Index channels = whole(between(random, 8, 64));
             const Index rows = static_cast<Index>(size) / channels;

@@ -26,7 +26,8 @@ std::string write_npy(const fs::path& path, const char* type, const std::string&
 }
 
 std::string part(Index all, double share, Index step = 1) {
-  return std::to_string(step * std::max<Index>(1, std::llround(static_cast<double>(all / step) * share)));
+  const Index steps = all / step;
+  return std::to_string(step * std::max<Index>(1, std::llround(static_cast<double>(steps) * share)));
 }
 
 std::vector<FileJob> lens_jobs(const Stock& stock, const fs::path& folder) {

@@ -58,11 +58,8 @@ std::vector<Combination> combinations_of(const Arguments& arguments, Index repea
     const Words values = values_of(arguments, setting.flag);
     if (all.size() * values.size() * repeats > max_runs)
       throw InputError(fmt::format("a sweep has at most {} runs", max_runs));
-    for (Combination combination : std::exchange(all, {})) {
-      for (const std::string& value : values) {
-        combination.*setting.member = value;
-        all.push_back(combination);
-      }
+    for (const Combination& combination : std::exchange(all, {})) {
+      for (const std::string& value : values) all.emplace_back(combination).*setting.member = value;
     }
   }
   return all;

@@ -65,9 +65,9 @@ struct Kernel : Blocks<T> {
   }
 
   static void points(const EvaluatePoints::Args& a, const Halo* halos, const In<T>& points, const View<T>& maps) {
-    const AddPlain add_fast = a.want == EvaluatePoints::with_potential
-                                  ? B::template add_plain<EvaluatePoints::with_potential, false>
-                                  : B::template add_plain<EvaluatePoints::without_potential, false>;
+    AddPlain add_fast = B::template add_plain<EvaluatePoints::without_potential, false>;
+    if (a.want == EvaluatePoints::with_potential)
+      add_fast = B::template add_plain<EvaluatePoints::with_potential, false>;
     Block block;
     for (Index first = 0; first < a.points; first += block_size) {
       block.packs = static_cast<int>(ceil_div(std::min<Index>(block_size, a.points - first), pack_size));

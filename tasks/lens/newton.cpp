@@ -85,8 +85,8 @@ std::vector<Solution> distinct(std::vector<Solution> solutions) {
 }
 
 std::span<const Solution> solutions_of(std::span<const Solution> all, int target) {
-  const auto found = std::ranges::equal_range(all, target, {}, &Solution::target);
-  return {found.begin(), found.end()};
+  return {std::ranges::lower_bound(all, target, {}, &Solution::target),
+          std::ranges::upper_bound(all, target, {}, &Solution::target)};
 }
 
 }  // namespace startile::lens::detail

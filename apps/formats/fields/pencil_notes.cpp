@@ -18,7 +18,9 @@ bool is_name(std::string_view word) {
 Words values_of(const Words& words, std::string_view key) {
   const std::array wanted{key, std::string_view("=")};
   Words values;
-  for (auto at = std::ranges::search(words, wanted).end(); at != words.end() && *at != "/"; ++at) {
+  auto at = std::search(words.begin(), words.end(), wanted.begin(), wanted.end());
+  if (at == words.end()) return values;
+  for (at += 2; at != words.end() && *at != "/"; ++at) {
     if (at + 1 != words.end() && *(at + 1) == "=") break;
     values.push_back(at->substr(at->find('*') + 1));
   }
