@@ -3,10 +3,12 @@ FLAVOUR ?= auto
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+PREFIX ?= $(HOME)/.local
 
-CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) $(CMAKE_FLAGS)
+CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) -DSTARTILE_TESTS=$(WITH_TESTS) $(CMAKE_FLAGS)
+WITH_TESTS = ON
 
-.PHONY: all test-packages tests test demo lint check-all clean
+.PHONY: all test-packages tests test install deb demo lint check-all clean
 .NOTPARALLEL:
 
 all:
@@ -17,6 +19,7 @@ all:
 # They come before the configuring, which looks for Python.
 test-packages:
 	@cmake/install-packages.sh test
+	@cmake/make-venv.sh $(BUILD)/venv
 
 tests: test-packages all
 	cmake --build $(BUILD) -j $(JOBS)
@@ -24,11 +27,22 @@ tests: test-packages all
 test: tests
 	ctest --test-dir $(BUILD) --output-on-failure
 
+# It installs no system package, so it needs no root.
+install: WITH_TESTS = OFF
+install:
+	$(CONFIGURE)
+	cmake --build $(BUILD) -j $(JOBS)
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+deb: tests
+	@cmake/install-packages.sh deb
+	cd $(BUILD) && cpack
+
 demo: all
 	cmake --build $(BUILD) -j $(JOBS) --target startile_in_situ startile_observe startile_two_passes
 	@apps/examples/demo.sh $(BUILD)/startile demo
 
-lint: all
+lint: test-packages all
 	@cmake/install-packages.sh lint
 	.ci/lint $(BUILD)
 

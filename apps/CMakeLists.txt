@@ -11,25 +11,38 @@ add_library(startile_formats STATIC
   formats/arcs.cpp formats/bayes.cpp formats/columns.cpp formats/frame.cpp formats/lens_curves.cpp formats/lens_picture.cpp formats/records.cpp)
 target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PNG::PNG PkgConfig::pugixml)
 
-# A library that is slow to load. The commands that need it load it from beside the program, through `loader`.
-function(startile_module name loader)
+# All four layers as one shared library. Its calls to itself are direct.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+add_library(startile_library SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
+add_library(StarTile::startile ALIAS startile_library)
+set_target_properties(startile_library PROPERTIES OUTPUT_NAME startile EXPORT_NAME startile)
+target_link_options(startile_library PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+target_link_libraries(startile_library PRIVATE
+  "$<BUILD_INTERFACE:-Wl,--whole-archive;startile_formats;startile_tasks;startile_codelets;startile_runtime;-Wl,--no-whole-archive>")
+target_include_directories(startile_library INTERFACE $<BUILD_INTERFACE:${STARTILE_INCLUDE}> $<INSTALL_INTERFACE:include>)
+target_compile_definitions(startile_library INTERFACE ${flavour_macro})
+target_compile_features(startile_library INTERFACE cxx_std_20)
+
+# For our own programs, which also use what is not public.
+add_library(startile_internal INTERFACE)
+target_link_libraries(startile_internal INTERFACE startile_library fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+
+# A library that is slow to load. The commands that need it load it from beside libstartile.so.
+function(startile_module name)
   add_library(${name} MODULE ${ARGN})
-  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   target_include_directories(${name} PRIVATE ${STARTILE_INCLUDE})
   target_link_options(${name} PRIVATE LINKER:--no-undefined)
-  string(TOUPPER ${name} macro)
-  set_source_files_properties(${loader} PROPERTIES COMPILE_DEFINITIONS ${macro}="${PROJECT_BINARY_DIR}/lib${name}.so")
-  add_dependencies(startile_formats ${name})
+  add_dependencies(startile_library ${name})
 endfunction()
 
-startile_module(startile_radio_files formats/radio/recording.cpp
+startile_module(startile_radio_files
   formats/radio/library.cpp formats/radio/measurement_set.cpp formats/radio/model.cpp formats/radio/uvfits.cpp)
 target_include_directories(startile_radio_files SYSTEM PRIVATE ${STARTILE_CASACORE})
 target_link_libraries(startile_radio_files PRIVATE ${STARTILE_CASA_TABLES} ${STARTILE_CASA_CASA} PkgConfig::cfitsio fmt::fmt)
 # The headers of casacore 3.5 do not compile as C++20.
 set_source_files_properties(formats/radio/measurement_set.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
 
-startile_module(startile_hdf5 formats/hdf5/file.cpp formats/hdf5/module.cpp formats/hdf5/sources.cpp)
+startile_module(startile_hdf5 formats/hdf5/module.cpp formats/hdf5/sources.cpp)
 target_compile_options(startile_hdf5 PRIVATE -O3)
 target_link_libraries(startile_hdf5 PRIVATE PkgConfig::hdf5 PkgConfig::deflate fmt::fmt)
 
@@ -42,26 +55,22 @@ add_executable(startile
   bench/blank_memory.cpp bench/mixed.cpp bench/radio.cpp bench/sar.cpp
   cli/batch.cpp cli/batch_plan.cpp cli/calibrate.cpp cli/child.cpp cli/dry_run.cpp cli/sweep.cpp
   calibration/exercises.cpp calibration/file_jobs.cpp)
-add_library(startile_policy MODULE examples/policy.cpp)
-set_target_properties(startile_policy PROPERTIES OUTPUT_NAME policy PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_include_directories(startile_policy PRIVATE ${STARTILE_INCLUDE})
 startile_gpu_sources(startile bench/plain_projection_gpu.cu)
 if(flavour STREQUAL cuda)
   startile_gpu_sources(startile bench/plain_reduce_gpu.cu)
 endif()
 set_source_files_properties(bench/plain_projection.cpp PROPERTIES COMPILE_OPTIONS -O3)
-target_link_libraries(startile PRIVATE startile_formats CLI11::CLI11 startile_gpu)
+target_link_libraries(startile PRIVATE startile_internal CLI11::CLI11 startile_gpu)
 
 # The C interface of the in-situ reducer.
 add_library(startile_fields SHARED c/startile_fields.cpp)
-set_target_properties(startile_fields PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_options(startile_fields PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL)
-target_link_libraries(startile_fields PRIVATE startile_formats)
+add_library(StarTile::fields ALIAS startile_fields)
+set_target_properties(startile_fields PROPERTIES EXPORT_NAME fields)
+target_include_directories(startile_fields INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/c> $<INSTALL_INTERFACE:include>)
+target_link_options(startile_fields PRIVATE LINKER:--no-undefined)
+target_link_libraries(startile_fields PRIVATE $<BUILD_INTERFACE:startile_internal>)
 
-foreach(example in_situ observe two_passes)
-  add_executable(startile_${example} examples/${example}.cpp)
-  target_link_libraries(startile_${example} PRIVATE startile_tasks)
-endforeach()
-startile_gpu_sources(startile_in_situ examples/in_situ_gpu.cu)
-target_compile_definitions(startile_in_situ PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-target_link_libraries(startile_in_situ PRIVATE MPI::MPI_C startile_gpu)
+add_subdirectory(python)
+if(NOT SKBUILD)
+  add_subdirectory(examples)
+endif()

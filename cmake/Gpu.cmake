@@ -1,5 +1,4 @@
-# Settles the flavour, and compiles .cu files for it. CUDA and HIP share one rule, because CMake's own HIP language
-# needs a full ROCm tree, which distributions do not have.
+# Settles the flavour, and its compiler and flags.
 
 set(STARTILE_CUDA_ARCHITECTURES "80;90" CACHE STRING "CUDA machine code to build; other cards compile PTX at first use")
 set(STARTILE_HIP_ARCHITECTURES "gfx90a" CACHE STRING "AMD targets to build")
@@ -25,6 +24,7 @@ endif()
 message(STATUS "StarTile flavour: ${flavour}")
 
 add_library(startile_gpu INTERFACE)
+add_library(StarTile::gpu ALIAS startile_gpu)
 if(flavour STREQUAL cuda OR STARTILE_HIP_ON_CUDA)
   if(NOT STARTILE_NVCC)
     message(FATAL_ERROR "The cuda flavour needs nvcc: install the CUDA toolkit, or build with FLAVOUR=cpu")
@@ -33,8 +33,9 @@ if(flavour STREQUAL cuda OR STARTILE_HIP_ON_CUDA)
   find_package(CUDAToolkit REQUIRED)
   target_link_libraries(startile_gpu INTERFACE CUDA::cudart)
   set(gpu_compiler ${STARTILE_NVCC})
-  set(gpu_exact_flag --fmad=false)
-  set(gpu_flags -ccbin ${CMAKE_CXX_COMPILER} --expt-relaxed-constexpr -Xcompiler -fPIC --threads 0
+  set(STARTILE_GPU_EXACT_FLAG --fmad=false)
+  set(host_compiler -ccbin ${CMAKE_CXX_COMPILER})
+  set(gpu_flags --expt-relaxed-constexpr -Xcompiler -fPIC --threads 0
                 -diag-suppress 128 # The shared maths branches on sizeof, which leaves dead code.
                 -gencode arch=compute_75,code=compute_75)
   foreach(architecture IN LISTS STARTILE_CUDA_ARCHITECTURES)
@@ -53,7 +54,7 @@ elseif(flavour STREQUAL hip)
   target_link_libraries(startile_gpu INTERFACE ${STARTILE_HIP_RUNTIME} ${STARTILE_HIP_RTC})
   target_include_directories(startile_gpu SYSTEM INTERFACE ${STARTILE_HIP_INCLUDE})
   set(gpu_flags -x hip -fPIC -Wall)
-  set(gpu_exact_flag -ffp-contract=off)
+  set(STARTILE_GPU_EXACT_FLAG -ffp-contract=off)
   foreach(architecture IN LISTS STARTILE_HIP_ARCHITECTURES)
     list(APPEND gpu_flags --offload-arch=${architecture})
   endforeach()
@@ -64,27 +65,9 @@ if(flavour STREQUAL hip)
   set(gpu_compiler ${STARTILE_HIPCC})
 endif()
 string(TOUPPER STARTILE_${flavour} flavour_macro)
+if(gpu_compiler)
+  set(STARTILE_GPU_COMPILER ${gpu_compiler} ${host_compiler})
+  set(STARTILE_GPU_FLAGS ${gpu_flags} -std=c++20 -O3 -D${flavour_macro})
+endif()
 
-# startile_gpu_sources(TARGET [EXACT] FILE...): in the cpu flavour it adds nothing. EXACT fuses no product with a sum.
-function(startile_gpu_sources target)
-  cmake_parse_arguments(PARSE_ARGV 1 gpu EXACT "" "")
-  if(gpu_EXACT)
-    list(APPEND gpu_flags ${gpu_exact_flag})
-  endif()
-  if(flavour STREQUAL cpu)
-    return()
-  endif()
-  foreach(source IN LISTS gpu_UNPARSED_ARGUMENTS)
-    string(MAKE_C_IDENTIFIER ${source} name)
-    set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
-    add_custom_command(
-      OUTPUT ${object}
-      COMMAND ${gpu_compiler} ${gpu_flags} -std=c++20 -O3 -D${flavour_macro} -I${STARTILE_INCLUDE}
-              -MD -MF ${object}.d -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${object}
-      DEPENDS ${source}
-      DEPFILE ${object}.d
-      COMMENT "Building ${flavour} object ${source}"
-      VERBATIM)
-    target_sources(${target} PRIVATE ${object})
-  endforeach()
-endfunction()
+include(${CMAKE_CURRENT_LIST_DIR}/GpuSources.cmake)

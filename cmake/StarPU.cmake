@@ -59,6 +59,25 @@ foreach(name IN LISTS cached)
 endforeach()
 pkg_check_modules(starpu REQUIRED starpumpi-1.4)
 
+# A StarPU of our own is linked as a copy that names no folder of the cache, and is installed with us.
+set(own_starpu_libraries "")
+foreach(name IN ITEMS starpumpi starpu)
+  if(found)
+    break()
+  endif()
+  file(GLOB original ${prefix}/lib/lib${name}-1.4.so.*)
+  list(GET original 0 original) # The shortest is the soname.
+  cmake_path(GET original FILENAME soname)
+  set(copy ${PROJECT_BINARY_DIR}/starpu/${soname})
+  set(fresh ${PROJECT_BINARY_DIR}/CMakeFiles/${soname})
+  file(COPY_FILE ${original} ${fresh})
+  file(RPATH_REMOVE FILE ${fresh})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/starpu)
+  file(COPY_FILE ${fresh} ${copy} ONLY_IF_DIFFERENT)
+  list(TRANSFORM starpu_LINK_LIBRARIES REPLACE ".*/lib${name}-1\\.4\\.so$" ${copy})
+  list(APPEND own_starpu_libraries ${copy})
+endforeach()
+
 add_library(startile_starpu INTERFACE)
 list(FILTER starpu_INCLUDE_DIRS EXCLUDE REGEX "/clang/|/hsa/") # hipconfig names these, which suit only its own compiler.
 list(FILTER starpu_CFLAGS_OTHER INCLUDE REGEX "^-D(__HIP|STARPU_HIP|CL_)")

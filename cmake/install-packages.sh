@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing for some purposes: build, test, lint, hip.
+# Installs the Debian packages that are missing for some purposes: build, test, lint, deb, hip.
 set -euo pipefail
 packages=()
 for purpose in "$@"; do
@@ -11,9 +11,10 @@ for purpose in "$@"; do
     ;;
   test)
     packages+=(pocl-opencl-icd python3-pytest python3-numpy python3-astropy python3-casacore wsclean casacore-data
-      python3-h5py gdal-bin gfortran chromium iproute2)
+      python3-h5py gdal-bin gfortran chromium iproute2 python3-dev python3-venv python3-scipy python3-numba python3-mpi4py)
     ;;
   lint) packages+=(git clang-format clang-tidy python3-venv) ;;
+  deb) packages+=(dpkg-dev file) ;;
   hip) command -v hipcc >/dev/null || packages+=(hipcc libamdhip64-dev rocm-device-libs) ;;
   esac
 done

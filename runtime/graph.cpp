@@ -128,7 +128,8 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
   }
   const Index bytes = shape.size() * element_bytes;
   const bool is_borrowed = home == Home::caller || home == Home::caller_blank;
-  const bool is_charged = !is_borrowed && home != Home::own_copy;
+  const bool is_callers = is_borrowed || home == Home::caller_constant;
+  const bool is_charged = !is_callers && home != Home::own_copy;
   if (is_charged) make_room(bytes, home == Home::pool);
 
   auto tile = std::make_shared<TileState>();
@@ -137,9 +138,9 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
   tile->bytes = bytes;
   tile->is_borrowed = is_borrowed;
   tile->is_streamed = is_borrowed || home == Home::pool;
-  tile->has_contents = home == Home::caller || home == Home::own_copy || bytes == 0;
+  tile->has_contents = home == Home::caller || home == Home::caller_constant || home == Home::own_copy || bytes == 0;
   if (bytes == 0) return tile;
-  if (home != Home::anywhere && home != Home::devices && !is_borrowed) {
+  if (home != Home::anywhere && home != Home::devices && !is_callers) {
     // Buffers come and go in all sizes, so they may take a much larger block, but not so that a job runs short. Other
     // tiles may stay, so they get a larger block only while memory is plentiful.
     const bool is_plentiful = 8 * (graph.bytes_held + 2 * bytes) < graph.memory_bytes;
@@ -148,7 +149,7 @@ std::shared_ptr<TileState> Graph::make_tile(Home home, RawView view, Index eleme
     if (home == Home::own_copy) std::memcpy(tile->block.memory.get(), view.memory, bytes);
     view.memory = tile->block.memory.get();
   }
-  if (!is_borrowed) view = {view.memory, shape, shape.nx, shape.nx * shape.ny};
+  if (!is_callers) view = {view.memory, shape, shape.nx, shape.nx * shape.ny};
   tile->charged_bytes = is_charged ? std::max(bytes, tile->block.bytes) : 0;
   graph.bytes_held += tile->charged_bytes;
   if (home == Home::pool) graph.bytes_streaming += tile->charged_bytes;

@@ -104,6 +104,12 @@ class Graph {
     return {make_tile(Home::caller_blank, {view.data, view.shape, view.row_stride, view.plane_stride}, sizeof(T)),
             view.shape};
   }
+  /// The caller's memory that stays unchanged while the tile lives, so devices keep their copies across a `wait`.
+  template <class T>
+  Tile<const T> constant(const In<T>& view) {
+    const detail::RawView raw{const_cast<T*>(view.data), view.shape, view.row_stride, view.plane_stride};
+    return {make_tile(Home::caller_constant, raw, sizeof(T)), view.shape};
+  }
   /// For a `Scratch` that only the accelerators' kernels use. A CPU's kernel must not touch it.
   template <class T>
   Tile<T> device_scratch(const Shape& shape) {
@@ -281,7 +287,7 @@ class Graph {
  private:
   friend class detail::Calibration;
   friend class detail::Rehearsal;
-  enum class Home { anywhere, devices, host, pool, caller, caller_blank, own_copy };
+  enum class Home { anywhere, devices, host, pool, caller, caller_blank, caller_constant, own_copy };
 
   template <class T>
   static double bytes_of(const Tile<T>& tile) {

@@ -4,7 +4,7 @@
 //   image:    dirty(l, m) = Σ weight · Re(V · exp(−2πi (ul + vm + w(n − 1))))
 //   predict:  V = weight · Σ model(l, m) · exp(+2πi (ul + vm + w(n − 1)))
 //
-// Each is the other's adjoint. Neither divides by n or by the sum of the weights. Pixels with l² + m² ≥ 1 are 0 in an
+// Each is the other's adjoint. Neither divides by the sum of the weights. Pixels with l² + m² ≥ 1 are 0 in an
 // image, and ignored in a model. V is float or double; the work is done in double where `epsilon` or V needs it.
 #pragma once
 
@@ -48,6 +48,9 @@ struct Overrides {
   double oversampling = 0;
   bool shares_evenly = false;  ///< Every group of workers takes part, whatever its speed.
 };
+
+template <class V>
+class OperatorState;
 }  // namespace detail
 
 struct Request {
@@ -58,8 +61,9 @@ struct Request {
   Split split = Split::automatic;
   detail::Overrides overrides = {};
   Method method = Method::wstack;
-  Index w_planes = 0;   ///< W-projection's kernels; 0 for as many as the field and the largest |w| need.
-  int oversample = 16;  ///< The steps into which it divides a cell.
+  Index w_planes = 0;         ///< W-projection's kernels; 0 for as many as the field and the largest |w| need.
+  int oversample = 16;        ///< The steps into which it divides a cell.
+  bool divides_by_n = false;  ///< Each pixel of the image, or of the model.
 };
 
 /// This rank's rows. A sample is left out, whatever its visibility holds, if its weight is 0 or its row is not finite.
@@ -95,6 +99,24 @@ Summary image(Graph& graph, const Request& request, const Baselines<V>& baseline
 template <class V>
 Summary predict(Graph& graph, const Request& request, const Baselines<V>& baselines, In<V> model,
                 View<std::complex<V>> visibilities);
+
+/// `image` and `predict` for a solver that repeats them. The samples are sorted once, and stay where they are gridded
+/// if they fit the graph's memory. The graph and the baselines' arrays must outlive it, and those must not change.
+/// All of it is collective.
+template <class V>
+class Operator {
+ public:
+  Operator(Graph& graph, const Request& request, const Baselines<V>& baselines);
+  Operator(Operator&&) noexcept;
+  Operator& operator=(Operator&&) noexcept;
+  ~Operator();
+
+  Summary image(In<std::complex<V>> visibilities, View<V> dirty);
+  Summary predict(In<V> model, View<std::complex<V>> visibilities);
+
+ private:
+  std::unique_ptr<detail::OperatorState<V>> state_;
+};
 
 /// One load for each codelet.
 std::vector<Load> codelet_loads();

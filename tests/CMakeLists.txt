@@ -8,7 +8,7 @@ add_executable(startile_tests
   tasks/fields_test.cpp tasks/in_situ_test.cpp ../apps/bench/plain_resample.cpp)
 startile_gpu_sources(startile_tests runtime/fault_gpu.cu)
 target_compile_options(startile_tests PRIVATE -O1 -ffp-contract=off)
-target_link_libraries(startile_tests PRIVATE startile_formats GTest::gtest)
+target_link_libraries(startile_tests PRIVATE startile_internal GTest::gtest)
 set_source_files_properties(support/main.cpp PROPERTIES
   COMPILE_DEFINITIONS STARTILE_DEFAULT_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 
@@ -49,7 +49,8 @@ if(CMAKE_Fortran_COMPILER)
   startile_test(fortran startile_fortran_test)
 endif()
 
-# Debian's Python, which has the packages that `make test` installs, unless the caller names another.
-find_program(STARTILE_PYTHON python3 HINTS /usr/bin)
-startile_test(program ${STARTILE_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}
-  ENVIRONMENT STARTILE=$<TARGET_FILE:startile> PYTHONDONTWRITEBYTECODE=1)
+set(pytest ${STARTILE_PYTHON} -m pytest -q -rs -p no:cacheprovider)
+set(pytest_environment ENVIRONMENT STARTILE=$<TARGET_FILE:startile> PYTHONDONTWRITEBYTECODE=1)
+startile_test(program ${pytest} ${CMAKE_CURRENT_SOURCE_DIR} --ignore ${CMAKE_CURRENT_SOURCE_DIR}/python ${pytest_environment})
+startile_test(python ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/python ${pytest_environment})
+set_tests_properties(program PROPERTIES TIMEOUT 1800)

@@ -1,8 +1,10 @@
 """Tests of the program as users run it. STARTILE names it."""
 
+import importlib
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+PROGRAM = Path(os.environ.get("STARTILE", ROOT / "build" / "startile")).resolve()
 NAMES = ["alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "potential"]
 
 
@@ -17,13 +20,14 @@ class Program:
     """Runs in an empty folder, with a model store of its own."""
 
     def __init__(self, base):
-        self.path = str(Path(os.environ.get("STARTILE", ROOT / "build" / "startile")).resolve())
+        self.path = str(PROGRAM)
         self.folder = base / "work"
         self.folder.mkdir()
         self.store = base / "store"
         self.env = {
             **os.environ,
             "STARTILE_MODELS": str(self.store),
+            "PYTHONPATH": os.pathsep.join([str(PROGRAM.with_name("python")), *filter(None, [os.getenv("PYTHONPATH")])]),
             "OMPI_ALLOW_RUN_AS_ROOT": "1",
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         }
@@ -52,6 +56,14 @@ class Program:
         result = self.run(*words, **options)
         assert result.returncode == 0, result.stderr
         return result
+
+    def python(self, code, ranks=None):
+        """Runs a script that may import the package, and returns what it prints."""
+        launcher = ["mpirun", "-q", "--oversubscribe", "-n", str(ranks)] if ranks else []
+        command = [*launcher, sys.executable, *(["-m", "mpi4py"] if ranks else []), self.write("script.py", code)]
+        result = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=300)
+        assert (result.returncode, result.stderr) == (0, ""), result.stderr
+        return result.stdout
 
     def json(self, *words, **options):
         return json.loads(self.ok(*words, "--json", **options).stdout)
@@ -86,6 +98,31 @@ def startile(tmp_path):
 @pytest.fixture
 def example():
     return ROOT / "apps" / "examples" / "cluster.par"
+
+
+def module(name):
+    """Without it the test is skipped, but not in CI."""
+    return importlib.import_module(name) if os.environ.get("CI") == "true" else pytest.importorskip(name)
+
+
+@pytest.fixture(scope="session")
+def package(tmp_path_factory):
+    """The Python package of the program's build."""
+    sys.path.insert(0, str(PROGRAM.with_name("python")))
+    os.environ["STARTILE_MODELS"] = str(tmp_path_factory.mktemp("models"))
+    return module("startile")
+
+
+@pytest.fixture
+def st(package):
+    package.configure(devices="cpu")
+    return package
+
+
+@pytest.fixture(params=os.environ.get("STARTILE_DEVICES", "cpu opencl").split())
+def on_devices(package, request):
+    package.configure(devices=request.param)
+    return package
 
 
 def data_folder(name):

@@ -1,9 +1,10 @@
 // A simulation that has its own MPI, and its own GPU if there is one, and that reduces its field at every step. It
 // dumps the field now and then, and `startile reduce` gives the same bits for those files.
+#include "in_situ.hpp"
+
 #include <fmt/core.h>
 
 #include <random>
-#include <startile/apps/examples/in_situ.hpp>
 #include <startile/runtime/mpi.hpp>
 #include <startile/tasks/fields/reducer.hpp>
 

@@ -5,8 +5,9 @@
 #define GPU(name) cuda##name
 #endif
 
-#include <startile/apps/examples/in_situ.hpp>
 #include <stdexcept>
+
+#include "in_situ.hpp"
 
 namespace example {
 

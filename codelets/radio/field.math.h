@@ -28,4 +28,5 @@ typedef struct {
 typedef struct {
   double reach;
   double terms[CORRECTION_TERMS];  // NOLINT(modernize-avoid-c-arrays): std::array is not for devices.
+  double divides_by_n;             // 0 or 1
 } Correction;

@@ -145,5 +145,5 @@ ST_FN double corrected(Geometry g, Correction c, int x, int y, double pixel) {
   const int up = y - g.ny / 2;
   const double taper = kernel_transform(c, across * (1.0 / g.rows)) * kernel_transform(c, up * (1.0 / g.columns)) *
                        kernel_transform(c, turns_per_w(g, x, y) * g.dw);
-  return squared < 1 ? pixel / taper : 0;
+  return squared < 1 ? pixel / (taper * (1 + c.divides_by_n * curvature(squared))) : 0;
 }

@@ -84,7 +84,7 @@ class Interpolation {
 
 /// `taper` is given turns per cell, above 0.
 Correction correction_from(double oversampling, const Function& taper) {
-  Correction correction{0.5 / oversampling, {}};
+  Correction correction{0.5 / oversampling, {}, 0};
   const std::vector<double> terms =
       Interpolation(CORRECTION_TERMS).of([&](double s) { return taper(correction.reach * std::sqrt((s + 1) / 2)); });
   std::copy(terms.begin(), terms.end(), std::begin(correction.terms));

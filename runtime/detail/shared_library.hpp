@@ -9,8 +9,8 @@ namespace startile::detail {
 /// It stays loaded until the process ends.
 class SharedLibrary {
  public:
-  /// Takes the first of these names or paths that loads. `$ORIGIN` stands for the program's folder. `binds_now` finds
-  /// a missing symbol here, and not at its first use.
+  /// Takes the first of these names or paths that loads. `$ORIGIN` stands for libstartile.so's folder. `binds_now`
+  /// finds a missing symbol here, and not at its first use.
   explicit SharedLibrary(const std::vector<std::string>& candidates, bool binds_now = false);
 
   template <class Function>

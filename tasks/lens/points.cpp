@@ -14,8 +14,9 @@ Planes planes_for(const Model& model, std::span<const Point> points) {
   return Planes::for_sources(model, points);
 }
 
-TilingRequest request_for(const Planes& planes, std::span<const Point> points, Index tile) {
-  return planes.request(std::ssize(points), 1, EvaluatePoints::with_potential, tile);
+TilingRequest request_for(const Planes& planes, std::span<const Point> points, Index tile,
+                          int want = EvaluatePoints::with_potential) {
+  return planes.request(std::ssize(points), 1, want, tile);
 }
 
 /// Those of a tile's sources, which the planes share.
@@ -26,10 +27,12 @@ struct Distances {
 
 }  // namespace
 
-std::vector<double> points(Graph& graph, const Model& model, std::span<const Point> points, Index tile) {
+std::vector<double> points(Graph& graph, const Model& model, std::span<const Point> points, Index tile,
+                           bool with_potential) {
   const Planes planes = planes_for(model, points);
+  const int want = with_potential ? EvaluatePoints::with_potential : EvaluatePoints::without_potential;
   const Index count = std::ssize(points);
-  const Tiling tiling = graph.tiling(job_name, request_for(planes, points, tile));
+  const Tiling tiling = graph.tiling(job_name, request_for(planes, points, tile, want));
   std::vector<double> values(count * map_count);
   const View<double> maps{values.data(), {count, 1, map_count}};
 
@@ -56,12 +59,13 @@ std::vector<double> points(Graph& graph, const Model& model, std::span<const Poi
       for (Index p = 0; p < planes.size(); ++p) {
         const Tile<double> rows = graph.buffer<double>({box.nx, 1, 3});
         graph.read(point_reader, rows, prepare(p, box, distances));
-        graph.submit<EvaluatePoints>({box.nx, planes.tables[p].counts}, halos[p], rows, sums);
+        graph.submit<EvaluatePoints>({box.nx, planes.tables[p].counts, want}, halos[p], rows, sums);
       }
       graph.done_with(sums);
     });
     graph.gather(tiling, maps);
   });
+  if (!with_potential) values.resize(count * static_cast<Index>(Map::potential));
   return values;
 }
 

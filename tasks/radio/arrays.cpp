@@ -23,8 +23,9 @@ class ArrayFeed final : public Feed<V> {
   using Complex = std::complex<V>;
 
  public:
-  ArrayFeed(Graph& graph, const Baselines<V>& baselines, In<Complex> given, View<Complex> result)
-      : graph_(graph), baselines_(baselines), given_(given), result_(result) {
+  /// `is_constant`: the baselines will not change between the graph's waits.
+  ArrayFeed(Graph& graph, const Baselines<V>& baselines, In<Complex> given, bool is_constant = false)
+      : graph_(graph), baselines_(baselines), given_(given), is_constant_(is_constant) {
     const In<double>& frequencies = baselines.frequencies_hz;
     shape_ = {frequencies.size(), baselines.uvw_metres.size() / 3};
     check_shape("uvw", baselines.uvw_metres, {3, shape_.ny}, false);
@@ -41,6 +42,14 @@ class ArrayFeed final : public Feed<V> {
   }
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
+
+  void set_result(View<Complex> result) {
+    check_shape("the array of visibilities", result, shape_, false);
+    result_ = result;
+  }
+  [[nodiscard]] Tile<const Complex> part_of(In<Complex> visibilities, Index chunk) const {
+    return borrow(visibilities, rows_of(chunk));
+  }
 
   /// Collective.
   [[nodiscard]] Survey survey(Direction direction) const {
@@ -75,9 +84,9 @@ class ArrayFeed final : public Feed<V> {
   Chunk<V> open(Index index, int group) override {
     const Box rows = rows_of(index);
     Chunk<V> chunk{{shape_.nx, rows.ny},
-                   borrow(baselines_.uvw_metres, rows),
+                   baseline_rows(baselines_.uvw_metres, rows),
                    graph_.copy_of<double>(per_metre_),
-                   borrow(baselines_.weights, rows),
+                   baseline_rows(baselines_.weights, rows),
                    borrow(given_, rows),
                    graph_.latch()};
     graph_.prefetch(chunk.per_metre, group);
@@ -109,13 +118,22 @@ class ArrayFeed final : public Feed<V> {
     return {0, chunk * chunk_rows_, 0, std::min(chunk_rows_, shape_.ny - chunk * chunk_rows_)};
   }
   template <class T>
+  static View<T> in_rows(const View<T>& view, const Box& rows) {
+    return view.size() == 0 ? View<T>() : view.part({0, rows.y, view.shape.nx, rows.ny});
+  }
+  template <class T>
   Tile<T> borrow(const View<T>& view, const Box& rows) const {
-    return graph_.borrow(view.size() == 0 ? View<T>() : view.part({0, rows.y, view.shape.nx, rows.ny}));
+    return graph_.borrow(in_rows(view, rows));
+  }
+  template <class T>
+  Tile<const T> baseline_rows(const In<T>& view, const Box& rows) const {
+    return is_constant_ ? graph_.constant<T>(in_rows(view, rows)) : borrow(view, rows);
   }
 
   Graph& graph_;
   Baselines<V> baselines_;
   In<Complex> given_;
+  bool is_constant_;
   View<Complex> result_;
   Shape shape_;
   std::vector<double> per_metre_;
@@ -124,43 +142,102 @@ class ArrayFeed final : public Feed<V> {
   Index chunk_rows_ = 1;
 };
 
+template <class V>
+PixelSink<V> sink_for(Graph& graph, const Field& field, View<V> dirty) {
+  if (graph.ranks().is_root()) check_shape("the image", dirty, {field.nx, field.ny}, false);
+  const auto fill = [&graph, dirty](const Box& box, const std::function<void(const Tile<V>&)>& make) {
+    const Tile<V> band = graph.borrow(dirty.part(box));
+    make(band);
+    graph.done_with(band);
+  };
+  return {fill, true};
+}
+
+template <class V>
+PixelSource<V> source_for(Graph& graph, const Field& field, In<V> model) {
+  check_shape("the model", model, {field.nx, field.ny}, false);
+  return [&graph, model](const Box& box) { return graph.borrow(model.part(box)); };
+}
+
 }  // namespace
 
 template <class V>
 Summary image(Graph& graph, const Request& request, const Baselines<V>& baselines, In<std::complex<V>> visibilities,
               View<V> dirty) {
   std::optional<ArrayFeed<V>> feed;
+  PixelSink<V> sink;
   graph.ranks().together([&] {
     check(request);
-    if (graph.ranks().is_root()) check_shape("the image", dirty, {request.field.nx, request.field.ny}, false);
-    feed.emplace(graph, baselines, visibilities, View<std::complex<V>>());
+    sink = sink_for(graph, request.field, dirty);
+    feed.emplace(graph, baselines, visibilities);
   });
-  const auto fill = [&](const Box& box, const std::function<void(const Tile<V>&)>& make) {
-    const Tile<V> band = graph.borrow(dirty.part(box));
-    make(band);
-    graph.done_with(band);
-  };
-  return make_images<V>(graph, request, feed->survey(Direction::image), *feed, {{false, {fill, true}}}, false).summary;
+  return make_images<V>(graph, request, feed->survey(Direction::image), *feed, {{false, sink}}, false).summary;
 }
 
 template <class V>
 Summary predict(Graph& graph, const Request& request, const Baselines<V>& baselines, In<V> model,
                 View<std::complex<V>> visibilities) {
   std::optional<ArrayFeed<V>> feed;
+  PixelSource<V> source;
   graph.ranks().together([&] {
     check(request);
-    check_shape("the model", model, {request.field.nx, request.field.ny}, false);
-    feed.emplace(graph, baselines, In<std::complex<V>>(), visibilities);
-    check_shape("the array of visibilities", visibilities, feed->shape(), false);
+    source = source_for<V>(graph, request.field, model);
+    feed.emplace(graph, baselines, In<std::complex<V>>()).set_result(visibilities);
   });
-  const PixelSource<V> source = [&](const Box& box) { return graph.borrow(model.part(box)); };
   return make_visibilities<V>(graph, request, feed->survey(Direction::predict), *feed, source).summary;
+}
+
+template <class V>
+class detail::OperatorState {
+ public:
+  Graph& graph;
+  Field field;
+  std::unique_ptr<ArrayFeed<V>> feed = {};
+  std::unique_ptr<Sweeps<V>> sweeps = {};
+};
+
+template <class V>
+Operator<V>::Operator(Graph& graph, const Request& request, const Baselines<V>& baselines)
+    : state_(new OperatorState<V>{graph, request.field}) {
+  graph.ranks().together([&] {
+    check(request);
+    state_->feed = std::make_unique<ArrayFeed<V>>(graph, baselines, In<std::complex<V>>(), true);
+  });
+  state_->sweeps = make_sweeps<V>(graph, request, state_->feed->survey(Direction::image), *state_->feed);
+}
+
+template <class V>
+Operator<V>::Operator(Operator&&) noexcept = default;
+template <class V>
+Operator<V>& Operator<V>::operator=(Operator&&) noexcept = default;
+template <class V>
+Operator<V>::~Operator() = default;
+
+template <class V>
+Summary Operator<V>::image(In<std::complex<V>> visibilities, View<V> dirty) {
+  const ArrayFeed<V>& feed = *state_->feed;
+  PixelSink<V> sink;
+  state_->graph.ranks().together([&] {
+    sink = sink_for(state_->graph, state_->field, dirty);
+    check_shape("the array of visibilities", visibilities, feed.shape(), true);
+  });
+  return state_->sweeps->image([&](Index chunk) { return feed.part_of(visibilities, chunk); }, sink);
+}
+
+template <class V>
+Summary Operator<V>::predict(In<V> model, View<std::complex<V>> visibilities) {
+  PixelSource<V> source;
+  state_->graph.ranks().together([&] {
+    source = source_for<V>(state_->graph, state_->field, model);
+    state_->feed->set_result(visibilities);
+  });
+  return state_->sweeps->predict(source);
 }
 
 template <class V>
 Outcome detail::clean(Graph& graph, const Request& request, const Baselines<V>& baselines,
                       In<std::complex<V>> visibilities, const Cleaning& cleaning, View<V> residual) {
-  ArrayFeed<V> feed(graph, baselines, visibilities, {});
+  ArrayFeed<V> feed(graph, baselines, visibilities);
   Survey survey = feed.survey(Direction::image);
   survey.images = 2;
   const auto write = [&](const Box& box, const Tile<const V>& band) {
@@ -179,6 +256,8 @@ template Outcome detail::clean(Graph&, const Request&, const Baselines<float>&, 
                                const Cleaning&, View<float>);
 template Outcome detail::clean(Graph&, const Request&, const Baselines<double>&, In<std::complex<double>>,
                                const Cleaning&, View<double>);
+template class Operator<float>;
+template class Operator<double>;
 template Summary image(Graph&, const Request&, const Baselines<float>&, In<std::complex<float>>, View<float>);
 template Summary image(Graph&, const Request&, const Baselines<double>&, In<std::complex<double>>, View<double>);
 template Summary predict(Graph&, const Request&, const Baselines<float>&, In<float>, View<std::complex<float>>);

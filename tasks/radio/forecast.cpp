@@ -143,4 +143,20 @@ Forecast forecast_of(const Plan& plan, const Request& request, const Survey& sur
   return forecast;
 }
 
+StepForecasts forecast_of_steps(const Plan& plan, const Request& request, const Survey& survey) {
+  const auto one_way = [&](Direction direction) {
+    Survey own_survey = survey;
+    own_survey.direction = direction;
+    Plan own = plan;
+    own.loads = job_loads(plan, own_survey, plan.sites[0].is_device);
+    Forecast forecast = forecast_of(own, request, own_survey);
+    forecast.job += "_sorted";
+    return forecast;
+  };
+  StepForecasts steps{{}, one_way(Direction::image), one_way(Direction::predict)};
+  steps.sorting = {"sort", {steps.image.loads[sorting]}, steps.image.tasks, steps.image.own_fraction};
+  for (Forecast* each : {&steps.image, &steps.predict}) each->loads.erase(each->loads.begin() + sorting);
+  return steps;
+}
+
 }  // namespace startile::radio::detail

@@ -28,12 +28,12 @@ class Job {
   using Values = typename Sorter<T, V>::Values;
 
  public:
-  Job(Graph& graph, const Request& request, Plan plan, const Survey& survey, Feed<V>& feed)
+  Job(Graph& graph, const Request& request, Plan plan, const Survey& survey, const Forecast& forecast, Feed<V>& feed)
       : graph_(graph),
         request_(request),
         plan_(std::move(plan)),
         feed_(feed),
-        reserved_(begin(survey)),
+        reserved_(begin(forecast)),
         sorter_(graph, request, survey, plan_, feed) {}
 
   Outcome image(const std::vector<Product<V>>& products, bool divides_by_weight, bool keeps_samples = false) {
@@ -67,18 +67,35 @@ class Job {
       canvas.load(0, model);  // Nearly always needed, and it need not wait for the sort.
       Pass sorted = sorter_.sort(pass);
       const Directory directory = sorter_.directory_of(sorted);
-      std::vector<Tile<Complex>> values = Stacker<T>(graph_, plan_, sorter_.table(), directory, sorted.chunks)
-                                              .predict(plan_sweep(plan_, Direction::predict, directory.buckets()),
-                                                       canvas, [&](int site) { canvas.load(site, model); });
-      sorted.chunks.positions.clear();
-      for (std::size_t c = 0; c < values.size(); ++c) {
-        const Chunk<V> chunk = std::move(sorted.inputs[c]);
-        feed_.fill(sorted.first_chunk + static_cast<Index>(c), [&](const Tile<std::complex<V>>& result) {
-          graph_.submit<FromBuckets<T, V>>(Placement{sorted.chunks.groups[c]}, sorter_.args_of(chunk), chunk.uvw,
-                                           chunk.per_metre, chunk.weights, sorted.places[c],
-                                           std::exchange(values[c], {}), result);
-        });
-      }
+      predict_pass(std::move(sorted), directory, plan_sweep(plan_, Direction::predict, directory.buckets()), canvas,
+                   model);
+    }
+    return outcome();
+  }
+
+  /// Sorts the samples for `image_again` and `predict_again`, if they fit the memory at once.
+  void keep_samples() {
+    if (sorter_.passes() == 1) swept_ = swept(0);
+  }
+
+  Outcome image_again(const typename Sweeps<V>::VisibilitySource& visibilities, const PixelSink<V>& sink) {
+    Canvas canvas(graph_, plan_);
+    for (std::size_t index = 0; index < sorter_.passes(); ++index) {
+      const std::shared_ptr<const Swept> own = swept(index);
+      Pass pass = own->pass;
+      for (Index chunk = pass.first_chunk; Chunk<V> & input : pass.inputs) input.visibilities = visibilities(chunk++);
+      Stacker<T>(graph_, plan_, sorter_.table(), own->directory, pass.chunks)
+          .image(own->to_image, sorter_.values_of(pass, Values::visibilities), canvas);
+    }
+    canvas.finish(1, sink);
+    return outcome();
+  }
+
+  Outcome predict_again(const PixelSource<V>& model) {
+    Canvas canvas(graph_, plan_);
+    for (std::size_t index = 0; index < sorter_.passes(); ++index) {
+      const std::shared_ptr<const Swept> own = swept(index);
+      predict_pass(own->pass, own->directory, own->to_samples, canvas, model);
     }
     return outcome();
   }
@@ -121,10 +138,45 @@ class Job {
     std::vector<Round> to_image;
   };
 
+  /// A pass with both its sweeps.
+  struct Swept {
+    Pass pass;
+    Directory directory;
+    std::vector<Round> to_samples = {};
+    std::vector<Round> to_image = {};
+  };
+
+  std::shared_ptr<const Swept> swept(std::size_t index) {
+    if (swept_) return swept_;
+    const Pass pass = sorter_.sort(index);
+    const auto own = std::make_shared<Swept>(Swept{pass, sorter_.directory_of(pass)});
+    own->to_samples = plan_sweep(plan_, Direction::predict, own->directory.buckets());
+    own->to_image = plan_sweep(plan_, Direction::image, own->directory.buckets());
+    return own;
+  }
+
+  /// It lets go of each part of the pass as soon as it can.
+  void predict_pass(Pass pass, const Directory& directory, const std::vector<Round>& rounds, Canvas& canvas,
+                    const PixelSource<V>& model) {
+    std::vector<Tile<Complex>> values =
+        Stacker<T>(graph_, plan_, sorter_.table(), directory, pass.chunks).predict(rounds, canvas, [&](int site) {
+          canvas.load(site, model);
+        });
+    pass.chunks.positions.clear();
+    for (std::size_t c = 0; c < values.size(); ++c) {
+      const Chunk<V> chunk = std::move(pass.inputs[c]);
+      feed_.fill(pass.first_chunk + static_cast<Index>(c), [&](const Tile<std::complex<V>>& result) {
+        graph_.submit<FromBuckets<T, V>>(Placement{pass.chunks.groups[c]}, sorter_.args_of(chunk), chunk.uvw,
+                                         chunk.per_metre, chunk.weights, pass.places[c], std::exchange(values[c], {}),
+                                         result);
+      });
+    }
+  }
+
   /// Returns the memory that the job holds outside tiles.
-  std::shared_ptr<void> begin(const Survey& survey) {
+  std::shared_ptr<void> begin(const Forecast& forecast) {
     const RankPlan& own = plan_.ranks[graph_.ranks().rank()];
-    graph_.expect(forecast_of(plan_, request_, survey));
+    graph_.expect(forecast);
     graph_.limit(own.tasks_in_flight, 0);
     if (plan_.split == Split::rows)
       std::erase_if(plan_.sites, [&](const Site& site) { return site.rank != graph_.ranks().rank(); });
@@ -190,15 +242,46 @@ class Job {
   Sorter<T, V> sorter_;
   double scale_ = 1;  // Of the images.
   std::shared_ptr<const Sorted> kept_;
+  std::shared_ptr<const Swept> swept_;
+};
+
+template <class T, class V>
+class KeptJob final : public Sweeps<V> {
+ public:
+  KeptJob(Graph& graph, const Request& request, const Plan& plan, const Survey& survey, Feed<V>& feed)
+      : graph_(graph),
+        request_(request),
+        survey_(survey),
+        steps_(forecast_of_steps(plan, request, survey)),
+        job_(graph, request_, plan, survey_, steps_.sorting, feed) {
+    job_.keep_samples();
+  }
+
+  Summary image(const typename Sweeps<V>::VisibilitySource& visibilities, const PixelSink<V>& sink) override {
+    graph_.expect(steps_.image);
+    return job_.image_again(visibilities, sink).summary;
+  }
+  Summary predict(const PixelSource<V>& model) override {
+    graph_.expect(steps_.predict);
+    return job_.predict_again(model).summary;
+  }
+
+ private:
+  Graph& graph_;
+  Request request_;
+  Survey survey_;
+  StepForecasts steps_;
+  Job<T, V> job_;
 };
 
 template <class V, class Body>
 Outcome with_job(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed, Body body) {
   const Plan plan = graph.plan([&](const Machine& machine) { return plan_job(machine, request, survey); });
+  const Forecast forecast = forecast_of(plan, request, survey);
   if constexpr (sizeof(V) == 4) {
-    if (!plan.is_double) return body(Job<float, V>(graph, request, plan, survey, feed));
+    if (!plan.is_double) return body(Job<float, V>(graph, request, plan, survey, forecast, feed));
   }
-  return body(Job<double, V>(graph, request, plan, survey, feed));
+  return body(Job<double, V>(graph, request, plan, survey, forecast, feed));
 }
 
 }  // namespace
@@ -221,6 +304,20 @@ Outcome make_visibilities(Graph& graph, const Request& request, const Survey& su
   return with_job(graph, request, survey, feed, [&](auto&& job) { return job.predict(model); });
 }
 
+template <class V>
+std::unique_ptr<Sweeps<V>> make_sweeps(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed) {
+  // A major cycle needs the same memory, and goes both ways too.
+  Survey both_ways = survey;
+  both_ways.major_cycles = 4;
+  const Plan plan = graph.plan([&](const Machine& machine) { return plan_job(machine, request, both_ways); });
+  if constexpr (sizeof(V) == 4) {
+    if (!plan.is_double) return std::make_unique<KeptJob<float, V>>(graph, request, plan, survey, feed);
+  }
+  return std::make_unique<KeptJob<double, V>>(graph, request, plan, survey, feed);
+}
+
+template std::unique_ptr<Sweeps<float>> make_sweeps(Graph&, const Request&, const Survey&, Feed<float>&);
+template std::unique_ptr<Sweeps<double>> make_sweeps(Graph&, const Request&, const Survey&, Feed<double>&);
 template Outcome make_images(Graph&, const Request&, const Survey&, Feed<float>&, const std::vector<Product<float>>&,
                              bool);
 template Outcome make_images(Graph&, const Request&, const Survey&, Feed<double>&, const std::vector<Product<double>>&,

@@ -188,6 +188,7 @@ Plan plan_job(const Machine& machine, const Request& request, const Survey& surv
     break;
   }
   if (best == nullptr) refuse_memory(machine, plans[0], least_bytes);
+  best->correction.divides_by_n = request.divides_by_n ? 1 : 0;
   best->loads = job_loads(*best, survey, best->sites[0].is_device);
   best->worth_tuning = best->loads[rows].work[1] + best->loads[stacking].work[1] > 4e8;
   return *best;

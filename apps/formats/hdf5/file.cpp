@@ -15,7 +15,7 @@ bool is_hdf5(const std::filesystem::path& path) {
 }
 
 std::shared_ptr<Hdf5File> open_hdf5(const std::filesystem::path& path) {
-  static const detail::SharedLibrary library({"$ORIGIN/libstartile_hdf5.so", STARTILE_HDF5});
+  static const detail::SharedLibrary library({"$ORIGIN/libstartile_hdf5.so", "libstartile_hdf5.so"});
   std::shared_ptr<Hdf5File> file;
   library.find<decltype(startile_open_hdf5)>("startile_open_hdf5")(path.c_str(), &file);
   return file;

@@ -11,7 +11,7 @@ namespace fs = std::filesystem;
 namespace {
 
 const RadioFiles& radio_files() {
-  static const detail::SharedLibrary library({"$ORIGIN/libstartile_radio_files.so", STARTILE_RADIO_FILES});
+  static const detail::SharedLibrary library({"$ORIGIN/libstartile_radio_files.so", "libstartile_radio_files.so"});
   return *library.find<decltype(startile_radio_files)>("startile_radio_files")();
 }
 

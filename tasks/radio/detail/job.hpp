@@ -40,6 +40,21 @@ template <class V>
 Outcome make_visibilities(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
                           const PixelSource<V>& model);
 
+/// A job whose sorted samples serve any number of sweeps, in both directions.
+template <class V>
+class Sweeps {
+ public:
+  using VisibilitySource = std::function<Tile<const std::complex<V>>(Index chunk)>;
+
+  virtual ~Sweeps() = default;
+  virtual Summary image(const VisibilitySource& visibilities, const PixelSink<V>& sink) = 0;
+  virtual Summary predict(const PixelSource<V>& model) = 0;
+};
+
+/// The feed must outlive the result.
+template <class V>
+std::unique_ptr<Sweeps<V>> make_sweeps(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed);
+
 /// `make_clean_image` on the arrays that `radio::image` takes, for benchmarks and tests.
 template <class V>
 Outcome clean(Graph& graph, const Request& request, const Baselines<V>& baselines, In<std::complex<V>> visibilities,

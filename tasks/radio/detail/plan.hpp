@@ -136,6 +136,13 @@ std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size
 /// The predicted time of a plan with its split, which may keep some sites idle and others waiting for the network.
 double split_seconds(const Machine& machine, const Plan& plan, const Survey& survey);
 Forecast forecast_of(const Plan& plan, const Request& request, const Survey& survey);
+/// Of an `Operator`'s calls.
+struct StepForecasts {
+  Forecast sorting;
+  Forecast image;
+  Forecast predict;
+};
+StepForecasts forecast_of_steps(const Plan& plan, const Request& request, const Survey& survey);
 inline Forecast forecast(const Machine& machine, const Request& request, const Survey& survey) {
   return forecast_of(plan_job(machine, request, survey), request, survey);
 }

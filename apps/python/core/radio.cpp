@@ -1,0 +1,66 @@
+#include <nanobind/stl/complex.h>
+
+#include <startile/apps/python/core/core.hpp>
+#include <startile/tasks/radio.hpp>
+
+namespace startile::python {
+
+namespace {
+
+using namespace radio;
+
+template <class V>
+struct Bindings {
+  using Real = Array<V, 2>;
+  using ConstReal = Array<const V, 2>;
+  using Complex = Array<std::complex<V>, 2>;
+  using ConstComplex = Array<const std::complex<V>, 2>;
+  using Doubles = Array<const double, 2>;
+
+  static Baselines<V> baselines(const Doubles& uvw, const Doubles& frequencies, const ConstReal& weights) {
+    return {view_of(uvw), view_of(frequencies), view_of(weights)};
+  }
+  static Operator<V>& kept(Job& job) { return *static_cast<Operator<V>*>(job.get().kept.get()); }
+
+  // An array's type picks the overload, so each function takes one of V.
+  static void add_to(nb::module_& module) {
+    module.def("image", [](Job& job, const Request& request, const Doubles& uvw, const Doubles& frequencies,
+                           const ConstReal& weights, const ConstComplex& visibilities, const Real& dirty) {
+      run(job, [&](Graph& graph) {
+        image<V>(graph, request, baselines(uvw, frequencies, weights), view_of(visibilities), view_of(dirty));
+      });
+    });
+    module.def("predict", [](Job& job, const Request& request, const Doubles& uvw, const Doubles& frequencies,
+                             const ConstReal& weights, const ConstReal& model, const Complex& visibilities) {
+      run(job, [&](Graph& graph) {
+        predict<V>(graph, request, baselines(uvw, frequencies, weights), view_of(model), view_of(visibilities));
+      });
+    });
+    module.def("sort", [](Job& job, const Request& request, const Doubles& uvw, const Doubles& frequencies,
+                          const ConstReal& weights) {
+      run(job, [&](Graph& graph) {
+        job.get().kept = std::make_shared<Operator<V>>(graph, request, baselines(uvw, frequencies, weights));
+      });
+    });
+    module.def("image_sorted", [](Job& job, const ConstComplex& visibilities, const Real& dirty) {
+      run(job, [&](Graph&) { kept(job).image(view_of(visibilities), view_of(dirty)); });
+    });
+    module.def("predict_sorted", [](Job& job, const ConstReal& model, const Complex& visibilities) {
+      run(job, [&](Graph&) { kept(job).predict(view_of(model), view_of(visibilities)); });
+    });
+  }
+};
+
+}  // namespace
+
+void bind_radio(nb::module_& module) {
+  nb::class_<Request>(module, "RadioRequest")
+      .def("__init__", [](Request* request, Index nx, Index ny, double dl, double dm, double l0, double m0,
+                          double epsilon, bool divides_by_n) {
+        new (request) Request{.field = {nx, ny, dl, dm, l0, m0}, .epsilon = epsilon, .divides_by_n = divides_by_n};
+      });
+  Bindings<float>::add_to(module);
+  Bindings<double>::add_to(module);
+}
+
+}  // namespace startile::python

@@ -1,0 +1,112 @@
+"""Arguments as the compiled half takes them. An array is copied only if its type or layout will not do."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+_ON_HOST = (1, 3, 11)  # DLPack's CPU, and CUDA's and ROCm's pinned memory.
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a string, not {type(value).__name__}")
+    return value
+
+
+def whole(name: str, value: Any, least: int, most: int) -> int:
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+    if not least <= count <= most:
+        raise ValueError(f"{name} is {count}, and must be from {least} to {most}")
+    return count
+
+
+def number(name: str, value: Any, *, may_be_infinite: bool = False) -> float:
+    if not isinstance(value, numbers.Real) and array(name, value, "fiu").ndim > 0:
+        raise TypeError(f"{name} must be one number")
+    real = float(value)
+    if math.isnan(real) or (math.isinf(real) and not may_be_infinite):
+        raise ValueError(f"{name} is {real}, and must be finite")
+    return real
+
+
+def array(name: str, value: Any, kinds: str, ndim: int | None = None) -> Array:
+    """`kinds` are NumPy's letters for those that will do."""
+    if type(value) is not np.ndarray:
+        if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in _ON_HOST:
+            raise TypeError(f"{name} is in a GPU's memory: copy it to the host")
+        if getattr(value, "unit", None) is not None and str(value.unit):
+            raise TypeError(f"{name} has a unit, which would be ignored: pass plain numbers")
+        if np.ma.is_masked(value):
+            raise TypeError(f"{name} has masked values, which would be used as they are: fill them first")
+        value = np.from_dlpack(value) if hasattr(value, "__dlpack__") and not hasattr(value, "__array__") else value
+    result = np.asarray(value)
+    if result.dtype.kind not in kinds:
+        raise TypeError(f"{name} must be {'complex' if kinds == 'c' else 'real'}, not {result.dtype}")
+    if ndim is not None and result.ndim != ndim:
+        raise ValueError(f"{name} has {result.ndim} dimensions, and must have {ndim}")
+    return result
+
+
+def shaped(name: str, value: Any, kinds: str, shape: tuple[int, ...]) -> Array:
+    result = array(name, value, kinds)
+    if result.shape != shape:
+        raise ValueError(f"{name} has the shape {result.shape}, and must have {shape}")
+    return result
+
+
+def real_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """float32 for floats or their complex pairs, and float64 for the rest."""
+    return np.dtype(np.float32 if (dtype.kind, dtype.itemsize) in (("f", 4), ("c", 8)) else np.float64)
+
+
+def _is_strided(given: Array, dtype: DTypeLike) -> bool:
+    return given.dtype == dtype and given.flags.aligned and all(step % given.itemsize == 0 for step in given.strides)
+
+
+def strided(given: Array, dtype: DTypeLike) -> Array:
+    """With strides of whole elements, in the machine's byte order."""
+    return given if _is_strided(given, dtype) else np.array(given, dtype)
+
+
+def has_dense_rows(given: Array, dtype: DTypeLike) -> bool:
+    lines, length = given.shape
+    down, across = given.strides
+    is_dense = (length <= 1 or across == given.itemsize) and (lines <= 1 or down >= length * given.itemsize)
+    return is_dense and _is_strided(given, dtype)
+
+
+def rows(given: Array, dtype: DTypeLike) -> Array:
+    return given if has_dense_rows(given, dtype) else np.array(given, dtype, order="C")
+
+
+def communicator(comm: Any) -> Any:
+    """None stands for one rank."""
+    if comm is None:
+        return None
+    from mpi4py import MPI
+
+    if not isinstance(comm, MPI.Intracomm):
+        raise TypeError(f"comm must be an mpi4py communicator, not {type(comm).__name__}")
+    if comm.Get_size() > 1 and MPI.Query_thread() < MPI.THREAD_MULTIPLE:
+        raise ValueError("comm needs MPI_THREAD_MULTIPLE, which is mpi4py's default")
+    return comm if comm.Get_size() > 1 else None
+
+
+def is_same_group(comm: Any, group: Any) -> bool:
+    from mpi4py import MPI
+
+    own = comm.Get_group()
+    is_same = bool(MPI.Group.Compare(own, group) == MPI.IDENT)
+    own.Free()
+    return is_same

@@ -1,0 +1,74 @@
+"""Exact statistics of arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks
+from ._checks import Array
+from ._runtime import Communicator, call, core
+
+_STATISTICS = ("min", "max", "sum", "mean", "rms", "rms_exp", "std")
+_COUNTS = ("count", "nan", "inf")
+_PLACES = ("argmin", "argmax")
+
+
+def _cells(given: ArrayLike) -> Array:
+    values = _checks.array("the array", given, "fiub")
+    if not 1 <= values.ndim <= 3 or values.size == 0:
+        raise ValueError(f"the array has the shape {values.shape}, and must have 1 to 3 dimensions and some cells")
+    own = _checks.strided(values, _checks.real_type(values.dtype))
+    if values.dtype.itemsize > 8 or (values.dtype.kind in "iu" and max(own.max(), -own.min()) >= 2.0**53):
+        raise TypeError(f"float64 cannot hold this array of {values.dtype} exactly: convert it first")
+    return own
+
+
+def reduce(
+    array: ArrayLike,
+    ops: str | Sequence[str] = ("min", "max", "mean", "rms"),
+    *,
+    vector: bool = False,
+    profile: int | None = None,
+    skip_nan: bool = False,
+    comm: Communicator = None,
+) -> dict[str, Any]:
+    """Statistics of 1 to 3 dimensions in one pass, by name. Sums are exact, so every device gives the same bits.
+
+    Slice the array to leave out ghost cells: that copies nothing.
+
+    ops: Any of min, max, sum, mean, rms, rms_exp (the rms of exp) and std; count, nan and inf, which count cells; and
+        argmin and argmax, the first such cell's index as a tuple, or None if all are NaN.
+    vector: `array` is three components, and the statistics are those of their length.
+    profile: An axis. Each statistic is then an array, or for an index a list, with a value for each plane across it.
+    skip_nan: Leaves NaNs out. Otherwise one makes the statistics NaN.
+    comm: An mpi4py communicator. All ranks give the same array, such as a mapped file, and each reads a share of it.
+    """
+    comm = _checks.communicator(comm)
+    names = [ops] if isinstance(ops, str) else list(ops)
+    if not names or not set(names) <= {*_STATISTICS, *_COUNTS, *_PLACES}:
+        raise ValueError(f"ops is {ops!r}: choose from {', '.join(_STATISTICS + _COUNTS + _PLACES)}")
+    given: Any = array
+    if vector and len(given) != 3:
+        raise ValueError(f"a vector has three components along its first axis, not {len(given)}")
+    components = [_cells(each) for each in (given if vector else [given])]
+    shape = components[0].shape
+    if any(each.shape != shape for each in components):
+        raise ValueError("the components differ in shape")
+    ndim = len(shape)
+    across = None if profile is None else ndim - 1 - _checks.whole("profile", profile, -ndim, ndim - 1) % ndim
+    boxes = [each[(np.newaxis,) * (3 - ndim)] for each in components]
+    statistics = [name for name in _STATISTICS if name in names] or ["min"]
+    with call("reduce", comm) as job:
+        rows = core.reduce(job, boxes, statistics, across, bool(skip_nan), any(name in _PLACES for name in names))
+
+    result: dict[str, Any] = {}
+    for name in names:
+        values = [row[name] for row in rows]
+        if name in _PLACES:
+            values = [place and tuple(reversed(place[:ndim])) for place in values]
+        result[name] = values[0] if profile is None else values if name in _PLACES else np.array(values)
+    return result

@@ -1,0 +1,124 @@
+"""SAR resampling and interferograms. Images are [lines, samples]."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks, _sharing
+from ._checks import Array
+from ._runtime import Communicator, call, core
+
+_MOST_PIXELS = 1 << 20
+
+
+class Polynomial(NamedTuple):
+    """As ISCE's, it counts pixels from 1. At line y and sample x, both from 0, it is the sum of
+
+    coeffs[m][n] * ((y + 1 - azimuth_mean) / azimuth_norm)**m * ((x + 1 - range_mean) / range_norm)**n
+    """
+
+    coeffs: ArrayLike
+    azimuth_mean: float = 0.0
+    azimuth_norm: float = 1.0
+    range_mean: float = 0.0
+    range_norm: float = 1.0
+
+
+class RangeGeometry(NamedTuple):
+    """In metres."""
+
+    wavelength: float
+    starting_range: float
+    range_spacing: float
+
+
+def _polynomial(name: str, given: Polynomial | float) -> tuple[list[list[float]], float, float, float, float]:
+    own = given if isinstance(given, Polynomial) else Polynomial([[_checks.number(name, given)]])
+    coeffs = _checks.array(f"{name}.coeffs", own.coeffs, "fiu", 2).astype(np.float64).tolist()
+    azimuth_mean, azimuth_norm, range_mean, range_norm = (_checks.number(name, value) for value in own[1:])
+    return coeffs, azimuth_mean, azimuth_norm, range_mean, range_norm
+
+
+def _slc(name: str, given: ArrayLike) -> Array:
+    return _checks.strided(_checks.array(name, given, "c", 2), np.complex64)
+
+
+def _offsets(name: str, given: ArrayLike | Polynomial) -> tuple[Array | None, Polynomial | float]:
+    """As a raster, or else as a polynomial."""
+    if isinstance(given, Polynomial):
+        return None, given
+    values = _checks.array(name, given, "fiu")
+    if values.ndim == 0:
+        return None, float(values)
+    return _checks.strided(_checks.array(name, values, "fiu", 2), _checks.real_type(values.dtype)), 0.0
+
+
+def resample(
+    slc: ArrayLike,
+    az_offsets: ArrayLike | Polynomial = 0.0,
+    rg_offsets: ArrayLike | Polynomial = 0.0,
+    *,
+    shape: tuple[int, int] | None = None,
+    doppler: Polynomial | float = 0.0,
+    azimuth_carrier: Polynomial | float = 0.0,
+    range_carrier: Polynomial | float = 0.0,
+    flatten: RangeGeometry | tuple[RangeGeometry, RangeGeometry] | None = None,
+    fill: Literal["zero", "nan"] = "zero",
+    comm: Communicator = None,
+) -> Array:
+    """Puts a secondary image on the reference's grid with ISCE's 8 x 8 sinc kernel, and returns it as complex64.
+
+    az_offsets, rg_offsets: Secondary minus reference, in pixels: arrays on the reference's grid, numbers or polynomials.
+    shape: Of the result. By default that of the offsets, or else of `slc`.
+    doppler: In radians per line, over the secondary.
+    azimuth_carrier, range_carrier: In radians, over the secondary.
+    flatten: Removes the geometric fringes. The geometry of (secondary, reference), or one for both.
+    fill: For pixels that lie outside the secondary, or whose offset is NaN or -999999.
+    comm: An mpi4py communicator. All ranks give the same arguments, share the work, and get the whole result.
+    """
+    comm = _checks.communicator(comm)
+    secondary = _slc("slc", slc)
+    azimuth, azimuth_offset = _offsets("az_offsets", az_offsets)
+    across, range_offset = _offsets("rg_offsets", rg_offsets)
+    if shape is None:
+        shape = next(image for image in (azimuth, across, secondary) if image is not None).shape
+    lines, samples = (_checks.whole("a side of the result", side, 1, _MOST_PIXELS) for side in shape)
+    polynomials = [
+        _polynomial("az_offsets", azimuth_offset),
+        _polynomial("rg_offsets", range_offset),
+        _polynomial("doppler", doppler),
+        _polynomial("azimuth_carrier", azimuth_carrier),
+        _polynomial("range_carrier", range_carrier),
+    ]
+    flattening = None
+    if flatten is not None:
+        both = (flatten, flatten) if isinstance(flatten, RangeGeometry) else flatten
+        if not isinstance(both, tuple | list) or [type(each) for each in both] != [RangeGeometry] * 2:
+            raise TypeError("flatten must be a startile.RangeGeometry, or those of the secondary and the reference")
+        flattening = [_checks.number("flatten", value) for geometry in both for value in geometry]
+    if fill not in ("zero", "nan"):
+        raise ValueError(f'fill is {fill!r}, and must be "zero" or "nan"')
+    out = (np.empty if comm is None else np.zeros)((lines, samples), np.complex64)
+    with call("resample", comm) as job:
+        core.resample(job, secondary, azimuth, across, polynomials, flattening, fill == "nan", out)
+    return _sharing.from_owners(comm, out)
+
+
+def interferogram(
+    reference: ArrayLike, secondary: ArrayLike, looks: tuple[int, int] = (1, 1), *, comm: Communicator = None
+) -> tuple[Array, Array]:
+    """reference * conj(secondary) in blocks of `looks` lines and samples, and its coherence.
+
+    The images must be on one grid. Partial blocks are dropped. `comm` is as for `resample`.
+    """
+    comm = _checks.communicator(comm)
+    first, second = _slc("reference", reference), _slc("secondary", secondary)
+    lines, samples = (_checks.whole("looks", count, 1, side) for count, side in zip(looks, first.shape, strict=True))
+    shape = (first.shape[0] // lines, first.shape[1] // samples)
+    fringes, coherence = np.zeros(shape, np.complex64), np.zeros(shape, np.float32)
+    with call("interferogram", comm) as job:
+        core.interferogram(job, first, second, lines, samples, fringes, coherence)
+    return _sharing.from_owners(comm, fringes), _sharing.from_owners(comm, coherence)

@@ -1,0 +1,266 @@
+"""Strong lensing by galaxy clusters, with Lenstool's profiles.
+
+Angles are arcsec from the model's reference, with x to the West and y to the North. `zs` is the sources' redshift, or
+"norm" for distance ratios of 1. With `comm`, an mpi4py communicator, all ranks give the same arguments, share the work,
+and get the whole result.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _checks, _sharing
+from ._checks import Array
+from ._runtime import Communicator, call, core
+
+__all__ = ["Cosmology", "Curve", "Halo", "Image", "Model"]
+
+_PROFILES = {"sie": 1, "piemd": 8, "nfw": 12, "sheet": 14, "dpie": 81}
+_MAPS = ("alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "potential")
+_GROUPS = {"deflection": ("alphax", "alphay"), "gamma": ("gamma1", "gamma2")}
+_KINDS = ("minimum", "saddle", "maximum")
+
+Field = tuple[float, float, float, float]
+Redshift = float | Literal["norm"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Halo:
+    """One of a Lenstool model's potentials.
+
+    profile: "dpie", "piemd", "sie", "nfw", or "sheet" for a shear and a mass sheet.
+    ellipticity: (a**2 - b**2) / (a**2 + b**2).
+    angle: Degrees from +x towards +y.
+    v_disp: Lenstool's, in km/s.
+    core, cut: Radii in arcsec. `core` is NFW's scale radius.
+    kappa, gamma: A sheet's.
+    """
+
+    profile: str = "dpie"
+    z: float
+    x: float = 0.0
+    y: float = 0.0
+    ellipticity: float = 0.0
+    angle: float = 0.0
+    v_disp: float = 0.0
+    core: float = 0.0
+    cut: float = math.inf
+    kappa: float = 0.0
+    gamma: float = 0.0
+
+
+class Cosmology(NamedTuple):
+    """H0 is in km/s/Mpc. Dark energy has w = w0 + wa * z / (1 + z)."""
+
+    h0: float = 70.0
+    omega_m: float = 0.3
+    omega_x: float = 0.7
+    w0: float = -1.0
+    wa: float = 0.0
+
+
+class Image(NamedTuple):
+    """`kind` is "minimum", "saddle" or "maximum". `delay` is in days after the first image."""
+
+    x: float
+    y: float
+    mu: float
+    kind: str
+    delay: float
+
+
+class Curve(NamedTuple):
+    """Two arrays of [vertices, 2], which match vertex for vertex. An open curve leaves the field at both ends."""
+
+    critical: Array
+    caustic: Array
+    closed: bool
+
+
+def _values_of(halo: Halo) -> list[float]:
+    if not isinstance(halo, Halo):
+        raise TypeError(f"a halo must be a Halo or a dict of its keywords, not {type(halo).__name__}")
+    if halo.profile not in _PROFILES:
+        raise ValueError(f"profile is {halo.profile!r}, and must be one of {', '.join(_PROFILES)}")
+    names = [field.name for field in dataclasses.fields(Halo)[1:]]
+    return [_PROFILES[halo.profile], *(_checks.number(name, getattr(halo, name), may_be_infinite=name == "cut") for name in names)]
+
+
+def _redshift(zs: object) -> float:
+    if isinstance(zs, str):
+        if zs != "norm":
+            raise ValueError(f'zs is {zs!r}, and must be a redshift or "norm"')
+        return math.inf
+    return _checks.number("zs", zs)
+
+
+def _field(given: ArrayLike) -> Field:
+    x_min, x_max, y_min, y_max = (_checks.number("field", edge) for edge in _checks.shaped("field", given, "fiu", (4,)))
+    if not (x_min < x_max and y_min < y_max):
+        raise ValueError("field must be (x_min, x_max, y_min, y_max), with each minimum under its maximum")
+    return x_min, x_max, y_min, y_max
+
+
+class Model:
+    """Halos, which may lie at several redshifts. Their effects are added, with no tracing from plane to plane.
+
+    halos: Each is a `Halo`, or a dict of its keywords.
+    field: (x_min, x_max, y_min, y_max), the default for maps, images and curves.
+    reference: The (RA, Dec) of the origin, in degrees. It is only kept.
+    """
+
+    def __init__(
+        self,
+        halos: Iterable[Halo | Mapping[str, Any]],
+        cosmology: Cosmology | None = None,
+        *,
+        field: ArrayLike | None = None,
+        reference: tuple[float, float] | None = None,
+    ) -> None:
+        self._halos = tuple(Halo(**halo) if isinstance(halo, Mapping) else halo for halo in halos)
+        if not isinstance(cosmology, Cosmology | None):
+            raise TypeError(f"cosmology must be a startile.lens.Cosmology, not {type(cosmology).__name__}")
+        self._cosmology = Cosmology(*(_checks.number("cosmology", value) for value in cosmology or ()))
+        if not self._halos or self._cosmology.h0 <= 0:
+            raise ValueError("a model needs a halo, and an h0 above 0")
+        self._model = core.LensModel([_values_of(halo) for halo in self._halos], list(self._cosmology))
+        self.field = None if field is None else _field(field)
+        self.reference = reference
+
+    @classmethod
+    def from_par(cls, path: str | os.PathLike[str]) -> Model:
+        """Reads a Lenstool file, such as best.par, and its catalogues."""
+        rows, cosmology, field, reference, doubts = core.read_par(os.fsencode(path))
+        for doubt in doubts:
+            warnings.warn(doubt.decode(errors="replace"), stacklevel=2)
+        profiles = {number: name for name, number in _PROFILES.items()}
+        names = [each.name for each in dataclasses.fields(Halo)]
+        halos = [dict(zip(names, [profiles[int(row[0])], *row[1:]], strict=True)) for row in rows]
+        return cls(halos, Cosmology(*cosmology), field=field or None, reference=reference or None)
+
+    @property
+    def halos(self) -> tuple[Halo, ...]:
+        return self._halos
+
+    @property
+    def cosmology(self) -> Cosmology:
+        return self._cosmology
+
+    def __repr__(self) -> str:
+        return f"<startile.lens.Model of {len(self._halos)} halos>"
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._halos, self._cosmology, self.field, self.reference
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        Model.__init__(self, state[0], state[1], field=state[2], reference=state[3])
+
+    def quantities(
+        self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, potential: bool = False, comm: Communicator = None
+    ) -> dict[str, Array]:
+        """alphax, alphay, kappa, gamma1, gamma2 and mu in one pass, and the potential if it is asked for.
+
+        `x`, `y` and `zs` are broadcast together, and each result has their shape.
+        """
+        comm = _checks.communicator(comm)
+        depth = _redshift(zs) if isinstance(zs, str) else _checks.array("zs", zs, "fiu")
+        columns = np.broadcast_arrays(_checks.array("x", x, "fiu"), _checks.array("y", y, "fiu"), depth)
+        shape = columns[0].shape
+        rays = np.empty((*shape, 3))
+        for n, column in enumerate(columns):
+            rays[..., n] = column
+        names = _MAPS if potential else _MAPS[:-1]
+        if rays.size == 0:
+            return {name: np.empty(shape) for name in names}
+        with call("lens.quantities", comm) as job:
+            values = core.points(job, self._model, rays.reshape(-1, 3), bool(potential))
+        return dict(zip(names, _sharing.from_root(comm, values).reshape(len(names), *shape), strict=True))
+
+    def deflection(self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, comm: Communicator = None) -> tuple[Array, Array]:
+        """(alphax, alphay) in arcsec. The source lies at (x - alphax, y - alphay)."""
+        values = self.quantities(x, y, zs, comm=comm)
+        return values["alphax"], values["alphay"]
+
+    def convergence(self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, comm: Communicator = None) -> Array:
+        """kappa."""
+        return self.quantities(x, y, zs, comm=comm)["kappa"]
+
+    def shear(self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, comm: Communicator = None) -> tuple[Array, Array]:
+        """(gamma1, gamma2)."""
+        values = self.quantities(x, y, zs, comm=comm)
+        return values["gamma1"], values["gamma2"]
+
+    def magnification(self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, comm: Communicator = None) -> Array:
+        """mu, which is negative where the parity is."""
+        return self.quantities(x, y, zs, comm=comm)["mu"]
+
+    def potential(self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, comm: Communicator = None) -> Array:
+        """In arcsec squared. Each halo's is 0 at its centre."""
+        return self.quantities(x, y, zs, potential=True, comm=comm)["potential"]
+
+    def maps(
+        self,
+        zs: Redshift,
+        size: int | tuple[int, int] = 1000,
+        *,
+        field: ArrayLike | None = None,
+        maps: str | Sequence[str] = ("deflection", "kappa", "gamma", "mu"),
+        tolerance: float = 0.0,
+        dtype: DTypeLike = np.float64,
+        comm: Communicator = None,
+    ) -> dict[str, Array]:
+        """Maps of [ny, nx] by name, whose first and last pixels lie on the field's edges.
+
+        size: One side, or (nx, ny).
+        maps: Any of the names of `quantities`, "deflection" and "gamma".
+        tolerance: Above 0, far halos are interpolated, many times faster, with errors within this.
+        dtype: float64 for errors within 1e-7, or float32 for 2e-4.
+        """
+        comm = _checks.communicator(comm)
+        nx, ny = (_checks.whole("size", side, 2, 1 << 20) for side in np.broadcast_to(size, 2))
+        wanted = {part for name in ([maps] if isinstance(maps, str) else maps) for part in _GROUPS.get(name, [name])}
+        if not wanted or not wanted <= set(_MAPS):
+            raise ValueError(f"maps is {maps!r}: choose from {', '.join([*_MAPS, *_GROUPS])}")
+        if np.dtype(dtype) not in (np.float32, np.float64):
+            raise TypeError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
+        which = sorted(map(_MAPS.index, wanted))
+        planes = np.empty((len(which), ny, nx), dtype)
+        arguments = (self._field_or_own(field), _redshift(zs), which, _checks.number("tolerance", tolerance))
+        with call("lens.maps", comm) as job:
+            core.maps(job, self._model, *arguments, planes)
+        return {_MAPS[n]: plane for n, plane in zip(which, _sharing.from_root(comm, planes), strict=True)}
+
+    def images(
+        self, x: float, y: float, zs: float, *, seen: bool = False, field: ArrayLike | None = None, comm: Communicator = None
+    ) -> list[Image]:
+        """Every image in the field with |mu| of 0.01 or more, of the source at (x, y), in the order of arrival.
+
+        With `seen`, (x, y) is one of the images instead.
+        """
+        comm = _checks.communicator(comm)
+        source = (_checks.number("x", x), _checks.number("y", y), _checks.number("zs", zs))
+        with call("lens.images", comm) as job:
+            rows = core.images(job, self._model, self._field_or_own(field), *source, bool(seen))
+        return [Image(at_x, at_y, mu, _KINDS[kind], delay) for at_x, at_y, mu, kind, delay in rows]
+
+    def curves(self, zs: Redshift, *, field: ArrayLike | None = None, step: float = 0.05, comm: Communicator = None) -> list[Curve]:
+        """The critical curves and their caustics. Loops smaller than `step` arcsec may be lost."""
+        comm = _checks.communicator(comm)
+        with call("lens.curves", comm) as job:
+            rows = core.curves(job, self._model, self._field_or_own(field), _redshift(zs), _checks.number("step", step))
+        found = [Curve(critical.reshape(-1, 2), caustic.reshape(-1, 2), closed) for critical, caustic, closed in rows]
+        return found if comm is None else list(comm.bcast(found))
+
+    def _field_or_own(self, field: ArrayLike | None) -> Field:
+        given = self.field if field is None else field
+        if given is None:
+            raise ValueError("the model has no field: give field=(x_min, x_max, y_min, y_max)")
+        return _field(given)

@@ -1,0 +1,286 @@
+"""Radio gridding with the keywords, conventions and defaults of `ducc0.wgridder`.
+
+With l = center_x + (i - npix_x // 2) * pixsize_x at pixel [i, j], m likewise, and n = sqrt(1 - l**2 - m**2):
+
+    dirty2vis:  vis = wgt * sum(dirty * exp(-2j * pi * (u * l + v * m - w * (n - 1))) / n)
+    vis2dirty:  its adjoint
+
+u, v and w are `uvw`, in metres, times `freq` over the speed of light. A flip negates its coordinate. Without
+`do_wgridding`, w is 0 and nothing is divided by n; with it, pixels beyond the horizon are 0.
+
+These keywords are accepted and ignored: `nthreads` (see `startile.configure`), `verbosity`, `sigma_min`, `sigma_max`,
+`allow_nshift` and `double_precision_accumulation`. The plan chooses what they would, and always keeps `epsilon`.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _checks, _sharing
+from ._checks import Array
+from ._runtime import Communicator, call, core, runtime
+
+__all__ = ["Plan", "dirty2vis", "vis2dirty"]
+
+_MOST_PIXELS = 1 << 20
+
+
+class _Setup(NamedTuple):
+    """In the library's terms, whose x runs along a row of the image, and so along ducc0's y."""
+
+    request: core.RadioRequest
+    uvw: Array
+    freq: Array
+    weights: Array
+
+    @property
+    def vis_shape(self) -> tuple[int, int]:
+        return len(self.uvw), self.freq.size
+
+
+def _setup(
+    *,
+    uvw: ArrayLike,
+    freq: ArrayLike,
+    wgt: ArrayLike | None,
+    mask: ArrayLike | None,
+    real: np.dtype[Any],
+    shape: tuple[int, ...],
+    pixsize: tuple[float, float],
+    center: tuple[float, float],
+    flips: tuple[bool, bool, bool],
+    epsilon: float,
+    do_wgridding: bool,
+    divide_by_n: bool,
+) -> _Setup:
+    given = _checks.array("uvw", uvw, "fiu", 2)
+    given = _checks.shaped("uvw", given, "fiu", (len(given), 3))
+    frequencies = _checks.rows(_checks.array("freq", freq, "fiu", 1)[np.newaxis], np.float64)
+    samples = (len(given), frequencies.size)
+    weights = None if wgt is None else _checks.shaped("wgt", wgt, "fiub", samples)
+    if mask is not None:
+        used = _checks.shaped("mask", mask, "iub", samples)
+        weights = (used != 0).astype(real) if weights is None else np.where(used, weights, real.type(0))
+
+    dx, dy = (_checks.number(f"pixsize_{axis}", size) for axis, size in zip("xy", pixsize, strict=True))
+    x0, y0 = (_checks.number(f"center_{axis}", at) for axis, at in zip("xy", center, strict=True))
+    su, sv, sw = (-1.0 if flip else 1.0 for flip in flips)
+    # A flat sky has no horizon, so a wide one is shrunk by a power of 2, and its baselines stretched.
+    reach = math.hypot(abs(x0) + abs(dx) * shape[0], abs(y0) + abs(dy) * shape[1])
+    scale = 1.0 if do_wgridding else 2.0 ** -max(0, math.frexp(reach)[1])
+    own = np.zeros(given.shape)
+    np.multiply(given[:, 1], -sv / scale, out=own[:, 0], dtype=np.float64)
+    np.multiply(given[:, 0], -su / scale, out=own[:, 1], dtype=np.float64)
+    if do_wgridding:
+        np.multiply(given[:, 2], sw, out=own[:, 2], dtype=np.float64)
+    request = core.RadioRequest(
+        shape[1],
+        shape[0],
+        dy * scale,
+        dx * scale,
+        sv * y0 * scale,
+        su * x0 * scale,
+        min(_checks.number("epsilon", epsilon), 0.1),
+        bool(do_wgridding and divide_by_n),
+    )
+    return _Setup(request, own, frequencies, np.empty((0, 0), real) if weights is None else _checks.rows(weights, real))
+
+
+def _complex_type(real: np.dtype[Any]) -> np.dtype[Any]:
+    return np.promote_types(real, np.complex64)
+
+
+def _image_shape(npix_x: int, npix_y: int) -> tuple[int, int]:
+    return _checks.whole("npix_x", npix_x, 1, _MOST_PIXELS), _checks.whole("npix_y", npix_y, 1, _MOST_PIXELS)
+
+
+def _into(name: str, out: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any], fill: Callable[[Array], object]) -> Array:
+    """Calls `fill` on the caller's array if its layout will do, and otherwise on one that is then copied to it."""
+    if out is None:
+        out = np.empty(shape, dtype)
+    elif not isinstance(out, np.ndarray) or out.dtype != dtype:
+        raise TypeError(f"{name} takes the result, and must be a NumPy array of {dtype}")
+    elif out.shape != shape or not out.flags.writeable:
+        raise ValueError(f"{name} takes the result, and must be writable, with the shape {shape}")
+    target = out if _checks.has_dense_rows(out, dtype) else np.empty(shape, dtype)
+    fill(target)
+    if target is not out:
+        out[...] = target
+    return out
+
+
+def _shared(comm: Communicator, image: Array) -> Array:
+    if comm is not None:
+        image[...] = _sharing.from_root(comm, np.ascontiguousarray(image))
+    return image
+
+
+def vis2dirty(
+    *,
+    uvw: ArrayLike,
+    freq: ArrayLike,
+    vis: ArrayLike,
+    wgt: ArrayLike | None = None,
+    npix_x: int = 0,
+    npix_y: int = 0,
+    pixsize_x: float,
+    pixsize_y: float,
+    epsilon: float,
+    do_wgridding: bool = False,
+    nthreads: int = 1,
+    verbosity: int = 0,
+    mask: ArrayLike | None = None,
+    flip_u: bool = False,
+    flip_v: bool = False,
+    flip_w: bool = False,
+    divide_by_n: bool = True,
+    dirty: Array | None = None,
+    sigma_min: float = 1.1,
+    sigma_max: float = 2.6,
+    center_x: float = 0.0,
+    center_y: float = 0.0,
+    allow_nshift: bool = True,
+    double_precision_accumulation: bool = False,
+    comm: Communicator = None,
+) -> Array:
+    """The dirty image of some visibilities, as [npix_x, npix_y], in the precision of `vis`.
+
+    uvw: [rows, 3], in metres.
+    freq: [channels], in Hz.
+    vis, wgt, mask: [rows, channels]. A sample whose mask or weight is 0 is left out, whatever it holds.
+    pixsize_x, pixsize_y, center_x, center_y: In projected radians.
+    epsilon: Bounds the relative error, in the 2-norm. At least 1e-12.
+    dirty: Takes the result, and gives its size if `npix_x` and `npix_y` are 0.
+    comm: An mpi4py communicator. Each rank gives its own rows, and all get the image of them all.
+    """
+    comm = _checks.communicator(comm)
+    values = _checks.array("vis", vis, "c", 2)
+    real = _checks.real_type(values.dtype)
+    implied = (0, 0) if dirty is None else _checks.array("dirty", dirty, "f", 2).shape
+    shape = _image_shape(npix_x or implied[0], npix_y or implied[1])
+    setup = _setup(uvw=uvw, freq=freq, wgt=wgt, mask=mask, real=real, shape=shape, pixsize=(pixsize_x, pixsize_y), center=(center_x, center_y), flips=(flip_u, flip_v, flip_w), epsilon=epsilon, do_wgridding=do_wgridding, divide_by_n=divide_by_n)
+    values = _checks.rows(_checks.shaped("vis", values, "c", setup.vis_shape), _complex_type(real))
+    with call("vis2dirty", comm) as job:
+        image = _into("dirty", dirty, shape, real, lambda out: core.image(job, *setup, values, out))
+    return _shared(comm, image)
+
+
+def dirty2vis(
+    *,
+    uvw: ArrayLike,
+    freq: ArrayLike,
+    dirty: ArrayLike,
+    wgt: ArrayLike | None = None,
+    pixsize_x: float,
+    pixsize_y: float,
+    epsilon: float,
+    do_wgridding: bool = False,
+    nthreads: int = 1,
+    verbosity: int = 0,
+    mask: ArrayLike | None = None,
+    flip_u: bool = False,
+    flip_v: bool = False,
+    flip_w: bool = False,
+    divide_by_n: bool = True,
+    vis: Array | None = None,
+    sigma_min: float = 1.1,
+    sigma_max: float = 2.6,
+    center_x: float = 0.0,
+    center_y: float = 0.0,
+    allow_nshift: bool = True,
+    comm: Communicator = None,
+) -> Array:
+    """The visibilities of an image, as [rows, channels], in the precision of `dirty`. Masked samples are 0.
+
+    `vis` takes the result. With `comm`, all ranks give the same image, and each gets the visibilities of its own rows.
+    The rest is as for `vis2dirty`.
+    """
+    comm = _checks.communicator(comm)
+    model = _checks.array("dirty", dirty, "fiu", 2)
+    real = _checks.real_type(model.dtype)
+    setup = _setup(uvw=uvw, freq=freq, wgt=wgt, mask=mask, real=real, shape=model.shape, pixsize=(pixsize_x, pixsize_y), center=(center_x, center_y), flips=(flip_u, flip_v, flip_w), epsilon=epsilon, do_wgridding=do_wgridding, divide_by_n=divide_by_n)
+    model = _checks.rows(model, real)
+    with call("dirty2vis", comm) as job:
+        return _into("vis", vis, setup.vis_shape, _complex_type(real), lambda out: core.predict(job, *setup, model, out))
+
+
+class Plan:
+    """`vis2dirty` and `dirty2vis` for a solver that repeats them on the same baselines.
+
+    The samples are sorted once, and stay on the device that grids them. It copies what it needs of its arguments, which
+    are those of `vis2dirty`. `dtype` is that of the visibilities. Threads that share a plan take turns.
+    """
+
+    def __init__(
+        self,
+        *,
+        uvw: ArrayLike,
+        freq: ArrayLike,
+        npix_x: int,
+        npix_y: int,
+        pixsize_x: float,
+        pixsize_y: float,
+        epsilon: float,
+        wgt: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        do_wgridding: bool = False,
+        flip_u: bool = False,
+        flip_v: bool = False,
+        flip_w: bool = False,
+        divide_by_n: bool = True,
+        center_x: float = 0.0,
+        center_y: float = 0.0,
+        dtype: DTypeLike = np.complex64,
+        comm: Communicator = None,
+    ) -> None:
+        if np.dtype(dtype) not in (np.complex64, np.complex128):
+            raise TypeError(f"dtype must be complex64 or complex128, not {np.dtype(dtype)}")
+        self._comm = _checks.communicator(comm)
+        self._real = _checks.real_type(np.dtype(dtype))
+        self._shape = _image_shape(npix_x, npix_y)
+        setup = _setup(uvw=uvw, freq=freq, wgt=wgt, mask=mask, real=self._real, shape=self._shape, pixsize=(pixsize_x, pixsize_y), center=(center_x, center_y), flips=(flip_u, flip_v, flip_w), epsilon=epsilon, do_wgridding=do_wgridding, divide_by_n=divide_by_n)
+        self._setup = setup._replace(freq=setup.freq.copy(), weights=setup.weights.copy())
+        self._turn = threading.Lock()
+        self._job: core.Job | None = None
+        self._run("Plan", lambda job: None)
+
+    def vis2dirty(self, vis: ArrayLike, dirty: Array | None = None) -> Array:
+        """The dirty image, in `dirty` if that is given."""
+        values = _checks.rows(_checks.shaped("vis", vis, "c", self._setup.vis_shape), _complex_type(self._real))
+
+        def fill(out: Array) -> None:
+            self._run("Plan.vis2dirty", lambda job: core.image_sorted(job, values, out))
+
+        return _shared(self._comm, _into("dirty", dirty, self._shape, self._real, fill))
+
+    def dirty2vis(self, dirty: ArrayLike, vis: Array | None = None) -> Array:
+        """The visibilities, in `vis` if that is given."""
+        model = _checks.rows(_checks.shaped("dirty", dirty, "fiu", self._shape), self._real)
+
+        def fill(out: Array) -> None:
+            self._run("Plan.dirty2vis", lambda job: core.predict_sorted(job, model, out))
+
+        return _into("vis", vis, self._setup.vis_shape, _complex_type(self._real), fill)
+
+    def close(self) -> None:
+        """Frees the sorted samples now, rather than with the plan. A later call sorts them again."""
+        with self._turn:
+            self._release()
+
+    def _run(self, name: str, step: Callable[[core.Job], None]) -> None:
+        runtime.refuse_fork()
+        with self._turn, call(name, self._comm, job=self._job, keeps=True) as job:
+            # An interruption, or `configure`, closes the graph.
+            if job is not self._job:
+                self._job = job
+                self._release = weakref.finalize(self, runtime.drop, job)
+                self._release.atexit = False
+                core.sort(job, *self._setup)
+            step(job)

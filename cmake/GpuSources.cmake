@@ -1,0 +1,30 @@
+# startile_gpu_sources(TARGET [EXACT] FILE...) compiles .cu files for StarTile's flavour; in the cpu flavour it adds
+# nothing. EXACT fuses no product with a sum. CUDA and HIP share one rule, because CMake's own HIP language needs a full
+# ROCm tree, which distributions do not have.
+function(startile_gpu_sources target)
+  if(NOT STARTILE_GPU_FLAGS)
+    return()
+  endif()
+  if(NOT STARTILE_GPU_COMPILER OR NOT TARGET StarTile::gpu)
+    message(FATAL_ERROR "GPU kernels for this StarTile need its flavour's toolkit: nvcc or hipcc")
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 gpu EXACT "" "")
+  set(flags ${STARTILE_GPU_FLAGS})
+  if(gpu_EXACT)
+    list(APPEND flags ${STARTILE_GPU_EXACT_FLAG})
+  endif()
+  foreach(source IN LISTS gpu_UNPARSED_ARGUMENTS)
+    string(MAKE_C_IDENTIFIER ${source} name)
+    set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
+    add_custom_command(
+      OUTPUT ${object}
+      COMMAND ${STARTILE_GPU_COMPILER} ${flags} -I${STARTILE_INCLUDE}
+              -MD -MF ${object}.d -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${object}
+      DEPENDS ${source}
+      DEPFILE ${object}.d
+      COMMENT "Building GPU object ${source}"
+      VERBATIM)
+    target_sources(${target} PRIVATE ${object})
+  endforeach()
+  target_link_libraries(${target} PRIVATE StarTile::gpu)
+endfunction()
