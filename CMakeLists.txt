@@ -16,8 +16,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# An installed tree finds its own libraries wherever it is moved, and others where they were at the build.
-set(CMAKE_INSTALL_RPATH $ORIGIN/../lib $ORIGIN/../lib/startile)
+# Our own libraries are found from where a file lies, in the build tree or in an installed one, and others where they
+# were at the build. One path serves both trees, since CMake would leave room for a second with empty entries, which
+# stand for the working folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/../lib $ORIGIN/startile-starpu)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 add_compile_options(-Wall -Wextra $<$<BOOL:${STARTILE_WERROR}>:-Werror>)
 add_link_options(LINKER:--as-needed)

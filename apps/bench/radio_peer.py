@@ -3,6 +3,8 @@
 
 ducc0:   `vis2dirty` and `dirty2vis` against `startile bench`, from memory to memory. Its time is the best of its runs,
          and startile's the median.
+python:  `startile.wgridder` against the same, both at their best, with and without w-gridding; and what a call from
+         Python adds to the graph's own time. The package must be importable.
 wsclean: from a Measurement Set to the dirty image and PSF, and from a model into the set: the wall time of each whole
          process, the best of its runs. It needs python-casacore, and also compares the images.
 clean:   the same from the set to the image cleaned with 10000 components. It also compares the residuals.
@@ -93,14 +95,12 @@ def bench(options: argparse.Namespace, name: str, flags: list[str]) -> Measured:
     return Measured(row["seconds"], sorted((e for e in events if e["ph"] == "X"), key=lambda e: e["ts"]))
 
 
-def beside_ducc0(options: argparse.Namespace, spiral: Spiral, flags: list[str]) -> dict[str, Any]:
-    from ducc0 import wgridder
-
-    values = np.concatenate([spiral.visibilities(step) for step in range(spiral.times)])
-    image = np.zeros((spiral.side, spiral.side), np.float32)
-    common = {
+def ducc0_arguments(options: argparse.Namespace, spiral: Spiral) -> dict[str, Any]:
+    return {
         "uvw": np.concatenate([spiral.uvw(step) for step in range(spiral.times)]),
         "freq": spiral.frequencies(),
+        "vis": np.concatenate([spiral.visibilities(step) for step in range(spiral.times)]),
+        "dirty": np.zeros((spiral.side, spiral.side), np.float32),
         "pixsize_x": spiral.pixel(),
         "pixsize_y": spiral.pixel(),
         "epsilon": 1e-5,
@@ -108,14 +108,45 @@ def beside_ducc0(options: argparse.Namespace, spiral: Spiral, flags: list[str]) 
         "divide_by_n": False,
         "nthreads": options.threads,
     }
-    # It needs the double sums to keep its epsilon on these dense cores.
-    forward = {"npix_x": spiral.side, "npix_y": spiral.side, "double_precision_accumulation": True}
-    imaging = best_seconds(lambda: wgridder.vis2dirty(vis=values, dirty=image, **forward, **common), options.runs)
-    predicting = best_seconds(lambda: wgridder.dirty2vis(dirty=image, vis=values, **common), options.runs)
+
+
+def both_ways(wgridder: Any, arguments: dict[str, Any], runs: int) -> tuple[float, float]:
+    # ducc0 needs the double sums to keep its epsilon on these dense cores.
+    imaging = best_seconds(lambda: wgridder.vis2dirty(double_precision_accumulation=True, **arguments), runs)
+    result = np.empty_like(arguments["vis"])
+    return imaging, best_seconds(lambda: wgridder.dirty2vis(**{**arguments, "vis": result}), runs)
+
+
+def beside_ducc0(options: argparse.Namespace, spiral: Spiral, flags: list[str]) -> dict[str, Any]:
+    from ducc0 import wgridder
+
+    imaging, predicting = both_ways(wgridder, ducc0_arguments(options, spiral), options.runs)
     return {
         "image": compared(imaging, bench(options, options.workload, flags).seconds["compute"]),
         "predict": compared(predicting, bench(options, f"{options.workload}-predict", flags).seconds["compute"]),
     }
+
+
+def from_python(options: argparse.Namespace, spiral: Spiral, _: list[str]) -> dict[str, Any]:
+    import startile
+    from ducc0 import wgridder
+
+    startile.configure(devices=options.devices, threads=options.threads)
+    rows: dict[str, Any] = {}
+    for name, do_wgridding in [("flat", False), ("w_gridding", True)]:
+        arguments = {**ducc0_arguments(options, spiral), "do_wgridding": do_wgridding}
+        peer, own = (both_ways(each, arguments, options.runs) for each in (wgridder, startile.wgridder))
+        rows[name] = {"vis2dirty": compared(peer[0], own[0]), "dirty2vis": compared(peer[1], own[1])}
+
+    def outside_the_library() -> float:
+        seconds = best_seconds(lambda: startile.wgridder.vis2dirty(**arguments), 1)
+        return seconds - float((startile.last_report() or {})["seconds"]["total"])
+
+    rows["python_seconds"] = float(np.median([outside_the_library() for _ in range(9)]))
+    kept = {key: value for key, value in arguments.items() if key not in ("vis", "dirty", "nthreads")}
+    plan = startile.wgridder.Plan(npix_x=spiral.side, npix_y=spiral.side, **kept)
+    rows["plan_seconds"] = best_seconds(lambda: plan.vis2dirty(arguments["vis"], arguments["dirty"]), options.runs)
+    return rows
 
 
 def beside_the_plain_loop(options: argparse.Namespace, _: Spiral, flags: list[str]) -> dict[str, Any]:
@@ -244,6 +275,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     peers = {
         "ducc0": beside_ducc0,
+        "python": from_python,
         "wsclean": beside_wsclean,
         "clean": beside_wsclean,
         "plain": beside_the_plain_loop,

@@ -24,21 +24,19 @@ void Render::run(Cpu, const Args& a, In<Star> stars, Out<float> sky) {
 #define AS_TEXT(...) QUOTED(__VA_ARGS__)
 
 // A ClView arrives as a pointer and an offset. On a device, a tile is dense.
+constexpr auto opencl_source = R"(
+typedef struct { float x, y, flux; } Star;
+__kernel void render(long x0, long y0, long nx, int count, __global Star* stars, long first,
+                     __global float* sky, long at) {
+  const long x = get_global_id(0), y = get_global_id(1);
+  float sum = 0;
+  )" AS_TEXT(BRIGHTNESS(x0 + x, y0 + y, stars + first, count, sum)) R"(
+  if (x < nx) sky[at + y * nx + x] = sum;
+})";
+
 void Render::run(OpenCl cl, const Args& a, ClView<Star> stars, ClView<float> sky) {
-  static const ClProgram program {
-    name,
-        AS_TEXT(
-            typedef struct { float x, y, flux; } Star; __kernel void render(
-                long x0, long y0, long nx, int count, __global Star* stars, long first, __global float* sky, long at) {
-              const long x = get_global_id(0), y = get_global_id(1);
-              float sum = 0;
-              BRIGHTNESS(x0 + x, y0 + y, stars + first, count, sum)
-              if (x < nx) sky[at + y * nx + x] = sum;
-            }),
-        ""
-  };
-  cl.launch(program, "render", {{a.pixels.nx, a.pixels.ny}, {64, 1}}, a.pixels.x, a.pixels.y, a.pixels.nx, a.stars,
-            stars, sky);
+  cl.launch({name, opencl_source, ""}, "render", {{a.pixels.nx, a.pixels.ny}, {64, 1}}, a.pixels.x, a.pixels.y,
+            a.pixels.nx, a.stars, stars, sky);
 }
 
 int main(int argc, char** argv) try {

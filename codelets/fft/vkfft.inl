@@ -1,5 +1,9 @@
 // A VkFFT plan, for the back end that the including file has named in VKFFT_BACKEND.
+#include <clocale>
+// It would switch the whole process to the C locale while it writes a kernel, and fail to switch back.
+#define setlocale(category, name) static_cast<char*>(nullptr)
 #include <vkFFT.h>
+#undef setlocale
 
 #include <mutex>
 #include <startile/codelets/fft/fft.hpp>
@@ -7,7 +11,7 @@
 
 namespace startile::detail::fft {
 
-inline std::mutex vkfft_planner;  // It switches the process's locale while it writes a kernel.
+inline std::mutex vkfft_planner;
 
 namespace {
 
@@ -27,7 +31,11 @@ class VkPlan {
     configuration.makeForwardPlanOnly = sign_ == Sign::minus;
     configuration.makeInversePlanOnly = sign_ == Sign::plus;
     const std::lock_guard lock(vkfft_planner);
-    check(initializeVkFFT(&application_, configuration));
+    static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+    const locale_t before = uselocale(plain);
+    const VkFFTResult result = initializeVkFFT(&application_, configuration);
+    uselocale(before);
+    check(result);
   }
   VkPlan(const VkPlan&) = delete;
   VkPlan& operator=(const VkPlan&) = delete;

@@ -228,8 +228,10 @@ Allotment allot(const SessionOptions& options, const Host& host, const Ranks& ra
   std::set<int> all_cores;
   for (const std::vector<int>& mask : masks) all_cores.insert(mask.begin(), mask.end());
   const auto workers = static_cast<std::size_t>(cpus.count) + accelerators.size();
-  result.opencl_on_cpus = std::any_of(accelerators.begin(), accelerators.end(), [](auto& g) { return g.on_host; });
-  result.crowded = workers > cores.size() || all_cores.size() < masks.size() || result.opencl_on_cpus;
+  const bool shares_cores = std::any_of(accelerators.begin(), accelerators.end(), [](auto& g) { return g.on_host; });
+  // StarPU lists OpenCL's devices once in a process, and a guest's next session may want any of them.
+  result.opencl_on_cpus = shares_cores || !owns_process;
+  result.crowded = workers > cores.size() || all_cores.size() < masks.size() || shares_cores;
   // Independent processes that pinned a few workers each would all sit on the first cores.
   if (!result.crowded && (ranks.size() > 1 || workers == cores.size())) result.cores = cores;
   if (ranks.size() > 1 && host.allowed_cores().size() == 1 &&

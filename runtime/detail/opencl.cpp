@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <startile/runtime/detail/cl_program.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/opencl.hpp>
@@ -8,6 +9,32 @@
 namespace startile {
 
 using namespace detail::opencl;
+
+namespace {
+
+/// As PoCL starts, its LLVM takes over most signals. This gives them back, but for SIGFPE, which its kernels may raise.
+class KeptSignals {
+ public:
+  KeptSignals() {
+    for (int number = 1; number < count; ++number) sigaction(number, nullptr, &before_[number]);
+  }
+  KeptSignals(const KeptSignals&) = delete;
+  KeptSignals& operator=(const KeptSignals&) = delete;
+  ~KeptSignals() {
+    for (int number = 1; number < count; ++number) {
+      struct sigaction now = {};
+      sigaction(number, nullptr, &now);
+      if (number != SIGFPE && now.sa_handler != before_[number].sa_handler)
+        sigaction(number, &before_[number], nullptr);
+    }
+  }
+
+ private:
+  static constexpr int count = 32;
+  std::array<struct sigaction, count> before_ = {};
+};
+
+}  // namespace
 
 void* OpenCl::queue() const {
   detail::opencl::take_last_launch();  // The library's kernels come after it.
@@ -31,6 +58,7 @@ void OpenCl::enqueue(const ClProgram& program, const char* kernel, const ClRange
 }
 
 std::vector<cl_device_id> detail::opencl::device_ids() {
+  const KeptSignals signals;
   std::array<cl_platform_id, 16> platforms{};
   cl_uint platform_count = 0;
   if (clGetPlatformIDs(platforms.size(), platforms.data(), &platform_count) != CL_SUCCESS) return {};

@@ -35,6 +35,7 @@ def test_it_names_no_folder_of_the_build(prefix):
     binaries = [prefix / "bin" / "startile", *prefix.glob("lib/**/*.so*")]
     assert len(binaries) >= 5
     texts = [output("readelf", "-d", path) for path in binaries] + [output("ldd", binaries[0])]
+    assert not re.search(r"runpath: .*(\[:|::|:\])", "".join(texts))  # The working folder.
     for text in texts + [path.read_text() for path in prefix.glob("lib/cmake/StarTile/*")]:
         assert str(ROOT) not in text and str(PROGRAM.parent) not in text and "startile-build" not in text
 
@@ -52,7 +53,9 @@ def test_every_domain_runs(prefix, installed):
     assert packages or os.environ.get("CI") != "true"
     env = {**installed.env, "PYTHONPATH": os.pathsep.join(packages)}
     script = ROOT / "tests" / "packages" / "every_domain.py"
-    output(sys.executable, script, installed.path, *([] if packages else ["--no-python"]), env=env, cwd=installed.folder)
+    output(
+        sys.executable, script, installed.path, *([] if packages else ["--no-python"]), env=env, cwd=installed.folder
+    )
 
 
 def test_the_examples_are_a_project_of_their_own(prefix, installed):
@@ -62,7 +65,9 @@ def test_the_examples_are_a_project_of_their_own(prefix, installed):
     tutorial = folder / "startile_tutorial"
     on_ranks = ["mpirun", "-q", "--oversubscribe", "-n", "2", tutorial, "cpu"]
     runs = [[tutorial, devices] for devices in os.environ.get("STARTILE_DEVICES", "cpu opencl cpu,opencl").split()]
-    fluxes = [float(line.split()[1]) for run in [*runs, on_ranks] for line in output(*run, env=installed.env).splitlines()]
+    fluxes = [
+        float(line.split()[1]) for run in [*runs, on_ranks] for line in output(*run, env=installed.env).splitlines()
+    ]
     assert fluxes == pytest.approx([fluxes[0]] * 3 * (len(runs) + 1), abs=0.2)
     assert 0.97 < fluxes[0] / (400 * 9 * 3.14159) < 1  # Each star's integral, less what falls off the edges.
     assert "all on the" in output(folder / "startile_in_situ", folder, env=installed.env)

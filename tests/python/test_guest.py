@@ -28,7 +28,11 @@ def test_configure_and_the_report(st):
     assert (report["command"], report["scheduler"], report["version"]) == (["reduce"], "eager", st.__version__)
     assert [worker["kind"] for worker in report["workers"]] == ["cpu"] * 3
     assert 0 < report["seconds"]["compute"] <= report["seconds"]["total"]
-    for bad, error in [({"devices": "tpu"}, ValueError), ({"sched": "nope"}, ValueError), ({"threads": "2"}, TypeError)]:
+    for bad, error in [
+        ({"devices": "tpu"}, ValueError),
+        ({"sched": "nope"}, ValueError),
+        ({"threads": "2"}, TypeError),
+    ]:
         with pytest.raises(error, match="|".join(["tpu", "nope", "threads"])):
             st.configure(**bad)
     st.reduce(np.ones(9))
@@ -41,7 +45,9 @@ def test_one_version(package):
 
 def test_an_idle_runtime_sleeps(st):
     st.reduce(np.ones(9))
-    plan = st.wgridder.Plan(uvw=[[1, 2, 3]], freq=[1e9], npix_x=8, npix_y=8, pixsize_x=0.01, pixsize_y=0.01, epsilon=1e-3)
+    plan = st.wgridder.Plan(
+        uvw=[[1, 2, 3]], freq=[1e9], npix_x=8, npix_y=8, pixsize_x=0.01, pixsize_y=0.01, epsilon=1e-3
+    )
     plan.vis2dirty([[1j]])
     time.sleep(0.2)
     before = time.process_time()
@@ -76,6 +82,21 @@ def test_it_exits_during_a_daemons_call(package, startile):
     assert startile.python(SLOW + code) == "end\n"
 
 
+def test_it_leaves_the_locale_and_the_signals(package, startile):
+    code = """
+import locale, os, signal, startile
+locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
+before = locale.setlocale(locale.LC_ALL)
+signal.signal(signal.SIGUSR1, lambda *_: print("caught"))
+startile.configure(devices="opencl")
+size = dict(npix_x=48, npix_y=34, pixsize_x=1e-3, pixsize_y=1e-3)
+startile.wgridder.vis2dirty(uvw=[[1, 2, 3]], freq=[1e9], vis=[[1j]], epsilon=1e-4, **size)
+os.kill(os.getpid(), signal.SIGUSR1)
+print(locale.setlocale(locale.LC_ALL) == before)
+"""
+    assert startile.python(code) == "caught\nTrue\n"
+
+
 def test_forks(package, startile):
     code = """
 import multiprocessing, os, sys, startile
@@ -89,7 +110,8 @@ def child():
     assert os.wait()[1] == 0
 if __name__ == "__main__":
     child()
-    plan = startile.wgridder.Plan(uvw=[[1, 2, 3]], freq=[1e9], npix_x=8, npix_y=8, pixsize_x=1e-2, pixsize_y=1e-2, epsilon=1e-3)
+    size = dict(npix_x=8, npix_y=8, pixsize_x=1e-2, pixsize_y=1e-2)
+    plan = startile.wgridder.Plan(uvw=[[1, 2, 3]], freq=[1e9], epsilon=1e-3, **size)
     child()
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         print(pool.apply(startile.reduce, ([3, 4], "sum")))

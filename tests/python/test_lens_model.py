@@ -26,7 +26,11 @@ def peer(halo, x, y):
         return sum(sign * np.dot([1, 1j], profile.derivatives(z.real, z.imag, *rest)) for sign, profile, rest in terms)
 
     along, across = ((deflection(at + step) - deflection(at - step)) / 2e-4 for step in (1e-4, 1e-4j))
-    return deflection(at) * turn, (along.real + across.imag) / 2, ((along.real - across.imag) / 2 + 1j * along.imag) * turn**2
+    return (
+        deflection(at) * turn,
+        (along.real + across.imag) / 2,
+        ((along.real - across.imag) / 2 + 1j * along.imag) * turn**2,
+    )
 
 
 def test_against_lenstronomy(on_devices):
@@ -40,12 +44,19 @@ def test_against_lenstronomy(on_devices):
     )
     x, y = np.random.default_rng(0).uniform(-60, 60, (2, 500))
     cosmology = module("astropy.cosmology").FlatLambdaCDM(70, 0.3)
-    ratios = [float(cosmology.angular_diameter_distance_z1z2(h.z, 2) / cosmology.angular_diameter_distance(2)) for h in model.halos]
-    alpha, kappa, gamma = sum(ratio * np.array(peer(halo, x, y)) for ratio, halo in zip(ratios, model.halos, strict=True))
+    ratios = [
+        float(cosmology.angular_diameter_distance_z1z2(h.z, 2) / cosmology.angular_diameter_distance(2))
+        for h in model.halos
+    ]
+    alpha, kappa, gamma = sum(
+        ratio * np.array(peer(halo, x, y)) for ratio, halo in zip(ratios, model.halos, strict=True)
+    )
     np.testing.assert_allclose(model.deflection(x, y, zs=2), [alpha.real, alpha.imag], rtol=0, atol=1e-7)
     np.testing.assert_allclose(model.convergence(x, y, zs=2), kappa.real, rtol=0, atol=1e-7)
     np.testing.assert_allclose(model.shear(x, y, zs=2), [gamma.real, gamma.imag], rtol=0, atol=1e-7)
-    np.testing.assert_allclose(1 / model.magnification(x, y, zs=2), (1 - kappa.real) ** 2 - abs(gamma) ** 2, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(
+        1 / model.magnification(x, y, zs=2), (1 - kappa.real) ** 2 - abs(gamma) ** 2, rtol=0, atol=1e-6
+    )
 
 
 def test_points_are_the_programs(st, startile, example):
@@ -60,7 +71,9 @@ def test_points_are_the_programs(st, startile, example):
 
 def test_results_have_the_shape_of_the_points(st, example):
     model = st.lens.Model.from_par(example)
-    assert [alpha.shape for alpha in model.deflection(np.ones((4, 1, 3)), np.ones((2, 1)), zs="norm")] == [(4, 2, 3)] * 2
+    assert [alpha.shape for alpha in model.deflection(np.ones((4, 1, 3)), np.ones((2, 1)), zs="norm")] == [
+        (4, 2, 3)
+    ] * 2
     assert np.shape(model.deflection(1, 2, zs=2)[0]) == ()
     assert model.convergence([], [], zs=2).shape == (0,)
 

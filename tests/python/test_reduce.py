@@ -53,7 +53,9 @@ def test_a_vector_and_nans(st):
     length = np.linalg.norm(field, axis=0)
     assert math.isnan(st.reduce(field, vector=True)["rms"])
     found = st.reduce(tuple(field), ["max", "rms", "nan"], vector=True, skip_nan=True)
-    assert found == pytest.approx({"max": np.nanmax(length), "rms": np.sqrt(np.nanmean(length**2)), "nan": 1}, rel=1e-14)
+    assert found == pytest.approx(
+        {"max": np.nanmax(length), "rms": np.sqrt(np.nanmean(length**2)), "nan": 1}, rel=1e-14
+    )
     assert st.reduce([np.nan], "argmax") == {"argmax": None}
 
 
@@ -64,7 +66,13 @@ class OnGpu:
 
 class OnlyDlpack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 def test_dlpack_on_the_host(st):

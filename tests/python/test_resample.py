@@ -27,7 +27,9 @@ def test_it_is_the_programs(on_devices, startile):
     startile.write("p.json", json.dumps({key: value._asdict() for key, value in (polynomials | geometry).items()}))
     flags = ["--az-offsets", "offsets.npy", "--params", "p.json", "--flatten", "--fill", "nan"]
     startile.ok("resample", "slc.npy", "-o", "out.slc", *flags)
-    found = st.resample(slc, offsets, polynomials.pop("range_offset"), **polynomials, flatten=tuple(geometry.values()), fill="nan")
+    found = st.resample(
+        slc, offsets, polynomials.pop("range_offset"), **polynomials, flatten=tuple(geometry.values()), fill="nan"
+    )
     assert 0.1 < np.isnan(found).mean() < 0.5
     np.testing.assert_allclose(found, np.fromfile(startile.folder / "out.slc", np.complex64).reshape(50, 81), atol=1e-4)
 
@@ -57,7 +59,9 @@ def test_an_interferogram(on_devices):
 
     expected = mean(first * second.conj())
     np.testing.assert_allclose(fringes, expected, atol=1e-5)
-    np.testing.assert_allclose(coherence, abs(expected) / np.sqrt(mean(abs(first) ** 2) * mean(abs(second) ** 2)), atol=1e-5)
+    np.testing.assert_allclose(
+        coherence, abs(expected) / np.sqrt(mean(abs(first) ** 2) * mean(abs(second) ** 2)), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(

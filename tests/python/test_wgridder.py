@@ -51,13 +51,18 @@ def test_keywords_and_defaults(package, ducc, name):
     signature = getattr(ducc, name).__doc__.splitlines()[0]
     theirs = dict(re.findall(r"(\w+): [^=,)]+(?:= ([^,)]+))?", signature))
     ours = inspect.signature(getattr(package.wgridder, name)).parameters
-    assert {key: "" if p.default is p.empty else repr(p.default) for key, p in ours.items()} == {**theirs, "comm": "None"}
+    assert {key: "" if p.default is p.empty else repr(p.default) for key, p in ours.items()} == {
+        **theirs,
+        "comm": "None",
+    }
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_random_options(st, ducc, seed):
     random = np.random.default_rng(seed)
-    common, vis, image = observation(seed, dtype=[np.complex64, np.complex128][seed % 2], npix=2 * random.integers(16, 40, 2))
+    common, vis, image = observation(
+        seed, dtype=[np.complex64, np.complex128][seed % 2], npix=2 * random.integers(16, 40, 2)
+    )
     common["do_wgridding"] = seed % 3 > 0
     common |= {key: bool(random.integers(2)) for key in ["flip_u", "flip_v", "flip_w", "divide_by_n"]}
     options = {
@@ -66,7 +71,9 @@ def test_random_options(st, ducc, seed):
         "center_x": random.uniform(-0.3, 0.3),
         "center_y": random.uniform(-0.3, 0.3),
     }
-    compare(st.wgridder, ducc, common | {key: value for key, value in options.items() if random.integers(3)}, vis, image)
+    compare(
+        st.wgridder, ducc, common | {key: value for key, value in options.items() if random.integers(3)}, vis, image
+    )
 
 
 def test_on_each_device(on_devices, ducc):

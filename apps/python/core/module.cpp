@@ -23,6 +23,9 @@ Runtime start(const std::string& devices, int threads, const std::string& simd, 
   return Runtime(std::make_unique<Session>(options));
 }
 
+/// While the interpreter is ending its daemon threads' calls. Only a thread with the GIL touches it.
+bool ends_calls = false;
+
 /// A graph calls it while it waits. It seldom takes the GIL, which another thread may be slow to give up.
 struct SignalCheck {
   double last = detail::now();
@@ -31,7 +34,8 @@ struct SignalCheck {
     if (detail::now() - last < 0.05) return;
     const nb::gil_scoped_acquire acquire;
     last = detail::now();
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (ends_calls) PyErr_SetNone(PyExc_SystemExit);
+    if (ends_calls || PyErr_CheckSignals() != 0) throw nb::python_error();
   }
 };
 
@@ -57,6 +61,7 @@ void bind_runtime(nb::module_& module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.def("version", version);
+  module.def("end_calls", [](bool ends) { ends_calls = ends; });
   nb::class_<Run>(module, "Run").def("report", [](const Run& run, const std::string& name, double seconds) {
     return text_of(report(run, {name}, seconds).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   });

@@ -51,6 +51,21 @@ struct Bindings {
   }
 };
 
+/// A factor of 0 for w gives 0, whatever it was.
+void swap_u_and_v(const Array<const double, 2>& uvw, double u_factor, double v_factor, double w_factor,
+                  const Array<double, 2>& out) {
+  const View<double> to = view_of(out);
+  const double* from = uvw.data();
+  const Index down = uvw.stride(0);
+  const Index across = uvw.stride(1);
+  const nb::gil_scoped_release release;
+  for (Index row = 0; row < to.shape.ny; ++row, from += down) {
+    to(0, row) = v_factor * from[across];
+    to(1, row) = u_factor * from[0];
+    to(2, row) = w_factor == 0 ? 0 : w_factor * from[2 * across];
+  }
+}
+
 }  // namespace
 
 void bind_radio(nb::module_& module) {
@@ -59,6 +74,7 @@ void bind_radio(nb::module_& module) {
                           double epsilon, bool divides_by_n) {
         new (request) Request{.field = {nx, ny, dl, dm, l0, m0}, .epsilon = epsilon, .divides_by_n = divides_by_n};
       });
+  module.def("swap_u_and_v", swap_u_and_v);
   Bindings<float>::add_to(module);
   Bindings<double>::add_to(module);
 }

@@ -33,6 +33,7 @@ class Runtime:
         self.group: Any = None  # Of the session's ranks, if it has several.
         self.kept: set[core.Job] = set()
         self.calls = 0
+        self.is_exiting = False
         self.changed = threading.Condition()
         self.owner: int | None = None
         self.last = threading.local()
@@ -57,7 +58,6 @@ class Runtime:
 
     def session_for(self, comm: Communicator) -> core.Session:
         if comm is not None and self.group is None:
-            self.changed.wait_for(lambda: self.calls == 0)
             self.stop()
         elif comm is not None and not _checks.is_same_group(comm, self.group):
             raise ValueError("startile is running on another communicator: first call configure() on all its ranks")
@@ -78,7 +78,12 @@ class Runtime:
         if self.is_forked() or self.session is None:
             return
         with self.changed:
-            # Stopping would wait for a daemon thread's call, or for ranks that may never exit.
+            # A daemon thread that came back from a call to no interpreter would abort the process.
+            self.is_exiting = True
+            core.end_calls(True)
+            self.changed.wait_for(lambda: self.calls == 0, timeout=5)
+            core.end_calls(False)
+            # Stopping would wait for ranks that may never exit.
             if self.calls > 0 or self.group is not None:
                 self.session.save_models()
             else:
@@ -92,15 +97,17 @@ atexit.register(runtime.at_exit)
 @contextlib.contextmanager
 def call(name: str, comm: Communicator, *, job: core.Job | None = None, keeps: bool = False) -> Iterator[core.Job]:
     """Gives a graph for one run. With `keeps` it stays open if all goes well, and is used again if passed as `job`."""
-    start = time.perf_counter()
     runtime.refuse_fork()
     with runtime.changed:
+        if runtime.is_exiting and threading.current_thread() is not threading.main_thread():
+            raise SystemExit
         session = runtime.session_for(comm)
         if job is None or not job.is_open():
             job = session.open(comm is None)
         runtime.kept.add(job)
         runtime.calls += 1
     is_done = False
+    start = time.perf_counter()
     try:
         yield job
         runtime.last.run = (job.take_run(), name, time.perf_counter() - start)

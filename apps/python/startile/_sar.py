@@ -71,7 +71,7 @@ def resample(
 ) -> Array:
     """Puts a secondary image on the reference's grid with ISCE's 8 x 8 sinc kernel, and returns it as complex64.
 
-    az_offsets, rg_offsets: Secondary minus reference, in pixels: arrays on the reference's grid, numbers or polynomials.
+    az_offsets, rg_offsets: Secondary minus reference, in pixels: arrays on the new grid, numbers or polynomials.
     shape: Of the result. By default that of the offsets, or else of `slc`.
     doppler: In radians per line, over the secondary.
     azimuth_carrier, range_carrier: In radians, over the secondary.

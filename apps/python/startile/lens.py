@@ -91,7 +91,10 @@ def _values_of(halo: Halo) -> list[float]:
     if halo.profile not in _PROFILES:
         raise ValueError(f"profile is {halo.profile!r}, and must be one of {', '.join(_PROFILES)}")
     names = [field.name for field in dataclasses.fields(Halo)[1:]]
-    return [_PROFILES[halo.profile], *(_checks.number(name, getattr(halo, name), may_be_infinite=name == "cut") for name in names)]
+    return [
+        _PROFILES[halo.profile],
+        *(_checks.number(name, getattr(halo, name), may_be_infinite=name == "cut") for name in names),
+    ]
 
 
 def _redshift(zs: object) -> float:
@@ -184,7 +187,9 @@ class Model:
             values = core.points(job, self._model, rays.reshape(-1, 3), bool(potential))
         return dict(zip(names, _sharing.from_root(comm, values).reshape(len(names), *shape), strict=True))
 
-    def deflection(self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, comm: Communicator = None) -> tuple[Array, Array]:
+    def deflection(
+        self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, comm: Communicator = None
+    ) -> tuple[Array, Array]:
         """(alphax, alphay) in arcsec. The source lies at (x - alphax, y - alphay)."""
         values = self.quantities(x, y, zs, comm=comm)
         return values["alphax"], values["alphay"]
@@ -239,7 +244,14 @@ class Model:
         return {_MAPS[n]: plane for n, plane in zip(which, _sharing.from_root(comm, planes), strict=True)}
 
     def images(
-        self, x: float, y: float, zs: float, *, seen: bool = False, field: ArrayLike | None = None, comm: Communicator = None
+        self,
+        x: float,
+        y: float,
+        zs: float,
+        *,
+        seen: bool = False,
+        field: ArrayLike | None = None,
+        comm: Communicator = None,
     ) -> list[Image]:
         """Every image in the field with |mu| of 0.01 or more, of the source at (x, y), in the order of arrival.
 
@@ -251,11 +263,15 @@ class Model:
             rows = core.images(job, self._model, self._field_or_own(field), *source, bool(seen))
         return [Image(at_x, at_y, mu, _KINDS[kind], delay) for at_x, at_y, mu, kind, delay in rows]
 
-    def curves(self, zs: Redshift, *, field: ArrayLike | None = None, step: float = 0.05, comm: Communicator = None) -> list[Curve]:
+    def curves(
+        self, zs: Redshift, *, field: ArrayLike | None = None, step: float = 0.05, comm: Communicator = None
+    ) -> list[Curve]:
         """The critical curves and their caustics. Loops smaller than `step` arcsec may be lost."""
         comm = _checks.communicator(comm)
+        if _checks.number("step", step) <= 0:
+            raise ValueError(f"step is {step}, and must be above 0")
         with call("lens.curves", comm) as job:
-            rows = core.curves(job, self._model, self._field_or_own(field), _redshift(zs), _checks.number("step", step))
+            rows = core.curves(job, self._model, self._field_or_own(field), _redshift(zs), float(step))
         found = [Curve(critical.reshape(-1, 2), caustic.reshape(-1, 2), closed) for critical, caustic, closed in rows]
         return found if comm is None else list(comm.bcast(found))
 

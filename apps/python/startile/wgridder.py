@@ -75,11 +75,8 @@ def _setup(
     # A flat sky has no horizon, so a wide one is shrunk by a power of 2, and its baselines stretched.
     reach = math.hypot(abs(x0) + abs(dx) * shape[0], abs(y0) + abs(dy) * shape[1])
     scale = 1.0 if do_wgridding else 2.0 ** -max(0, math.frexp(reach)[1])
-    own = np.zeros(given.shape)
-    np.multiply(given[:, 1], -sv / scale, out=own[:, 0], dtype=np.float64)
-    np.multiply(given[:, 0], -su / scale, out=own[:, 1], dtype=np.float64)
-    if do_wgridding:
-        np.multiply(given[:, 2], sw, out=own[:, 2], dtype=np.float64)
+    own = np.empty(given.shape)
+    core.swap_u_and_v(_checks.strided(given, np.float64), -su / scale, -sv / scale, sw if do_wgridding else 0.0, own)
     request = core.RadioRequest(
         shape[1],
         shape[0],
@@ -101,7 +98,9 @@ def _image_shape(npix_x: int, npix_y: int) -> tuple[int, int]:
     return _checks.whole("npix_x", npix_x, 1, _MOST_PIXELS), _checks.whole("npix_y", npix_y, 1, _MOST_PIXELS)
 
 
-def _into(name: str, out: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any], fill: Callable[[Array], object]) -> Array:
+def _into(
+    name: str, out: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any], fill: Callable[[Array], object]
+) -> Array:
     """Calls `fill` on the caller's array if its layout will do, and otherwise on one that is then copied to it."""
     if out is None:
         out = np.empty(shape, dtype)
@@ -165,7 +164,20 @@ def vis2dirty(
     real = _checks.real_type(values.dtype)
     implied = (0, 0) if dirty is None else _checks.array("dirty", dirty, "f", 2).shape
     shape = _image_shape(npix_x or implied[0], npix_y or implied[1])
-    setup = _setup(uvw=uvw, freq=freq, wgt=wgt, mask=mask, real=real, shape=shape, pixsize=(pixsize_x, pixsize_y), center=(center_x, center_y), flips=(flip_u, flip_v, flip_w), epsilon=epsilon, do_wgridding=do_wgridding, divide_by_n=divide_by_n)
+    setup = _setup(
+        uvw=uvw,
+        freq=freq,
+        wgt=wgt,
+        mask=mask,
+        real=real,
+        shape=shape,
+        pixsize=(pixsize_x, pixsize_y),
+        center=(center_x, center_y),
+        flips=(flip_u, flip_v, flip_w),
+        epsilon=epsilon,
+        do_wgridding=do_wgridding,
+        divide_by_n=divide_by_n,
+    )
     values = _checks.rows(_checks.shaped("vis", values, "c", setup.vis_shape), _complex_type(real))
     with call("vis2dirty", comm) as job:
         image = _into("dirty", dirty, shape, real, lambda out: core.image(job, *setup, values, out))
@@ -205,10 +217,25 @@ def dirty2vis(
     comm = _checks.communicator(comm)
     model = _checks.array("dirty", dirty, "fiu", 2)
     real = _checks.real_type(model.dtype)
-    setup = _setup(uvw=uvw, freq=freq, wgt=wgt, mask=mask, real=real, shape=model.shape, pixsize=(pixsize_x, pixsize_y), center=(center_x, center_y), flips=(flip_u, flip_v, flip_w), epsilon=epsilon, do_wgridding=do_wgridding, divide_by_n=divide_by_n)
+    setup = _setup(
+        uvw=uvw,
+        freq=freq,
+        wgt=wgt,
+        mask=mask,
+        real=real,
+        shape=model.shape,
+        pixsize=(pixsize_x, pixsize_y),
+        center=(center_x, center_y),
+        flips=(flip_u, flip_v, flip_w),
+        epsilon=epsilon,
+        do_wgridding=do_wgridding,
+        divide_by_n=divide_by_n,
+    )
     model = _checks.rows(model, real)
     with call("dirty2vis", comm) as job:
-        return _into("vis", vis, setup.vis_shape, _complex_type(real), lambda out: core.predict(job, *setup, model, out))
+        return _into(
+            "vis", vis, setup.vis_shape, _complex_type(real), lambda out: core.predict(job, *setup, model, out)
+        )
 
 
 class Plan:
@@ -245,7 +272,20 @@ class Plan:
         self._comm = _checks.communicator(comm)
         self._real = _checks.real_type(np.dtype(dtype))
         self._shape = _image_shape(npix_x, npix_y)
-        setup = _setup(uvw=uvw, freq=freq, wgt=wgt, mask=mask, real=self._real, shape=self._shape, pixsize=(pixsize_x, pixsize_y), center=(center_x, center_y), flips=(flip_u, flip_v, flip_w), epsilon=epsilon, do_wgridding=do_wgridding, divide_by_n=divide_by_n)
+        setup = _setup(
+            uvw=uvw,
+            freq=freq,
+            wgt=wgt,
+            mask=mask,
+            real=self._real,
+            shape=self._shape,
+            pixsize=(pixsize_x, pixsize_y),
+            center=(center_x, center_y),
+            flips=(flip_u, flip_v, flip_w),
+            epsilon=epsilon,
+            do_wgridding=do_wgridding,
+            divide_by_n=divide_by_n,
+        )
         self._setup = setup._replace(freq=setup.freq.copy(), weights=setup.weights.copy())
         self._turn = threading.Lock()
         self._job: core.Job | None = None
