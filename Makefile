@@ -46,11 +46,13 @@ lint: test-packages all
 	@cmake/install-packages.sh lint
 	.ci/lint $(BUILD)
 
-# What CI leaves out: the tests of the cpu flavour, on a StarPU that keeps its assertions, and a build of the hip flavour for gfx90a.
+# What CI leaves out: the tests of the cpu flavour, on a StarPU that keeps its assertions; a build of the hip
+# flavour for gfx90a; and the packages.
 check-all: test lint
 	STARPU_CHECKED=1 $(MAKE) test FLAVOUR=cpu BUILD=build-cpu
 	$(MAKE) tests FLAVOUR=hip BUILD=build-hip
 	ctest --test-dir build-hip --output-on-failure -R '^(units|cpu)$$'
+	tests/packages/check.sh $(BUILD)
 
 clean:
 	rm -rf build build-*/ demo

@@ -100,11 +100,15 @@ def batch(startile: str, jobs: dict[str, Words], flags: Words) -> dict[str, Any]
         subprocess.run([startile, *command, *flags], check=True, stdout=subprocess.DEVNULL)
         return time.perf_counter() - start
 
-    summed = 5 * sum(median_seconds([startile, *words, "-o", "out", *flags], runs=5) for words in jobs.values())
-    lines = [shlex.join([*words, "-o", f"{name}{n}"]) for n in range(5) for name, words in jobs.items()]
-    Path("jobs.txt").write_text("\n".join(lines))
+    lines = [[*words, "-o", f"{name}{n}"] for n in range(5) for name, words in jobs.items()]
+    Path("jobs.txt").write_text("\n".join(map(shlex.join, lines)))
     start_up = statistics.median(wall("devices") for _ in range(3))
-    whole = statistics.median(wall("batch", "jobs.txt") for _ in range(3))
+    # The two take turns and write the same files, so both find the page cache in the same state.
+    rounds = [
+        (sum(median_seconds([startile, *line, *flags], runs=1) for line in lines), wall("batch", "jobs.txt"))
+        for _ in range(3)
+    ]
+    summed, whole = (statistics.median(column) for column in zip(*rounds, strict=True))
     return {"batch": whole, "start_up": start_up, "summed_compute": summed, "ratio": (whole - start_up) / summed}
 
 
@@ -113,9 +117,9 @@ def unequal(startile: str, jobs: dict[str, Words], _: Words) -> dict[str, Any]:
     for name, words in jobs.items():
         fast = [startile, *words, "-o", "out", "--devices", "cpu", "--threads", "1"]
         slow = [*fast, "--simd", "sse4"]
-        median_seconds(fast, slow, runs=2)
+        median_seconds(fast, slow, runs=4)
         alone = [median_seconds(fast), median_seconds(slow)]
-        together = median_seconds(fast, slow)
+        together = median_seconds(fast, slow, runs=5)
         rows[name] = {"alone": alone, "together": together, "over_ideal": together * (1 / alone[0] + 1 / alone[1]) - 1}
     return rows
 

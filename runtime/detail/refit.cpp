@@ -77,6 +77,13 @@ Model fit(Model model, std::span<const Sample> samples) {
   }
   model.latency = std::max(1e-7, old[0] + move[0] * freedom[0]);
   for (std::size_t i = 1; i < terms; ++i) model.price[i - 1] = old[i] + move[i] * freedom[i];
+  // Relative errors favour the quick samples, but plans add tasks up, so the sum must come out right.
+  double work_seconds = 0;
+  for (const Sample& s : samples) work_seconds += model.work_seconds(s.work);
+  const double spent = total_seconds(samples) - static_cast<double>(samples.size()) * model.latency;
+  if (spent > total_seconds(samples) / 2 && work_seconds > 0) {
+    for (double& price : model.price) price *= spent / work_seconds;
+  }
   return model;
 }
 

@@ -50,6 +50,17 @@ Forecast::Traffic traffic_of(const Plan& plan, const Survey& survey, double rank
 
 const char* reading_name(bool is_in_tables) { return is_in_tables ? "radio_read_table" : "radio_read"; }
 
+std::vector<Load> reading_loads(const Survey& survey, int ranks) {
+  if (!survey.may_share_rows()) return {};
+  const auto samples = static_cast<double>(survey.samples);
+  std::vector<Load> loads{io_load(reading_name(survey.is_in_tables), survey.raw_bytes * samples),
+                          io_load("radio_stokes", (survey.raw_bytes + survey.own_bytes) * samples)};
+  loads[0].most_workers = survey.is_in_tables ? ranks : 0;
+  const double visibility_bytes = survey.is_double ? 16 : 8;
+  if (survey.is_reweighted) loads.push_back(io_load("radio_weigh", (survey.own_bytes - visibility_bytes) * samples));
+  return loads;
+}
+
 std::vector<Load> file_loads(const Field& field, const Survey& survey, int ranks) {
   if (survey.raw_bytes == 0) return {};
   const auto samples = static_cast<double>(survey.samples);
@@ -61,11 +72,8 @@ std::vector<Load> file_loads(const Field& field, const Survey& survey, int ranks
     loads[0].most_workers = 1;
     return loads;
   }
-  std::vector<Load> loads{io_load(reading_name(survey.is_in_tables), survey.raw_bytes * samples),
-                          io_load("radio_stokes", (survey.raw_bytes + survey.own_bytes) * samples),
-                          io_load("fits_write", (survey.images + (survey.major_cycles > 0 ? 1 : 0)) * image_bytes)};
-  loads[0].most_workers = survey.is_in_tables ? ranks : 0;
-  if (survey.is_reweighted) loads.push_back(io_load("radio_weigh", (survey.own_bytes - 2 * real) * samples));
+  std::vector<Load> loads = reading_loads(survey, ranks);
+  loads.push_back(io_load("fits_write", (survey.images + (survey.major_cycles > 0 ? 1 : 0)) * image_bytes));
   return loads;
 }
 
@@ -92,8 +100,10 @@ double split_seconds(const Machine& machine, const Plan& plan, const Survey& sur
   double sorting = 0;
   for (std::size_t r = 0; r < shares.size(); ++r) sorting = std::max(sorting, shares[r] / sorts_per_second[r]);
   double sweep = 1 / std::ranges::min(sweeps_per_second);
+  // The site with the most samples also transforms the planes that they touch.
+  const double its_planes = plan.split == Split::planes ? g.support / planes * transforms(plan.sites[0]) : 0;
   if (plan.split != Split::rows)
-    sweep = std::max(sweep, plan.sites[0].per_sample * samples / gridding_sites(plan, survey));
+    sweep = std::max(sweep, plan.sites[0].per_sample * samples / gridding_sites(plan, survey) + its_planes);
   // Strips cut every transform into parts that wait for each other.
   constexpr double strips_handicap = 1.3;
   if (plan.split == Split::strips) sweep *= strips_handicap;
@@ -114,6 +124,15 @@ std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size
         1 / ((site.per_sorting + (is_own ? site.per_sample : 0)) * static_cast<double>(survey.samples) + 1e-12);
     const double per_plane = site.per_plane + site.per_row * occupied(g, survey.u_most, g.dl, g.rows);
     fixed[site.rank] = std::min(fixed[site.rank], is_own ? planes_of(g, survey) * per_plane : 0);
+  }
+  std::vector<bool> is_counted(ranks);
+  for (const Site& site : plan.sites) {
+    if (is_counted[site.rank]) continue;
+    is_counted[site.rank] = true;
+    // Cores read and then compute, but a device computes while they read.
+    const double computing = 1 / rates[site.rank];
+    const double reading = site.per_reading * static_cast<double>(survey.samples);
+    rates[site.rank] = 1 / (site.is_device ? std::max(computing, reading) : computing + reading);
   }
   const double seconds = (1 + std::inner_product(rates.begin(), rates.end(), fixed.begin(), 0.0)) /
                          std::reduce(rates.begin(), rates.end());

@@ -86,6 +86,13 @@ std::vector<double> seconds_on(const Machine& machine, const Rank& rank, int gri
   return seconds;
 }
 
+double seconds_to_read_one(const Machine& machine, const WorkerGroup& cores, const Survey& survey) {
+  double seconds = 0;
+  for (const Load& load : reading_loads(survey, 1))
+    seconds += machine.estimate(load, cores).kernel / (load.most_workers > 0 ? 1 : cores.count);
+  return seconds / static_cast<double>(std::max<Index>(1, survey.samples));
+}
+
 void find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
   const Geometry& g = plan.geometry;
   const double planes = planes_of(g, survey);
@@ -111,7 +118,8 @@ void find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
                             .per_sorting = (seconds[sorting] + seconds[converting]) /
                                            static_cast<double>(std::max<Index>(1, survey.samples)),
                             .per_row = seconds[rows] / planes / occupied(g, survey.u_most, g.dl, g.rows),
-                            .per_plane = seconds[stacking] / planes});
+                            .per_plane = seconds[stacking] / planes,
+                            .per_reading = seconds_to_read_one(machine, rank.groups[0], survey)});
       best = std::min(best, own.back().first);
     }
     // A much slower group would cost more in copies of samples and of the image than it could add.

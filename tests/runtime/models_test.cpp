@@ -49,6 +49,20 @@ TEST(Models, SpikesDoNotCount) {
   EXPECT_NEAR(price_of(refit(settled(1e-9), samples)), 1e-9, 3e-11);
 }
 
+TEST(Models, TasksOfTwoSpeedsAddUp) {
+  Model model = settled(1e-9);
+  std::vector<Sample> samples = run_of(1e-9);
+  for (std::size_t n = 0; n < samples.size(); n += 2) samples[n].seconds *= 2;
+  for (int run = 0; run < 8; ++run) model = refit(model, samples);
+  double predicted = 0;
+  double measured = 0;
+  for (const Sample& sample : samples) {
+    predicted += model.seconds(sample.work);
+    measured += sample.seconds;
+  }
+  EXPECT_NEAR(predicted / measured, 1, 0.02);
+}
+
 TEST(Models, OneSlowRunIsDoubtedAndTwoAreBelieved) {
   const Model once = refit(settled(1e-9), run_of(3e-9));
   EXPECT_LT(price_of(once), 1.15e-9);

@@ -110,7 +110,7 @@ def call(name: str, comm: Communicator, *, job: core.Job | None = None, keeps: b
     start = time.perf_counter()
     try:
         yield job
-        runtime.last.run = (job.take_run(), name, time.perf_counter() - start)
+        run = job.take_run()
         is_done = True
     finally:
         with runtime.changed:
@@ -119,6 +119,7 @@ def call(name: str, comm: Communicator, *, job: core.Job | None = None, keeps: b
             if not (keeps and is_done):
                 runtime.drop(job)
             noted = session.take_warnings()
+    runtime.last.run = (run, name, time.perf_counter() - start)
     for warning in noted:
         warnings.warn(warning, RuntimeWarning, stacklevel=4)
 

@@ -50,6 +50,7 @@ struct Site {
   double per_sorting = 0;  ///< for sorting and converting it,
   double per_row = 0;      ///< a row of a plane,
   double per_plane = 0;    ///< and the rest of a plane.
+  double per_reading = 0;  ///< For its rank's cores to read a sample from files.
   int first_line = 0;      ///< The rows of the image that it holds.
   int lines = 0;
   int band_lines = 0;
@@ -130,6 +131,8 @@ Plan plan_job(const Machine& machine, const Request& request, const Survey& surv
 
 /// Reading and writing, if the samples are in files.
 std::vector<Load> file_loads(const Field& field, const Survey& survey, int ranks);
+/// Those of them that grow with the samples that a rank reads.
+std::vector<Load> reading_loads(const Survey& survey, int ranks);
 const char* reading_name(bool is_in_tables);
 /// What part of the samples each rank should read, or is taken to hold.
 std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size_t ranks);
