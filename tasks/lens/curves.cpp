@@ -189,6 +189,14 @@ std::vector<Pixel> negative_saddles(const std::vector<Pixel>& saddles, const Job
   return negative;
 }
 
+TilingRequest foreseen_vertices(const Job& job, const CurveRequest& request) {
+  // As if each halo had a ring of its own, and a radial curve within it.
+  double length = 0;
+  for (const Deflector& halo : job.planes.halos[0]) length += 3 * std::numbers::pi * reach_of(halo);
+  const double most = std::min<double>(max_curve_vertices, static_cast<double>(job.grid.nx * job.grid.ny) / 10);
+  return job.vertices(static_cast<Index>(std::min(length / request.step_arcsec, most)));
+}
+
 }  // namespace
 
 std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& request) {
@@ -202,7 +210,11 @@ std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& 
     if (std::ssize(edges) > max_curve_vertices) refuse_length();
   });
 
-  const Portion own = own_portion(graph, job_name, job.vertices(std::ssize(edges)));
+  // The report's prediction is the one that could be made beforehand.
+  graph.expect(graph.plan(
+      [&](const Machine& machine) { return forecast_of(job_name, foreseen_vertices(job, request), machine); }));
+  const Portion own = portion_in(
+      graph, graph.plan([&](const Machine& machine) { return plan_tiling(machine, job.vertices(std::ssize(edges))); }));
   const std::vector<Vertex> vertices =
       joined(graph, vertices_on(std::span(edges).subspan(own.begin, own.end - own.begin), job, signs, tracer, depth));
   std::vector<Curve> all;
@@ -223,12 +235,7 @@ std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& 
 
 Prospect curves_prospect(const Model& model, const CurveRequest& request) {
   const Job job(model, request);
-  // As if each halo had a ring of its own, and a radial curve within it.
-  double length = 0;
-  for (const Deflector& halo : job.planes.halos[0]) length += 3 * std::numbers::pi * reach_of(halo);
-  const double most = std::min<double>(max_curve_vertices, static_cast<double>(job.grid.nx * job.grid.ny) / 10);
-  const auto vertices = static_cast<Index>(std::min(length / request.step_arcsec, most));
-  return {{{job_name, job.pixels}, {job_name, job.vertices(vertices)}}};
+  return {{{job_name, job.pixels}, {job_name, foreseen_vertices(job, request)}}};
 }
 
 }  // namespace startile::lens

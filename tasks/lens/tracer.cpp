@@ -64,7 +64,10 @@ std::vector<Traced> Tracer::trace(std::span<const Ray> rays, int want) {
 }
 
 Portion own_portion(Graph& graph, const std::string& job, const TilingRequest& request) {
-  const Tiling tiling = graph.tiling(job, request);
+  return portion_in(graph, graph.tiling(job, request));
+}
+
+Portion portion_in(const Graph& graph, const Tiling& tiling) {
   const std::vector<Share::Lane>& lanes = tiling.shares[graph.ranks().rank()].lanes;
   return lanes.empty() ? Portion{} : Portion{lanes.front().begin, lanes.back().end};
 }

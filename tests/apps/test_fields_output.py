@@ -89,8 +89,8 @@ def test_names_stay_text(startile, cells):
     assert [heading.text for heading in page.iter("h2")] == [names[0][:-4] + " to b"]
     assert not list(page.iter("script"))
     curves = [path.get("d") for path in page.iter("path") if path.get("class") == "curve"]
-    assert len(curves) == 2 * (4 + 1)
-    assert curves[0].count("L") == 6
+    assert len(curves) == 4 + 2 * (4 + 1)  # A series for each op, then each snapshot's profiles and histogram.
+    assert curves[4].count("L") == 6
     assert [path for path in page.iter("path") if path.get("class") == "odd"]
 
 

@@ -159,6 +159,8 @@ def test_bench_checks_its_results(startile, flags, ranks):
         "cluster-220",
         "cluster-2000",
         "cluster-220-single",
+        "cluster-220-far",
+        "cluster-2000-far",
         *spirals,
         "s1-burst",
         "stripmap",
@@ -172,7 +174,7 @@ def test_bench_checks_its_results(startile, flags, ranks):
     for row, name, tolerance in zip(
         rows,
         names,
-        [1e-7, 1e-7, 2e-4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, *[1e-14] * 6, 0, 1],
+        [1e-7, 1e-7, 2e-4, 1e-7, 1e-7, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, *[1e-14] * 6, 0, 1],
         strict=True,
     ):
         assert row["name"] == name and row["rate"] > 0 and row["error"] <= tolerance

@@ -77,6 +77,47 @@ except KeyboardInterrupt:
     assert startile.python(SLOW + code) == "{'sum': 3.0}\n"
 
 
+def test_ctrl_c_at_any_moment_leaves_it_usable(package, startile):
+    code = """
+import random, signal, startile
+startile.reduce, startile.configure
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+random.seed(1)
+for n in range(600):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 3e-3))
+        while True:
+            startile.configure(devices="cpu") if n % 30 == 0 else startile.reduce([1.0])
+    except KeyboardInterrupt:
+        pass
+startile.configure(devices="cpu")
+print(startile.reduce([1, 2], "sum"))
+"""
+    assert startile.python(code) == "{'sum': 3.0}\n"
+
+
+def test_a_signal_handler_cannot_restart_it(package, startile):
+    code = """
+import signal
+signal.signal(signal.SIGALRM, lambda *_: startile.configure())
+signal.setitimer(signal.ITIMER_REAL, 0.5)
+try:
+    slow()
+except RuntimeError as error:
+    print("within a call" in str(error))
+"""
+    assert startile.python(SLOW + code) == "True\n"
+
+
+def test_it_exits_while_a_daemon_starts_it(package, startile):
+    code = """
+import threading, time, startile
+threading.Thread(target=startile.reduce, args=([1],), daemon=True).start()
+time.sleep(0.003)
+"""
+    assert startile.python(code) == ""
+
+
 def test_it_exits_during_a_daemons_call(package, startile):
     code = "import threading, time\nthreading.Thread(target=slow, daemon=True).start()\ntime.sleep(0.5)\nprint('end')"
     assert startile.python(SLOW + code) == "end\n"
@@ -155,6 +196,17 @@ for image in (startile.wgridder.vis2dirty(vis=slc[own], **size, **common), plan.
     assert np.linalg.norm(image - dirty) < 2e-10 * np.linalg.norm(dirty)
 for values in (startile.wgridder.dirty2vis(dirty=dirty, **common), plan.dirty2vis(dirty)):
     assert values.shape == vis[own].shape and np.linalg.norm(values - vis[own]) < 2e-10 * np.linalg.norm(vis)
+
+if world.rank == 1:
+    plan.close()
+assert np.linalg.norm(plan.vis2dirty(slc[own]) - dirty) < 2e-10 * np.linalg.norm(dirty)
+common["epsilon"] = 1e-4
+for step in (
+    lambda: startile.reduce(slc.real + world.rank, comm=world),
+    lambda: model.maps(2, 20, dtype="f4" if world.rank else "f8", comm=world),
+    lambda: startile.wgridder.vis2dirty(vis=slc[own].astype("c8" if world.rank else "c16"), **size, **common),
+):
+    np.testing.assert_raises_regex(ValueError, "ranks 0 and 1 differ", step)
 
 pair = world.Split(world.rank // 2)
 if pair.size == 2:

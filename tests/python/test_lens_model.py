@@ -69,6 +69,21 @@ def test_points_are_the_programs(st, startile, example):
     np.testing.assert_allclose(model.potential(*rows.T), expected[:, -1], rtol=1e-9)
 
 
+@pytest.mark.parametrize("zs", [[0.1], [0.1, 2]])
+def test_sources_in_front_are_not_lensed(st, example, zs):
+    with pytest.warns(UserWarning, match="behind no halo"):
+        found = st.lens.Model.from_par(example).quantities(3, 4, zs)
+    assert [values[0] for values in found.values()] == [0, 0, 0, 0, 0, 1]
+
+
+def test_every_profile_of_a_file(st, startile, lens_data):
+    rows = np.random.default_rng(2).uniform(-50, 50, (20, 2))
+    np.savetxt(startile.folder / "points.txt", rows)
+    expected = startile.points(lens_data / "profiles.par", "points.txt", "--zs", 3)
+    found = st.lens.Model.from_par(lens_data / "profiles.par").quantities(*rows.T, 3, potential=True)
+    np.testing.assert_allclose(np.transpose(list(found.values())), expected[:, 2:], rtol=1e-9, atol=1e-9)
+
+
 def test_results_have_the_shape_of_the_points(st, example):
     model = st.lens.Model.from_par(example)
     assert [alpha.shape for alpha in model.deflection(np.ones((4, 1, 3)), np.ones((2, 1)), zs="norm")] == [
@@ -107,13 +122,15 @@ def test_images_and_curves_of_an_isothermal_sphere(st):
     ("step", "error", "words"),
     [
         (lambda lens, model: lens.Model([]), ValueError, "needs a halo"),
+        (lambda lens, model: lens.Model("best.par"), TypeError, "from_par"),
+        (lambda lens, model: lens.Model([{"z": 0.4, "gamma": 0.1}]), ValueError, "has no gamma"),
         (lambda lens, model: lens.Model([3]), TypeError, "a halo must be"),
         (lambda lens, model: lens.Model([{"z": 0.4, "sigma": 1}]), TypeError, "sigma"),
         (lambda lens, model: lens.Model([{"z": 0.4, "profile": "disc"}]), ValueError, "disc"),
         (lambda lens, model: lens.Model([{"z": 0.4, "ellipticity": 1}]), ValueError, "halo 1: `ellipticity`"),
         (lambda lens, model: lens.Model.from_par("absent.par"), ValueError, "absent.par"),
         (lambda lens, model: model.deflection([1, 2], [1, 2, 3], zs=2), ValueError, "broadcast"),
-        (lambda lens, model: model.deflection(np.nan, 1, zs=2), ValueError, "point 1"),
+        (lambda lens, model: model.deflection(np.nan, 1, zs=2), ValueError, "NaN"),
         (lambda lens, model: model.deflection(1j, 1, zs=2), TypeError, "x must be real"),
         (lambda lens, model: model.deflection(1, 1, zs=0.1), ValueError, "no halo is in front"),
         (lambda lens, model: model.deflection(module("astropy.units").deg * [1], 1, zs=2), TypeError, "unit"),

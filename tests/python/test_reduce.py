@@ -90,6 +90,7 @@ def test_dlpack_on_the_host(st):
         ({"array": OnGpu()}, TypeError, "GPU"),
         ({"ops": ["median"]}, ValueError, "median"),
         ({"profile": 2}, ValueError, "profile"),
+        ({"profile": True}, TypeError, "profile"),
         ({"vector": True}, ValueError, "three components"),
     ],
 )

@@ -1,5 +1,6 @@
 """`startile.resample` and `interferogram`, against the program, whose own tests compare it with ISCE."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -24,11 +25,18 @@ def test_it_is_the_programs(on_devices, startile):
         "range_carrier": st.Polynomial([[0, 0.05]]),
     }
     geometry = {"secondary": st.RangeGeometry(0.055, 8e5, 2.3), "reference": st.RangeGeometry(0.056, 8.1e5, 2.4)}
-    startile.write("p.json", json.dumps({key: value._asdict() for key, value in (polynomials | geometry).items()}))
+    startile.write(
+        "p.json", json.dumps({key: dataclasses.asdict(value) for key, value in (polynomials | geometry).items()})
+    )
     flags = ["--az-offsets", "offsets.npy", "--params", "p.json", "--flatten", "--fill", "nan"]
     startile.ok("resample", "slc.npy", "-o", "out.slc", *flags)
     found = st.resample(
-        slc, offsets, polynomials.pop("range_offset"), **polynomials, flatten=tuple(geometry.values()), fill="nan"
+        slc,
+        offsets,
+        rg_polynomial=polynomials.pop("range_offset"),
+        **polynomials,
+        flatten=tuple(geometry.values()),
+        fill="nan",
     )
     assert 0.1 < np.isnan(found).mean() < 0.5
     np.testing.assert_allclose(found, np.fromfile(startile.folder / "out.slc", np.complex64).reshape(50, 81), atol=1e-4)
@@ -71,9 +79,10 @@ def test_an_interferogram(on_devices):
         ({"slc": np.zeros(20, complex)}, ValueError, "dimensions"),
         ({"az_offsets": np.zeros(20)}, ValueError, "az_offsets"),
         ({"az_offsets": np.zeros((9, 9)), "rg_offsets": np.zeros((9, 8))}, ValueError, "rg_offsets"),
-        ({"shape": (0, 4)}, ValueError, "side"),
+        ({"shape": (0, 4)}, ValueError, "shape"),
         ({"doppler": np.inf}, ValueError, "doppler"),
         ({"flatten": True}, TypeError, "RangeGeometry"),
+        ({"doppler": np.zeros((2, 2))}, TypeError, "Polynomial"),
         ({"fill": 0}, ValueError, "fill"),
     ],
 )

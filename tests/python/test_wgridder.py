@@ -1,6 +1,7 @@
 """`startile.wgridder` against ducc0."""
 
 import inspect
+import pickle
 import re
 
 import numpy as np
@@ -124,6 +125,18 @@ def test_masked_samples_may_hold_anything(st, ducc):
     assert_close(st.wgridder.vis2dirty(mask=mask, **spoilt, **sized(image), **common), expected, 1e-9)
 
 
+def test_samples_that_are_not_finite_are_left_out(st):
+    common, vis, image = observation()
+    weights = abs(vis)
+    vis[3, 1], vis[7, 0], weights[9, 2] = np.nan, np.inf, np.nan
+    expected = st.wgridder.vis2dirty(
+        vis=vis, wgt=weights, mask=np.isfinite(vis) & np.isfinite(weights), **sized(image), **common
+    )
+    assert_close(st.wgridder.vis2dirty(vis=vis, wgt=weights, **sized(image), **common), expected, 1e-9)
+    with pickle.loads(pickle.dumps(st.wgridder.Plan(wgt=weights, nthreads=4, **sized(image), **common))) as plan:
+        assert_close(plan.vis2dirty(vis), expected, 1e-9)
+
+
 def test_no_rows(st):
     common, vis, image = observation(rows=0)
     assert not st.wgridder.vis2dirty(vis=vis, dirty=np.ones_like(image), **common).any()
@@ -165,6 +178,8 @@ def test_a_plan_larger_than_the_memory(st, ducc):
         ({"wgt": np.zeros((5, 150))}, ValueError, "wgt has the shape"),
         ({"freq": -np.ones(5)}, ValueError, "frequency"),
         ({"epsilon": 0}, ValueError, "epsilon"),
+        ({"vis": np.zeros((150, 5), np.complex64)}, ValueError, "with float32 must be at least 1e-07"),
+        ({"mask": np.ones((150, 5))}, TypeError, "integers or booleans"),
         ({"epsilon": "small"}, TypeError, "epsilon"),
         ({"pixsize_x": np.nan}, ValueError, "pixsize_x"),
         ({"npix_x": 0}, ValueError, "npix_x"),

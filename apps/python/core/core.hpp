@@ -20,44 +20,43 @@ View<T> view_of(const Array<T, 2>& rows) {
   return {rows.data(), shape, shape.ny > 1 ? rows.stride(0) : shape.nx};
 }
 
-/// It ends only when it is closed, since that waits for workers which a forked child does not have.
-template <class T>
-class Closable {
+/// Releases the GIL while it lives. Once the interpreter is exiting, it raises SystemExit in other threads instead: one
+/// that came back to no interpreter would abort the process.
+class WithoutGil {
  public:
-  explicit Closable(std::unique_ptr<T> object) : object_(object.release()) {}
-  void close() {
-    T* object = std::exchange(object_, nullptr);
-    const nb::gil_scoped_release release;
-    delete object;
-  }
-  [[nodiscard]] bool is_open() const { return object_ != nullptr; }
-  T& get() {
-    if (object_ == nullptr) throw std::logic_error("it has been closed");
-    return *object_;
-  }
+  WithoutGil();
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil();
 
  private:
-  T* object_;
+  PyThreadState* thread_;
 };
 
-struct GraphWithState {
-  GraphWithState(Session& session, GraphOptions options) : graph(session, std::move(options)) {}
+struct JobState;
 
-  Graph graph;
-  std::shared_ptr<void> kept;  ///< What a plan holds between its calls.
-  Run last;
+/// A graph, which its session may close from another thread between two runs.
+class Job {
+ public:
+  explicit Job(std::shared_ptr<JobState> state) : state_(std::move(state)) {}
+  Job(Job&&) = default;
+  ~Job();
+
+  /// Runs `body` to its end, without the GIL. `kept` is what a plan holds between its runs. If it throws, the graph is
+  /// closed. A closed one raises `Closed`.
+  void run(const std::function<void(Graph&, std::shared_ptr<void>& kept)>& body);
+  [[nodiscard]] JobState& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<JobState> state_;
 };
-using Job = Closable<GraphWithState>;
 
-/// Runs `body(graph)` to its end, without the GIL.
 template <class Body>
 void run(Job& job, Body body) {
-  GraphWithState& own = job.get();
-  const nb::gil_scoped_release release;
-  own.graph.run([&] { body(own.graph); });
-  own.last = own.graph.finish();
+  job.run([&](Graph& graph, std::shared_ptr<void>&) { body(graph); });
 }
 
+void bind_runtime(nb::module_& module);
 void bind_radio(nb::module_& module);
 void bind_lens(nb::module_& module);
 void bind_sar(nb::module_& module);

@@ -1,4 +1,5 @@
 #include <nanobind/stl/complex.h>
+#include <nanobind/stl/tuple.h>
 
 #include <startile/apps/python/core/core.hpp>
 #include <startile/tasks/radio.hpp>
@@ -8,6 +9,14 @@ namespace startile::python {
 namespace {
 
 using namespace radio;
+
+/// A Field's members, epsilon, and whether it divides by n.
+using RequestValues = std::tuple<Index, Index, double, double, double, double, double, bool>;
+
+Request request_of(const RequestValues& values) {
+  const auto [nx, ny, dl, dm, l0, m0, epsilon, divides_by_n] = values;
+  return {.field = {nx, ny, dl, dm, l0, m0}, .epsilon = epsilon, .divides_by_n = divides_by_n};
+}
 
 template <class V>
 struct Bindings {
@@ -20,33 +29,38 @@ struct Bindings {
   static Baselines<V> baselines(const Doubles& uvw, const Doubles& frequencies, const ConstReal& weights) {
     return {view_of(uvw), view_of(frequencies), view_of(weights)};
   }
-  static Operator<V>& kept(Job& job) { return *static_cast<Operator<V>*>(job.get().kept.get()); }
+  static Operator<V>& plan(const std::shared_ptr<void>& kept) { return *static_cast<Operator<V>*>(kept.get()); }
 
   // An array's type picks the overload, so each function takes one of V.
   static void add_to(nb::module_& module) {
-    module.def("image", [](Job& job, const Request& request, const Doubles& uvw, const Doubles& frequencies,
+    module.def("image", [](Job& job, const RequestValues& request, const Doubles& uvw, const Doubles& frequencies,
                            const ConstReal& weights, const ConstComplex& visibilities, const Real& dirty) {
       run(job, [&](Graph& graph) {
-        image<V>(graph, request, baselines(uvw, frequencies, weights), view_of(visibilities), view_of(dirty));
+        image<V>(graph, request_of(request), baselines(uvw, frequencies, weights), view_of(visibilities),
+                 view_of(dirty));
       });
     });
-    module.def("predict", [](Job& job, const Request& request, const Doubles& uvw, const Doubles& frequencies,
+    module.def("predict", [](Job& job, const RequestValues& request, const Doubles& uvw, const Doubles& frequencies,
                              const ConstReal& weights, const ConstReal& model, const Complex& visibilities) {
       run(job, [&](Graph& graph) {
-        predict<V>(graph, request, baselines(uvw, frequencies, weights), view_of(model), view_of(visibilities));
+        predict<V>(graph, request_of(request), baselines(uvw, frequencies, weights), view_of(model),
+                   view_of(visibilities));
       });
     });
-    module.def("sort", [](Job& job, const Request& request, const Doubles& uvw, const Doubles& frequencies,
+    module.def("sort", [](Job& job, const RequestValues& request, const Doubles& uvw, const Doubles& frequencies,
                           const ConstReal& weights) {
-      run(job, [&](Graph& graph) {
-        job.get().kept = std::make_shared<Operator<V>>(graph, request, baselines(uvw, frequencies, weights));
+      job.run([&](Graph& graph, std::shared_ptr<void>& kept) {
+        kept = std::make_shared<Operator<V>>(graph, request_of(request), baselines(uvw, frequencies, weights));
       });
     });
     module.def("image_sorted", [](Job& job, const ConstComplex& visibilities, const Real& dirty) {
-      run(job, [&](Graph&) { kept(job).image(view_of(visibilities), view_of(dirty)); });
+      job.run(
+          [&](Graph&, const std::shared_ptr<void>& kept) { plan(kept).image(view_of(visibilities), view_of(dirty)); });
     });
     module.def("predict_sorted", [](Job& job, const ConstReal& model, const Complex& visibilities) {
-      run(job, [&](Graph&) { kept(job).predict(view_of(model), view_of(visibilities)); });
+      job.run([&](Graph&, const std::shared_ptr<void>& kept) {
+        plan(kept).predict(view_of(model), view_of(visibilities));
+      });
     });
   }
 };
@@ -58,7 +72,7 @@ void swap_u_and_v(const Array<const double, 2>& uvw, double u_factor, double v_f
   const double* from = uvw.data();
   const Index down = uvw.stride(0);
   const Index across = uvw.stride(1);
-  const nb::gil_scoped_release release;
+  const WithoutGil released;
   for (Index row = 0; row < to.shape.ny; ++row, from += down) {
     to(0, row) = v_factor * from[across];
     to(1, row) = u_factor * from[0];
@@ -69,11 +83,6 @@ void swap_u_and_v(const Array<const double, 2>& uvw, double u_factor, double v_f
 }  // namespace
 
 void bind_radio(nb::module_& module) {
-  nb::class_<Request>(module, "RadioRequest")
-      .def("__init__", [](Request* request, Index nx, Index ny, double dl, double dm, double l0, double m0,
-                          double epsilon, bool divides_by_n) {
-        new (request) Request{.field = {nx, ny, dl, dm, l0, m0}, .epsilon = epsilon, .divides_by_n = divides_by_n};
-      });
   module.def("swap_u_and_v", swap_u_and_v);
   Bindings<float>::add_to(module);
   Bindings<double>::add_to(module);

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import operator
 from typing import Any
 
 import numpy as np
@@ -22,10 +21,9 @@ def text(name: str, value: object) -> str:
 
 
 def whole(name: str, value: Any, least: int, most: int) -> int:
-    try:
-        count = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    count = int(value)
     if not least <= count <= most:
         raise ValueError(f"{name} is {count}, and must be from {least} to {most}")
     return count
@@ -52,7 +50,8 @@ def array(name: str, value: Any, kinds: str, ndim: int | None = None) -> Array:
         value = np.from_dlpack(value) if hasattr(value, "__dlpack__") and not hasattr(value, "__array__") else value
     result = np.asarray(value)
     if result.dtype.kind not in kinds:
-        raise TypeError(f"{name} must be {'complex' if kinds == 'c' else 'real'}, not {result.dtype}")
+        wanted = "complex" if kinds == "c" else "real" if "f" in kinds else "integers or booleans"
+        raise TypeError(f"{name} must be {wanted}, not {result.dtype}")
     if ndim is not None and result.ndim != ndim:
         raise ValueError(f"{name} has {result.ndim} dimensions, and must have {ndim}")
     return result
@@ -63,6 +62,12 @@ def shaped(name: str, value: Any, kinds: str, shape: tuple[int, ...]) -> Array:
     if result.shape != shape:
         raise ValueError(f"{name} has the shape {result.shape}, and must have {shape}")
     return result
+
+
+def two_sides(name: str, value: Any, least: int, most: int) -> tuple[int, int]:
+    if np.shape(value) != (2,):
+        raise TypeError(f"{name} must be two integers")
+    return whole(name, value[0], least, most), whole(name, value[1], least, most)
 
 
 def real_type(dtype: np.dtype[Any]) -> np.dtype[Any]:

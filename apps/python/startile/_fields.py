@@ -41,7 +41,7 @@ def reduce(
     Slice the array to leave out ghost cells: that copies nothing.
 
     ops: Any of min, max, sum, mean, rms, rms_exp (the rms of exp) and std; count, nan and inf, which count cells; and
-        argmin and argmax, the first such cell's index as a tuple, or None if all are NaN.
+        argmin and argmax, the index of the first cell with the least or greatest number, or None if all are NaN.
     vector: `array` is three components, and the statistics are those of their length.
     profile: An axis. Each statistic is then an array, or for an index a list, with a value for each plane across it.
     skip_nan: Leaves NaNs out. Otherwise one makes the statistics NaN.
@@ -60,10 +60,12 @@ def reduce(
         raise ValueError("the components differ in shape")
     ndim = len(shape)
     across = None if profile is None else ndim - 1 - _checks.whole("profile", profile, -ndim, ndim - 1) % ndim
+    if across is not None and shape[ndim - 1 - across] > 65536:
+        raise ValueError("a profile has at most 65536 planes: slice the array")
     boxes = [each[(np.newaxis,) * (3 - ndim)] for each in components]
     statistics = [name for name in _STATISTICS if name in names] or ["min"]
-    with call("reduce", comm) as job:
-        rows = core.reduce(job, boxes, statistics, across, bool(skip_nan), any(name in _PLACES for name in names))
+    options = (statistics, across, bool(skip_nan), any(name in _PLACES for name in names))
+    rows = call("reduce", comm, lambda job: core.reduce(job, boxes, *options), {"array": boxes, "options": options})
 
     result: dict[str, Any] = {}
     for name in names:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import json
 import os
 import threading
 import time
 import warnings
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
-from . import _checks
+from . import _checks, _sharing
 from ._libraries import explained
 
 try:
@@ -20,10 +19,11 @@ try:
 except ImportError as error:
     raise ImportError(explained(error)) from None
 
-__all__ = ["__version__", "call", "configure", "core", "last_report", "runtime"]
+__all__ = ["Result", "__version__", "call", "configure", "core", "last_report", "runtime"]
 __version__ = core.version()
 
 Communicator = Any  # mpi4py's, which need not be installed.
+Result = TypeVar("Result")
 
 
 class Runtime:
@@ -31,10 +31,7 @@ class Runtime:
         self.options: tuple[str, int, str, str, int, bytes] = ("auto", 0, "", "", 0, b"")
         self.session: core.Session | None = None
         self.group: Any = None  # Of the session's ranks, if it has several.
-        self.kept: set[core.Job] = set()
-        self.calls = 0
-        self.is_exiting = False
-        self.changed = threading.Condition()
+        self.lock = threading.RLock()
         self.owner: int | None = None
         self.last = threading.local()
 
@@ -48,80 +45,74 @@ class Runtime:
                 'start processes with "spawn", as in multiprocessing.get_context("spawn")'
             )
 
+    def running(self) -> core.Session | None:
+        return self.session if self.session is not None and self.session.is_open() else None
+
     def stop(self) -> None:
-        self.changed.wait_for(lambda: self.calls == 0)
-        while self.kept:
-            self.kept.pop().close()
         if self.session is not None:
             self.session.close()
         self.session = self.group = None
 
     def session_for(self, comm: Communicator) -> core.Session:
-        if comm is not None and self.group is None:
+        session = self.running()
+        if session is None or (comm is not None and self.group is None):
             self.stop()
+            self.owner = os.getpid()
+            self.group = None if comm is None else comm.Get_group()
+            session = self.session = core.Session(*self.options, None if comm is None else comm.py2f())
         elif comm is not None and not _checks.is_same_group(comm, self.group):
             raise ValueError("startile is running on another communicator: first call configure() on all its ranks")
-        if self.session is None:
-            self.owner = os.getpid()
-            self.session = core.start(*self.options, None if comm is None else comm.py2f())
-            self.group = None if comm is None else comm.Get_group()
-        return self.session
-
-    def drop(self, job: core.Job) -> None:
-        if self.is_forked():
-            return
-        with self.changed:
-            self.kept.discard(job)
-            job.close()
+        return session
 
     def at_exit(self) -> None:
-        if self.is_forked() or self.session is None:
+        if self.is_forked():
             return
-        with self.changed:
-            # A daemon thread that came back from a call to no interpreter would abort the process.
-            self.is_exiting = True
-            core.end_calls(True)
-            self.changed.wait_for(lambda: self.calls == 0, timeout=5)
-            core.end_calls(False)
+        core.begin_exit()
+        deadline = time.monotonic() + 5
+        while core.is_busy() and time.monotonic() < deadline:
+            time.sleep(0.005)
+        if session := self.running():
             # Stopping would wait for ranks that may never exit.
-            if self.calls > 0 or self.group is not None:
-                self.session.save_models()
-            else:
-                self.stop()
+            session.save_models() if core.is_busy() or self.group is not None else session.close()
 
 
 runtime = Runtime()
 atexit.register(runtime.at_exit)
 
 
-@contextlib.contextmanager
-def call(name: str, comm: Communicator, *, job: core.Job | None = None, keeps: bool = False) -> Iterator[core.Job]:
-    """Gives a graph for one run. With `keeps` it stays open if all goes well, and is used again if passed as `job`."""
+def call(
+    name: str,
+    comm: Communicator,
+    step: Callable[[core.Job], Result],
+    alike: Mapping[str, object],
+    kept: core.Job | None = None,
+    keeps: bool = False,
+) -> Result:
+    """Gives `step` a graph, which is `kept` if that is still open. With `keeps` it stays open afterwards.
+
+    `alike` holds the arguments, by name, on which all ranks must agree.
+    """
     runtime.refuse_fork()
-    with runtime.changed:
-        if runtime.is_exiting and threading.current_thread() is not threading.main_thread():
-            raise SystemExit
-        session = runtime.session_for(comm)
-        if job is None or not job.is_open():
-            job = session.open(comm is None)
-        runtime.kept.add(job)
-        runtime.calls += 1
-    is_done = False
-    start = time.perf_counter()
-    try:
-        yield job
-        run = job.take_run()
-        is_done = True
-    finally:
-        with runtime.changed:
-            runtime.calls -= 1
-            runtime.changed.notify_all()
-            if not (keeps and is_done):
-                runtime.drop(job)
+    reuses = kept is not None and kept.is_open()
+    if comm is not None:
+        reuses = _sharing.agree(comm, {"function": name, **alike}, reuses)
+    while True:
+        with runtime.lock:
+            session = runtime.session_for(comm)
+            job = kept if kept is not None and reuses else session.open(comm is None)
             noted = session.take_warnings()
-    runtime.last.run = (run, name, time.perf_counter() - start)
-    for warning in noted:
-        warnings.warn(warning, RuntimeWarning, stacklevel=4)
+        for warning in noted:
+            warnings.warn(warning, RuntimeWarning, stacklevel=3)
+        start = time.perf_counter()
+        try:
+            result = step(job)
+        except core.Closed:  # Another thread's `configure` came between.
+            reuses = False
+            continue
+        if not keeps:
+            job.close()
+        runtime.last.run = (job.take_run(), name, time.perf_counter() - start)
+        return result
 
 
 def configure(
@@ -137,7 +128,7 @@ def configure(
 
     It waits for other threads' calls. If it raises, the earlier settings stay.
 
-    devices: "auto", or a list such as "cpu,cuda", of cpu, cuda, hip and opencl, each with an optional ":INDEX".
+    devices: "auto", or a list such as "cpu,cuda", of cpu, cuda, hip, opencl and fpga, each with an optional ":N".
     threads: CPU workers. By default, the cores that this process may use.
     sched: A scheduling policy's name, or a plug-in's path.
     simd: Caps the instruction set: "scalar", "sse4", "avx2" or "avx512".
@@ -153,7 +144,7 @@ def configure(
         os.fsencode(models or ""),
     )
     runtime.refuse_fork()
-    with runtime.changed:
+    with runtime.lock:
         runtime.stop()
         before, runtime.options = runtime.options, options
         try:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+import dataclasses
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,8 @@ from ._runtime import Communicator, call, core
 _MOST_PIXELS = 1 << 20
 
 
-class Polynomial(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Polynomial:
     """As ISCE's, it counts pixels from 1. At line y and sample x, both from 0, it is the sum of
 
     coeffs[m][n] * ((y + 1 - azimuth_mean) / azimuth_norm)**m * ((x + 1 - range_mean) / range_norm)**n
@@ -27,7 +29,8 @@ class Polynomial(NamedTuple):
     range_norm: float = 1.0
 
 
-class RangeGeometry(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class RangeGeometry:
     """In metres."""
 
     wavelength: float
@@ -35,33 +38,41 @@ class RangeGeometry(NamedTuple):
     range_spacing: float
 
 
-def _polynomial(name: str, given: Polynomial | float) -> tuple[list[list[float]], float, float, float, float]:
+def _polynomial(
+    name: str, given: Polynomial | float, shift: float = 0.0
+) -> tuple[list[list[float]], float, float, float, float]:
+    if not isinstance(given, Polynomial) and not np.isscalar(given):
+        raise TypeError(f"{name} must be a number or a startile.Polynomial, not {type(given).__name__}")
     own = given if isinstance(given, Polynomial) else Polynomial([[_checks.number(name, given)]])
-    coeffs = _checks.array(f"{name}.coeffs", own.coeffs, "fiu", 2).astype(np.float64).tolist()
-    azimuth_mean, azimuth_norm, range_mean, range_norm = (_checks.number(name, value) for value in own[1:])
-    return coeffs, azimuth_mean, azimuth_norm, range_mean, range_norm
+    coeffs = _checks.array(f"{name}.coeffs", own.coeffs, "fiu", 2).astype(np.float64)
+    coeffs[:1, :1] += shift
+    scales = (own.azimuth_mean, own.azimuth_norm, own.range_mean, own.range_norm)
+    azimuth_mean, azimuth_norm, range_mean, range_norm = (_checks.number(name, value) for value in scales)
+    return coeffs.tolist(), azimuth_mean, azimuth_norm, range_mean, range_norm
 
 
 def _slc(name: str, given: ArrayLike) -> Array:
     return _checks.strided(_checks.array(name, given, "c", 2), np.complex64)
 
 
-def _offsets(name: str, given: ArrayLike | Polynomial) -> tuple[Array | None, Polynomial | float]:
-    """As a raster, or else as a polynomial."""
+def _offsets(name: str, given: ArrayLike) -> tuple[Array | None, float]:
+    """As a raster, or else as one number."""
     if isinstance(given, Polynomial):
-        return None, given
+        raise TypeError(f"{name} takes an array or a number: give a Polynomial as {name[:2]}_polynomial")
     values = _checks.array(name, given, "fiu")
     if values.ndim == 0:
-        return None, float(values)
+        return None, _checks.number(name, values)
     return _checks.strided(_checks.array(name, values, "fiu", 2), _checks.real_type(values.dtype)), 0.0
 
 
 def resample(
     slc: ArrayLike,
-    az_offsets: ArrayLike | Polynomial = 0.0,
-    rg_offsets: ArrayLike | Polynomial = 0.0,
+    az_offsets: ArrayLike = 0.0,
+    rg_offsets: ArrayLike = 0.0,
     *,
     shape: tuple[int, int] | None = None,
+    az_polynomial: Polynomial | float = 0.0,
+    rg_polynomial: Polynomial | float = 0.0,
     doppler: Polynomial | float = 0.0,
     azimuth_carrier: Polynomial | float = 0.0,
     range_carrier: Polynomial | float = 0.0,
@@ -71,7 +82,8 @@ def resample(
 ) -> Array:
     """Puts a secondary image on the reference's grid with ISCE's 8 x 8 sinc kernel, and returns it as complex64.
 
-    az_offsets, rg_offsets: Secondary minus reference, in pixels: arrays on the new grid, numbers or polynomials.
+    az_offsets, rg_offsets: Secondary minus reference, in pixels: arrays on the reference's grid, or numbers.
+    az_polynomial, rg_polynomial: Are added to them.
     shape: Of the result. By default that of the offsets, or else of `slc`.
     doppler: In radians per line, over the secondary.
     azimuth_carrier, range_carrier: In radians, over the secondary.
@@ -85,25 +97,26 @@ def resample(
     across, range_offset = _offsets("rg_offsets", rg_offsets)
     if shape is None:
         shape = next(image for image in (azimuth, across, secondary) if image is not None).shape
-    lines, samples = (_checks.whole("a side of the result", side, 1, _MOST_PIXELS) for side in shape)
+    lines, samples = _checks.two_sides("shape", shape, 1, _MOST_PIXELS)
     polynomials = [
-        _polynomial("az_offsets", azimuth_offset),
-        _polynomial("rg_offsets", range_offset),
+        _polynomial("az_polynomial", az_polynomial, azimuth_offset),
+        _polynomial("rg_polynomial", rg_polynomial, range_offset),
         _polynomial("doppler", doppler),
         _polynomial("azimuth_carrier", azimuth_carrier),
         _polynomial("range_carrier", range_carrier),
     ]
     flattening = None
-    if flatten is not None:
+    if flatten:
         both = (flatten, flatten) if isinstance(flatten, RangeGeometry) else flatten
         if not isinstance(both, tuple | list) or [type(each) for each in both] != [RangeGeometry] * 2:
             raise TypeError("flatten must be a startile.RangeGeometry, or those of the secondary and the reference")
-        flattening = [_checks.number("flatten", value) for geometry in both for value in geometry]
+        flattening = [_checks.number("flatten", value) for geometry in both for value in dataclasses.astuple(geometry)]
     if fill not in ("zero", "nan"):
         raise ValueError(f'fill is {fill!r}, and must be "zero" or "nan"')
     out = (np.empty if comm is None else np.zeros)((lines, samples), np.complex64)
-    with call("resample", comm) as job:
-        core.resample(job, secondary, azimuth, across, polynomials, flattening, fill == "nan", out)
+    options = (polynomials, flattening, fill == "nan")
+    alike = {"slc": secondary, "offsets": (azimuth, across), "options": (options, out.shape)}
+    call("resample", comm, lambda job: core.resample(job, secondary, azimuth, across, *options, out), alike)
     return _sharing.from_owners(comm, out)
 
 
@@ -116,9 +129,14 @@ def interferogram(
     """
     comm = _checks.communicator(comm)
     first, second = _slc("reference", reference), _slc("secondary", secondary)
-    lines, samples = (_checks.whole("looks", count, 1, side) for count, side in zip(looks, first.shape, strict=True))
+    lines, samples = _checks.two_sides("looks", looks, 1, _MOST_PIXELS)
     shape = (first.shape[0] // lines, first.shape[1] // samples)
     fringes, coherence = np.zeros(shape, np.complex64), np.zeros(shape, np.float32)
-    with call("interferogram", comm) as job:
-        core.interferogram(job, first, second, lines, samples, fringes, coherence)
+    alike = {"images": (first, second), "looks": (lines, samples)}
+    call(
+        "interferogram",
+        comm,
+        lambda job: core.interferogram(job, first, second, lines, samples, fringes, coherence),
+        alike,
+    )
     return _sharing.from_owners(comm, fringes), _sharing.from_owners(comm, coherence)

@@ -1,13 +1,30 @@
-"""Gives every rank the whole result of a call with `comm`."""
+"""Checks that the ranks of a call with `comm` agree, and gives each its whole result."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ._checks import Array
+
+
+def _mark(value: object) -> object:
+    """Stands for a value. Of an array it takes the type, the shape and a sample."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.flat[:: max(1, value.size // 61)].tobytes()
+    return [_mark(each) for each in value] if isinstance(value, list | tuple) else repr(value)
+
+
+def agree(comm: Any, alike: Mapping[str, object], wish: bool) -> bool:
+    """Raises on every rank if some differ. Returns whether all have that wish."""
+    answers = comm.allgather(({name: _mark(value) for name, value in alike.items()}, wish))
+    for name, first in answers[0][0].items():
+        for rank, (marks, _) in enumerate(answers):
+            if marks.get(name) != first:
+                raise ValueError(f"with comm, all ranks must give the same {name}, but ranks 0 and {rank} differ")
+    return all(each for _, each in answers)
 
 
 def _messages(values: Array) -> Iterator[Array]:

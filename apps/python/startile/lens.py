@@ -11,7 +11,7 @@ import dataclasses
 import math
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,11 +19,20 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _checks, _sharing
 from ._checks import Array
-from ._runtime import Communicator, call, core
+from ._runtime import Communicator, Result, call, core
 
 __all__ = ["Cosmology", "Curve", "Halo", "Image", "Model"]
 
 _PROFILES = {"sie": 1, "piemd": 8, "nfw": 12, "sheet": 14, "dpie": 81}
+_SHAPE = ("ellipticity", "v_disp")
+_KEYWORDS = {
+    "sie": _SHAPE,
+    "piemd": (*_SHAPE, "core"),
+    "nfw": (*_SHAPE, "core"),
+    "sheet": ("kappa", "gamma"),
+    "dpie": (*_SHAPE, "core", "cut"),
+}
+_KEYWORDS_OF_ALL = ("profile", "z", "x", "y", "angle")
 _MAPS = ("alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "potential")
 _GROUPS = {"deflection": ("alphax", "alphay"), "gamma": ("gamma1", "gamma2")}
 _KINDS = ("minimum", "saddle", "maximum")
@@ -42,6 +51,8 @@ class Halo:
     v_disp: Lenstool's, in km/s.
     core, cut: Radii in arcsec. `core` is NFW's scale radius.
     kappa, gamma: A sheet's.
+
+    A value that the profile has no use for is refused.
     """
 
     profile: str = "dpie"
@@ -58,11 +69,11 @@ class Halo:
 
 
 class Cosmology(NamedTuple):
-    """H0 is in km/s/Mpc. Dark energy has w = w0 + wa * z / (1 + z)."""
+    """H0 is in km/s/Mpc. Dark energy has w = w0 + wa * z / (1 + z). Without `omega_x` the universe is flat."""
 
     h0: float = 70.0
     omega_m: float = 0.3
-    omega_x: float = 0.7
+    omega_x: float | None = None
     w0: float = -1.0
     wa: float = 0.0
 
@@ -85,11 +96,18 @@ class Curve(NamedTuple):
     closed: bool
 
 
+def _uses(profile: str, keyword: str) -> bool:
+    return keyword in _KEYWORDS_OF_ALL or keyword in _KEYWORDS[profile]
+
+
 def _values_of(halo: Halo) -> list[float]:
     if not isinstance(halo, Halo):
         raise TypeError(f"a halo must be a Halo or a dict of its keywords, not {type(halo).__name__}")
     if halo.profile not in _PROFILES:
         raise ValueError(f"profile is {halo.profile!r}, and must be one of {', '.join(_PROFILES)}")
+    for field in dataclasses.fields(Halo):
+        if not _uses(halo.profile, field.name) and getattr(halo, field.name) != field.default:
+            raise ValueError(f"a halo with the profile {halo.profile!r} has no {field.name}")
     names = [field.name for field in dataclasses.fields(Halo)[1:]]
     return [
         _PROFILES[halo.profile],
@@ -128,13 +146,21 @@ class Model:
         field: ArrayLike | None = None,
         reference: tuple[float, float] | None = None,
     ) -> None:
+        if isinstance(halos, str | os.PathLike | Halo | Mapping):
+            raise TypeError("Model takes a list of halos, and Model.from_par a file")
         self._halos = tuple(Halo(**halo) if isinstance(halo, Mapping) else halo for halo in halos)
         if not isinstance(cosmology, Cosmology | None):
             raise TypeError(f"cosmology must be a startile.lens.Cosmology, not {type(cosmology).__name__}")
-        self._cosmology = Cosmology(*(_checks.number("cosmology", value) for value in cosmology or ()))
-        if not self._halos or self._cosmology.h0 <= 0:
-            raise ValueError("a model needs a halo, and an h0 above 0")
-        self._model = core.LensModel([_values_of(halo) for halo in self._halos], list(self._cosmology))
+        given = cosmology or Cosmology()
+        given = given._replace(omega_x=1 - given.omega_m) if given.omega_x is None else given
+        values = [_checks.number(name, value) for name, value in given._asdict().items()]
+        if not self._halos:
+            raise ValueError("a model needs a halo")
+        if given.h0 <= 0:
+            raise ValueError(f"h0 is {given.h0}, and must be above 0")
+        self._cosmology = Cosmology(*values)
+        self._model = core.LensModel([_values_of(halo) for halo in self._halos], values)
+        self._nearest = min(halo.z for halo in self._halos)
         self.field = None if field is None else _field(field)
         self.reference = reference
 
@@ -147,6 +173,7 @@ class Model:
         profiles = {number: name for name, number in _PROFILES.items()}
         names = [each.name for each in dataclasses.fields(Halo)]
         halos = [dict(zip(names, [profiles[int(row[0])], *row[1:]], strict=True)) for row in rows]
+        halos = [{key: value for key, value in halo.items() if _uses(str(halo["profile"]), key)} for halo in halos]
         return cls(halos, Cosmology(*cosmology), field=field or None, reference=reference or None)
 
     @property
@@ -181,10 +208,14 @@ class Model:
         for n, column in enumerate(columns):
             rays[..., n] = column
         names = _MAPS if potential else _MAPS[:-1]
-        if rays.size == 0:
-            return {name: np.empty(shape) for name in names}
-        with call("lens.quantities", comm) as job:
-            values = core.points(job, self._model, rays.reshape(-1, 3), bool(potential))
+        if np.isnan(rays).any():
+            raise ValueError("x, y or zs holds a NaN")
+        unlensed = np.count_nonzero((depth >= 0) & (depth <= self._nearest)) if np.ndim(depth) > 0 else 0
+        if unlensed > 0:
+            warnings.warn("some sources are behind no halo, and are not lensed", stacklevel=2)
+        if rays.size == 0 or unlensed == np.size(depth):
+            return {name: np.full(shape, float(name == "mu")) for name in names}
+        values = self._call("quantities", comm, core.points, rays.reshape(-1, 3), bool(potential))
         return dict(zip(names, _sharing.from_root(comm, values).reshape(len(names), *shape), strict=True))
 
     def deflection(
@@ -227,10 +258,11 @@ class Model:
         size: One side, or (nx, ny).
         maps: Any of the names of `quantities`, "deflection" and "gamma".
         tolerance: Above 0, far halos are interpolated, many times faster, with errors within this.
-        dtype: float64 for errors within 1e-7, or float32 for 2e-4.
+        dtype: float64 for errors within 1e-7, or float32 for 2e-4 while deflections stay under 300 arcsec and the
+            potential under 30000.
         """
         comm = _checks.communicator(comm)
-        nx, ny = (_checks.whole("size", side, 2, 1 << 20) for side in np.broadcast_to(size, 2))
+        nx, ny = _checks.two_sides("size", (size, size) if np.ndim(size) == 0 else size, 2, 1 << 20)
         wanted = {part for name in ([maps] if isinstance(maps, str) else maps) for part in _GROUPS.get(name, [name])}
         if not wanted or not wanted <= set(_MAPS):
             raise ValueError(f"maps is {maps!r}: choose from {', '.join([*_MAPS, *_GROUPS])}")
@@ -239,8 +271,8 @@ class Model:
         which = sorted(map(_MAPS.index, wanted))
         planes = np.empty((len(which), ny, nx), dtype)
         arguments = (self._field_or_own(field), _redshift(zs), which, _checks.number("tolerance", tolerance))
-        with call("lens.maps", comm) as job:
-            core.maps(job, self._model, *arguments, planes)
+        alike = {"model": (self._halos, self._cosmology), "arguments": (arguments, planes.shape, planes.dtype)}
+        call("lens.maps", comm, lambda job: core.maps(job, self._model, *arguments, planes), alike)
         return {_MAPS[n]: plane for n, plane in zip(which, _sharing.from_root(comm, planes), strict=True)}
 
     def images(
@@ -258,9 +290,10 @@ class Model:
         With `seen`, (x, y) is one of the images instead.
         """
         comm = _checks.communicator(comm)
+        if isinstance(zs, str):
+            raise ValueError("zs must be a redshift here, since the delays depend on it")
         source = (_checks.number("x", x), _checks.number("y", y), _checks.number("zs", zs))
-        with call("lens.images", comm) as job:
-            rows = core.images(job, self._model, self._field_or_own(field), *source, bool(seen))
+        rows = self._call("images", comm, core.images, self._field_or_own(field), *source, bool(seen))
         return [Image(at_x, at_y, mu, _KINDS[kind], delay) for at_x, at_y, mu, kind, delay in rows]
 
     def curves(
@@ -270,10 +303,13 @@ class Model:
         comm = _checks.communicator(comm)
         if _checks.number("step", step) <= 0:
             raise ValueError(f"step is {step}, and must be above 0")
-        with call("lens.curves", comm) as job:
-            rows = core.curves(job, self._model, self._field_or_own(field), _redshift(zs), float(step))
+        rows = self._call("curves", comm, core.curves, self._field_or_own(field), _redshift(zs), float(step))
         found = [Curve(critical.reshape(-1, 2), caustic.reshape(-1, 2), closed) for critical, caustic, closed in rows]
         return found if comm is None else list(comm.bcast(found))
+
+    def _call(self, name: str, comm: Communicator, function: Callable[..., Result], *arguments: object) -> Result:
+        alike = {"model": (self._halos, self._cosmology), "arguments": arguments}
+        return call(f"lens.{name}", comm, lambda job: function(job, self._model, *arguments), alike)
 
     def _field_or_own(self, field: ArrayLike | None) -> Field:
         given = self.field if field is None else field

@@ -16,7 +16,6 @@ from __future__ import annotations
 
 import math
 import threading
-import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -30,12 +29,13 @@ from ._runtime import Communicator, call, core, runtime
 __all__ = ["Plan", "dirty2vis", "vis2dirty"]
 
 _MOST_PIXELS = 1 << 20
+_IGNORED = {"nthreads", "verbosity", "sigma_min", "sigma_max", "allow_nshift", "double_precision_accumulation"}
 
 
 class _Setup(NamedTuple):
     """In the library's terms, whose x runs along a row of the image, and so along ducc0's y."""
 
-    request: core.RadioRequest
+    request: tuple[int, int, float, float, float, float, float, bool]
     uvw: Array
     freq: Array
     weights: Array
@@ -43,6 +43,22 @@ class _Setup(NamedTuple):
     @property
     def vis_shape(self) -> tuple[int, int]:
         return len(self.uvw), self.freq.size
+
+    @property
+    def alike(self) -> dict[str, object]:
+        return {"precision": self.weights.dtype, "size, pixels, centre and epsilon": self.request}
+
+    def with_finite_weights(self) -> _Setup:
+        return self._replace(weights=_finite(self.weights))
+
+
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, values.dtype.type(0))
+
+
+def _is_spoilt(image: Array) -> bool:
+    """One sample that is not finite spoils every pixel. Looking for that is cheaper than looking for the sample."""
+    return not np.isfinite(image[len(image) // 2]).all()
 
 
 def _setup(
@@ -61,7 +77,11 @@ def _setup(
     divide_by_n: bool,
 ) -> _Setup:
     given = _checks.array("uvw", uvw, "fiu", 2)
-    given = _checks.shaped("uvw", given, "fiu", (len(given), 3))
+    if given.shape[1] != 3:
+        raise ValueError(f"uvw has the shape {given.shape}, and must have 3 columns")
+    least = 1e-7 if real == np.float32 else 1e-12
+    if _checks.number("epsilon", epsilon) < least:
+        raise ValueError(f"epsilon is {epsilon}, and with {real} must be at least {least}")
     frequencies = _checks.rows(_checks.array("freq", freq, "fiu", 1)[np.newaxis], np.float64)
     samples = (len(given), frequencies.size)
     weights = None if wgt is None else _checks.shaped("wgt", wgt, "fiub", samples)
@@ -77,14 +97,14 @@ def _setup(
     scale = 1.0 if do_wgridding else 2.0 ** -max(0, math.frexp(reach)[1])
     own = np.empty(given.shape)
     core.swap_u_and_v(_checks.strided(given, np.float64), -su / scale, -sv / scale, sw if do_wgridding else 0.0, own)
-    request = core.RadioRequest(
+    request = (
         shape[1],
         shape[0],
         dy * scale,
         dx * scale,
         sv * y0 * scale,
         su * x0 * scale,
-        min(_checks.number("epsilon", epsilon), 0.1),
+        min(float(epsilon), 0.1),
         bool(do_wgridding and divide_by_n),
     )
     return _Setup(request, own, frequencies, np.empty((0, 0), real) if weights is None else _checks.rows(weights, real))
@@ -153,9 +173,10 @@ def vis2dirty(
 
     uvw: [rows, 3], in metres.
     freq: [channels], in Hz.
-    vis, wgt, mask: [rows, channels]. A sample whose mask or weight is 0 is left out, whatever it holds.
+    vis, wgt, mask: [rows, channels]. A sample whose mask or weight is 0 is left out, whatever it holds. So is
+        one that is not finite, at the cost of a second pass.
     pixsize_x, pixsize_y, center_x, center_y: In projected radians.
-    epsilon: Bounds the relative error, in the 2-norm. At least 1e-12.
+    epsilon: Bounds the relative error, in the 2-norm. At least 1e-12, or 1e-7 in single precision.
     dirty: Takes the result, and gives its size if `npix_x` and `npix_y` are 0.
     comm: An mpi4py communicator. Each rank gives its own rows, and all get the image of them all.
     """
@@ -179,9 +200,15 @@ def vis2dirty(
         divide_by_n=divide_by_n,
     )
     values = _checks.rows(_checks.shaped("vis", values, "c", setup.vis_shape), _complex_type(real))
-    with call("vis2dirty", comm) as job:
-        image = _into("dirty", dirty, shape, real, lambda out: core.image(job, *setup, values, out))
-    return _shared(comm, image)
+
+    def image_of(own: _Setup, samples: Array) -> Array:
+        def fill(out: Array) -> None:
+            call("vis2dirty", comm, lambda job: core.image(job, *own, samples, out), own.alike)
+
+        return _shared(comm, _into("dirty", dirty, shape, real, fill))
+
+    image = image_of(setup, values)
+    return image_of(setup.with_finite_weights(), _finite(values)) if _is_spoilt(image) else image
 
 
 def dirty2vis(
@@ -232,17 +259,19 @@ def dirty2vis(
         divide_by_n=divide_by_n,
     )
     model = _checks.rows(model, real)
-    with call("dirty2vis", comm) as job:
-        return _into(
-            "vis", vis, setup.vis_shape, _complex_type(real), lambda out: core.predict(job, *setup, model, out)
-        )
+
+    def fill(out: Array) -> None:
+        call("dirty2vis", comm, lambda job: core.predict(job, *setup, model, out), {**setup.alike, "dirty": model})
+
+    return _into("vis", vis, setup.vis_shape, _complex_type(real), fill)
 
 
 class Plan:
     """`vis2dirty` and `dirty2vis` for a solver that repeats them on the same baselines.
 
     The samples are sorted once, and stay on the device that grids them. It copies what it needs of its arguments, which
-    are those of `vis2dirty`. `dtype` is that of the visibilities. Threads that share a plan take turns.
+    are those of `vis2dirty`. `dtype` is that of the visibilities, to which input is converted: by default
+    complex64, or complex128 for an `epsilon` under 1e-5. Threads that share a plan take turns.
     """
 
     def __init__(
@@ -264,9 +293,14 @@ class Plan:
         divide_by_n: bool = True,
         center_x: float = 0.0,
         center_y: float = 0.0,
-        dtype: DTypeLike = np.complex64,
+        dtype: DTypeLike | None = None,
         comm: Communicator = None,
+        **ignored: object,
     ) -> None:
+        if unknown := ignored.keys() - _IGNORED:
+            raise TypeError(f"Plan has no keyword {min(unknown)!r}")
+        if dtype is None:
+            dtype = np.complex64 if _checks.number("epsilon", epsilon) >= 1e-5 else np.complex128
         if np.dtype(dtype) not in (np.complex64, np.complex128):
             raise TypeError(f"dtype must be complex64 or complex128, not {np.dtype(dtype)}")
         self._comm = _checks.communicator(comm)
@@ -286,7 +320,7 @@ class Plan:
             do_wgridding=do_wgridding,
             divide_by_n=divide_by_n,
         )
-        self._setup = setup._replace(freq=setup.freq.copy(), weights=setup.weights.copy())
+        self._setup = setup._replace(freq=setup.freq.copy()).with_finite_weights()
         self._turn = threading.Lock()
         self._job: core.Job | None = None
         self._run("Plan", lambda job: None)
@@ -295,32 +329,49 @@ class Plan:
         """The dirty image, in `dirty` if that is given."""
         values = _checks.rows(_checks.shaped("vis", vis, "c", self._setup.vis_shape), _complex_type(self._real))
 
-        def fill(out: Array) -> None:
-            self._run("Plan.vis2dirty", lambda job: core.image_sorted(job, values, out))
+        def image_of(samples: Array) -> Array:
+            def fill(out: Array) -> None:
+                self._run("Plan.vis2dirty", lambda job: core.image_sorted(job, samples, out))
 
-        return _shared(self._comm, _into("dirty", dirty, self._shape, self._real, fill))
+            return _shared(self._comm, _into("dirty", dirty, self._shape, self._real, fill))
+
+        image = image_of(values)
+        return image_of(_finite(values)) if _is_spoilt(image) else image
 
     def dirty2vis(self, dirty: ArrayLike, vis: Array | None = None) -> Array:
         """The visibilities, in `vis` if that is given."""
         model = _checks.rows(_checks.shaped("dirty", dirty, "fiu", self._shape), self._real)
 
         def fill(out: Array) -> None:
-            self._run("Plan.dirty2vis", lambda job: core.predict_sorted(job, model, out))
+            self._run("Plan.dirty2vis", lambda job: core.predict_sorted(job, model, out), dirty=model)
 
         return _into("vis", vis, self._setup.vis_shape, _complex_type(self._real), fill)
 
     def close(self) -> None:
         """Frees the sorted samples now, rather than with the plan. A later call sorts them again."""
-        with self._turn:
-            self._release()
+        self._job = None
 
-    def _run(self, name: str, step: Callable[[core.Job], None]) -> None:
-        runtime.refuse_fork()
-        with self._turn, call(name, self._comm, job=self._job, keeps=True) as job:
+    def __enter__(self) -> Plan:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_turn": None, "_job": None}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _turn=threading.Lock())
+
+    def _run(self, name: str, step: Callable[[core.Job], None], **alike: object) -> None:
+        def on_sorted_samples(job: core.Job) -> None:
             # An interruption, or `configure`, closes the graph.
             if job is not self._job:
-                self._job = job
-                self._release = weakref.finalize(self, runtime.drop, job)
-                self._release.atexit = False
+                self._job = None
                 core.sort(job, *self._setup)
+                self._job = job
             step(job)
+
+        runtime.refuse_fork()
+        with self._turn:
+            call(name, self._comm, on_sorted_samples, {**self._setup.alike, **alike}, self._job, keeps=True)

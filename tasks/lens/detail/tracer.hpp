@@ -52,6 +52,7 @@ struct Portion {
 
 /// Shares the cells of a request between the ranks by their speed, and expects their work. Collective.
 Portion own_portion(Graph& graph, const std::string& job, const TilingRequest& request);
+Portion portion_in(const Graph& graph, const Tiling& tiling);
 
 /// All ranks' items one after another, on rank 0. Collective.
 template <class T>
