@@ -44,7 +44,8 @@ set_source_files_properties(formats/radio/measurement_set.cpp PROPERTIES COMPILE
 
 startile_module(startile_hdf5 formats/hdf5/module.cpp formats/hdf5/sources.cpp)
 target_compile_options(startile_hdf5 PRIVATE -O3)
-target_link_libraries(startile_hdf5 PRIVATE PkgConfig::hdf5 PkgConfig::deflate fmt::fmt)
+target_include_directories(startile_hdf5 SYSTEM PRIVATE ${STARTILE_HDF5_INCLUDE} ${hdf5_INCLUDE_DIRS})
+target_link_libraries(startile_hdf5 PRIVATE ${STARTILE_HDF5_LIBRARY} PkgConfig::deflate fmt::fmt)
 
 add_executable(startile
   cli/bench.cpp cli/command.cpp cli/devices.cpp cli/fpga.cpp cli/image_files.cpp cli/image_job.cpp cli/invocation.cpp

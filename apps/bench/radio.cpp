@@ -1,5 +1,5 @@
 // A spiral of 64 antennas watches two point sources for four hours.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>

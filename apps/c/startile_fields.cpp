@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <startile/apps/c/startile_fields.h>
 
 #include <startile/apps/formats/fields/request_text.hpp>

@@ -1,5 +1,5 @@
 // The steps of an Invocation that only predicts.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/invocation.hpp>

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numbers>
 #include <startile/apps/cli/image_job.hpp>

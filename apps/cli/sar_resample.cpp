@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <startile/apps/cli/sar.hpp>
 #include <startile/apps/formats/binary.hpp>

@@ -2,7 +2,7 @@
 // dumps the field now and then, and `startile reduce` gives the same bits for those files.
 #include "in_situ.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 #include <startile/runtime/mpi.hpp>

@@ -1,5 +1,5 @@
 // Each column of a row shows the codelet that ran longest in it, so a chart's size does not grow with the tasks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <fstream>

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <startile/apps/formats/frame.hpp>
 #include <startile/apps/formats/lens_curves.hpp>

@@ -1,5 +1,5 @@
 #include <fftw3.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mutex>
 #include <startile/codelets/fft/fft.hpp>

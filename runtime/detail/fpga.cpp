@@ -1,6 +1,7 @@
 // Our own bitstreams are a line that names the format, the fingerprint of the rest, and then each program's binary
 // after a line with its size.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <sstream>

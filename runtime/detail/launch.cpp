@@ -1,5 +1,5 @@
 // Where a task meets StarPU: its submission, its predicted time, and the functions that workers call.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstring>

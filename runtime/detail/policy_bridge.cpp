@@ -1,5 +1,5 @@
 // Runs a scheduling::Policy inside StarPU. A policy that breaks its contract fails the job instead of hanging it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <deque>

@@ -1,5 +1,5 @@
 // The graph for blocks that are in tiles already.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 #include <startile/codelets/fields/reduce.hpp>

@@ -1,6 +1,6 @@
 // The graph for snapshots. All their values are laid end to end: sweep after sweep, and within one block after block.
 // The planner cuts that line for ranks and workers, so a rank gets whole files where there are enough.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <map>

@@ -1,6 +1,6 @@
 // The sign of the determinant is mapped with far halos interpolated, and settled by the plain sum wherever that leaves
 // doubt. So the curves do not depend on the tiles. Each vertex is then found on its edge, again by the plain sum.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <mutex>

@@ -1,6 +1,6 @@
 // By Gauss's theorem, the integral of kappa over a disc is half the flux of the deflection through its rim. That has no
 // singular centres to resolve, and arcs of the rim are halved until their halves agree with them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens/detail/constants.hpp>

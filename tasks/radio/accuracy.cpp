@@ -1,5 +1,5 @@
 // The kernels and grids that keep the promise of epsilon.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <numbers>

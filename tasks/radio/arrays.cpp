@@ -1,5 +1,5 @@
 // The jobs on the caller's arrays.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <startile/codelets/radio/maths.hpp>
 #include <startile/runtime/error.hpp>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/radio/detail/minor_cycle.hpp>

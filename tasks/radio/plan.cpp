@@ -1,5 +1,5 @@
 // Chooses among the accurate plans by the performance models.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 #include <startile/codelets/radio/cleaning.hpp>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/sar/detail/interferometer.hpp>

@@ -1,6 +1,6 @@
 // A tile's window of the secondary follows from its offsets. So the CPUs survey the offsets of tiles ahead, and the
 // rest of a tile is submitted once its survey is in.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <deque>

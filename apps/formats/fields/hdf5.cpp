@@ -1,5 +1,6 @@
 // HDF5 files: any 3-D datasets, and the Pencil Code's snapshots.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <startile/apps/formats/fields/pencil.hpp>

@@ -1,5 +1,6 @@
 // Written directly, since a long series of profiles is too large to build first.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>

@@ -1,5 +1,5 @@
 // The text files beside the Pencil Code's snapshots.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <startile/apps/formats/fields/pencil.hpp>

@@ -1,5 +1,6 @@
 // Which snapshots the inputs stand for.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <startile/apps/formats/fields/astaroth.hpp>

@@ -1,5 +1,6 @@
 // CSV and the aligned table, which have the same rows.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <startile/apps/formats/fields/tables.hpp>

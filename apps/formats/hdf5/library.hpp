@@ -1,7 +1,7 @@
 // What all of the module's calls into HDF5 need.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hdf5.h>
 
 #include <mutex>

@@ -1,6 +1,6 @@
 // HDF5 serves one thread at a time. So it only fetches the gzip chunks of an image or a field, and each reader unpacks
 // its own.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libdeflate.h>
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 // NISAR's RSLC product.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <numbers>

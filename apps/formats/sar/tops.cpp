@@ -1,5 +1,5 @@
 // A Sentinel-1 swath as topsStack and topsApp store it, such as IW1.xml.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <chrono>
