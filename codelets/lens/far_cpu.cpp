@@ -130,7 +130,8 @@ class Descent : Blocks<double> {
         std::array<double, CPU_LEAF> kept;
         const Index y = box.y + first_row + r;
         double* row = doubles_.data != nullptr && count == CPU_LEAF ? &doubles_(box.x, y, plane) : kept.data();
-        for (Index n = 0; n < row_packs; ++n) put(map_value(&block_.sums[Index{r} * row_packs + n], map), row + n * pack_size);
+        for (Index n = 0; n < row_packs; ++n)
+          put(map_value(&block_.sums[Index{r} * row_packs + n], map), row + n * pack_size);
         if (doubles_.data == nullptr) {
           std::copy_n(row, count, &floats_(box.x, y, plane));
         } else if (count < CPU_LEAF) {
