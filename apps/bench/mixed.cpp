@@ -30,6 +30,7 @@ Trial prepare(const std::vector<Member>& members, Session& session, double scale
   const auto submit = [=, &session](Graph& whole) {
     whole.expect(whole.plan([&](const Machine& machine) { return forecast_of(members, machine, scale, tile); }));
     std::vector<std::unique_ptr<Graph>> graphs;
+    graphs.reserve(members.size());
     for (const Member& member : members) {
       graphs.push_back(std::make_unique<Graph>(
           session,

@@ -1,7 +1,7 @@
 // A VkFFT plan, for the back end that the including file has named in VKFFT_BACKEND.
 #include <clocale>
 // It would switch the whole process to the C locale while it writes a kernel, and fail to switch back.
-#define setlocale(category, name) static_cast<char*>(nullptr)
+#define setlocale(category, name) (static_cast<char*>(nullptr))
 #include <vkFFT.h>
 #undef setlocale
 

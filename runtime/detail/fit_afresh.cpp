@@ -13,6 +13,7 @@ using Terms = std::array<double, 4>;
 /// By reweighted least squares, on the factors by which the prior's coefficients change.
 Model fitted(const Model& prior, const std::vector<Sample>& samples) {
   std::vector<double> ratios;
+  ratios.reserve(samples.size());
   for (const Sample& s : samples) ratios.push_back(s.seconds / prior.seconds(s.work));
   const double scale = median(std::move(ratios));
   const Terms unit{prior.latency, scale * prior.price[0], scale * prior.price[1], scale * prior.price[2]};

@@ -111,6 +111,7 @@ TEST(FieldsOnDevices, SnapshotsOverlapAndFindTheirOwnRanges) {
   std::vector<Sample> samples;
   std::vector<Snapshot> snapshots;
   samples.reserve(kinds);
+  snapshots.reserve(kinds);
   for (int kind = 0; kind < kinds; ++kind)
     snapshots.push_back(samples.emplace_back(random, ragged_size(random), static_cast<Values>(kind)).snapshot());
   for (const bool is_logarithmic : {false, true}) {

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <new>
 #include <nlohmann/json.hpp>
 #include <startile/apps/python/core/core.hpp>
 #include <startile/runtime/detail/environment.hpp>
@@ -145,7 +146,7 @@ WithoutGil::~WithoutGil() {
 
 Job::~Job() {
   if (!state_) return;
-  must_leak() ? static_cast<void>(new std::shared_ptr(std::move(state_))) : state_->close();
+  must_leak() ? static_cast<void>(new (std::nothrow) std::shared_ptr(std::move(state_))) : state_->close();
 }
 
 void Job::run(const std::function<void(Graph&, std::shared_ptr<void>&)>& body) {

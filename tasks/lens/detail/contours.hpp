@@ -16,7 +16,7 @@ struct NegativeRun {
 /// A pixel, or the cell above it and to its right.
 struct Pixel {
   int y, x;
-  auto operator<=>(const Pixel&) const = default;
+  auto operator<=>(const Pixel&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's own
 };
 
 /// From a pixel to the next one in its row or column.
@@ -27,7 +27,7 @@ struct Edge {
 
   [[nodiscard]] Pixel start() const { return {y, x}; }
   [[nodiscard]] Pixel end() const { return {y + (is_upright ? 1 : 0), x + (is_upright ? 0 : 1)}; }
-  auto operator<=>(const Edge&) const = default;
+  auto operator<=>(const Edge&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's own
 };
 
 /// Places in the list of crossings.
