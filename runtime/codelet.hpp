@@ -107,7 +107,7 @@ class CodeletTask<C, void(Args, Parameters...)> final : public Task {
     C::run(worker, args, views...);
   };
   static constexpr bool on_cpu = offers<Cpu, Parameters...>;
-  static constexpr bool on_gpu = has_gpu_kernels && offers<Gpu, Parameters...>;
+  static constexpr bool on_gpu = offers<Gpu, Parameters...>;  // In any flavour: a plan may be for another machine.
   static constexpr bool on_opencl = offers<OpenCl, typename Binder<Parameters>::OnOpenCl...>;
   static constexpr bool on_fpga = offers<Fpga, typename Binder<Parameters>::OnOpenCl...>;
 
@@ -126,7 +126,7 @@ class CodeletTask<C, void(Args, Parameters...)> final : public Task {
     if constexpr (on_cpu) run_on_pointers(cpu, views);
   }
   void run([[maybe_unused]] Gpu gpu, [[maybe_unused]] const RawView* views) override {
-    if constexpr (on_gpu) run_on_pointers(gpu, views);
+    if constexpr (has_gpu_kernels && on_gpu) run_on_pointers(gpu, views);
   }
   void run([[maybe_unused]] OpenCl cl, [[maybe_unused]] const RawView* views) override {
     if constexpr (on_opencl) run_on_buffers(cl, views);
