@@ -10,6 +10,8 @@ namespace {
 
 constexpr Index window_step = Index{1} << 28;
 constexpr Index window_bytes = window_step + window_step / 4;
+/// Filling in a page may fill in its neighbours this far, which must be dropped with it.
+constexpr Index folio_bytes = 2 << 20;
 
 }  // namespace
 
@@ -33,8 +35,11 @@ std::shared_ptr<const void> BinaryFile::map(Index offset, Index bytes) const {
   if (!window) return nullptr;
   const Index before = within % sysconf(_SC_PAGESIZE);
   const Index length = before + bytes;
+  const Index first = within / folio_bytes * folio_bytes;
+  const Index end =
+      std::min({ceil_div(within + bytes, folio_bytes) * folio_bytes, window_bytes, size_ - offset + within});
   const std::shared_ptr<char> pages(window.get() + within - before,
-                                    [window, length](char* own) { madvise(own, length, MADV_DONTNEED); });
+                                    [=](char*) { madvise(window.get() + first, end - first, MADV_DONTNEED); });
   constexpr int populate_read = 22;  // From Linux 5.14 on. It fails where touching a page would raise a signal.
   struct stat status = {};
   if ((madvise(pages.get(), length, populate_read) != 0 && errno != EINVAL) || fstat(descriptor_, &status) != 0 ||

@@ -103,9 +103,13 @@ void Stream::run(Cpu cpu, const Args& a, In<double> edges, Out<Index> out) {
     }
     accumulate(recipe, cells, inputs, edges.data, sheet, out.data, desk.workbench);
   };
+  // Linux may round a file's mapping out to 2 MiB at each end, for which a small budget has no room.
+  const bool may_map = a.bytes >= Index{recipe.inputs} << 20;
   sweep.bricks(a.cells, a.bytes, false).for_each([&](const Cuboid& large) {
     std::vector<std::optional<Loan>> loans(recipe.inputs);
-    for (int n = 0; n < recipe.inputs; ++n) loans[n] = sweep.inputs[n]->lend(large, recipe.halos[n]);
+    for (int n = 0; n < recipe.inputs; ++n) {
+      if (may_map || sweep.inputs[n]->is_in_memory) loans[n] = sweep.inputs[n]->lend(large, recipe.halos[n]);
+    }
     if (std::ranges::all_of(loans, &std::optional<Loan>::has_value)) return add(large, loans, large.first);
     sweep.bricks(large, read_bytes, false).for_each([&](const Cuboid& small) { add(small, loans, large.first); });
   });
