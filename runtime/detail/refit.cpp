@@ -38,6 +38,23 @@ double ratio_to_prediction(const Model& model, std::span<const Sample> samples) 
   return total_seconds(samples) / predicted;
 }
 
+/// Relative errors favour the quick samples, but plans add tasks up, so the sum must come out right. A price moves by
+/// its share of that sum: one that the samples hardly use would otherwise grow with every run.
+Model adding_up(Model model, std::span<const Sample> samples) {
+  Work work{};
+  for (const Sample& s : samples) {
+    for (std::size_t i = 0; i < work.size(); ++i) work[i] += s.work[i];
+  }
+  const double spent = total_seconds(samples) - static_cast<double>(samples.size()) * model.latency;
+  if (spent <= total_seconds(samples) / 2 || model.work_seconds(work) <= 0) return model;
+  for (int round = 0; round < 20; ++round) {
+    const double sum = model.work_seconds(work);
+    for (std::size_t i = 0; i < work.size(); ++i)
+      model.price[i] *= std::pow(spent / sum, model.price[i] * work[i] / sum);
+  }
+  return model;
+}
+
 /// Least squares, with each coefficient tied to its old value and kept positive. A guess is first scaled as a whole.
 Model fit(Model model, std::span<const Sample> samples) {
   if (model.source == Source::guess) {
@@ -77,14 +94,7 @@ Model fit(Model model, std::span<const Sample> samples) {
   }
   model.latency = std::max(1e-7, old[0] + move[0] * freedom[0]);
   for (std::size_t i = 1; i < terms; ++i) model.price[i - 1] = old[i] + move[i] * freedom[i];
-  // Relative errors favour the quick samples, but plans add tasks up, so the sum must come out right.
-  double work_seconds = 0;
-  for (const Sample& s : samples) work_seconds += model.work_seconds(s.work);
-  const double spent = total_seconds(samples) - static_cast<double>(samples.size()) * model.latency;
-  if (spent > total_seconds(samples) / 2 && work_seconds > 0) {
-    for (double& price : model.price) price *= spent / work_seconds;
-  }
-  return model;
+  return adding_up(model, samples);
 }
 
 double median_error(const Model& model, std::span<const Sample> samples) {

@@ -63,6 +63,17 @@ TEST(Models, TasksOfTwoSpeedsAddUp) {
   EXPECT_NEAR(predicted / measured, 1, 0.02);
 }
 
+TEST(Models, PricesThatRunsHardlyUseDoNotDrift) {
+  Model model = settled(1e-9);
+  model.price[1] = model.price[2] = 1e-9;
+  std::vector<Sample> samples = run_of(1e-9);
+  for (std::size_t n = 0; n < samples.size(); n += 2) samples[n].seconds *= 2;
+  for (Sample& sample : samples) sample.work[1] = 1;
+  for (int run = 0; run < 300; ++run) model = refit(model, samples);
+  EXPECT_NEAR(model.price[1], 1e-9, 1e-10);
+  EXPECT_DOUBLE_EQ(model.price[2], 1e-9);
+}
+
 TEST(Models, OneSlowRunIsDoubtedAndTwoAreBelieved) {
   const Model once = refit(settled(1e-9), run_of(3e-9));
   EXPECT_LT(price_of(once), 1.15e-9);
