@@ -5,7 +5,7 @@
 #include <startile/runtime/worker.hpp>
 
 #if defined(__CUDACC__) || defined(__HIP__)
-#define ST_DEVICE_ONLY __device__ __forceinline__
+#define ST_DEVICE_ONLY __device__ inline __attribute__((always_inline))  // HIP's headers may come later.
 #else
 #define ST_DEVICE_ONLY
 #endif
