@@ -36,8 +36,7 @@ std::shared_ptr<const void> BinaryFile::map(Index offset, Index bytes) const {
   const Index before = within % sysconf(_SC_PAGESIZE);
   const Index length = before + bytes;
   const Index first = within / folio_bytes * folio_bytes;
-  const Index end =
-      std::min({ceil_div(within + bytes, folio_bytes) * folio_bytes, window_bytes, size_ - offset + within});
+  const Index end = std::min({round_up(within + bytes, folio_bytes), window_bytes, size_ - offset + within});
   const std::shared_ptr<char> pages(window.get() + within - before,
                                     [=](char*) { madvise(window.get() + first, end - first, MADV_DONTNEED); });
   constexpr int populate_read = 22;  // From Linux 5.14 on. It fails where touching a page would raise a signal.

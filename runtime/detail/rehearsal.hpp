@@ -1,4 +1,4 @@
-// Times what one rank of a machine that is not here does to submit a job. Its tasks go through this session's StarPU,
+// Times what one rank of a machine that is not here does to submit a job. Its tasks go through the local StarPU,
 // but do nothing, and every other rank is taken to say what this one does.
 #pragma once
 
