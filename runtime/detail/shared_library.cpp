@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 
+#include <array>
 #include <filesystem>
 #include <startile/runtime/detail/shared_library.hpp>
 #include <startile/runtime/error.hpp>
@@ -17,6 +18,21 @@ void* open_library(const std::string& name, int flags) {
   return dlopen(std::filesystem::path(own.dli_fname).replace_filename(name.substr(origin.size())).c_str(), flags);
 }
 
+/// The loader's complaint starts with the name of the library that it misses.
+std::string explained(const std::string& complaint) {
+  static constexpr std::array<std::pair<std::string_view, const char*>, 5> packages{{
+      {"libcasa_", "casacore (Debian's casacore-dev)"},
+      {"libcfitsio", "CFITSIO (Debian's libcfitsio-dev)"},
+      {"libcufft", "the CUDA toolkit's cuFFT"},
+      {"libdeflate", "libdeflate (Debian's libdeflate-dev)"},
+      {"libhdf5", "HDF5 (Debian's libhdf5-dev)"},
+  }};
+  for (const auto& [stem, package] : packages) {
+    if (complaint.starts_with(stem)) return std::string("this job needs ") + package + ": " + complaint;
+  }
+  return "a library does not load: " + complaint;
+}
+
 }  // namespace
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, bool binds_now) {
@@ -26,7 +42,7 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, bool bi
     if (handle_ != nullptr) return;
     if (first_failure.empty()) first_failure = dlerror();
   }
-  throw MachineError("a library does not load: " + first_failure);
+  throw MachineError(explained(first_failure));
 }
 
 void* SharedLibrary::address_of(const char* symbol) const {

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -58,6 +59,23 @@ def test_every_domain_runs(prefix, installed):
     output(
         sys.executable, script, installed.path, *([] if packages else ["--no-python"]), env=env, cwd=installed.folder
     )
+
+
+@pytest.mark.parametrize(
+    "stem, package, start, words",
+    [
+        ("libhdf5", "libhdf5-dev", b"\x89HDF\r\n\x1a\n", ["reduce"]),
+        ("libcasa_tables", "casacore-dev", b"SIMPLE  =", ["image", "-o", "sky", "--size", 64, "--scale", "1asec"]),
+        ("libcfitsio", "libcfitsio-dev", b"SIMPLE  =", ["image", "-o", "sky", "--size", 64, "--scale", "1asec"]),
+    ],
+)
+def test_a_missing_library_of_a_format_names_its_package(prefix, startile, tmp_path, stem, package, start, words):
+    tree = shutil.copytree(prefix, tmp_path / "tree", ignore=shutil.ignore_patterns("include", "share"))
+    for module in tree.glob("lib/libstartile_*.so"):
+        needed = re.compile(rf"({stem}\w*\.)so(\.\d+\0)".encode())
+        module.write_bytes(needed.sub(rb"\1no\2", module.read_bytes()))
+    startile.path = str(tree / "bin" / "startile")
+    startile.refuses(*words, startile.write("input", start.ljust(2880)), naming=[package, stem], code=1)
 
 
 def test_the_examples_are_a_project_of_their_own(prefix, installed):

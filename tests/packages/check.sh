@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the wheel and the .deb as users would, and runs every domain from each.
 #   check.sh BUILD_FOLDER
-# The wheel is pip's build of this repository's last commit, which is also what `pip install git+…` installs.
+# pip builds this repository's last commit once: `pip install git+…` leaves its wheel in the cache.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=$(cd "$1" && pwd)
@@ -11,11 +11,16 @@ cd "$work"
 export STARTILE_MODELS=$work/models PIP_DISABLE_PIP_VERSION_CHECK=1
 unset PYTHONPATH
 
-/usr/bin/python3 -m venv venv
-venv/bin/pip wheel --quiet --no-deps -w wheels --config-settings cmake.define.STARTILE_FLAVOUR=cpu "git+file://$root"
-venv/bin/pip install --quiet wheels/*.whl
-venv/bin/python "$root/tests/packages/every_domain.py" venv/bin/startile
-echo "The wheel works: $(cd wheels && du -h -- *.whl)"
+try_pip() {
+  /usr/bin/python3 -m venv --clear venv
+  venv/bin/pip install --quiet --cache-dir cache --config-settings cmake.define.STARTILE_FLAVOUR=cpu "$1"
+  venv/bin/python "$root/tests/packages/every_domain.py" venv/bin/startile
+}
+try_pip "git+file://$root@$(git -C "$root" rev-parse HEAD)"
+echo "pip install git+file:// works"
+wheel=$(find cache -name 'startile-*.whl')
+try_pip "$wheel"
+echo "The wheel works: $(du -h "$wheel" | cut -f1)"
 
 "$root/cmake/install-packages.sh" deb
 cpack --config "$build/CPackConfig.cmake" -B deb >/dev/null
