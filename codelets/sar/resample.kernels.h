@@ -38,13 +38,16 @@ ST_KERNEL sar_deramp(Frame f, Area window, ST_GLOBAL const double* ST_RESTRICT t
         load_pixel(f.secondary_type, stored, min(y + n, window.ny - 1) * window.nx + x);
   }
   wide lines[DERAMPED_ROWS];
-  wide carriers[2][DERAMPED_ROWS];
-  ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) lines[n] = (wide)(window.y + y) + n;
-  polynomial_down(f.azimuth_carrier, table, DERAMPED_ROWS, lines, window.x + x, carriers[0]);
-  polynomial_down(f.range_carrier, table, DERAMPED_ROWS, lines, window.x + x, carriers[1]);
+  wide samples[DERAMPED_ROWS];
+  wide carriers[DERAMPED_ROWS];
+  ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) {
+    lines[n] = (wide)(window.y + y) + n;
+    samples[n] = window.x + x;
+  }
+  carriers_at(&f, table, DERAMPED_ROWS, lines, samples, carriers);
   ST_UNROLL for (int n = 0; n < DERAMPED_ROWS; ++n) {
     Value value = {pixels[n].re, pixels[n].im};
-    if (f.has_carrier != 0) value = product(value, turned((real)deramping(carriers[0][n] + carriers[1][n])));
+    if (f.has_carrier != 0) value = product(value, turned((real)deramping(carriers[n])));
     if (y + n < window.ny) deramped[(y + n) * window.nx + x] = pair_of(value.re, value.im);
   }
 }
@@ -65,23 +68,61 @@ ST_FN double offset_of(int type, StoredOffset stored) {
                          : (double)float_of((int)stored.words[0]);
 }
 
-ST_FN Value interpolated(Taps taps, ST_GLOBAL const float2* first, int stride) {
-  real across[TAPS];
-  real down[TAPS];
-  sinc_weights((real)taps.across, across);
-  sinc_weights((real)taps.down, down);
-  const Value doppler = turned((real)taps.doppler);
-  Value sum = {0, 0};
-  ST_UNROLL for (int row = 0; row < TAPS; ++row, first += stride) {
+ST_FN int place_in(Area area, int row, int column) { return (row - area.y) * area.nx + column - area.x; }
+
+// A pixel's Taps in floats, with the place of the first in the window, or -1 if the pixel is filled.
+typedef struct {
+  int first;
+  real down;
+  real across;
+  real doppler;
+  real phase;
+} Stencil;
+
+// Of pixels whose taps each start one row below those of the pixel before, so that a row is loaded once for all.
+ST_FN void interpolate(int count, const Stencil* stencils, ST_GLOBAL const float2* first, int stride, Value* sums) {
+  real across[STACKED_ROWS][TAPS];
+  real down[STACKED_ROWS][TAPS];
+  Value doppler[STACKED_ROWS];
+  ST_UNROLL for (int n = 0; n < count; ++n) {
+    sinc_weights(stencils[n].across, across[n]);
+    sinc_weights(stencils[n].down, down[n]);
+    doppler[n] = turned(stencils[n].doppler);
+  }
+  ST_UNROLL for (int row = 0; row < TAPS + count - 1; ++row, first += stride) {
     Value line[TAPS];
     ST_UNROLL for (int t = 0; t < TAPS; ++t) {
       const float2 tap = first[t];
       line[t].re = tap.x;
       line[t].im = tap.y;
     }
-    sum = add_row(sum, row, line, across, down, doppler);
+    ST_UNROLL for (int n = 0; n < count; ++n) {
+      if (row >= n && row - n < TAPS) sums[n] = add_row(sums[n], row - n, line, across[n], down[n], doppler[n]);
+    }
   }
-  return product(sum, turned((real)taps.phase));
+  ST_UNROLL for (int n = 0; n < count; ++n) sums[n] = product(sums[n], turned(stencils[n].phase));
+}
+
+// Smooth offsets let most pixels share rows with the one below. Neighbours choose together, or they would take both
+// ways in turn.
+ST_FN void interpolate_stack(const Taps* taps, const bool* is_computed, Area window, ST_GLOBAL const float2* deramped,
+                             Value* values) {
+  Stencil stencils[STACKED_ROWS];
+  bool is_apart = false;
+  ST_UNROLL for (int n = 0; n < STACKED_ROWS; ++n) {
+    const Stencil own = {is_computed[n] ? place_in(window, (int)taps[n].row, (int)taps[n].column) : -1,
+                         (real)taps[n].down, (real)taps[n].across, (real)taps[n].doppler, (real)taps[n].phase};
+    stencils[n] = own;
+    values[n].re = values[n].im = 0;
+    is_apart = is_apart || own.first < 0 || own.first != stencils[0].first + n * window.nx;
+  }
+  if (!any_neighbour(is_apart)) {
+    interpolate(STACKED_ROWS, stencils, deramped + stencils[0].first, window.nx, values);
+    return;
+  }
+  ST_UNROLL for (int n = 0; n < STACKED_ROWS; ++n) {
+    if (is_computed[n]) interpolate(1, stencils + n, deramped + stencils[n].first, window.nx, values + n);
+  }
 }
 
 // Computes `part` of `tile`. Both are in the output's coordinates.
@@ -91,25 +132,40 @@ ST_KERNEL sar_resample(Frame f, Area tile, Area part, Area window, ST_GLOBAL con
   int x;
   int y;
   place_thread(part.nx, RESAMPLED_ROWS, &x, &y);
-  if (x >= part.nx || y >= part.ny) return;
-  const wide j = part.x + x;
-  const int end = part.y + min(y + RESAMPLED_ROWS, part.ny);
-  int at = (part.y + y - tile.y) * tile.nx + part.x + x - tile.x;
-  StoredOffset down = fetch_offset(f.azimuth_type, azimuth, at);
-  StoredOffset across = fetch_offset(f.range_type, range, at);
-  ST_KEEP_LOOP for (int i = part.y + y; i < end; ++i, at += tile.nx) {
-    const Position p = position_of(&f, table, i, j, offset_of(f.azimuth_type, down), offset_of(f.range_type, across));
-    const int next = i + 1 < end ? at + tile.nx : at;
-    down = fetch_offset(f.azimuth_type, azimuth, next);
-    across = fetch_offset(f.range_type, range, next);
-    Value value = {0, 0};
-    if (p.computed > 0) {
-      const Taps taps = taps_at(&f, table, table, p.y, p.x, j);
-      value = interpolated(taps, deramped + (((int)taps.row - window.y) * window.nx + (int)taps.column - window.x),
-                           window.nx);
+  if (y >= part.ny) return;
+  // A thread past the edge repeats the last column, since its neighbours need its vote.
+  const int j = part.x + min(x, part.nx - 1);
+  const int last = part.y + min(y + RESAMPLED_ROWS, part.ny) - 1;
+  StoredOffset down[STACKED_ROWS];
+  StoredOffset across[STACKED_ROWS];
+  ST_UNROLL for (int n = 0; n < STACKED_ROWS; ++n) {
+    const int at = place_in(tile, min(part.y + y + n, last), j);
+    down[n] = fetch_offset(f.azimuth_type, azimuth, at);
+    across[n] = fetch_offset(f.range_type, range, at);
+  }
+  ST_KEEP_LOOP for (int i = part.y + y; i <= last; i += STACKED_ROWS) {
+    wide ys[STACKED_ROWS];
+    wide xs[STACKED_ROWS];
+    bool is_computed[STACKED_ROWS];
+    ST_UNROLL for (int n = 0; n < STACKED_ROWS; ++n) {
+      const Position p = position_of(&f, table, min(i + n, last), j, offset_of(f.azimuth_type, down[n]),
+                                     offset_of(f.range_type, across[n]));
+      const int next = place_in(tile, min(i + n + STACKED_ROWS, last), j);
+      down[n] = fetch_offset(f.azimuth_type, azimuth, next);
+      across[n] = fetch_offset(f.range_type, range, next);
+      ys[n] = p.y;
+      xs[n] = p.x;
+      is_computed[n] = p.computed > 0;
     }
-    out[at] =
-        pair_of(stored_part(value.re, p.computed > 0, f.fill_bits), stored_part(value.im, p.computed > 0, f.fill_bits));
+    Taps taps[STACKED_ROWS];
+    taps_down(&f, table, table, STACKED_ROWS, ys, xs, j, taps);
+    Value values[STACKED_ROWS];
+    interpolate_stack(taps, is_computed, window, deramped, values);
+    ST_UNROLL for (int n = 0; n < STACKED_ROWS; ++n) {
+      if (x >= part.nx || i + n > last) continue;
+      out[place_in(tile, i + n, j)] = pair_of(stored_part(values[n].re, is_computed[n], f.fill_bits),
+                                              stored_part(values[n].im, is_computed[n], f.fill_bits));
+    }
   }
 }
 

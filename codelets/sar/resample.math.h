@@ -9,30 +9,33 @@ typedef struct __attribute__((aligned(16))) {
   double of[4];
 } Four;
 
-enum { DOWN_AT_ONCE = 4 };
+enum { MOST_AT_ONCE = 4 };
 
-// At up to DOWN_AT_ONCE places of a column, which share the sums along each row of coefficients.
-ST_FN void polynomial_down(Surface p, ST_TERMS const double* terms, int count, const wide* y, wide x, wide* sums) {
+// At up to MOST_AT_ONCE places, which share the loads of the coefficients, and more where they have the same x.
+ST_FN void polynomial_at(Surface p, ST_TERMS const double* terms, int count, const wide* y, const wide* x, wide* sums) {
   ST_UNROLL for (int n = 0; n < count; ++n) sums[n] = p.rows == 0 ? p.level : 0.0;
   if (p.rows == 0) return;
-  const wide v = on_axis(p.across, x);
+  wide v[MOST_AT_ONCE];
+  ST_UNROLL for (int n = 0; n < count; ++n) v[n] = on_axis(p.across, x[n]);
   ST_EACH_TERM for (int column = ST_COLUMNS(p) - 4; column >= 0; column -= 4) {
-    wide part[DOWN_AT_ONCE];
+    wide part[MOST_AT_ONCE];
     ST_UNROLL for (int n = 0; n < count; ++n) part[n] = 0.0;
     int at = p.first + column + ST_ROWS(p) * p.stride;
     ST_EACH_TERM for (int m = ST_ROWS(p); m > 0; --m) {
       at -= p.stride;
       const Four c = *(ST_TERMS const Four*)(terms + at);
-      const wide across = ((v * c.of[3] + c.of[2]) * v + c.of[1]) * v + c.of[0];
-      ST_UNROLL for (int n = 0; n < count; ++n) part[n] = part[n] * on_axis(p.down, y[n]) + across;
+      ST_UNROLL for (int n = 0; n < count; ++n) {
+        const wide across = ((v[n] * c.of[3] + c.of[2]) * v[n] + c.of[1]) * v[n] + c.of[0];
+        part[n] = part[n] * on_axis(p.down, y[n]) + across;
+      }
     }
-    ST_UNROLL for (int n = 0; n < count; ++n) sums[n] = sums[n] * ((v * v) * (v * v)) + part[n];
+    ST_UNROLL for (int n = 0; n < count; ++n) sums[n] = sums[n] * ((v[n] * v[n]) * (v[n] * v[n])) + part[n];
   }
 }
 
 ST_FN wide polynomial(Surface p, ST_TERMS const double* terms, wide y, wide x) {
   wide sum;
-  polynomial_down(p, terms, 1, &y, x, &sum);
+  polynomial_at(p, terms, 1, &y, &x, &sum);
   return sum;
 }
 
@@ -78,8 +81,18 @@ ST_FN Position position_of(const Frame* f, ST_TERMS const double* terms, wide i,
   return p;
 }
 
+ST_FN void carriers_at(const Frame* f, ST_TERMS const double* terms, int count, const wide* y, const wide* x,
+                       wide* carriers) {
+  wide in_range[MOST_AT_ONCE];
+  polynomial_at(f->azimuth_carrier, terms, count, y, x, carriers);
+  polynomial_at(f->range_carrier, terms, count, y, x, in_range);
+  ST_UNROLL for (int n = 0; n < count; ++n) carriers[n] = carriers[n] + in_range[n];
+}
+
 ST_FN wide carrier_at(const Frame* f, ST_TERMS const double* terms, wide y, wide x) {
-  return polynomial(f->azimuth_carrier, terms, y, x) + polynomial(f->range_carrier, terms, y, x);
+  wide carrier;
+  carriers_at(f, terms, 1, &y, &x, &carrier);
+  return carrier;
 }
 
 ST_FN wide within_turn(wide turns) { return turns - nearest(turns); }
@@ -99,17 +112,33 @@ typedef struct {
 
 ST_FN wide quantised(wide fraction) { return rounded_down(fraction * 8192.0) * 0x1p-12 - 1.0; }
 
-// Of a computed pixel. The phase allows for add_row, which counts the Doppler from the last row of taps.
+// Of pixels in column j; those of a filled one mean nothing. The phase allows for add_row, which counts the Doppler
+// from the last row of taps.
+ST_FN void taps_down(const Frame* f, ST_TERMS const double* terms, ST_GLOBAL const double* table, int count,
+                     const wide* y, const wide* x, wide j, Taps* taps) {
+  wide dopplers[MOST_AT_ONCE];
+  wide carriers[MOST_AT_ONCE];
+  if (f->doppler_grid.rows > 0) {
+    ST_UNROLL for (int n = 0; n < count; ++n) dopplers[n] = bilinear(f->doppler_grid, table, y[n], x[n]);
+  } else {
+    polynomial_at(f->doppler, terms, count, y, x, dopplers);
+  }
+  carriers_at(f, terms, count, y, x, carriers);
+  ST_UNROLL for (int n = 0; n < count; ++n) {
+    const wide ky = rounded_down(y[n]);
+    const wide kx = rounded_down(x[n]);
+    const wide flattening = x[n] * f->flat_per_x + (f->flat - j * f->flat_per_j);
+    const wide phase = carriers[n] + dopplers[n] * (y[n] - ky - (double)(TAPS - 1 - TAPS_BEFORE)) + flattening;
+    const Taps own = {ky - (double)TAPS_BEFORE, kx - (double)TAPS_BEFORE, quantised(y[n] - ky),
+                      quantised(x[n] - kx),     within_turn(dopplers[n]), within_turn(phase)};
+    taps[n] = own;
+  }
+}
+
 ST_FN Taps taps_at(const Frame* f, ST_TERMS const double* terms, ST_GLOBAL const double* table, wide y, wide x,
                    wide j) {
-  const wide ky = rounded_down(y);
-  const wide kx = rounded_down(x);
-  const wide doppler =
-      f->doppler_grid.rows > 0 ? bilinear(f->doppler_grid, table, y, x) : polynomial(f->doppler, terms, y, x);
-  const wide flattening = x * f->flat_per_x + (f->flat - j * f->flat_per_j);
-  const wide phase = carrier_at(f, terms, y, x) + doppler * (y - ky - (double)(TAPS - 1 - TAPS_BEFORE)) + flattening;
-  const Taps taps = {ky - (double)TAPS_BEFORE, kx - (double)TAPS_BEFORE, quantised(y - ky),
-                     quantised(x - kx),        within_turn(doppler),     within_turn(phase)};
+  Taps taps;
+  taps_down(f, terms, table, 1, &y, &x, j, &taps);
   return taps;
 }
 
