@@ -1,7 +1,9 @@
 """The formats that `reduce` reads, as each code or library writes them."""
 
 import json
+import resource
 import shutil
+from functools import partial
 
 import h5py
 import numpy as np
@@ -230,10 +232,47 @@ def test_hdf5_values_that_lie_in_other_files(startile):
         file["linked"] = h5py.ExternalLink("sub/all.h5", "a")
         file["alias"] = h5py.SoftLink("/raw")
     assert fields_of(startile, "links.h5") == {"linked": plain(cells), "raw": plain(cells)}
+    for source in ["cells.bin", "sub/all.h5", "sub/part1.h5"]:
+        startile.refuses("reduce", "links.h5", "-o", source, naming=source)
     startile.write("cells.bin", cells.tobytes()[:80])
     startile.refuses("reduce", "links.h5", naming=["cells.bin", "truncated"])
     (startile.folder / "sub" / "part1.h5").unlink()
     startile.refuses("reduce", "sub/all.h5", naming=["part1.h5", "missing"])
+
+
+def write_planes(folder, cells, pattern):
+    for z, plane in enumerate(cells):
+        with h5py.File(folder / (pattern % z), "w") as file:
+            file["a"] = plane[None]
+
+
+def test_hdf5_sources_that_are_numbered_or_under_a_prefix(startile):
+    cells = noise(7, 3, 4, 5)
+    (startile.folder / "sub").mkdir()
+    write_planes(startile.folder / "sub", cells, "100%%-%d.h5")
+    space = h5py.h5s.create_simple((0, 4, 5), (h5py.h5s.UNLIMITED, 4, 5))
+    space.select_hyperslab((0, 0, 0), (h5py.h5s.UNLIMITED, 1, 1), block=(1, 4, 5))
+    layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    layout.set_virtual(space, b"100%%-%b.h5", b"a", h5py.h5s.create_simple((1, 4, 5)))
+    with h5py.File(startile.folder / "all.h5", "w") as file:
+        h5py.h5d.create(file.id, b"a", h5py.h5t.NATIVE_DOUBLE, space, dcpl=layout)
+    for prefix in ["absent:sub", "${ORIGIN}/sub"]:
+        startile.env["HDF5_VDS_PREFIX"] = prefix
+        assert fields_of(startile, "all.h5") == {"a": plain(cells)}
+        startile.refuses("reduce", "all.h5", "-o", "sub/100%-2.h5", naming="100%-2.h5")
+
+
+def test_more_hdf5_sources_than_may_be_open(startile):
+    cells = noise(8, 200, 2, 2)
+    write_planes(startile.folder, cells, "%d.h5")
+    layout = h5py.VirtualLayout(cells.shape, "f8")
+    for z in range(len(cells)):
+        layout[z] = h5py.VirtualSource(f"{z}.h5", "a", (1, 2, 2))
+    with h5py.File(startile.folder / "all.h5", "w") as file:
+        file.create_virtual_dataset("a", layout)
+    assert fields_of(startile, "all.h5") == {"a": plain(cells)}
+    few_files = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (100, 100))
+    startile.refuses("reduce", "all.h5", "--devices", "cpu", naming="ulimit -n", preexec_fn=few_files)
 
 
 @unsanitized

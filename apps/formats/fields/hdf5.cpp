@@ -67,6 +67,7 @@ void add_field(const Reading& reading, const Hdf5File& file, const std::string& 
   }
   grid.size = size;
   grid.fields.push_back(name);
+  std::ranges::remove_copy(array->files, std::back_inserter(reading.files.paths), fs::path(stored.source));
 
   const auto precision = array->element == Element::float32 ? fields::Precision::float32 : fields::Precision::float64;
   if (const std::optional<Hdf5Array::Plain>& plain = array->plain) {

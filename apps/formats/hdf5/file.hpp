@@ -20,6 +20,7 @@ class Hdf5Array {
   /// Before any read. Returns the bytes that unpacking will take, which are more than these if a chunk is too large.
   virtual Index limit_memory(Index bytes) = 0;
 
+  std::vector<std::filesystem::path> files;  ///< All that its values come from, by links and sources.
   std::vector<Index> shape;
   std::vector<Index> chunk;            ///< Empty unless it is stored in chunks.
   Element element = Element::float32;  ///< As it is read: complex128 becomes complex64.

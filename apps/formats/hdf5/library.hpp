@@ -45,7 +45,4 @@ class Handle {
   hid_t id_;
 };
 
-/// Refuses a dataset whose values lie in other files that are missing or short. HDF5 would read those as zeros.
-void check_sources(hid_t dataset, const std::string& name, int depth = 0);
-
 }  // namespace startile::formats

@@ -10,7 +10,7 @@
 #include <optional>
 #include <startile/apps/formats/hdf5/chunk_cache.hpp>
 #include <startile/apps/formats/hdf5/file.hpp>
-#include <startile/apps/formats/hdf5/library.hpp>
+#include <startile/apps/formats/hdf5/sources.hpp>
 #include <startile/runtime/cuboid.hpp>
 #include <utility>
 
@@ -66,11 +66,11 @@ Bytes unshuffled(const Bytes& planes) {
 class Array : public Hdf5Array {
  public:
   Array(hid_t file, const std::string& path, std::string name)
-      : name_(std::move(name)), dataset_(H5Dopen2(file, path.c_str(), H5P_DEFAULT), name_) {
+      : name_(std::move(name)), dataset_(H5Dopen2(file, path.c_str(), H5P_DEFAULT), name_), sources_(dataset_, name_) {
     const Handle stored(H5Dget_type(dataset_), name_);
     const std::optional<Element> known = element_of(stored, name_);
     if (!known) throw InputError(name_ + " does not hold floating-point numbers");
-    check_sources(dataset_, name_);
+    files.assign(sources_.files().begin(), sources_.files().end());
     element = *known;
     type_.emplace(type_in_memory(element, name_), name_);
 
@@ -149,13 +149,8 @@ class Array : public Hdf5Array {
   }
 
   void find_plain(hid_t file, hid_t stored) {
-    const auto name_of = [](hid_t object) {
-      std::array<char, 4096> text{};
-      H5Fget_name(object, text.data(), text.size());
-      return std::string(text.data());
-    };
     // A link may lead to another file, and a dataset that was never written has no storage.
-    if (name_of(dataset_) != name_of(file) || H5Dget_storage_size(dataset_) == 0) return;
+    if (file_of(dataset_) != file_of(file) || H5Dget_storage_size(dataset_) == 0) return;
     const haddr_t offset = H5Dget_offset(dataset_);
     for (const hid_t type : {H5T_IEEE_F32LE, H5T_IEEE_F32BE, H5T_IEEE_F64LE, H5T_IEEE_F64BE}) {
       if (offset == HADDR_UNDEF || H5Tequal(stored, type) <= 0) continue;
@@ -185,6 +180,7 @@ class Array : public Hdf5Array {
         H5Dread(dataset_, *type_, memory, from, H5P_DEFAULT, to) < 0) {
       refuse(name_);
     }
+    sources_.check_still_open();
   }
 
   /// Empty for a chunk that was never written, or that skipped a filter.
@@ -227,6 +223,7 @@ class Array : public Hdf5Array {
 
   std::string name_;
   Handle dataset_;
+  Sources sources_;
   std::optional<Handle> type_;
   bool is_shuffled_ = false;
   bool is_plain_gzip_ = false;
@@ -283,8 +280,10 @@ class File : public Hdf5File {
     const Index count = H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset), name));
     if (count < 1 || count > most)
       throw InputError(fmt::format("{} has {} values, and must have from 1 to {}", name, count, most));
+    const Sources sources(dataset, name);
     std::vector<double> values(count);
     if (H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) refuse(name);
+    sources.check_still_open();
     return values;
   }
 

@@ -1,8 +1,12 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <filesystem>
-#include <startile/apps/formats/hdf5/library.hpp>
+#include <sstream>
+#include <startile/apps/formats/hdf5/sources.hpp>
+#include <vector>
 
 namespace startile::formats {
 
@@ -13,41 +17,89 @@ namespace {
 constexpr int max_depth = 4;
 using Text = std::array<char, 4096>;
 
-void check_external(hid_t dataset, hid_t layout, const std::string& name) {
-  auto left = H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset), name)) *
-              static_cast<hsize_t>(H5Tget_size(Handle(H5Dget_type(dataset), name)));
-  Text prefix{};
-  H5Pget_efile_prefix(Handle(H5Dget_access_plist(dataset), name), prefix.data(), prefix.size() - 1);
-  for (int n = 0; n < H5Pget_external_count(layout) && left > 0; ++n) {
-    Text file{};
-    off_t offset = 0;
-    hsize_t bytes = 0;
-    if (H5Pget_external(layout, n, file.size() - 1, file.data(), &offset, &bytes) < 0) refuse(name);
-    bytes = std::min<hsize_t>(bytes, left);
-    left -= bytes;
-    std::error_code error;
-    if (fs::file_size(fs::path(prefix.data()) / file.data(), error) < offset + bytes || error)
-      throw InputError(
-          fmt::format("{} is stored in {}, which is {}", name, file.data(), error ? "missing" : "truncated"));
-  }
-}
-
 /// Where HDF5 looks, in its order. Empty if it is in none of those places.
 fs::path find_source(const fs::path& own, fs::path source) {
   if (source == ".") return own;
   std::error_code ignored;
   if (source.is_absolute() && fs::exists(source, ignored)) return source;
   if (source.is_absolute()) source = source.filename();
-  for (const fs::path& folder : {own.parent_path(), fs::path("."), fs::canonical(own, ignored).parent_path()}) {
+  std::vector<fs::path> folders;
+  const char* prefixes = std::getenv("HDF5_VDS_PREFIX");
+  std::istringstream list(prefixes != nullptr ? prefixes : "");
+  for (std::string prefix; std::getline(list, prefix, ':');) {
+    constexpr std::string_view origin = "${ORIGIN}";
+    if (prefix.starts_with(origin)) prefix.replace(0, origin.size(), fs::absolute(own).parent_path() / "");
+    folders.emplace_back(prefix);
+  }
+  folders.insert(folders.end(), {own.parent_path(), fs::path("."), fs::canonical(own, ignored).parent_path()});
+  for (const fs::path& folder : folders) {
     if (fs::exists(folder / source, ignored)) return folder / source;
   }
   return {};
 }
 
-void check_virtual(hid_t dataset, hid_t layout, const std::string& name, int depth) {
-  if (depth == max_depth) throw InputError(fmt::format("{} has virtual datasets more than {} deep", name, max_depth));
-  Text own{};
-  H5Fget_name(dataset, own.data(), own.size() - 1);
+/// In a source's name, `%b` stands for a block's number and `%%` for the sign itself.
+std::string name_of_block(std::string_view pattern, int block) {
+  std::string name;
+  for (std::size_t n = 0; n < pattern.size(); ++n) {
+    const bool is_number = pattern[n] == '%' && ++n < pattern.size() && pattern[n] == 'b';
+    name += is_number ? std::to_string(block) : std::string(pattern.substr(n, 1));
+  }
+  return name;
+}
+
+}  // namespace
+
+fs::path file_of(hid_t object) {
+  Text name{};
+  H5Fget_name(object, name.data(), name.size() - 1);
+  return name.data();
+}
+
+Sources::Sources(hid_t dataset, std::string name) : name_(std::move(name)) { add(dataset, 0); }
+
+void Sources::check_still_open() const {
+  for (const fs::path& file : opened_late_) {
+    const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+      throw InputError(fmt::format("{} takes values from {}, which cannot be opened: {}", name_, file.string(),
+                                   errno == EMFILE ? "raise `ulimit -n`" : std::generic_category().message(errno)));
+    }
+    close(descriptor);
+  }
+}
+
+void Sources::add(hid_t dataset, int depth) {
+  files_.insert(file_of(dataset));
+  const Handle layout(H5Dget_create_plist(dataset), name_);
+  if (H5Pget_layout(layout) == H5D_VIRTUAL) add_virtual(dataset, layout, depth);
+  if (H5Pget_external_count(layout) > 0) add_external(dataset, layout);
+}
+
+void Sources::add_external(hid_t dataset, hid_t layout) {
+  auto left = H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset), name_)) *
+              static_cast<hsize_t>(H5Tget_size(Handle(H5Dget_type(dataset), name_)));
+  Text prefix{};
+  H5Pget_efile_prefix(Handle(H5Dget_access_plist(dataset), name_), prefix.data(), prefix.size() - 1);
+  for (int n = 0; n < H5Pget_external_count(layout) && left > 0; ++n) {
+    Text file{};
+    off_t offset = 0;
+    hsize_t bytes = 0;
+    if (H5Pget_external(layout, n, file.size() - 1, file.data(), &offset, &bytes) < 0) refuse(name_);
+    bytes = std::min<hsize_t>(bytes, left);
+    left -= bytes;
+    const fs::path path = fs::path(prefix.data()) / file.data();
+    std::error_code error;
+    if (fs::file_size(path, error) < offset + bytes || error)
+      throw InputError(
+          fmt::format("{} is stored in {}, which is {}", name_, file.data(), error ? "missing" : "truncated"));
+    files_.insert(path);
+  }
+}
+
+void Sources::add_virtual(hid_t dataset, hid_t layout, int depth) {
+  if (depth == max_depth) throw InputError(fmt::format("{} has virtual datasets more than {} deep", name_, max_depth));
+  const fs::path own = file_of(dataset);
   std::size_t count = 0;
   H5Pget_virtual_count(layout, &count);
   for (std::size_t n = 0; n < count; ++n) {
@@ -55,24 +107,30 @@ void check_virtual(hid_t dataset, hid_t layout, const std::string& name, int dep
     Text path{};
     H5Pget_virtual_filename(layout, n, file.data(), file.size() - 1);
     H5Pget_virtual_dsetname(layout, n, path.data(), path.size() - 1);
-    // With a pattern in its name, the dataset ends where its sources do.
-    const std::string source = fmt::format("{}:{}", file.data(), path.data());
-    if (source.find('%') != std::string::npos) continue;
-    const fs::path found = find_source(own.data(), file.data());
-    if (found.empty() && std::getenv("HDF5_VDS_PREFIX") != nullptr) continue;
-    if (found.empty()) throw InputError(fmt::format("{} takes values from {}, which is missing", name, file.data()));
-    const std::string whence = fmt::format("{}, a source of {}", source, name);
-    const Handle holder(H5Fopen(found.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), whence);
-    check_sources(Handle(H5Dopen2(holder, path.data(), H5P_DEFAULT), whence), name, depth + 1);
+    const auto names = [&](int block) {
+      return std::pair(name_of_block(file.data(), block), name_of_block(path.data(), block));
+    };
+    // With numbered sources, the dataset ends where they do.
+    const bool is_numbered = names(0) != names(1);
+    int block = 0;
+    while (add_source(own, names(block).first, names(block).second, !is_numbered, depth) && is_numbered) ++block;
   }
 }
 
-}  // namespace
-
-void check_sources(hid_t dataset, const std::string& name, int depth) {
-  const Handle layout(H5Dget_create_plist(dataset), name);
-  if (H5Pget_layout(layout) == H5D_VIRTUAL) check_virtual(dataset, layout, name, depth);
-  if (H5Pget_external_count(layout) > 0) check_external(dataset, layout, name);
+bool Sources::add_source(const fs::path& own, const std::string& file, const std::string& path, bool is_needed,
+                         int depth) {
+  const fs::path found = find_source(own, file);
+  if (found.empty() && is_needed)
+    throw InputError(fmt::format("{} takes values from {}, which is missing", name_, file));
+  if (found.empty()) return false;
+  const std::string whence = fmt::format("{}:{}, a source of {}", file, path, name_);
+  const Handle holder(H5Fopen(found.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), whence);
+  if (!is_needed && H5Lexists(holder, path.c_str(), H5P_DEFAULT) <= 0) return false;
+  const Handle source(H5Dopen2(holder, path.c_str(), H5P_DEFAULT), whence);
+  add(source, depth + 1);
+  files_.insert(found);
+  opened_late_.insert({found, file_of(source)});
+  return true;
 }
 
 }  // namespace startile::formats

@@ -91,8 +91,10 @@ RasterFile open_rslc(const std::filesystem::path& path, const RasterChoice& choi
   check_sides(image->shape[0], image->shape[1], rslc.place);
   const auto read = [image](const Box& box, void* to) { image->read({box.y, box.x}, {box.ny, box.nx}, to); };
   const Index band_lines = image->chunk.empty() ? 0 : image->chunk[0];
+  std::vector files{path};
+  std::ranges::remove_copy(image->files, std::back_inserter(files), path);
   return {{path, image->shape[0], image->shape[1], pixel_type_of(image->element), nullptr, 0, read, band_lines},
-          {path},
+          files,
           [image](Index bytes) { return image->limit_memory(bytes); },
           polarisation};
 }

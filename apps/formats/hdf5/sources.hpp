@@ -1,0 +1,34 @@
+// The files that a dataset's values lie in. HDF5 reads zeros for one that is missing or short, or that it cannot open.
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <startile/apps/formats/hdf5/library.hpp>
+
+namespace startile::formats {
+
+std::filesystem::path file_of(hid_t object);
+
+class Sources {
+ public:
+  /// Refuses a dataset with a missing or short source.
+  Sources(hid_t dataset, std::string name);
+
+  [[nodiscard]] const std::set<std::filesystem::path>& files() const { return files_; }
+  /// Call it after each read. HDF5 opens a virtual source only when it needs it, and then keeps it open.
+  void check_still_open() const;
+
+ private:
+  void add(hid_t dataset, int depth);
+  void add_external(hid_t dataset, hid_t layout);
+  void add_virtual(hid_t dataset, hid_t layout, int depth);
+  /// Returns false for one that is absent and need not be there.
+  bool add_source(const std::filesystem::path& own, const std::string& file, const std::string& path, bool is_needed,
+                  int depth);
+
+  std::string name_;
+  std::set<std::filesystem::path> files_;
+  std::set<std::filesystem::path> opened_late_;
+};
+
+}  // namespace startile::formats
