@@ -118,7 +118,7 @@ void keep_samples(Invocation& invocation, const std::vector<detail::Calibrated>&
   try {
     if (!store.empty()) formats::save_samples(detail::samples_file(store), fits);
   } catch (const std::exception&) {
-    // Saving the models warns of a store that cannot be written.
+    // Only `models --plot` needs them.
   }
 }
 
@@ -144,7 +144,12 @@ void run(Invocation& invocation) {
       [&] { missed = time_kernels(invocation, calibration, ladders_for(exercises, views, domains), clock); });
   const std::vector<detail::Calibrated> fits = calibration.fit();
   invocation.log("timed the kernels and the links");
-  session.save_models();
+  invocation.warn(session.take_warnings());
+  invocation.ranks().together([&] {
+    session.save_models();
+    if (const std::vector<std::string> unsaved = session.take_warnings(); !unsaved.empty())
+      throw MachineError(unsaved[0]);
+  });
   invocation.ranks().together([&] {
     try {
       run_on_files(invocation, session, stock, domains, clock);

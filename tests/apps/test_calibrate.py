@@ -62,3 +62,9 @@ def test_kernels_are_calibrated_without_a_folder_for_files(startile):
 def test_bad_flags(startile):
     startile.refuses("calibrate", "--only", "lens,fft", naming="fft")
     startile.refuses("calibrate", "--seconds", 0, naming="--seconds")
+
+
+def test_a_store_that_cannot_be_written_fails_it(startile):
+    words = ["calibrate", "--only", "lens", "--seconds", 1, "--devices", "cpu", "--models", "/proc/store"]
+    for ranks in [None, 2]:
+        startile.refuses(*words, naming=["not saved", "/proc/store"], code=1, ranks=ranks)
