@@ -18,6 +18,7 @@ class XmlNode {
   /// These two are trimmed, and empty where there is none.
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string attribute(std::string_view name) const;
+  [[nodiscard]] std::string untrimmed_text() const { return node_.text().get(); }
 
   /// Direct children, with this tag if one is given.
   [[nodiscard]] std::vector<XmlNode> children(std::string_view tag = {}) const;

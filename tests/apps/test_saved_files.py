@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -15,6 +16,7 @@ from astropy.io import fits
 from jobs import write_inputs
 from radio_data import pixels
 from samples import write_samples
+from sar_data import speckle
 
 # All of these are read.
 HARMLESS = {
@@ -100,6 +102,17 @@ def test_every_command_takes_odd_names(startile, example):
         startile.ok("resample", f"{name}.vrt", "-o", "again")
     cells = [cell for row in csv.reader(io.StringIO((folder / f"{ODD}reduce").read_text())) for cell in row]
     assert f"'{ODD}rho.npy" in cells and not any(cell.startswith("=") for cell in cells)
+
+
+def test_a_vrt_keeps_the_spaces_around_its_image_s_name(startile):
+    np.save(startile.folder / "slc.npy", speckle())
+    startile.write("out", bytes(speckle().nbytes))
+    startile.ok("resample", "slc.npy", "-o", " out ")
+    startile.ok("resample", " out ", "-o", "direct")
+    startile.ok("resample", " out .vrt", "-o", "through")
+    subprocess.run(["gdal_translate", "-q", "-of", "ENVI", " out .vrt", "copy"], cwd=startile.folder, check=True)
+    files = startile.files()
+    assert any(files["direct"]) and files["through"] == files["direct"] and files["copy"] == files[" out "]
 
 
 def test_pages_and_launched_commands_keep_odd_names(startile):

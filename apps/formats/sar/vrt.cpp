@@ -17,8 +17,11 @@ fs::path source_path(const XmlNode& owner, const fs::path& vrt, bool is_relative
   const std::string flag = lower_case(node.attribute("relativeToVRT"));
   const bool is_relative = flag.empty() ? is_relative_by_default : flag != "0" && flag != "false" && flag != "no";
   // Stacks link to a VRT from other folders, and its names count from where it really is.
-  const fs::path folder = (fs::is_symlink(vrt) ? fs::canonical(vrt) : vrt).parent_path();
-  return is_relative ? folder / node.text() : fs::path(node.text());
+  const fs::path folder = is_relative ? (fs::is_symlink(vrt) ? fs::canonical(vrt) : vrt).parent_path() : fs::path();
+  // Spaces around a name are layout, unless a file has them.
+  std::error_code ignored;
+  const fs::path exact = folder / node.untrimmed_text();
+  return fs::exists(exact, ignored) ? exact : folder / node.text();
 }
 
 std::optional<FlatLayout> raw_layout(const XmlNode& band, Index lines, Index samples, Element element) {
