@@ -39,6 +39,7 @@ ST_FN wide polynomial(Surface p, ST_TERMS const double* terms, wide y, wide x) {
   return sum;
 }
 
+// NaN gives `high`, which keeps a filled pixel inside the table.
 ST_FN wide clamped(wide value, double low, double high) {
   return if_less(value, low, low, if_less(value, high, value, high));
 }

@@ -51,6 +51,14 @@ def test_a_signal_ends_the_run_at_once(startile, jobs, number):
         assert tree(startile.folder) == before, words
 
 
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU])
+def test_a_batch_system_s_signal_does_the_same(startile, example, number):
+    with paused(startile, ["lens", "maps", example, "-o", "m", "--zs", 2, "--size", 9, *CPU]) as run:
+        run.process.send_signal(number)
+        assert run.end(2).code == 128 + number
+    assert tree(startile.folder) == {}
+
+
 def test_a_signal_does_not_wait_for_a_long_kernel(startile, example):
     slow = ["--size", 6000, "--tile", 6000, "--maps", "kappa", *CPU, "--simd", "scalar"]
     for ranks in [None, 2]:
@@ -124,19 +132,38 @@ def test_a_full_disk_names_the_output(startile, jobs, on_a_full_disk):
             assert "cannot write full/out" in result.stderr
 
 
+def test_a_full_disk_fails_a_job_of_a_batch(startile, jobs, on_a_full_disk):
+    startile.write("jobs.txt", shlex.join([*jobs["maps"], "-o", "full/out"]))
+    result = on_a_full_disk(*startile.command("batch", "jobs.txt", *CPU))
+    assert (result.returncode, result.stdout.splitlines()[-1], result.stderr.count("\n")) == (1, "a", 1), result
+    assert "cannot write full/out" in result.stderr
+
+
+def test_a_full_disk_leaves_the_set_of_a_predict_as_it_was(startile, jobs, on_a_full_disk):
+    script = """mount -o remount,size=8m full && cp -r a.ms full && { cat /dev/zero > full/a; } 2> /dev/null
+        "$@"; code=$?; diff -r -x table.lock a.ms full/a.ms && rm -r full/a.ms; exit $code"""
+    words = startile.command("predict", "given-dirty.fits", "full/a.ms", *CPU)
+    result = on_a_full_disk("sh", "-c", script, "sh", *words)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "a\n", 1), result
+    assert "cannot write" in result.stderr and "full/a.ms" in result.stderr
+
+
+def assert_only_warns(result):
+    assert result.returncode == 0 and all("warning" in line for line in result.stderr.splitlines()), result
+    assert "models are not saved" in result.stderr, result
+
+
 def test_a_full_home_costs_only_a_warning(startile, jobs, on_a_full_disk, tmp_path):
     home = {"XDG_CACHE_HOME": str(startile.folder / "full"), "STARTILE_MODELS": "", "TMPDIR": str(tmp_path)}
     for words in jobs.values():
-        result = on_a_full_disk(*startile.command(*words, *CPU), **home)
-        assert result.returncode == 0 and all("warning" in line for line in result.stderr.splitlines()), result
+        assert_only_warns(on_a_full_disk(*startile.command(*words, *CPU), **home))
 
 
 def test_no_home_costs_only_a_warning(startile, jobs, tmp_path):
     startile.env = {name: value for name, value in startile.env.items() if "HOME" not in name and "MODELS" not in name}
     before = tree(startile.folder).keys()
     for words in jobs.values():
-        result = startile.ok(*words, *CPU, env={"TMPDIR": str(tmp_path)})
-        assert all("warning" in line for line in result.stderr.splitlines())
+        assert_only_warns(startile.run(*words, *CPU, env={"TMPDIR": str(tmp_path)}))
     assert tree(startile.folder).keys() == before
     startile.ok("devices", "--devices", "opencl", env={"HOME": "/proc", "TMPDIR": str(tmp_path)})
 
@@ -165,6 +192,14 @@ def write_streamed(startile):
     np.save(folder / "rho.npy", np.ones((64, 128, 128)))
     with h5py.File(folder / "rho.h5", "w") as file:
         file.create_dataset("rho", data=np.ones((32, 32, 32)), chunks=(8, 8, 8))
+    shutil.copy(folder / "rho.h5", folder / "part.h5")
+    np.ones((32, 32, 32)).tofile(folder / "cells.bin")
+    layout = h5py.VirtualLayout((32, 32, 32), "f8")
+    layout[:] = h5py.VirtualSource("part.h5", "rho", (32, 32, 32))
+    with h5py.File(folder / "views.h5", "w") as file:
+        file.create_virtual_dataset("virtual", layout)
+        file.create_dataset("external", (32, 32, 32), "f8", external=[("cells.bin", 0, 8 * 32**3)])
+        file["linked"] = h5py.ExternalLink("part.h5", "rho")
     for name in ["a.slc", "b.slc"]:
         write_envi(folder / name, speckle(300, 200))
     write_vrt(folder / "gdal.vrt", (300, 200), "b.slc", extra="<NoDataValue>7</NoDataValue>")
@@ -180,7 +215,17 @@ def write_streamed(startile):
         (["interferogram", "a.slc", "b.slc", "-o", "out"], "b.slc"),
         (["reduce", "rho.npy"], "rho.npy"),
         (["reduce", "rho.h5"], "rho.h5"),
+        (["reduce", "views.h5:/virtual"], "part.h5"),
+        (["reduce", "views.h5:/external"], "cells.bin"),
+        (["reduce", "views.h5:/linked"], "part.h5"),
     ]
+
+
+def assert_names_the_input(result, words, name):
+    """Or the file that leads to it."""
+    leading = words[1].split(":")[0]
+    is_indirect = leading in ["gdal.vrt", "views.h5"] and leading in result.stderr
+    assert_one_line(result, 2, leading if is_indirect else name.split("/")[0])
 
 
 @pytest.mark.parametrize("kept", [0.5, 0.999, 1])
@@ -194,7 +239,7 @@ def test_an_input_that_shrinks_or_is_written_anew_is_refused(startile, kept):
             path.write_bytes(contents[: int(kept * len(contents))])
             run.resume()
             result = run.end(60)
-        assert_one_line(result, 2, "gdal.vrt" if "gdal.vrt" in result.stderr else name.split("/")[0])
+        assert_names_the_input(result, words, name)
         path.write_bytes(contents)
         assert tree(startile.folder) == before, words
 
@@ -211,9 +256,9 @@ def test_an_input_that_vanishes_is_read_whole_or_refused(startile):
             result = run.end(60)
         path.write_bytes(contents)
         if result.code != 0:
-            assert_one_line(result, 2, name.split("/")[0])
+            assert_names_the_input(result, words, name)
         assert result.code != 0 or result.stdout == expected
-        assert tree(startile.folder).keys() == before.keys()
+        assert tree(startile.folder) == before, words
 
 
 @pytest.mark.parametrize("column", ["MODEL_DATA", "DATA"])

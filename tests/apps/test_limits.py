@@ -5,6 +5,7 @@ import resource
 import struct
 
 import h5py
+import numpy as np
 import pytest
 from conftest import IS_SANITIZED
 from samples import write_samples
@@ -29,6 +30,7 @@ def refuses(startile, *words, naming, code=2):
     result.stderr = re.sub(r"==\d+==WARNING: AddressSanitizer failed to allocate \w+ bytes\n", "", result.stderr)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (code, "", 1), result
     assert naming in result.stderr and not list(startile.folder.glob(".startile-*"))
+    return result.stderr
 
 
 def test_absurd_sizes(startile, samples):
@@ -90,6 +92,28 @@ def test_an_hdf5_array_beyond_the_limit(startile):
     refuses(startile, "reduce", "a.h5", naming="2^44")
 
 
+def test_virtual_datasets_nest_four_deep(startile):
+    with h5py.File(startile.folder / "a.h5", "w") as file:
+        file["0"] = np.full((2, 2, 2), 7.0)
+        for depth in range(1, 6):
+            layout = h5py.VirtualLayout((2, 2, 2), "f8")
+            layout[:] = h5py.VirtualSource(".", str(depth - 1), (2, 2, 2))
+            file.create_virtual_dataset(str(depth), layout)
+    assert startile.json("reduce", "a.h5:/4")["snapshots"][0]["fields"]["4"]["min"] == 7
+    refuses(startile, "reduce", "a.h5:/5", naming="4 deep")
+
+
+def test_too_many_rows_halos_and_tags(startile, samples):
+    startile.write("jobs.txt", "reduce rho.npy\n" * 100001)
+    refuses(startile, *samples["jobs.txt"].words, naming="100000")
+    startile.write("images.cat", "#REFERENCE 3 39.97 -1.58\n" + "1.1 1 2 1 1 0 2 0\n" * 100001)
+    refuses(startile, *samples["images.cat"].words, naming="100000")
+    startile.write("bayes.dat", "#Nsample\n#ln(Lhood)\n#O1 : x (arcsec)\n" + "1 -5 0.1\n" * 40000)
+    refuses(startile, *samples["bayes.dat"].words, naming="--samples")
+    startile.write("slc.tif", b"II*\0" + struct.pack("<IH", 8, 4097) + bytes(12 * 4097 + 4))
+    refuses(startile, *samples["slc.tif"].words, naming="4096")
+
+
 def test_deep_nesting(startile, samples):
     for name in ["resample.json", "machine.json"]:
         startile.write(name, "[" * 300000)
@@ -117,5 +141,5 @@ def test_text_without_an_end(startile, samples):
         contents = path.read_bytes()
         with open(path, "r+b") as file:
             file.truncate(1 << 36)
-        refuses(startile, *sample.words, naming=path.name)
+        assert re.search(r"\d+ [KMG]iB", refuses(startile, *sample.words, naming=path.name)), sample
         path.write_bytes(contents)

@@ -237,6 +237,8 @@ TEST(SarOnDevices, EveryMarkerOfNoOffsetIsFilled) {
     job.range_offsets = scene.offsets(
         job, [&](Index i, Index j) { return j == 9 ? markers.at(i % 7) : 6.8; }, is_double);
     EXPECT_EQ(expect_the_formula(job), 16 * 49 + 32);
+    job.parameters.doppler_table = {2, 2, {1.1, -0.4, 0.3, 2.9}, 10.5, 7.25, 30, 40};
+    EXPECT_EQ(expect_the_formula(job), 16 * 49 + 32);
   }
 }
 
