@@ -61,7 +61,8 @@ std::string xml_escaped(std::string_view text) {
   std::string escaped;
   for (const char c : text) {
     // GDAL drops a plain space at the start.
-    const bool is_plain = static_cast<unsigned char>(c) >= (escaped.empty() ? '!' : ' ') && c != '<' && c != '>' && c != '&';
+    const bool is_plain =
+        static_cast<unsigned char>(c) >= (escaped.empty() ? '!' : ' ') && c != '<' && c != '>' && c != '&';
     escaped += is_plain ? std::string(1, c) : fmt::format("&#{};", int{c});
   }
   return escaped;

@@ -139,10 +139,11 @@ def test_a_full_disk_fails_a_job_of_a_batch(startile, jobs, on_a_full_disk):
     assert "cannot write full/out" in result.stderr
 
 
-def test_a_full_disk_leaves_the_set_of_a_predict_as_it_was(startile, jobs, on_a_full_disk):
+@pytest.mark.parametrize("column", ["NEW", "DATA"])
+def test_a_full_disk_leaves_the_set_of_a_predict_as_it_was(startile, jobs, on_a_full_disk, column):
     script = """mount -o remount,size=8m full && cp -r a.ms full && { cat /dev/zero > full/a; } 2> /dev/null
         "$@"; code=$?; diff -r -x table.lock a.ms full/a.ms && rm -r full/a.ms; exit $code"""
-    words = startile.command("predict", "given-dirty.fits", "full/a.ms", *CPU)
+    words = startile.command("predict", "given-dirty.fits", "full/a.ms", "--column", column, *CPU)
     result = on_a_full_disk("sh", "-c", script, "sh", *words)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "a\n", 1), result
     assert "cannot write" in result.stderr and "full/a.ms" in result.stderr

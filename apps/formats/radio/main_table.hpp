@@ -117,7 +117,10 @@ class MainTable {
 
   /// After the last write. Only now does the set list a new column.
   void commit() {
-    writing([&] { save(); });
+    writing([&] {
+      table.rwKeywordSet();  // Has table.dat rewritten now, while a quota's error can be caught.
+      save();
+    });
     // NFS reports a full disk as a file is closed, which casacore ignores.
     std::error_code ignored;
     for (const auto& entry : fs::directory_iterator(path_, ignored)) {
@@ -184,6 +187,7 @@ class MainTable {
 
   /// The first change to the set. Afterwards the column has a cell in each chosen row, and if it is new, in every row.
   void begin_writing() {
+    check_room();
     table = casa::Table();
     try {
       table = casa::Table(path_, casa::TableLock(casa::TableLock::PermanentLocking), casa::Table::Update);
@@ -192,7 +196,6 @@ class MainTable {
     }
     const casa::TableColumn flags(table, "FLAG");
     const bool is_new = !has_column();
-    check_room(flags, is_new);
     lock_file_.open(fs::path(path_) / "table.lock");
     if (is_new) {
       before_.emplace(path_, lock_file_);
@@ -221,8 +224,12 @@ class MainTable {
     });
   }
 
-  void check_room(const casa::TableColumn& flags, bool is_new) const {
+  /// casacore rewrites table.dat as it closes a writable table, and aborts if it cannot. So even an old column needs
+  /// room.
+  void check_room() const {
+    const bool is_new = !has_column();
     std::uintmax_t bytes = 0;
+    const casa::TableColumn flags(table, "FLAG");
     const casa::TableColumn cells(table, is_new ? "FLAG" : column);
     for (casa::rownr_t row = 0; row < table.nrow(); ++row) {
       const bool is_added = is_new ? flags.isDefined(row) : is_chosen[row] && !cells.isDefined(row);
@@ -230,7 +237,7 @@ class MainTable {
     }
     std::error_code unknown;
     const std::uintmax_t free = fs::space(path_, unknown).available;
-    if (bytes == 0 || unknown || bytes + (1 << 20) <= free) return;
+    if (unknown || bytes + (1 << 20) <= free) return;
     throw MachineError(fmt::format("cannot write to {}: {} needs {} MiB, and the disk has {}", name_, column,
                                    (bytes >> 20) + 2, free >> 20));
   }
