@@ -96,6 +96,17 @@ print(startile.reduce([1, 2], "sum"))
     assert startile.python(code) == "{'sum': 3.0}\n"
 
 
+def test_a_call_imports_nothing(package, startile):
+    code = """
+import sys
+from startile import reduce
+before = set(sys.modules)
+reduce([1.0])
+print(set(sys.modules) - before)
+"""
+    assert startile.python(code) == "set()\n"
+
+
 def test_a_signal_handler_cannot_restart_it(package, startile):
     code = """
 import signal

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,8 @@ def _from_host(name: str, value: Any) -> Array:
     if type(value) is not np.ndarray:
         if getattr(value, "unit", None) is not None and str(value.unit):
             raise TypeError(f"{name} has a unit, which would be ignored: pass plain numbers")
-        if np.ma.is_masked(value):
+        # NumPy 2 would import it here, and Python can lose a Ctrl-C during an import.
+        if "numpy.ma" in sys.modules and np.ma.is_masked(value):
             raise TypeError(f"{name} has masked values, which would be used as they are: fill them first")
         value = np.from_dlpack(value) if hasattr(value, "__dlpack__") and not hasattr(value, "__array__") else value
     return np.asarray(value)
