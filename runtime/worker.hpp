@@ -86,6 +86,7 @@ struct ClProgram {
   std::string_view name;  ///< Stands for the source within one process.
   std::string_view source;
   std::string options;
+  int most_registers = 0;  ///< For each work item, if the compiler takes such a limit. 0 leaves it free.
 };
 
 /// Work items on two axes, rounded up to whole groups. Kernels check their own bounds.

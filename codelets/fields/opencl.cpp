@@ -5,7 +5,8 @@ namespace startile::fields::detail {
 extern const std::string_view opencl_source;  // The prelude, the maths and the kernels.
 
 static startile::detail::ClTeams teams(const OpenCl& worker) {
-  return {worker, {"fields", opencl_source, "-DST_BITS=64 -DST_EXACT"}};
+  return {worker,
+          {"fields", opencl_source, "-DST_BITS=64 -DST_EXACT", startile::detail::registers_of(fields_reduce_field)}};
 }
 
 void Reduce::run(OpenCl cl, const Args& a, const Many<ClView<float>>& singles, const Many<ClView<double>>& doubles,

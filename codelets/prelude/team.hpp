@@ -26,6 +26,13 @@
 
 namespace startile::detail {
 
+/// What CUDA's launch bounds allow a thread of that kernel. OpenCL has one limit for a whole program.
+template <class Name>
+constexpr int registers_of(Name) {
+  constexpr int on_unit = 65536;
+  return on_unit / (Name::threads * Name::resident_teams) / 8 * 8;
+}
+
 struct ClTeams {
   OpenCl worker;
   ClProgram program;

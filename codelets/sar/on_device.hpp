@@ -10,7 +10,7 @@ namespace startile::sar::detail {
 
 inline constexpr int team_size = int{TEAM_ACROSS} * TEAM_DOWN;
 ST_KERNEL_NAME(sar_deramp, team_size, 8);
-ST_KERNEL_NAME(sar_resample, team_size, 6);
+ST_KERNEL_NAME(sar_resample, team_size, 7);
 ST_KERNEL_NAME(sar_interfere, team_size, 8);
 
 inline Index teams_for(Index nx, Index ny, Index rows) {

@@ -23,6 +23,16 @@ std::string build_error(cl_program program, cl_device_id device) {
 
 std::string quietly(const std::string& options) { return "-w " + options; }
 
+std::string options_for(const ClProgram& text, cl_device_id device) {
+  constexpr cl_device_info nvidia_generation = 0x4000;
+  cl_uint generation = 0;
+  std::string options = text.options;
+  if (clGetDeviceInfo(device, nvidia_generation, sizeof generation, &generation, nullptr) != CL_SUCCESS) return options;
+  if (generation < 7) options += " -DBEFORE_VOLTA";
+  if (text.most_registers > 0) options += fmt::format(" -cl-nv-maxrregcount={}", text.most_registers);
+  return options;
+}
+
 }  // namespace
 
 void check(cl_int status, std::string_view what) {
@@ -49,11 +59,7 @@ std::shared_ptr<Program> compile(const ClProgram& text, const Target& target) {
   cl_program handle = clCreateProgramWithSource(target.context, 1, &source, &size, &status);
   check(status, "load a program");
   std::shared_ptr<Program> program(handle, clReleaseProgram);
-  constexpr cl_device_info nvidia_generation = 0x4000;
-  cl_uint generation = 0;
-  const bool is_nvidia =
-      clGetDeviceInfo(target.device, nvidia_generation, sizeof generation, &generation, nullptr) == CL_SUCCESS;
-  const std::string options = quietly(text.options) + (is_nvidia && generation < 7 ? " -DBEFORE_VOLTA" : "");
+  const std::string options = quietly(options_for(text, target.device));
   if (clBuildProgram(handle, 1, &target.device, options.c_str(), nullptr, nullptr) != CL_SUCCESS) {
     throw MachineError(fmt::format("the OpenCL program {} does not build for {}: {}", text.name,
                                    device_text(target.device, CL_DEVICE_NAME), build_error(handle, target.device)));
@@ -84,11 +90,12 @@ std::shared_ptr<Program> build(const ClProgram& text, const Target& target) {
   // Asked for a binary, PoCL compiles every kernel, used or not. It has a cache of its own.
   if ((device_value<cl_device_type>(target.device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0)
     return compile(text, target);
+  const std::string options = options_for(text, target.device);
   const Memo memo("opencl/" +
                   fingerprint(fmt::format("{}\n{}\n{}\n{}\n{}", device_text(target.device, CL_DEVICE_NAME),
                                           device_text(target.device, CL_DEVICE_VERSION),
-                                          device_text(target.device, CL_DRIVER_VERSION), text.options, text.source)));
-  if (auto program = load_binary(memo.read(), target, text.options)) return program;
+                                          device_text(target.device, CL_DRIVER_VERSION), options, text.source)));
+  if (auto program = load_binary(memo.read(), target, options)) return program;
   std::shared_ptr<Program> program = compile(text, target);
   memo.write(binary_of(*program));
   return program;
