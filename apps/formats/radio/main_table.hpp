@@ -117,10 +117,7 @@ class MainTable {
 
   /// After the last write. Only now does the set list a new column.
   void commit() {
-    writing([&] {
-      table.rwKeywordSet();  // Has table.dat rewritten now, while a quota's error can be caught.
-      save();
-    });
+    writing([&] { save(); });
     // NFS reports a full disk as a file is closed, which casacore ignores.
     std::error_code ignored;
     for (const auto& entry : fs::directory_iterator(path_, ignored)) {
@@ -188,6 +185,7 @@ class MainTable {
   /// The first change to the set. Afterwards the column has a cell in each chosen row, and if it is new, in every row.
   void begin_writing() {
     check_room();
+    try_description();
     table = casa::Table();
     try {
       table = casa::Table(path_, casa::TableLock(casa::TableLock::PermanentLocking), casa::Table::Update);
@@ -224,8 +222,24 @@ class MainTable {
     });
   }
 
-  /// casacore rewrites table.dat as it closes a writable table, and aborts if it cannot. So even an old column needs
-  /// room.
+  /// casacore rewrites table.dat as it closes a writable table, and aborts if it cannot. Only a trial shows a quota.
+  void try_description() const {
+    std::error_code unknown;
+    const auto bytes = static_cast<off_t>(fs::file_size(fs::path(path_) / "table.dat", unknown));
+    if (unknown) return;
+    int failure = 0;
+    guards_.as_one_step([&] {
+      std::string name = fs::path(path_) / "trial-XXXXXX";
+      const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+      failure = descriptor < 0 ? errno : posix_fallocate(descriptor, 0, bytes);
+      if (descriptor < 0) return;
+      close(descriptor);
+      unlink(name.c_str());
+    });
+    if (failure == ENOSPC || failure == EDQUOT || failure == EFBIG)
+      throw MachineError(fmt::format("cannot write to {}: {}", name_, std::strerror(failure)));
+  }
+
   void check_room() const {
     const bool is_new = !has_column();
     std::uintmax_t bytes = 0;
@@ -237,7 +251,7 @@ class MainTable {
     }
     std::error_code unknown;
     const std::uintmax_t free = fs::space(path_, unknown).available;
-    if (unknown || bytes + (1 << 20) <= free) return;
+    if (bytes == 0 || unknown || bytes + (1 << 20) <= free) return;
     throw MachineError(fmt::format("cannot write to {}: {} needs {} MiB, and the disk has {}", name_, column,
                                    (bytes >> 20) + 2, free >> 20));
   }
