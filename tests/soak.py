@@ -18,11 +18,18 @@ sys.path.insert(0, str(ROOT / "apps" / "bench"))
 from planning import write_jobs  # noqa: E402
 
 # The ending of an output, its type, and the largest difference as a share of its peak.
-OUTPUTS = {"lens": ("-alphax.fits", ">f8", 1e-8), "image": ("-dirty.fits", ">f4", 2e-5), "resample": ("", "<c8", 1e-4)}
+OUTPUTS = {
+    "lens": ("-alphax.fits", ">f8", 1e-8),
+    "image": ("-dirty.fits", ">f4", 2e-5),
+    "clean": ("-model.fits", ">f4", 2e-5),
+    "resample": ("", "<c8", 1e-4),
+    "interferogram": ("", "<c8", 1e-4),
+    "reduce": ("", "u1", 0),
+}
 
 
 def take_result(domain, name):
-    ending, dtype, _ = OUTPUTS.get(domain, ("", "u1", 0))
+    ending, dtype, _ = OUTPUTS[domain]
     data = Path(name + ending).read_bytes()
     start = -(-(data.index(b"END" + b" " * 77) + 80) // 2880) * 2880 if ending else 0
     for path in Path(name).parent.iterdir():
@@ -37,7 +44,7 @@ def output(number):
 
 def check(domain, name, expected):
     found = take_result(domain, name)
-    tolerance = OUTPUTS.get(domain, (0,))[-1] * np.abs(expected).max()
+    tolerance = OUTPUTS[domain][-1] * np.abs(expected).max()
     assert found.shape == expected.shape and np.abs(found - expected).max() <= tolerance, f"{domain} differs in {name}"
 
 
@@ -89,6 +96,8 @@ def main():
             STARTILE_MODELS=f"{folder}/models", OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1"
         )
         jobs, expected = write_jobs(0.004), {}
+        jobs["clean"] = [*jobs["image"], "--niter", "20"]
+        jobs["interferogram"] = ["interferogram", "slc.npy", "slc.npy", "--looks", "4x4"]
         for domain, words in jobs.items():
             subprocess.run([options.startile, *words, "-o", output(0), "--devices", "cpu"], check=True)
             expected[domain] = take_result(domain, output(0))
