@@ -4,7 +4,7 @@
 predictions  `--dry-run` against the median of three runs, before those runs and after them.
 batch        20 jobs in a batch, against one start-up and their summed `compute` when they run alone.
 unequal      Two one-thread ranks, one at `--simd sse4`, against the ideal split of the times that each takes alone.
-growth       The time and the peak memory of each job, and of one ten times as large.
+growth       The best time of five and the peak memory of each job, and of one ten times as large.
 """
 
 from __future__ import annotations
@@ -126,6 +126,14 @@ def unequal(startile: str, jobs: dict[str, Words], _: Words) -> dict[str, Any]:
     return rows
 
 
+def settled_seconds(command: Words) -> float:
+    """With no earlier output on its way to the disk."""
+    for path in Path().glob("out*"):
+        path.unlink()
+    os.sync()
+    return median_seconds(command, runs=1)
+
+
 def growth(startile: str, jobs: dict[str, Words], flags: Words, size: float) -> dict[str, Any]:
     rows: dict[str, Any] = {name: {"seconds": [], "memory_mib": []} for name in jobs}
     for is_larger in [False, True]:
@@ -133,7 +141,8 @@ def growth(startile: str, jobs: dict[str, Words], flags: Words, size: float) -> 
             os.chdir(tempfile.mkdtemp(dir="."))
             jobs = write_jobs(10 * size)
         for name, words in jobs.items():
-            rows[name]["seconds"].append(median_seconds([startile, *words, "-o", "out", *flags]))
+            command = [startile, *words, "-o", "out", *flags]
+            rows[name]["seconds"].append(min(settled_seconds(command) for _ in range(5)))
             rows[name]["memory_mib"].append(json.loads(Path("report.json").read_text())["peak_memory_mib"])
     return rows
 

@@ -138,7 +138,7 @@ def batch(m: Machine) -> Rows:
 
 @table
 def growth(m: Machine) -> Rows:
-    rows = m.planning("growth", 0.3 * m.cores)
+    rows = m.planning("growth", m.cores / 3)
     yield ["Seconds", *(", ".join(figure(each, 2) for each in rows[name]["seconds"]) for name in DOMAINS)]
     yield ["MiB", *("{:.0f}, {:.0f}".format(*rows[name]["memory_mib"]) for name in DOMAINS)]
 
