@@ -110,15 +110,17 @@ void check(const Request& request) {
 
 int first_planes(const Geometry& g, double w_most) {
   const double planes = std::floor(plane_steps(g, w_most)) + 2;  // One more, in case a kernel rounds the other way.
-  if (planes < 1 << 10 && planes * g.tiles > 1 << 27)
-    throw InputError(
-        fmt::format("a grid of {} x {} cells on {} w-planes is too large to sort samples into: use fewer pixels",
-                    g.rows, g.columns, planes));
-  if (planes > 1 << 20 || planes * g.tiles > 1 << 27) {
+  if (planes > 1 << 20) {
     throw InputError(
         fmt::format("a baseline has |w| = {:.3g} wavelengths, which would need {:.3g} w-planes: check UVW, "
                     "or image a smaller field",
                     w_most, planes));
+  }
+  if (planes * g.tiles > 1 << 27) {
+    throw InputError(
+        fmt::format("a grid of {} x {} cells is too large to sort samples into, on the {} w-planes that "
+                    "|w| = {:.3g} wavelengths needs: use fewer pixels, or check UVW",
+                    g.rows, g.columns, planes, w_most));
   }
   return static_cast<int>(planes);
 }
