@@ -4,9 +4,11 @@
 set -euo pipefail
 export tests=$1 tool=$2
 check() {
-  local log
+  local log kernels=()
+  # A race lies within one kernel, so cuFFT's are left out.
+  [[ $tool != racecheck ]] || kernels=(--kernel-name kns=startile)
   # The program probes for what a driver lacks, so a failed call is no finding.
-  log=$(compute-sanitizer --tool "$tool" --error-exitcode 99 --report-api-errors no \
+  log=$(compute-sanitizer --tool "$tool" --error-exitcode 99 --report-api-errors no "${kernels[@]}" \
     "$tests" --gtest_brief=1 "--gtest_filter=$1" --devices cuda --threads 1 2>&1) || {
     printf 'FAILED %s\n%s\n' "$1" "$log"
     return 1

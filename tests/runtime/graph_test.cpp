@@ -250,6 +250,7 @@ TEST(GraphOnDevices, LargeValuesCrossRanksInPieces) {
 }
 
 TEST(GraphOnDevices, DescribingAMachineLeavesTheInstructionSet) {
+  test::session();  // It chooses one.
   const auto before = hwy::GetChosenTarget().GetIndex();
   std::vector<std::string> warnings;
   for (const char* cap : {"", "scalar"}) {
