@@ -130,8 +130,9 @@ Index Feeder::stream_bytes(const Rank& rank) {
 }
 
 Tree Feeder::tree(const Sweep& sweep) const {
+  // Merging on a device would put the cores' many small results among its uploads, and leave its link idle.
   return {graph_, sweep.pass.recipe->sheet(sweep.result->box),
-          rank_.groups.size() == 1 ? std::optional(0) : std::nullopt};
+          rank_.groups[0].computes ? std::optional(0) : std::nullopt};
 }
 
 void Feeder::submit(const std::shared_ptr<const Sweep>& sweep, const Cuboid& cells, const Tile<double>& edges,
