@@ -6,7 +6,8 @@ add_library(startile_runtime STATIC
   detail/opencl.cpp detail/refit.cpp detail/shared_library.cpp detail/tile_interface.cpp
   detail/affinity.cpp detail/calibration.cpp detail/fit_afresh.cpp detail/links.cpp detail/outlook.cpp
   detail/policy_bridge.cpp detail/rehearsal.cpp detail/scheduler.cpp detail/stopwatch.cpp detail/file_map.cpp
-  detail/starvation.cpp detail/temporaries.cpp detail/bus_folder.cpp detail/execute.cpp detail/session_state.cpp)
+  detail/starvation.cpp detail/temporaries.cpp detail/bus_folder.cpp detail/execute.cpp detail/session_state.cpp
+  detail/model_file.cpp detail/summary.cpp)
 file(GLOB shipped CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/perfmodels/*.json)
 startile_embed(startile_runtime startile::detail shipped_models ${shipped})
 set_source_files_properties(session.cpp PROPERTIES COMPILE_DEFINITIONS STARTILE_VERSION="${PROJECT_VERSION}")

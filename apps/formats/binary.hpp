@@ -8,28 +8,19 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
 #include <filesystem>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <startile/apps/formats/byte_order.hpp>
 #include <startile/runtime/error.hpp>
-#include <startile/runtime/view.hpp>
 
 namespace startile::detail {
 class FileMap;
 }
 
 namespace startile::formats {
-
-template <class T, std::endian order>
-T from_bytes(const void* bytes) {
-  std::array<std::byte, sizeof(T)> own{};
-  std::memcpy(own.data(), bytes, sizeof(T));
-  if (order != std::endian::native) std::reverse(own.begin(), own.end());
-  return std::bit_cast<T>(own);
-}
 
 class BinaryFile {
  public:
@@ -82,8 +73,7 @@ class BinaryFile {
     require(static_cast<double>(offset) + sizeof(T));
     std::array<std::byte, sizeof(T)> bytes{};
     read(offset, sizeof(T), bytes.data());
-    return order == std::endian::big ? from_bytes<T, std::endian::big>(bytes.data())
-                                     : from_bytes<T, std::endian::little>(bytes.data());
+    return from_bytes<T>(bytes.data(), order);
   }
 
  private:

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
-#include <bit>
-#include <cstring>
+#include <startile/apps/formats/byte_order.hpp>
 #include <startile/apps/formats/fits.hpp>
 #include <utility>
 
@@ -21,14 +20,7 @@ std::string printable(unsigned char c) {
 /// Between this machine's byte order and FITS's, either way.
 template <class T>
 void swap_bytes(const T* from, Index count, T* to) {
-  using Bits = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
-  for (Index i = 0; i < count; ++i) {
-    Bits bits = 0;
-    std::memcpy(&bits, from + i, sizeof bits);
-    if constexpr (std::endian::native == std::endian::little && sizeof(T) == 8) bits = __builtin_bswap64(bits);
-    if constexpr (std::endian::native == std::endian::little && sizeof(T) == 4) bits = __builtin_bswap32(bits);
-    std::memcpy(to + i, &bits, sizeof bits);
-  }
+  copy_numbers<sizeof(T)>(from, count, std::endian::native != std::endian::big, to);
 }
 
 }  // namespace
@@ -95,14 +87,14 @@ void FitsImage<T>::amend(const FitsHeader& start) const {
 template <class T>
 void FitsImage<T>::write(const Box& box, In<T> pixels) const {
   constexpr Index chunk = (Index{256} << 10) / sizeof(T);  // It stays in the cache between the swap and the write.
-  thread_local std::vector<T> swapped(chunk);
+  thread_local std::vector<T> stored(chunk);
   const bool is_one_run = box.nx == nx_ && pixels.row_stride == nx_;
   const Index length = is_one_run ? box.size() : box.nx;
   for (Index y = 0; y < (is_one_run ? 1 : box.ny); ++y) {
     for (Index at = 0; at < length; at += chunk) {
       const Index count = std::min(chunk, length - at);
-      swap_bytes(pixels.row(y) + at, count, swapped.data());
-      file_->write_at(data_offset_ + ((box.y + y) * nx_ + box.x + at) * sizeof(T), swapped.data(), count * sizeof(T));
+      swap_bytes(pixels.row(y) + at, count, stored.data());
+      file_->write_at(data_offset_ + ((box.y + y) * nx_ + box.x + at) * sizeof(T), stored.data(), count * sizeof(T));
     }
   }
 }

@@ -2,9 +2,6 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL FP_CONTRACT OFF
 
-#define ST_FN static inline __attribute__((always_inline))
-#define ST_UNROLL _Pragma("unroll")
-#define ST_GLOBAL __global
 #define double_of as_double
 #define long_of as_long
 #define high_bits_of(value) ((int)(as_long(value) >> 32))

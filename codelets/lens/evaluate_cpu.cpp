@@ -86,40 +86,32 @@ struct Kernel : Blocks<T> {
   }
 };
 
-void grid_f32(const EvaluateGrid<float>::Args& a, const Entry<float>* halos, const View<float>& maps) {
-  Kernel<float>::grid(a, halos, maps);
+template <class T>
+void evaluate_grid(const typename EvaluateGrid<T>::Args& a, const In<Entry<T>>& halos, const Out<T>& maps) {
+  Kernel<T>::grid(a, halos.data, maps);
 }
-void grid_f64(const EvaluateGrid<double>::Args& a, const Entry<double>* halos, const View<double>& maps) {
-  Kernel<double>::grid(a, halos, maps);
-}
-void points_f64(const EvaluatePoints::Args& a, const Entry<double>* halos, const In<double>& points,
-                const View<double>& maps) {
-  Kernel<double>::points(a, halos, points, maps);
+void evaluate_points(const EvaluatePoints::Args& a, const In<Entry<double>>& halos, const In<double>& points,
+                     const InOut<double>& maps) {
+  Kernel<double>::points(a, halos.data, points, maps);
 }
 
 }  // namespace startile::lens::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace startile::lens::detail {
+#include <startile/codelets/prelude/dispatch.hpp>
 
-HWY_EXPORT(grid_f32);
-HWY_EXPORT(grid_f64);
-HWY_EXPORT(points_f64);
+namespace startile::lens::detail {
 
 template <class T>
 void EvaluateGrid<T>::run(Cpu, const Args& a, In<Entry<T>> halos, Out<T> maps) {
-  if constexpr (sizeof(T) == 8) {
-    HWY_DYNAMIC_DISPATCH(grid_f64)(a, halos.data, maps);
-  } else {
-    HWY_DYNAMIC_DISPATCH(grid_f32)(a, halos.data, maps);
-  }
+  ST_DISPATCH(evaluate_grid, a, halos, maps);
 }
 template void EvaluateGrid<float>::run(Cpu, const Args&, In<Entry<float>>, Out<float>);
 template void EvaluateGrid<double>::run(Cpu, const Args&, In<Entry<double>>, Out<double>);
 
 void EvaluatePoints::run(Cpu, const Args& a, In<Entry<double>> halos, In<double> points, InOut<double> maps) {
-  HWY_DYNAMIC_DISPATCH(points_f64)(a, halos.data, points, maps);
+  ST_DISPATCH(evaluate_points, a, halos, points, maps);
 }
 
 }  // namespace startile::lens::detail

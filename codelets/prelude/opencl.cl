@@ -13,10 +13,6 @@
 #endif
 #pragma OPENCL FP_CONTRACT ON
 
-#define ST_FN static inline __attribute__((always_inline))
-#define ST_UNROLL _Pragma("unroll")
-#define ST_GLOBAL __global
-
 typedef ST_SCALAR scalar;
 typedef ST_JOIN(ST_SCALAR, ST_WIDTH) real;
 typedef union {

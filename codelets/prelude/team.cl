@@ -9,11 +9,8 @@
 #pragma OPENCL FP_CONTRACT ON
 #endif
 
-#define ST_FN static inline __attribute__((always_inline))
 #define ST_KERNEL __kernel void
-#define ST_UNROLL _Pragma("unroll")
 #define ST_UNROLL_IN_HARDWARE
-#define ST_GLOBAL __global
 #define ST_SHARED __local
 #define ST_LOCAL __local
 #define ST_RESTRICT restrict

@@ -2,9 +2,6 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL FP_CONTRACT ON
 
-#define ST_FN static inline __attribute__((always_inline))
-#define ST_UNROLL _Pragma("unroll")
-#define ST_GLOBAL __global
 #define ST_TERMS
 #define ST_ROWS(p) PADDED_ROWS
 #define ST_COLUMNS(p) PADDED_COLUMNS

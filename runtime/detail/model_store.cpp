@@ -2,99 +2,22 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <limits>
-#include <nlohmann/json.hpp>
 #include <random>
-#include <sstream>
 #include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/json_text.hpp>
+#include <startile/runtime/detail/model_file.hpp>
 #include <startile/runtime/detail/model_store.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/output.hpp>
 
 namespace startile::detail {
 
-extern const std::string_view shipped_models;  // The files of perfmodels/, one after another.
-
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
 namespace {
 
-constexpr int schema = 1;
-constexpr std::uintmax_t max_file_bytes = 64 << 20;
-constexpr int max_nesting = 16;
 constexpr std::string_view main_file = "models.json";
 constexpr std::string_view run_file_prefix = "run-";
 constexpr std::string_view starpu_folder = "starpu";
-
-struct NewerSchema : std::runtime_error {
-  NewerSchema() : std::runtime_error("it is from a newer version") {}
-};
-
-/// The library would convert a number that does not fit. 1e18 leaves room for `merged` to add two counts.
-template <class Whole>
-Whole whole_at(const Json& row, const char* key) {
-  const double value = row.at(key);
-  if (std::abs(value) > std::min(static_cast<double>(std::numeric_limits<Whole>::max()), 1e18))
-    throw std::runtime_error("it is damaged");
-  return static_cast<Whole>(value);
-}
-
-KeyedModel parse_entry(const Json& row, Source source) {
-  KeyedModel entry{{row.at("codelet"), whole_at<int>(row, "version"), row.at("variant"), row.at("kind"),
-                    row.at("device"), row.at("simd"), whole_at<int>(row, "busy")},
-                   {row.at("latency"), row.at("price"), source, whole_at<Index>(row, "samples"),
-                    whole_at<Index>(row, "runs"), row.at("error"), row.at("surprise")}};
-  const Model& model = entry.model;
-  bool sane = entry.key.busy > 0 && model.latency > 0 && model.latency < 1e6 && model.samples >= 0 && model.runs >= 0;
-  for (const double price : model.price) sane = sane && price >= 0 && price < 1e6;
-  if (!sane) throw std::runtime_error("it is damaged");
-  return entry;
-}
-
-/// Without `damaged` to count them, one bad model refuses all.
-std::vector<KeyedModel> parse_document(const Json& document, Source source, Index* damaged = nullptr) {
-  if (document.at("schema").get<double>() > schema) throw NewerSchema();
-  std::vector<KeyedModel> entries;
-  for (const Json& row : document.at("models").get_ref<const Json::array_t&>()) {
-    try {
-      entries.push_back(parse_entry(row, source));
-    } catch (const std::exception&) {
-      if (damaged == nullptr) throw;
-      ++*damaged;
-    }
-  }
-  return entries;
-}
-
-std::vector<KeyedModel> read_file(const fs::path& file, Index* damaged = nullptr) {
-  if (fs::file_size(file) > max_file_bytes) throw std::runtime_error("it is larger than 64 MiB");
-  const auto text = file_contents(file);
-  if (!text) throw std::runtime_error("it cannot be read");
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > max_nesting) throw std::runtime_error("it is damaged");
-    return true;
-  };
-  try {
-    return parse_document(Json::parse(*text, limit_depth), Source::learned, damaged);
-  } catch (const Json::exception&) {
-    throw std::runtime_error("it is damaged, or not a file of models");
-  }
-}
-
-std::string format_file(const Models& models) {
-  std::string rows;
-  for (const auto& [key, model] : models.entries()) {
-    const Json row{{"codelet", key.codelet},    {"version", key.version},   {"variant", key.variant},
-                   {"kind", key.kind},          {"device", key.device},     {"simd", key.simd},
-                   {"busy", key.busy},          {"latency", model.latency}, {"price", model.price},
-                   {"samples", model.samples},  {"runs", model.runs},       {"error", model.error},
-                   {"surprise", model.surprise}};
-    rows += (rows.empty() ? "\n" : ",\n") + json_text(row);
-  }
-  return fmt::format("{{\"schema\": {}, \"models\": [{}\n]}}\n", schema, rows);
-}
 
 std::vector<fs::path> json_files(const fs::path& folder) {
   std::vector<fs::path> files;
@@ -141,7 +64,7 @@ void merge_into_store(const fs::path& folder, const Models& loaded, const Models
     if (name != main_file && !name.starts_with(run_file_prefix)) continue;
     try {
       Index damaged = 0;
-      for (const KeyedModel& entry : read_file(file, &damaged)) stored.offer(entry);
+      for (const KeyedModel& entry : read_model_file(file, &damaged)) stored.offer(entry);
       if (name != main_file) absorbed.push_back(file);
     } catch (const NewerSchema&) {
       if (name == main_file) use_main_file = false;
@@ -161,7 +84,7 @@ void merge_into_store(const fs::path& folder, const Models& loaded, const Models
   std::random_device random;
   const std::string name =
       use_main_file ? std::string(main_file) : fmt::format("{}{:08x}{:08x}.json", run_file_prefix, random(), random());
-  replace_file(folder / name, format_file(stored));
+  replace_file(folder / name, model_file_text(stored));
   std::error_code ignored;
   for (const fs::path& file : absorbed) fs::remove(file, ignored);
 }
@@ -175,17 +98,11 @@ fs::path store_folder(const fs::path& chosen) {
 }
 
 Models load_models(const fs::path& folder, std::vector<std::string>& warnings) {
-  Models models;
-  std::istringstream shipped{std::string(shipped_models)};
-  while (!(shipped >> std::ws).eof()) {
-    Json document;
-    shipped >> document;
-    for (const KeyedModel& entry : parse_document(document, Source::shipped)) models.offer(entry);
-  }
+  Models models = read_shipped_models();
   for (const fs::path& file : json_files(folder)) {
     try {
       Index damaged = 0;
-      for (const KeyedModel& entry : read_file(file, &damaged)) models.offer(entry);
+      for (const KeyedModel& entry : read_model_file(file, &damaged)) models.offer(entry);
       if (damaged > 0)
         warnings.push_back(fmt::format("{} is damaged, and {} of its models are not used", file.string(), damaged));
     } catch (const std::exception& error) {
@@ -224,13 +141,13 @@ std::vector<fs::path> export_models(const Models& models, const fs::path& folder
   std::vector<fs::path> written;
   for (auto& [file, device_models] : files) {
     try {
-      for (const KeyedModel& entry : fs::exists(file) ? read_file(file) : std::vector<KeyedModel>()) {
+      for (const KeyedModel& entry : fs::exists(file) ? read_model_file(file) : std::vector<KeyedModel>()) {
         if (!device_models.entries().contains(entry.key)) device_models.set(entry);
       }
     } catch (const std::exception& cause) {
       throw InputError(fmt::format("cannot merge into {}: {}", file.string(), cause.what()));
     }
-    outputs.create(file)->append(format_file(device_models));
+    outputs.create(file)->append(model_file_text(device_models));
     written.push_back(file);
   }
   outputs.commit();
@@ -243,7 +160,7 @@ Index import_models(const fs::path& source, const fs::path& store) {
   Models imported;
   for (const fs::path& file : fs::is_directory(source, error) ? json_files(source) : std::vector{source}) {
     try {
-      for (const KeyedModel& entry : read_file(file)) imported.offer(entry);
+      for (const KeyedModel& entry : read_model_file(file)) imported.offer(entry);
     } catch (const std::exception& cause) {
       throw InputError(fmt::format("{} is not a file of models: {}", file.string(), cause.what()));
     }
@@ -272,7 +189,7 @@ Index reset_models(const fs::path& store) {
   for (const fs::path& file : json_files(store)) {
     try {
       Index damaged = 0;
-      read_file(file, &damaged);
+      read_model_file(file, &damaged);
       files.push_back(file);
     } catch (const NewerSchema&) {
       // It is not ours to remove.

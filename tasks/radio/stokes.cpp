@@ -86,6 +86,19 @@ Tally form(const Band& band, const Field& field, const RawRows& raw, In<double> 
 
 }  // namespace
 
+std::vector<double> per_metre_of(const Band& band) {
+  std::vector<double> scales(band.channels);
+  for (Index c = 0; c < band.channels; ++c)
+    scales[c] = band.window->frequencies_hz[band.first_channel + c] / speed_of_light;
+  return scales;
+}
+
+void read_plausible(SpectralWindow& window, Index first_row, Index count, double* uvw) {
+  window.read_uvw(first_row, count, uvw);
+  std::replace_if(
+      uvw, uvw + 3 * count, [](double metres) { return std::abs(metres) > 1e10; }, NAN);
+}
+
 template <class V>
 Tally form_stokes(const Band& band, const Field& field, const RawRows& raw, In<double> per_metre, View<double> uvw,
                   View<std::complex<V>> visibilities, View<V> weights) {

@@ -9,7 +9,8 @@ set(parsers
   fields/arrays fields/astaroth fields/pencil fields/pencil_notes fields/readers fields/request_text fields/snapshots fields/storage
   radio/model radio/rick radio/uvfits sar/flat sar/headers sar/parameter_file sar/rasters sar/readers sar/tiff sar/tops sar/vrt)
 list(TRANSFORM parsers REPLACE ".+" ../../apps/formats/\\0.cpp)
-add_executable(startile_fuzz parsers.cpp ${parsers} ../../runtime/detail/model_store.cpp ../../tasks/fields/formulas.cpp)
+add_executable(startile_fuzz parsers.cpp ${parsers}
+  ../../runtime/detail/model_file.cpp ../../runtime/detail/model_store.cpp ../../tasks/fields/formulas.cpp)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(startile_fuzz PRIVATE -std=c++20 -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS ${sanitizers})
 target_link_options(startile_fuzz PRIVATE ${sanitizers})

@@ -4,26 +4,6 @@ namespace startile::formats {
 
 namespace {
 
-template <class Word>
-Word swapped(Word word) {
-  if constexpr (sizeof(Word) == 4) return __builtin_bswap32(word);
-  return __builtin_bswap64(word);
-}
-
-template <class Word>
-void copy_cells(const std::byte* from, Index stride, Index count, bool swaps, std::byte* to) {
-  if (stride == 1 && !swaps) {
-    if (from != to) std::memcpy(to, from, count * sizeof(Word));
-    return;
-  }
-  for (Index n = 0; n < count; ++n) {
-    Word word;
-    std::memcpy(&word, from + n * stride * sizeof(Word), sizeof(Word));
-    word = swaps ? swapped(word) : word;
-    std::memcpy(to + n * sizeof(Word), &word, sizeof(Word));
-  }
-}
-
 class StoredField : public fields::Field {
  public:
   StoredField(std::shared_ptr<Storage> storage, Records records, const BlockLayout& layout)
@@ -42,12 +22,12 @@ class StoredField : public fields::Field {
       part.record.read(*part.file, first * width_, count * width_, into);
       storage_->bytes_read += count * width_;
     };
-    const auto copy = width_ == 4 ? copy_cells<std::uint32_t> : copy_cells<std::uint64_t>;
+    const auto copy = width_ == 4 ? copy_numbers<4> : copy_numbers<8>;
     const bool swaps = layout_.order != std::endian::native;
     auto* next = static_cast<std::byte*>(to);
     if (part.span == volume(part.size)) {
       fetch(part.first, part.span, next);
-      return copy(next, 1, part.span, swaps, next);
+      return copy(next, part.span, swaps, next, 1);
     }
 
     // Rows come through a window, which reads across gaps that cost less than another call.
@@ -76,7 +56,7 @@ class StoredField : public fields::Field {
             held_end = std::min(end, first + room);
             fetch(first, held_end - first, window.data());
           }
-          copy(window.data() + (first - held_first) * width_, strides[i], count, swaps, next);
+          copy(window.data() + (first - held_first) * width_, count, swaps, next, strides[i]);
           next += count * width_;
         }
       }
@@ -151,10 +131,8 @@ std::vector<double> numbers_in(const BinaryFile& file, const Record& record, Ind
   std::vector<std::byte> bytes(count * width);
   record.read(file, 0, count * width, bytes.data());
   std::vector<double> numbers;
-  for (std::byte* at = bytes.data(); at < bytes.data() + bytes.size(); at += width) {
-    if (order != std::endian::native) std::reverse(at, at + width);
-    numbers.push_back(width == 4 ? from_bytes<float, std::endian::native>(at)
-                                 : from_bytes<double, std::endian::native>(at));
+  for (const std::byte* at = bytes.data(); at < bytes.data() + bytes.size(); at += width) {
+    numbers.push_back(width == 4 ? from_bytes<float>(at, order) : from_bytes<double>(at, order));
   }
   return numbers;
 }

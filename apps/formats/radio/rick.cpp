@@ -58,7 +58,7 @@ template <class T>
 std::vector<T> values_in(const BinaryFile& file, Index first, Index count) {
   std::vector<T> values(count);
   file.read(first * Index{sizeof(T)}, count * Index{sizeof(T)}, values.data());
-  for (T& value : values) value = from_bytes<T, std::endian::little>(&value);
+  for (T& value : values) value = from_bytes<T>(&value, std::endian::little);
   return values;
 }
 
@@ -119,7 +119,7 @@ class RickWindow final : public SpectralWindow {
     for (Index row = first_row_ + box.y; row < first_row_ + box.y + box.ny; ++row) {
       const std::byte* source = bytes.at(4 * (row * channels + box.x) * meta_.correlations, 4 * count);
       for (Index k = 0; k < count; ++k, target += step)
-        *target = from_bytes<float, std::endian::little>(source + 4 * k);
+        *target = from_bytes<float>(source + 4 * k, std::endian::little);
     }
   }
 

@@ -70,12 +70,12 @@ struct Groups {
 
   [[nodiscard]] double raw(const std::byte* numbers, Index at) const {
     constexpr std::endian big = std::endian::big;
-    if (bits == -32) return from_bytes<float, big>(numbers + 4 * at);
-    if (bits == -64) return from_bytes<double, big>(numbers + 8 * at);
-    if (bits == 8) return from_bytes<std::uint8_t, big>(numbers + at);
-    if (bits == 16) return from_bytes<std::int16_t, big>(numbers + 2 * at);
-    if (bits == 32) return from_bytes<std::int32_t, big>(numbers + 4 * at);
-    return static_cast<double>(from_bytes<std::int64_t, big>(numbers + 8 * at));
+    if (bits == -32) return from_bytes<float>(numbers + 4 * at, big);
+    if (bits == -64) return from_bytes<double>(numbers + 8 * at, big);
+    if (bits == 8) return from_bytes<std::uint8_t>(numbers + at, big);
+    if (bits == 16) return from_bytes<std::int16_t>(numbers + 2 * at, big);
+    if (bits == 32) return from_bytes<std::int32_t>(numbers + 4 * at, big);
+    return static_cast<double>(from_bytes<std::int64_t>(numbers + 8 * at, big));
   }
 
   [[nodiscard]] double value(const Parameter& parameter, const std::byte* head) const {
@@ -203,7 +203,7 @@ class UvfitsWindow final : public SpectralWindow {
           bytes.at(g.start + group * g.group_bytes + g.head_bytes + (offset_ + box.x * channels_.stride) * g.width(),
                    span * g.width());
       const auto number_at = [&](Index at) {
-        return sizeof(R) == 4 ? from_bytes<float, std::endian::big>(numbers + 4 * at)
+        return sizeof(R) == 4 ? from_bytes<float>(numbers + 4 * at, std::endian::big)
                               : static_cast<R>(g.raw(numbers, at) * g.scale + g.zero);
       };
       for (Index c = 0; c < box.nx; ++c) {

@@ -4,11 +4,6 @@ namespace startile::formats {
 
 namespace {
 
-template <Index width>
-void swap_bytes(std::byte* bytes, Index count) {
-  for (Index at = 0; at < count; at += width) std::reverse(bytes + at, bytes + at + width);
-}
-
 class FlatImage {
  public:
   FlatImage(const std::filesystem::path& path, const FlatLayout& layout)
@@ -57,7 +52,7 @@ class FlatImage {
   void put_in_order(std::byte* bytes, Index count) const {
     if (layout_.order == std::endian::native) return;
     const Index part = bytes_in(layout_.element) / (is_complex(layout_.element) ? 2 : 1);
-    (part == 2 ? swap_bytes<2> : part == 4 ? swap_bytes<4> : swap_bytes<8>)(bytes, count);
+    (part == 2 ? copy_numbers<2> : part == 4 ? copy_numbers<4> : copy_numbers<8>)(bytes, count / part, true, bytes, 1);
   }
 
   BinaryFile file_;

@@ -16,6 +16,11 @@ class RawLayout {
   std::array<Index, 5> ends_ = {};
 };
 
+/// Each channel's wavelengths in a metre.
+std::vector<double> per_metre_of(const Band& band);
+/// `predict` takes flagged rows too, which may hold anything. One that is longer than any baseline becomes NaN.
+void read_plausible(SpectralWindow& window, Index first_row, Index count, double* uvw);
+
 /// A sample that is not usable gets a weight of 0. So does one whose |u| or |v| would alias in this field.
 template <class V>
 Tally form_stokes(const Band& band, const Field& field, const RawRows& raw, In<double> per_metre, View<double> uvw,
