@@ -8,7 +8,7 @@ from functools import partial
 import h5py
 import numpy as np
 import pytest
-from conftest import unsanitized
+from conftest import IS_SANITIZED, unsanitized
 from fields_data import ALL_OPS, fields_of, noise, plain, write_pencil, write_segments
 
 
@@ -271,6 +271,8 @@ def test_more_hdf5_sources_than_may_be_open(startile):
     with h5py.File(startile.folder / "all.h5", "w") as file:
         file.create_virtual_dataset("a", layout)
     assert fields_of(startile, "all.h5") == {"a": plain(cells)}
+    if IS_SANITIZED:
+        pytest.skip("UBSan needs a free descriptor to check an object's type")
     few_files = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (100, 100))
     startile.refuses("reduce", "all.h5", "--devices", "cpu", naming="ulimit -n", preexec_fn=few_files)
 
