@@ -1,7 +1,7 @@
 // Gridding sums the samples of a block of cells in an array of its own, whose vectors are always aligned: the taps are
 // read out of step instead. A store that overlapped part of the next load would stall it. The samples go in the order
-// of their stamps, so the table, which is larger than the cache, streams past once. Degridding reads the patch as it
-// is.
+// of their stamps, so the table, which is larger than the cache, is read from front to back. Degridding reads the patch
+// as it is.
 #include <algorithm>
 #include <startile/codelets/prelude/aligned.hpp>
 #include <startile/codelets/radio/maths.hpp>
@@ -19,7 +19,9 @@ namespace startile::radio::detail::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int ahead = 2;  // A stamp is fetched this many samples before its turn.
+// A stamp is fetched this many samples before its turn. Neighbours in gridding's order often share one.
+constexpr int ahead = 2;
+constexpr int ahead_in_order = 8;
 
 template <class T>
 struct Table {
@@ -60,7 +62,7 @@ class Accumulator {
 
  public:
   /// Few enough samples to stay in the cache while they are ordered.
-  static constexpr Index part_samples = 1 << 15;
+  static constexpr Index part_samples = 1 << 14;
 
   Accumulator(const GridArgs& a, const Table<T>& table, Index table_size, Complex* patch)
       : a_(a),
@@ -75,7 +77,7 @@ class Accumulator {
     thread_local std::vector<Item> items;
     if (std::ssize(items) < count) items.resize(count);
     const int stamp_bits = std::clamp(
-        static_cast<int>(std::bit_width(static_cast<unsigned>(count))) - 3 - 2 * across_bits_, 0, table_bits_);
+        static_cast<int>(std::bit_width(static_cast<unsigned>(count))) - 6 - 2 * across_bits_, 0, table_bits_);
     order(positions, values, count, stamp_bits, items.data());
     for (int block = 0, at = 0; at < count; ++block) {
       const Index row = segment.row + (block >> across_bits_ << block_bits) - a_.geometry.reach - a_.patch.row;
@@ -105,16 +107,22 @@ class Accumulator {
     int* HWY_RESTRICT reaches = reaches_.data();
     ends_.assign(std::size_t{1} << (2 * across_bits + stamp_bits), 0);
     int* HWY_RESTRICT ends = ends_.data();
+    // The compiler vectorises the second loop only without these lookups.
     for (int k = 0; k < count; ++k) {
-      const auto stamp = table.stamp(positions[k]);
+      const Projector own = table.kernels[static_cast<int>(positions[k].deep)];
+      middles[k] = own.first;
+      reaches[k] = own.reach;
+    }
+    for (int k = 0; k < count; ++k) {
+      const auto stamp = M::stamp_of({.first = middles[k], .reach = reaches[k]}, table.oversample,
+                                     static_cast<int>(positions[k].across), static_cast<int>(positions[k].down));
       const unsigned cell = positions[k].cell;
       const auto block = static_cast<int>(cell >> (16 + block_bits) << across_bits | (cell & 0xffff) >> block_bits);
       keys[k] = block << stamp_bits | stamp.middle >> shift;
       middles[k] = stamp.middle;
       steps[k] = stamp.step;
-      reaches[k] = stamp.reach;
-      ++ends[keys[k]];
     }
+    for (int k = 0; k < count; ++k) ++ends[keys[k]];
     int total = 0;
     for (int& end : ends_) total += std::exchange(end, total);
     for (int k = 0; k < count; ++k) {
@@ -139,25 +147,26 @@ class Accumulator {
       top = std::min<int>(top, item->y);
       right = std::max(right, item->x + item->rows);
       bottom = std::max(bottom, item->y + item->rows);
+      const Item& coming = item[std::min<Index>(ahead_in_order, items + count - 1 - item)];
       if constexpr (HWY_TARGET == HWY_AVX3) {
-        add_masked(*item);
+        add_masked(*item, coming);
         continue;
       }
       switch (item->rows) {
         case 7:
-          add_stamp<7>(*item);
+          add_stamp<7>(*item, coming);
           break;
         case 9:
-          add_stamp<9>(*item);
+          add_stamp<9>(*item, coming);
           break;
         case 11:
-          add_stamp<11>(*item);
+          add_stamp<11>(*item, coming);
           break;
         case 13:
-          add_stamp<13>(*item);
+          add_stamp<13>(*item, coming);
           break;
         default:
-          add_stamp<0>(*item);
+          add_stamp<0>(*item, coming);
       }
     }
     return {left, top, right - left, bottom - top};
@@ -171,7 +180,7 @@ class Accumulator {
   }
 
   /// AVX-512's vectors are wider than the zeros between rows of taps, and its masks cost nothing.
-  HWY_INLINE void add_masked(const Item item) const {
+  HWY_INLINE void add_masked(const Item item, const Item coming) const {
     const hn::ScalableTag<T> d;
     constexpr int width = hn::MaxLanes(d);
     const Index pitch = 2 * pitch_;
@@ -180,14 +189,16 @@ class Accumulator {
       const auto is_tap = hn::AndNot(hn::FirstN(d, std::max(0, -k)), hn::FirstN(d, std::min(width, 2 * item.rows - k)));
       const T* taps = reinterpret_cast<const T*>(table_.taps + item.taps) + k;
       T* sums = reinterpret_cast<T*>(cells_.data + item.x) + item.y * pitch + k;
-      for (int row = 0; row < item.rows; ++row, taps += 2 * Index{item.step}, sums += pitch) {
+      const Complex* later = table_.taps + coming.taps + (k + early) / 2;
+      for (int row = 0; row < item.rows; ++row, taps += 2 * Index{item.step}, sums += pitch, later += coming.step) {
+        __builtin_prefetch(later);
         add_taps(d, item.value, hn::MaskedLoad(is_tap, d, taps), sums);
       }
     }
   }
 
   template <int known_rows>
-  HWY_INLINE void add_stamp(const Item item) const {
+  HWY_INLINE void add_stamp(const Item item, const Item coming) const {
     const int rows = known_rows > 0 ? known_rows : item.rows;
     const Index stride = M::stamp_stride(rows / 2);
     const Index pitch = pitch_;
@@ -195,7 +206,10 @@ class Accumulator {
     const Complex* taps = table_.taps + (item.taps - early);
     Complex* cells = cells_.data + item.y * pitch + item.x - early;
     const typename Table<T>::D d;
-    for (int row = 0; row < rows; ++row, taps += item.step, cells += pitch) {
+    const Complex* later = table_.taps + coming.taps;
+    for (int row = 0; row < rows; ++row, taps += item.step, cells += pitch, later += coming.step) {
+      __builtin_prefetch(later);
+      __builtin_prefetch(later + rows - 1);
       if constexpr (lanes == 1) {
         for (Index k = 0; k < stride; ++k) {
           const auto term = M::times({item.value.real(), item.value.imag()}, {taps[k].real(), taps[k].imag()});
