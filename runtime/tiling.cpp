@@ -126,12 +126,13 @@ TilingRequest in_grains(TilingRequest request, Index grain) {
 Tiling plan_cells(const Machine& machine, const TilingRequest& request) {
   Tiling tiling{.nx = request.nx, .ny = request.ny, .shares = {}};
   const Index cells = request.nx * request.ny;
-  std::vector<Rates> rates;
+  std::vector<std::shared_ptr<const Rates>> rates;
   double total_rate = 0;
   Index fit = cells;
   for (const Rank& rank : machine.ranks) {
     const bool is_like_last = !rates.empty() && rank.groups == (&rank - 1)->groups;
-    total_rate += rates.emplace_back(is_like_last ? Rates(rates.back()) : predict_rates(machine, rank, request)).total;
+    rates.push_back(is_like_last ? rates.back() : std::make_shared<Rates>(predict_rates(machine, rank, request)));
+    total_rate += rates.back()->total;
     fit = std::min(fit, cells_that_fit(rank, request, 4));
   }
   if (request.edge > 0 && cells > 0) {
@@ -151,15 +152,16 @@ Tiling plan_cells(const Machine& machine, const TilingRequest& request) {
     return band * across + (cell - band * request.nx * tiling.tile_ny + tile_cells / 2) / tile_cells;
   };
 
+  tiling.shares.reserve(machine.ranks.size());
   double rate_so_far = 0;
   Index begin = 0;
   for (std::size_t r = 0; r < machine.ranks.size(); ++r) {
     const Rank& rank = machine.ranks[r];
-    rate_so_far += rates[r].total;
+    rate_so_far += rates[r]->total;
     const Index end = boundary(std::llround(static_cast<double>(cells) * (rate_so_far / total_rate)));
     Share share;
     if (tiling.tile_nx == 0) {
-      share = share_sized(begin, end, rank, rates[r], request);
+      share = share_sized(begin, end, rank, *rates[r], request);
     } else {
       share.lanes = {{begin, end}};
       share.bytes_in_flight = std::max(accelerator_buffer_bytes, 4 * detail::worker_count(rank) * tiling.tile_nx *
@@ -167,7 +169,7 @@ Tiling plan_cells(const Machine& machine, const TilingRequest& request) {
     }
     // Half, because rounded sizes and a device that lives in host memory need room too.
     share.bytes_in_flight = std::min(share.bytes_in_flight, rank.memory_bytes / 2);
-    share.tasks_in_flight = (rates[r].guessed ? 6 : 32) * detail::worker_count(rank);
+    share.tasks_in_flight = (rates[r]->guessed ? 6 : 32) * detail::worker_count(rank);
     tiling.shares.push_back(std::move(share));
     Share& placed = tiling.shares.back();
     if (tiling.tile_nx == 0 && r > 1 && rank == machine.ranks[r - 1] && tiling.shares[r - 1].tiles > 16) {

@@ -21,14 +21,16 @@ TileState::~TileState() {
   if (block.memory) graph->session->pool->give(std::move(block));
 }
 
-Machine GraphState::machine() const {
-  if (rehearsal != nullptr) return rehearsal->machine;
-  if (options.alone) return {{own_rank}, session->models()};
-  Machine machine = session->snapshot();
-  for (Rank& rank : machine.ranks) {
+const Machine& GraphState::machine() {
+  Machine& known = known_machine;
+  if (rehearsal != nullptr) return known.ranks.empty() ? known = rehearsal->machine : known;
+  if (options.alone) return known = {{own_rank}, session->models()};
+  if (known.models == session->models()) return known;
+  known = session->snapshot();
+  for (Rank& rank : known.ranks) {
     if (options.memory_bytes > 0) rank.memory_bytes = std::min(rank.memory_bytes, options.memory_bytes);
   }
-  return machine;
+  return known;
 }
 
 void GraphState::fail(std::exception_ptr cause) {

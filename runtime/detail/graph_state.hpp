@@ -71,6 +71,7 @@ struct GraphState {
   std::optional<Engine::Awake> awake;
   Handles handles;
   Ledger ledger;
+  Machine known_machine;
 
   std::atomic<bool> failed = false;
   std::atomic<double> seconds_to_come = 0;
@@ -81,7 +82,8 @@ struct GraphState {
   std::size_t wake_at = 0;
   std::exception_ptr error;
 
-  [[nodiscard]] Machine machine() const;
+  /// With the latest models. It is kept, since a thousand ranks take long to copy.
+  const Machine& machine();
   /// Some of its tasks will never end, so StarPU may still hold its tiles.
   [[nodiscard]] bool is_stuck() const { return gave_up || engine->lost_device; }
 

@@ -117,9 +117,9 @@ Index bytes_in_flight(const Rank& rank) {
 
 class Driver {
  public:
-  Driver(Graph& graph, const Sweeps& sweeps, bool skip_nan, Index tile)
+  Driver(Graph& graph, const Machine& machine, const Sweeps& sweeps, bool skip_nan, Index tile)
       : graph_(graph), feeder_(graph), skip_nan_(skip_nan), tile_(std::max<Index>(0, tile)), line_(line_of(sweeps)) {
-    const auto [job, request] = request_for(graph.machine(), sweeps, line_.back().end());
+    const auto [job, request] = request_for(machine, sweeps, line_.back().end());
     tiling_ = graph.tiling(job, request);
     for (const Share& share : tiling_.shares) seams_.push_back(seams_.back() + share.cells);
     graph.limit(0, bytes_in_flight(graph.own_rank()));
@@ -224,20 +224,25 @@ struct Finished {
   }
 };
 
-void run(Graph& graph, const Sweeps& sweeps, const Request& request, Index tile) {
+void run(Graph& graph, const Machine& machine, const Sweeps& sweeps, const Request& request, Index tile) {
   std::vector<Finished> own;
-  for (const Index n : Driver(graph, sweeps, request.skip_nan, tile).run()) {
+  for (const Index n : Driver(graph, machine, sweeps, request.skip_nan, tile).run()) {
     Finished& finished = own.emplace_back(Finished{n, {}});
     for (const int quantity : sweeps[n]->pass.quantities)
       finished.quantities.push_back(std::move(sweeps[n]->result->quantities[quantity]));
   }
   graph.ranks().barrier();  // It waits without keeping a core from the ranks that still work.
-  for (std::vector<Finished>& of_rank : graph.ranks().all_gather(own)) {
-    for (Finished& finished : of_rank) {
-      const Sweep& sweep = *sweeps[finished.sweep];
-      for (std::size_t n = 0; n < finished.quantities.size(); ++n)
-        sweep.result->quantities[sweep.pass.quantities[n]] = std::move(finished.quantities[n]);
+  std::vector<std::vector<Finished>> by_rank = graph.ranks().gather(own);
+  auto by_sweep = graph.ranks().from_root([&] {
+    std::vector<std::vector<Quantity>> all(sweeps.size());
+    for (std::vector<Finished>& of_rank : by_rank) {
+      for (Finished& finished : of_rank) all[finished.sweep] = std::move(finished.quantities);
     }
+    return all;
+  });
+  for (std::size_t s = 0; s < sweeps.size(); ++s) {
+    for (std::size_t n = 0; n < by_sweep[s].size(); ++n)
+      sweeps[s]->result->quantities[sweeps[s]->pass.quantities[n]] = std::move(by_sweep[s][n]);
   }
 }
 
@@ -246,14 +251,15 @@ void run(Graph& graph, const Sweeps& sweeps, const Request& request, Index tile)
 std::vector<Result> reduce(Graph& graph, const std::vector<Snapshot>& snapshots, const Request& request, Index tile) {
   std::vector<Result> results;
   Sweeps sweeps;
+  const Machine machine = graph.machine();
   graph.ranks().together([&] {
     sweeps = sweeps_for(snapshots, request, results);
-    check_room(graph.machine(), sweeps);
-    if (needs_second_pass(request)) check_room(graph.machine(), counting_sweeps(sweeps, request));
+    check_room(machine, sweeps);
+    if (needs_second_pass(request)) check_room(machine, counting_sweeps(sweeps, request));
   });
   if (sweeps.empty()) return results;
-  run(graph, sweeps, request, tile);
-  if (needs_second_pass(request)) run(graph, counting_sweeps(sweeps, request), request, tile);
+  run(graph, machine, sweeps, request, tile);
+  if (needs_second_pass(request)) run(graph, machine, counting_sweeps(sweeps, request), request, tile);
   return results;
 }
 
