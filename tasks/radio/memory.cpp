@@ -148,9 +148,10 @@ double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Need
   // Each task in flight holds memory, and fresh pages can cost as much as the work on them.
   own.tasks_in_flight = sites[0]->is_device && sites.size() == 1 ? 32 + 2 * cores : 8 * std::ssize(sites) + 12 * cores;
 
+  const double own_samples = std::min(per_rank, pass_samples);
   const double held_bytes = sites[0]->is_device ? survey.own_bytes : plan.sample_bytes / rounding;
   double expected = static_cast<double>(survey.held_bytes + (index == 0 ? survey.root_bytes : 0)) + plan.table_bytes +
-                    std::min(per_rank, pass_samples) * held_bytes +
+                    own_samples * held_bytes +
                     std::min(per_rank, static_cast<double>(own.chunk_samples * own.chunks_ahead)) * survey.raw_bytes;
 
   for (Site* site : sites) {
@@ -179,6 +180,11 @@ double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Need
     }
     site->window_bytes = static_cast<Index>((needs.window(*site) + left) / rounding);
     if (site->is_device) continue;
+    // The tasks in flight hold copies of about half of the samples. A second image's values come before the first's go,
+    // which CLEAN's bytes for a sample already allow for.
+    const double in_tasks = std::min(own_samples / 2, 4.0 * site->workers * static_cast<double>(site->task_samples));
+    expected += in_tasks * needs.in_task(*site);
+    if (survey.major_cycles == 0) expected += (survey.images - 1) * own_samples * needs.cell;
     expected += needs.images(*site) / rounding + needs.outside_tiles(*site) +
                 std::min(static_cast<double>(site->window_bytes), needs.all_planes() + 4 * needs.window(*site));
   }
