@@ -7,12 +7,15 @@ namespace startile::radio::detail {
 
 namespace {
 
+/// Those that the samples of small w touch, which one site takes together.
+double crowded_planes(const Geometry& g) { return 2.0 * g.support; }
+
 /// How many sites can share the gridding. Most samples have short baselines, and so touch the same few planes and rows.
 double gridding_sites(const Plan& plan, const Survey& survey) {
   const Geometry& g = plan.geometry;
   const auto sites = static_cast<double>(plan.sites.size());
   const double parts = plan.split == Split::rows     ? sites
-                       : plan.split == Split::planes ? planes_of(g, survey) / (2 * g.support)
+                       : plan.split == Split::planes ? planes_of(g, survey) / crowded_planes(g)
                                                      : occupied(g, survey.u_most, g.dl, g.rows) / (8 << g.tile_bits);
   return std::clamp(parts, 1.0, sites);
 }
@@ -102,7 +105,8 @@ double split_seconds(const Machine& machine, const Plan& plan, const Survey& sur
   for (std::size_t r = 0; r < shares.size(); ++r) sorting = std::max(sorting, shares[r] / sorts_per_second[r]);
   double sweep = 1 / std::ranges::min(sweeps_per_second);
   // The site with the most samples also transforms the planes that they touch.
-  const double its_planes = plan.split == Split::planes ? g.support / planes * transforms(plan.sites[0]) : 0;
+  const double its_planes =
+      plan.split == Split::planes ? std::min(1.0, crowded_planes(g) / planes) * transforms(plan.sites[0]) : 0;
   if (plan.split != Split::rows)
     sweep = std::max(sweep, plan.sites[0].per_sample * samples / gridding_sites(plan, survey) + its_planes);
   // Strips cut every transform into parts that wait for each other.
