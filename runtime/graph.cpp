@@ -108,7 +108,7 @@ bool Graph::is_on_gpu(const void* memory) const {
 }
 
 Tiling Graph::tiling(const std::string& job, const TilingRequest& request) {
-  Tiling tiling = ranks().from_root([&] { return plan_tiling(state_->machine(), request); });
+  Tiling tiling = ranks().from_root([&] { return plan_tiling(state_->kept_machine(), request); });
   ranks().together([&] {
     if (tiling.nx != request.nx || tiling.ny != request.ny)
       throw InputError("the ranks were given jobs of different sizes");
@@ -125,7 +125,7 @@ void Graph::expect(const Forecast& forecast) {
   if (state_->gpu_group > 0) own.job += "_on_gpu";  // Its model makes up for the copies that are not needed.
   ledger.forecast.add(own);
   for (const Load& load : forecast.loads) ledger.work_expected += load.is_io ? 0 : load.work[0] * forecast.own_fraction;
-  const Machine& all = state_->machine();
+  const Machine& all = state_->kept_machine();
   const std::string& policy = ranks().size() > 1 ? state_->session->first_scheduler : state_->engine->scheduler;
   ledger.predicted = JobModel(all, ledger.forecast, policy).seconds(all);
 }

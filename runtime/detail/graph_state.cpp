@@ -21,16 +21,20 @@ TileState::~TileState() {
   if (block.memory) graph->session->pool->give(std::move(block));
 }
 
-const Machine& GraphState::machine() {
-  Machine& known = known_machine;
-  if (rehearsal != nullptr) return known.ranks.empty() ? known = rehearsal->machine : known;
-  if (options.alone) return known = {{own_rank}, session->models()};
-  if (known.models == session->models()) return known;
-  known = session->snapshot();
-  for (Rank& rank : known.ranks) {
+Machine GraphState::machine() const {
+  if (rehearsal != nullptr) return rehearsal->machine;
+  if (options.alone) return {{own_rank}, session->models()};
+  Machine machine = session->snapshot();
+  for (Rank& rank : machine.ranks) {
     if (options.memory_bytes > 0) rank.memory_bytes = std::min(rank.memory_bytes, options.memory_bytes);
   }
-  return known;
+  return machine;
+}
+
+const Machine& GraphState::kept_machine() {
+  if (last_machine.models != (rehearsal != nullptr ? rehearsal->machine.models : session->models()))
+    last_machine = machine();
+  return last_machine;
 }
 
 void GraphState::fail(std::exception_ptr cause) {

@@ -71,7 +71,7 @@ struct GraphState {
   std::optional<Engine::Awake> awake;
   Handles handles;
   Ledger ledger;
-  Machine known_machine;
+  Machine last_machine;
 
   std::atomic<bool> failed = false;
   std::atomic<double> seconds_to_come = 0;
@@ -82,8 +82,9 @@ struct GraphState {
   std::size_t wake_at = 0;
   std::exception_ptr error;
 
-  /// With the latest models. It is kept, since a thousand ranks take long to copy.
-  const Machine& machine();
+  [[nodiscard]] Machine machine() const;
+  /// The same, kept until the models change, since a thousand ranks take long to copy.
+  const Machine& kept_machine();
   /// Some of its tasks will never end, so StarPU may still hold its tiles.
   [[nodiscard]] bool is_stuck() const { return gave_up || engine->lost_device; }
 
