@@ -35,6 +35,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Gpu.cmake)
 include(cmake/StarPU.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Precompile.cmake)
 
 # Headers are included as <startile/tasks/lens.hpp>.
 set(STARTILE_INCLUDE ${PROJECT_BINARY_DIR}/include)

@@ -1,6 +1,7 @@
 # Settles the flavour, and its compiler and flags.
 
 set(STARTILE_CUDA_ARCHITECTURES "80;90" CACHE STRING "CUDA machine code to build; other cards compile PTX at first use")
+set(STARTILE_CUDA_PTX 75 CACHE STRING "The oldest CUDA architecture that the portable code serves")
 set(STARTILE_HIP_ARCHITECTURES "gfx90a" CACHE STRING "AMD targets to build")
 option(STARTILE_HIP_ON_CUDA "For tests: run the hip flavour on an NVIDIA card, through tests/hip_on_cuda" OFF)
 
@@ -37,7 +38,7 @@ if(flavour STREQUAL cuda OR STARTILE_HIP_ON_CUDA)
   set(host_compiler -ccbin ${CMAKE_CXX_COMPILER})
   set(gpu_flags --expt-relaxed-constexpr -Xcompiler -fPIC --threads 0
                 -diag-suppress 128 # The shared maths branches on sizeof, which leaves dead code.
-                -gencode arch=compute_75,code=compute_75)
+                -gencode arch=compute_${STARTILE_CUDA_PTX},code=compute_${STARTILE_CUDA_PTX})
   foreach(architecture IN LISTS STARTILE_CUDA_ARCHITECTURES)
     list(APPEND gpu_flags -gencode arch=compute_${architecture},code=sm_${architecture})
   endforeach()

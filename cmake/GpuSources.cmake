@@ -18,7 +18,7 @@ function(startile_gpu_sources target)
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
     add_custom_command(
       OUTPUT ${object}
-      COMMAND ${STARTILE_GPU_COMPILER} ${flags} -I${STARTILE_INCLUDE}
+      COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} ${STARTILE_GPU_COMPILER} ${flags} -I${STARTILE_INCLUDE}
               -MD -MF ${object}.d -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${object}
       DEPENDS ${source}
       DEPFILE ${object}.d

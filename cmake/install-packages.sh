@@ -7,13 +7,14 @@ for purpose in "$@"; do
   build)
     packages+=(g++ make cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhwloc-dev ocl-icd-opencl-dev
       libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev libpng-dev libgtest-dev libfftw3-dev libvkfft-dev
-      casacore-dev libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev)
+      casacore-dev libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev libgdal-dev)
     ;;
   test)
-    packages+=(pocl-opencl-icd python3-pytest python3-numpy python3-astropy python3-casacore wsclean casacore-data
-      python3-h5py gdal-bin gfortran chromium iproute2 python3-dev python3-venv python3-scipy python3-numba python3-mpi4py)
+    packages+=(pocl-opencl-icd python3-pytest python3-pytest-xdist python3-numpy python3-astropy python3-casacore wsclean
+      casacore-data python3-h5py gdal-bin gfortran chromium iproute2 python3-dev python3-venv python3-scipy python3-numba
+      python3-mpi4py)
     ;;
-  lint) packages+=(git clang-format clang-tidy python3-venv) ;;
+  lint) packages+=(git clang-format clang-tidy-22 python3-venv) ;;
   fuzz) packages+=(clang libclang-rt-dev) ;;
   deb) packages+=(dpkg-dev file) ;;
   hip) command -v hipcc >/dev/null || packages+=(hipcc libamdhip64-dev rocm-device-libs) ;;

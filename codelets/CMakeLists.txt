@@ -13,32 +13,10 @@ else()
 endif()
 startile_gpu_sources(startile_codelets lens/evaluate_gpu.cu lens/far_gpu.cu mark/mark_gpu.cu radio/gpu.cu sar/gpu.cu)
 startile_gpu_sources(startile_codelets EXACT fields/gpu.cu)
-set(lens_maths lens/types.math.h lens/halo.math.h lens/profiles.math.h)
-startile_embed(startile_codelets startile::lens::detail opencl_source
-  prelude/base.cl prelude/opencl.cl ${lens_maths} lens/thread_sum.math.h lens/evaluate.cl)
-startile_embed(startile_codelets startile::lens::detail far_source
-  prelude/base.cl prelude/opencl.cl prelude/team.cl ${lens_maths} lens/thread_sum.math.h lens/boxes.math.h lens/far.math.h lens/far.kernels.h
-  lens/keeping.math.h lens/spread.math.h lens/posterior.kernels.h)
-startile_embed(startile_codelets startile::lens::detail fpga_source
-  prelude/base.cl prelude/opencl.cl prelude/pipeline.cl ${lens_maths} lens/evaluate_fpga.cl)
-startile_embed(startile_codelets startile::radio::detail opencl_source
-  prelude/base.cl prelude/team.cl radio/types.math.h radio/field.math.h radio/taps.math.h radio/geometry.math.h radio/cleaning.math.h
-  radio/samples.kernels.h radio/gridding.kernels.h radio/projection.kernels.h radio/planes.kernels.h
-  radio/cleaning.kernels.h)
-startile_embed(startile_codelets startile::radio::detail fpga_source
-  prelude/base.cl prelude/opencl.cl prelude/pipeline.cl radio/types.math.h radio/taps.math.h radio/on_chip.cl)
-startile_embed(startile_codelets startile::radio::detail fpga_gridding_source radio/gridding_fpga.cl)
-startile_embed(startile_codelets startile::radio::detail fpga_projection_source radio/projection_fpga.cl)
-set(sar_maths sar/types.math.h sar/scalars.math.h sar/pixels.math.h sar/resample.math.h)
-startile_embed(startile_codelets startile::sar::detail opencl_source
-  prelude/base.cl prelude/team.cl sar/loops.math.h sar/teams.math.h ${sar_maths} sar/resample.kernels.h)
-startile_embed(startile_codelets startile::sar::detail fpga_source
-  prelude/base.cl sar/fpga_prelude.cl prelude/pipeline.cl ${sar_maths} sar/resample_fpga.cl)
-set(fields_maths fields/types.math.h fields/scalars.math.h fields/cells.math.h fields/exact.math.h fields/operands.math.h)
-startile_embed(startile_codelets startile::fields::detail opencl_source
-  prelude/base.cl prelude/team.cl ${fields_maths} fields/patches.kernels.h fields/reduce.kernels.h fields/survey.kernels.h)
-startile_embed(startile_codelets startile::fields::detail fpga_source
-  prelude/base.cl fields/fpga_prelude.cl prelude/pipeline.cl ${fields_maths} fields/reduce_fpga.cl)
+include(lens/programs.cmake)
+include(radio/programs.cmake)
+include(sar/programs.cmake)
+include(fields/programs.cmake)
 
 # The maths is written with plain operators, and relies on the compiler to fuse them.
 set_source_files_properties(${vectorised} PROPERTIES

@@ -11,6 +11,7 @@ add_library(startile_runtime STATIC
 file(GLOB shipped CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/perfmodels/*.json)
 startile_embed(startile_runtime startile::detail shipped_models ${shipped})
 set_source_files_properties(session.cpp PROPERTIES COMPILE_DEFINITIONS STARTILE_VERSION="${PROJECT_VERSION}")
+startile_precompile(startile_runtime)
 target_include_directories(startile_runtime PUBLIC ${STARTILE_INCLUDE})
 target_compile_definitions(startile_runtime PUBLIC ${flavour_macro})
 target_link_libraries(startile_runtime

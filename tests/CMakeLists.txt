@@ -1,14 +1,10 @@
 find_package(GTest REQUIRED)
 
-add_executable(startile_tests
-  support/main.cpp reference/clean.cpp reference/fields.cpp reference/lens.cpp reference/projection.cpp reference/radio.cpp
-  runtime/affinity_test.cpp runtime/fault_test.cpp runtime/graph_test.cpp runtime/models_test.cpp runtime/planning_test.cpp
-  runtime/output_test.cpp
-  tasks/clean_test.cpp tasks/lens_far_test.cpp tasks/lens_images_test.cpp tasks/lens_test.cpp
-  tasks/projection_test.cpp tasks/radio_test.cpp tasks/sar_test.cpp
-  tasks/fields_test.cpp tasks/gpu_arrays_test.cpp tasks/in_situ_test.cpp ../apps/bench/plain_resample.cpp)
+file(GLOB sources CONFIGURE_DEPENDS reference/*.cpp runtime/*.cpp tasks/*.cpp)
+add_executable(startile_tests support/main.cpp ${sources} ../apps/bench/plain_resample.cpp)
 startile_gpu_sources(startile_tests runtime/fault_gpu.cu)
 target_compile_options(startile_tests PRIVATE -O1 -ffp-contract=off)
+startile_precompile(startile_tests <gtest/gtest.h> <startile/runtime/graph.hpp>)
 target_link_libraries(startile_tests PRIVATE startile_internal GTest::gtest PkgConfig::highway)
 set_source_files_properties(support/main.cpp PROPERTIES
   COMPILE_DEFINITIONS STARTILE_DEFAULT_DATA="${PROJECT_SOURCE_DIR}/../shared/data")

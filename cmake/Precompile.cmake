@@ -1,0 +1,7 @@
+# startile_precompile(TARGET [HEADER...]) precompiles the library headers that nearly every file parses, and any others
+# named. All of the target's files must have the same floating-point flags, which rules out the codelets.
+function(startile_precompile target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <array> <chrono> <cmath> <complex> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional>
+    <set> <span> <string> <vector> <fmt/format.h> ${ARGN})
+endfunction()
