@@ -26,7 +26,7 @@ struct Cosmology {
 };
 
 /// With Lenstool's numbers.
-enum class Profile { sie = 1, piemd = 8, nfw = 12, sheet = 14, dpie = 81 };
+enum class Profile { sie = 1, point_mass = 7, piemd = 8, nfw = 12, sheet = 14, dpie = 81 };
 
 struct Halo {
   Profile profile = Profile::dpie;
@@ -40,6 +40,7 @@ struct Halo {
   double cut_arcsec = std::numeric_limits<double>::infinity();
   double kappa = 0;  ///< A sheet's.
   double gamma = 0;
+  double mass_solar = 0;  ///< A point mass's.
 };
 
 /// Sets an NFW halo's velocity from its concentration. A mass, if not 0, also sets its scale radius.
