@@ -1,10 +1,8 @@
-// HDF5 files: any 3-D datasets, and the Pencil Code's snapshots.
+// The 3-D datasets of HDF5 files, as fields.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cmath>
-#include <startile/apps/formats/fields/pencil.hpp>
-#include <startile/apps/formats/hdf5/file.hpp>
+#include <startile/apps/formats/fields/hdf5.hpp>
 
 namespace startile::formats {
 
@@ -50,8 +48,10 @@ class PackedField : public fields::Field {
   Index memory_bytes_;
 };
 
-void add_field(const Reading& reading, const Hdf5File& file, const std::string& dataset, const std::string& name,
-               bool x_comes_first, StoredSnapshot& stored) {
+}  // namespace
+
+void add_hdf5_field(const Reading& reading, const Hdf5File& file, const std::string& dataset, const std::string& name,
+                    bool x_comes_first, StoredSnapshot& stored) {
   fields::Grid& grid = stored.snapshot.grid;
   const Place place{stored.source + ":/" + dataset};
   if (file.is_group(dataset)) place.refuse("it is a group: name a dataset in it, or the file for all");
@@ -87,60 +87,16 @@ void add_field(const Reading& reading, const Hdf5File& file, const std::string& 
   stored.snapshot.fields.push_back(field);
 }
 
-void read_pencil_settings(const Reading& reading, const Hdf5File& file, StoredSnapshot& stored) {
-  fields::Grid& grid = stored.snapshot.grid;
-  const Place place{stored.source};
-  if (file.has("settings/nghost")) {
-    const double layers = file.numbers("settings/nghost", 1)[0];
-    if (!(layers >= 0 && layers <= 1024) || layers != std::floor(layers))
-      place.refuse(fmt::format("its settings/nghost is {}, and must be from 0 to 1024", layers));
-    grid.ghosts.fill(static_cast<Index>(layers));
-    reading.check_ghosts(grid.ghosts, stored.source);
-  } else if (!reading.options.ghosts) {
-    place.refuse(
-        "it is laid out as the Pencil Code's, but has no settings/nghost: give `--ghost`, as 0 if it has none");
-  }
-  if (file.is_number("time")) stored.time = file.numbers("time", 1)[0];
-  if (file.is_number("grid/dx") && file.is_number("grid/dy") && file.is_number("grid/dz"))
-    grid.spacing = {file.numbers("grid/dx", 1)[0], file.numbers("grid/dy", 1)[0], file.numbers("grid/dz", 1)[0]};
-}
-
-void read_pencil_geometry(const Reading& reading, const Hdf5File& file, StoredSnapshot& stored) {
-  fields::Grid& grid = stored.snapshot.grid;
-  const fs::path folder = folder_above(stored.source);
-  if (own_name(folder) == "allprocs")
-    grid.unevenness = read_pencil_parameters(reading, folder_above(folder)).unevenness;
-  for (int a = 0; a < 3; ++a) {
-    const std::string name = fmt::format("grid/{}", "xyz"[a]);
-    const Index side = grid.size[a] + 2 * grid.ghosts[a];
-    if (side > 1 << 24 || !file.has(name) || file.array(name)->shape != std::vector{side}) continue;
-    check_evenness(reading, file.numbers(name, side), a, grid, stored.source);
-  }
-  flatten_single_cells(grid);
-}
-
-}  // namespace
-
 StoredSnapshot open_hdf5_snapshot(const Reading& reading, const fs::path& path, const std::string& dataset) {
   const std::shared_ptr<Hdf5File> file = open_hdf5(path);
-  const std::string_view pencil_group = "data/";
-  const bool is_pencil = (dataset.empty() || dataset.starts_with(pencil_group)) &&
-                         (file->is_group("settings") || (file->is_group("data") && file->is_number("time")));
-  std::vector<std::string> datasets = dataset.empty() ? file->real_arrays(3, max_fields) : std::vector{dataset};
-  if (is_pencil) std::erase_if(datasets, [&](const std::string& name) { return !name.starts_with(pencil_group); });
-  if (datasets.empty()) {
-    Place{path}.refuse(is_pencil ? "it is the Pencil Code's, but has no 3-D dataset under `data`"
-                                 : "it has no 3-D dataset of floating-point numbers");
-  }
-
   StoredSnapshot stored{path};
   stored.snapshot.grid.ghosts = reading.options.ghosts.value_or(Triple{});
-  if (is_pencil) read_pencil_settings(reading, *file, stored);
-  for (const std::string& name : datasets) {
-    add_field(reading, *file, name, name.substr(is_pencil ? pencil_group.size() : 0),
-              reading.options.x_comes_first && !is_pencil, stored);
+  if (!read_pencil_hdf5(reading, *file, dataset, stored)) {
+    const std::vector<std::string> datasets = dataset.empty() ? file->real_arrays(3, max_fields) : std::vector{dataset};
+    if (datasets.empty()) Place{path}.refuse("it has no 3-D dataset of floating-point numbers");
+    for (const std::string& name : datasets)
+      add_hdf5_field(reading, *file, name, name, reading.options.x_comes_first, stored);
   }
-  if (is_pencil) read_pencil_geometry(reading, *file, stored);
   reading.files.paths.push_back(path);
   if (!dataset.empty()) stored.source += ":/" + dataset;
   return stored;

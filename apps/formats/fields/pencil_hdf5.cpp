@@ -1,0 +1,65 @@
+// The Pencil Code's snapshots in HDF5.
+#include <fmt/format.h>
+
+#include <cmath>
+#include <startile/apps/formats/fields/hdf5.hpp>
+#include <startile/apps/formats/fields/pencil.hpp>
+
+namespace startile::formats {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+void read_pencil_settings(const Reading& reading, const Hdf5File& file, StoredSnapshot& stored) {
+  fields::Grid& grid = stored.snapshot.grid;
+  const Place place{stored.source};
+  if (file.has("settings/nghost")) {
+    const double layers = file.numbers("settings/nghost", 1)[0];
+    if (!(layers >= 0 && layers <= 1024) || layers != std::floor(layers))
+      place.refuse(fmt::format("its settings/nghost is {}, and must be from 0 to 1024", layers));
+    grid.ghosts.fill(static_cast<Index>(layers));
+    reading.check_ghosts(grid.ghosts, stored.source);
+  } else if (!reading.options.ghosts) {
+    place.refuse(
+        "it is laid out as the Pencil Code's, but has no settings/nghost: give `--ghost`, as 0 if it has none");
+  }
+  if (file.is_number("time")) stored.time = file.numbers("time", 1)[0];
+  if (file.is_number("grid/dx") && file.is_number("grid/dy") && file.is_number("grid/dz"))
+    grid.spacing = {file.numbers("grid/dx", 1)[0], file.numbers("grid/dy", 1)[0], file.numbers("grid/dz", 1)[0]};
+}
+
+void read_pencil_geometry(const Reading& reading, const Hdf5File& file, StoredSnapshot& stored) {
+  fields::Grid& grid = stored.snapshot.grid;
+  const fs::path folder = folder_above(stored.source);
+  if (own_name(folder) == "allprocs")
+    grid.unevenness = read_pencil_parameters(reading, folder_above(folder)).unevenness;
+  for (int a = 0; a < 3; ++a) {
+    const std::string name = fmt::format("grid/{}", "xyz"[a]);
+    const Index side = grid.size[a] + 2 * grid.ghosts[a];
+    if (side > 1 << 24 || !file.has(name) || file.array(name)->shape != std::vector{side}) continue;
+    check_evenness(reading, file.numbers(name, side), a, grid, stored.source);
+  }
+  flatten_single_cells(grid);
+}
+
+}  // namespace
+
+bool read_pencil_hdf5(const Reading& reading, const Hdf5File& file, const std::string& dataset,
+                      StoredSnapshot& stored) {
+  const std::string_view group = "data/";
+  const bool is_pencil = (dataset.empty() || dataset.starts_with(group)) &&
+                         (file.is_group("settings") || (file.is_group("data") && file.is_number("time")));
+  if (!is_pencil) return false;
+  std::vector<std::string> datasets = dataset.empty() ? file.real_arrays(3, max_fields) : std::vector{dataset};
+  std::erase_if(datasets, [&](const std::string& name) { return !name.starts_with(group); });
+  if (datasets.empty()) Place{stored.source}.refuse("it is the Pencil Code's, but has no 3-D dataset under `data`");
+
+  read_pencil_settings(reading, file, stored);
+  for (const std::string& name : datasets)
+    add_hdf5_field(reading, file, name, name.substr(group.size()), false, stored);
+  read_pencil_geometry(reading, file, stored);
+  return true;
+}
+
+}  // namespace startile::formats
