@@ -20,11 +20,12 @@ void* open_library(const std::string& name, int flags) {
 
 /// The loader's complaint starts with the name of the library that it misses.
 std::string explained(const std::string& complaint) {
-  static constexpr std::array<std::pair<std::string_view, const char*>, 5> packages{{
+  static constexpr std::array<std::pair<std::string_view, const char*>, 6> packages{{
       {"libcasa_", "casacore (Debian's casacore-dev)"},
       {"libcfitsio", "CFITSIO (Debian's libcfitsio-dev)"},
       {"libcufft", "the CUDA toolkit's cuFFT"},
       {"libdeflate", "libdeflate (Debian's libdeflate-dev)"},
+      {"libgdal", "GDAL (Debian's libgdal-dev)"},
       {"libhdf5", "HDF5 (Debian's libhdf5-dev)"},
   }};
   for (const auto& [stem, package] : packages) {
@@ -36,13 +37,19 @@ std::string explained(const std::string& complaint) {
 }  // namespace
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, bool binds_now) {
-  std::string first_failure;
+  std::string complaint;
+  bool was_found = false;
   for (const std::string& name : candidates) {
     handle_ = open_library(name, (binds_now ? RTLD_NOW : RTLD_LAZY) | RTLD_LOCAL);
     if (handle_ != nullptr) return;
-    if (first_failure.empty()) first_failure = dlerror();
+    // What is wrong with a library that is there says more than that another candidate is absent.
+    const std::string words = dlerror();
+    const std::string absence = std::filesystem::path(name).filename().string() + ": cannot open shared object file";
+    const bool is_found = words.find(absence) == std::string::npos;
+    if (complaint.empty() || (is_found && !was_found)) complaint = words;
+    was_found = was_found || is_found;
   }
-  throw MachineError(explained(first_failure));
+  throw MachineError(explained(complaint));
 }
 
 void* SharedLibrary::address_of(const char* symbol) const {
