@@ -3,6 +3,7 @@
 import dataclasses
 import json
 
+import h5py
 import numpy as np
 import pytest
 
@@ -89,3 +90,30 @@ def test_an_interferogram(on_devices):
 def test_bad_input(package, change, error, words):
     with pytest.raises(error, match=words):
         package.resample(**{"slc": speckle(20, 20), **change})
+
+
+def test_values_that_are_masked_marked_or_scaled_are_refused(st, tmp_path):
+    class Variable:
+        """Converts to a masked array, as netCDF4's variables do."""
+
+        def __array__(self, *_):
+            return masked
+
+    slc, offsets = speckle(20, 30), np.full((20, 30), 0.25, np.float32)
+    offsets[9, 20] = -10.1
+    masked = np.ma.masked_less(offsets, 0)
+    for given in [masked, list(masked), Variable()]:
+        with pytest.raises(TypeError, match="rg_offsets has masked values"):
+            st.resample(slc, rg_offsets=given)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for key, value in {
+            "_FillValue": -10.1,
+            "missing_value": [7, -10.1],
+            "scale_factor": 2,
+            "add_offset": 1,
+        }.items():
+            file.create_dataset(key, data=offsets).attrs[key] = value
+            with pytest.raises(TypeError, match=key):
+                st.resample(slc, rg_offsets=file[key])
+        file.create_dataset("plain", data=offsets).attrs.update(_FillValue=-9999, scale_factor=1.0)
+        np.testing.assert_allclose(st.resample(slc, 0, file["plain"]), st.resample(slc, 0, offsets), atol=1e-5)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -41,15 +42,47 @@ def number(name: str, value: Any, *, may_be_infinite: bool = False) -> float:
     return real
 
 
+def _check_attributes(name: str, value: Any, stored: Array) -> None:
+    """An h5py dataset, or an xarray that was not decoded, converts to its stored numbers and not to its values."""
+    attributes = getattr(value, "attrs", None)
+    if not isinstance(attributes, Mapping) or stored.dtype.kind not in "fiuc":
+        return
+    for key, neutral in [("scale_factor", 1), ("add_offset", 0)]:
+        if np.any(np.asarray(attributes.get(key, neutral)) != neutral):
+            raise TypeError(f"{name} has the attribute {key}, which would be ignored: pass the scaled values")
+    for key in ["_FillValue", "missing_value"]:
+        marks = np.ravel(attributes.get(key, []))
+        if marks.dtype.kind not in "fiuc":
+            continue
+        if stored.dtype.kind == "c":
+            marks = marks[marks != 0]  # Zero is how a radar image marks an empty pixel anyway.
+        if stored.dtype.kind in "fc":
+            marks = marks.astype(stored.dtype)
+        if any(np.any(stored == mark) for mark in marks):
+            raise TypeError(f"{name} has values that its {key} marks as missing: replace them first, such as with NaN")
+
+
+def _has_masked_values(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        is_nested = len(value) > 0 and isinstance(value[0], list | tuple | np.ndarray)
+        return is_nested and any(map(_has_masked_values, value))
+    return bool(np.ma.is_masked(value))
+
+
 def _from_host(name: str, value: Any) -> Array:
-    if type(value) is not np.ndarray:
-        if getattr(value, "unit", None) is not None and str(value.unit):
-            raise TypeError(f"{name} has a unit, which would be ignored: pass plain numbers")
-        # NumPy 2 would import it here, and Python can lose a Ctrl-C during an import.
-        if "numpy.ma" in sys.modules and np.ma.is_masked(value):
-            raise TypeError(f"{name} has masked values, which would be used as they are: fill them first")
-        value = np.from_dlpack(value) if hasattr(value, "__dlpack__") and not hasattr(value, "__array__") else value
-    return np.asarray(value)
+    if type(value) is np.ndarray:
+        return value
+    if getattr(value, "unit", None) is not None and str(value.unit):
+        raise TypeError(f"{name} has a unit, which would be ignored: pass plain numbers")
+    is_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    # A netCDF4 variable becomes a masked array only here.
+    converted = np.from_dlpack(value) if is_dlpack else np.asanyarray(value)
+    # NumPy 2 would import numpy.ma here, and Python can lose a Ctrl-C during an import.
+    if "numpy.ma" in sys.modules and (_has_masked_values(value) or _has_masked_values(converted)):
+        raise TypeError(f"{name} has masked values, which would be used as they are: fill them first")
+    result = np.asarray(converted)
+    _check_attributes(name, value, result)
+    return result
 
 
 def anywhere(name: str, value: Any, kinds: str, ndim: int | None = None, comm: Any = None) -> Values:
