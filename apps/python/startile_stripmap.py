@@ -54,15 +54,16 @@ def geometry(frame: Any, path: str) -> dict[str, float]:
 
 
 def doppler(entries: dict[str, Any], path: str) -> dict[str, Any]:
-    """In radians per line. As in resampleSlc.py, a Poly1D's mean and norm are ignored."""
+    """In radians per line. A Poly1D's mean and norm count, although ISCE2's resampleSlc.py drops them."""
     frame, hertz = entries["frame"], entries.get("doppler")
     if hertz is None:
         hertz = getattr(frame, "_dopplerVsPixel", None)
+    mean, norm = float(getattr(hertz, "_mean", None) or 0), float(getattr(hertz, "_norm", None) or 1)
     hertz = getattr(hertz, "_coeffs", hertz)
     if hertz is None or len(hertz) == 0:
         raise InputError(f"the Doppler in {path} is {hertz}; if its spectrum is centred on zero, pass --zero-doppler")
     prf = positive(frame.getInstrument().getPulseRepetitionFrequency(), "PRF", path)
-    return {"coeffs": [[2 * math.pi * float(value) / prf for value in hertz]]}
+    return {"coeffs": [[2 * math.pi * float(value) / prf for value in hertz]], "range_mean": mean, "range_norm": norm}
 
 
 def parameters(secondary: str, reference: str, poly: str | None, zero_doppler: bool) -> dict[str, Any]:

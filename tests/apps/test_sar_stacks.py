@@ -228,9 +228,13 @@ HERTZ = [1.11 * PRF / (2 * np.pi), -0.035 / 240 * PRF / (2 * np.pi)]
     [
         {"frame": frame(doppler=[99.0]), "doppler": HERTZ},
         {"frame": frame(), "doppler": f"Fields(_coeffs={HERTZ})"},
+        {
+            "frame": frame(),
+            "doppler": f"Fields(_coeffs={[HERTZ[0] + 900 * HERTZ[1], 4 * HERTZ[1]]}, _mean=900, _norm=4)",
+        },
         {"frame": frame(doppler=HERTZ)},
     ],
-    ids=["list", "polynomial", "frame"],
+    ids=["list", "polynomial", "polynomial about a mean", "frame"],
 )
 def test_stripmap_shelves_give_isce2s_image(startile, isce, entries):
     envisat = data_folder("sar") / "envisat"
