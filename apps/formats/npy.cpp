@@ -49,4 +49,15 @@ NpyHeader read_npy_header(const BinaryFile& file, bool takes_complex) {
   return header;
 }
 
+void check_npy_length(const BinaryFile& file, const NpyHeader& header) {
+  Index bytes = bytes_in(header.element);
+  for (const Index side : header.shape) bytes *= side;
+  const Index end = header.offset + bytes;
+  file.require(static_cast<double>(end));
+  if (file.size() - end < bytes_in(header.element)) return;
+  Place{file.name()}.refuse(fmt::format(
+      "it has {} bytes after the array that its header describes, which would be left out: save one array to a file",
+      file.size() - end));
+}
+
 }  // namespace startile::formats

@@ -18,5 +18,8 @@ struct NpyHeader {
 
 /// Refuses anything but floats and, if it `takes_complex`, their pairs.
 NpyHeader read_npy_header(const BinaryFile& file, bool takes_complex);
+/// Refuses a file that is too short for its array, or that holds further values, as one does after several calls of
+/// numpy.save. The shape must have been checked against limits.
+void check_npy_length(const BinaryFile& file, const NpyHeader& header);
 
 }  // namespace startile::formats

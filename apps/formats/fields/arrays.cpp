@@ -47,12 +47,8 @@ StoredSnapshot open_npy(const Reading& reading, const fs::path& path) {
     place.refuse(fmt::format("its first index numbers {} fields, and there must be from 1 to {}", count, max_fields));
   const bool x_comes_first = reading.options.x_comes_first;
   const auto last_three = [](const std::vector<Index>& all) { return std::span(all).last(3); };
-  const Index cells =
-      volume(interior_of(ArrayAxes(last_three(sides), last_three(sides), x_comes_first).shape, {}, path, false));
-  const Index bytes = header.offset + count * cells * bytes_in(header.element);
-  file.require(static_cast<double>(bytes));
-  if (file.size() > bytes)
-    reading.warn(place.says(fmt::format("{} bytes after its array are left out", file.size() - bytes)));
+  interior_of(ArrayAxes(last_three(sides), last_three(sides), x_comes_first).shape, {}, path, false);
+  check_npy_length(file, header);
 
   std::vector<Index> steps(sides.size());
   Index step = 1;

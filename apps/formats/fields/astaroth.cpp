@@ -10,12 +10,16 @@ namespace fs = std::filesystem;
 
 namespace {
 
-TextFile note_beside(const Reading& reading, const MeshGroup& group, const char* name) {
+std::optional<fs::path> find_note(const MeshGroup& group, const char* name) {
   for (const fs::path& path : {group.folder / name, folder_above(group.folder) / name}) {
-    if (!is_present(path)) continue;
-    reading.files.notes.push_back(path);
-    return {path, max_note_bytes};
+    if (is_present(path)) return path;
   }
+  return std::nullopt;
+}
+
+TextFile note_beside(const Reading& reading, const MeshGroup& group, const char* name) {
+  if (const std::optional<fs::path> path = find_note(group, name))
+    return {reading.files.notes.emplace_back(*path), max_note_bytes};
   Place{group.folder / group.meshes[0].file}.refuse(fmt::format("there is no {} beside it, or one folder up", name));
 }
 
@@ -82,6 +86,10 @@ StoredSnapshot open_whole(const Reading& reading, const MeshGroup& group, const 
   return stored;
 }
 
+std::string segment_name(const std::string& field, const Triple& corner, const std::string& label) {
+  return fmt::format("{}-segment-{}-{}.mesh", field, fmt::join(corner, "-"), label);
+}
+
 /// A row of snapshots_info.csv.
 struct SegmentInfo {
   fields::Precision precision = fields::Precision::float64;
@@ -145,29 +153,83 @@ std::pair<Triple, Triple> block_and_grid(const MeshGroup& group, const Triple& s
   return {block, interior_of(grid, {}, group.folder / group.meshes[0].file, false)};
 }
 
+/// How a snapshot is cut into segments, by its own files and its row of snapshots_info.csv.
+struct Segmentation {
+  SegmentInfo info;
+  Triple block = {};
+  Triple grid = {};
+
+  Segmentation(const Reading& reading, const MeshGroup& group)
+      : info(segment_info(note_beside(reading, group, "snapshots_info.csv"), group.meshes[0].label)) {
+    const std::optional<Triple>& ghosts = reading.options.ghosts;
+    const Triple stated = interior_of(info.shape, ghosts.value_or(Triple{3, 3, 3}), info.source, ghosts.has_value());
+    std::tie(block, grid) = block_and_grid(group, stated, info);
+  }
+};
+
+/// Returns the whole grid's size by mesh_info.list, with 0 for a side that it does not give.
+Triple grid_in(TextFile&& file) {
+  Triple size{};
+  while (file.next()) {
+    const Words words = split_words(file.line());
+    const std::string key = words.size() >= 3 ? lower_case(words[1]) : "";
+    for (int a = 0; a < 3; ++a) {
+      if (key == "ac_ngrid" && words.size() >= 5) size[a] = whole_number(words[2 + a]).value_or(0);
+      if (key == fmt::format("ac_n{}grid", "xyz"[a])) size[a] = whole_number(words[2]).value_or(0);
+    }
+  }
+  return size;
+}
+
+/// A snapshot that has lost its last layer of segments looks like a smaller grid. Refuses it if mesh_info.list or
+/// another snapshot in the folder shows a larger one.
+void check_extent(const Reading& reading, const MeshGroup& group, const Segmentation& own, const std::string& field) {
+  const auto compare = [&](const Triple& grid, const std::string& witness) {
+    for (int a = 0; a < 3; ++a) {
+      if (grid[a] < own.grid[a] || grid[a] % own.block[a] != 0) return;  // This is another run's grid.
+    }
+    for (int a = 2; a >= 0; --a) {
+      if (grid[a] == own.grid[a]) continue;
+      Triple corner{};
+      corner[a] = own.grid[a];
+      Place{group.folder / segment_name(field, corner, group.meshes[0].label)}.refuse(
+          fmt::format("it is absent: the snapshot's segments cover {} cells, and the grid of {} has {}",
+                      fmt::join(own.grid, " x "), witness, fmt::join(grid, " x ")));
+    }
+  };
+  if (const std::optional<fs::path> path = find_note(group, "mesh_info.list"))
+    compare(grid_in(note_beside(reading, group, "mesh_info.list")), *path);
+  if (!group.layouts || group.layouts->size() < 2) return;
+  for (const MeshGroup& other : *group.layouts) {
+    Triple grid{};
+    try {
+      grid = Segmentation(reading, other).grid;
+    } catch (const InputError&) {
+      continue;  // A damaged snapshot shows nothing, and is refused if it is itself asked for.
+    }
+    compare(grid, other.meshes[0].file);
+  }
+}
+
 StoredSnapshot open_segments(const Reading& reading, const MeshGroup& group, const std::set<std::string>& wanted) {
   const std::string& label = group.meshes[0].label;
-  const SegmentInfo info = segment_info(note_beside(reading, group, "snapshots_info.csv"), label);
-  const std::optional<Triple>& ghosts = reading.options.ghosts;
-  const Triple stated = interior_of(info.shape, ghosts.value_or(Triple{3, 3, 3}), info.source, ghosts.has_value());
-  const std::pair<Triple, Triple> sizes = block_and_grid(group, stated, info);
-  const Triple& block = sizes.first;
-  const Triple counts = on_each_axis([&](int a) { return sizes.second[a] / block[a]; });
+  const Segmentation cut(reading, group);
+  const SegmentInfo& info = cut.info;
+  const Triple& block = cut.block;
+  const Triple counts = on_each_axis([&](int a) { return cut.grid[a] / block[a]; });
   std::map<std::pair<std::string, Triple>, std::string> files;
   for (const MeshName& mesh : group.meshes) {
     if (!files.emplace(std::pair(mesh.field, mesh.corner), mesh.file).second)
       Place{group.folder / mesh.file}.refuse("its cells are in " + files.at({mesh.field, mesh.corner}) + " too");
   }
 
-  StoredSnapshot stored{"", info.time, {{{wanted.begin(), wanted.end()}, sizes.second}, {}}};
+  StoredSnapshot stored{"", info.time, {{{wanted.begin(), wanted.end()}, cut.grid}, {}}};
   for (const std::string& field : wanted) {
     const auto records = std::make_shared<std::vector<Record>>();
     for (Index n = 0; n < volume(counts); ++n) {
       const Triple corner = on_each_axis([&](int a) { return n / dense_strides(counts)[a] % counts[a] * block[a]; });
       const auto at = files.find({field, corner});
-      if (at == files.end())
-        Place{group.folder / fmt::format("{}-segment-{}-{}.mesh", field, fmt::join(corner, "-"), label)}.refuse(
-            "it is absent");
+      if (at == files.end()) Place{group.folder / segment_name(field, corner, label)}.refuse("it is absent");
       const fs::path path = reading.files.paths.emplace_back(group.folder / at->second);
       check_length(BinaryFile(path), volume(block) * bytes_in(info.precision), info.source);
       records->push_back({path});
@@ -176,6 +238,7 @@ StoredSnapshot open_segments(const Reading& reading, const MeshGroup& group, con
     stored.snapshot.fields.push_back(stored_field(
         reading.files.storage, records, {info.precision, std::endian::little, block, dense_strides(block), 0, counts}));
   }
+  check_extent(reading, group, cut, *wanted.begin());
   return stored;
 }
 
@@ -208,6 +271,18 @@ std::vector<MeshGroup> mesh_groups_in(const fs::path& folder) {
   std::vector<MeshGroup> groups;
   groups.reserve(sorted.size());
   for (auto& entry : sorted) groups.push_back({folder, std::move(entry.second)});
+
+  const auto layouts = std::make_shared<std::vector<MeshGroup>>();
+  std::set<std::pair<Triple, std::uintmax_t>> seen;
+  for (const MeshGroup& group : groups) {
+    if (group.meshes[0].has_ghosts) continue;
+    Triple last{};
+    for (const MeshName& mesh : group.meshes)
+      last = on_each_axis([&](int a) { return std::max(last[a], mesh.corner[a]); });
+    std::error_code ignored;
+    if (seen.emplace(last, fs::file_size(folder / group.meshes[0].file, ignored)).second) layouts->push_back(group);
+  }
+  for (MeshGroup& group : groups) group.layouts = layouts;
   return groups;
 }
 

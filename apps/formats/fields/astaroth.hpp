@@ -20,6 +20,8 @@ struct MeshName {
 struct MeshGroup {
   std::filesystem::path folder;
   std::vector<MeshName> meshes;
+  /// One group for each way in which the folder's snapshots are cut into segments. They show how large the grid is.
+  std::shared_ptr<const std::vector<MeshGroup>> layouts = {};
 };
 
 /// In the order of their steps.

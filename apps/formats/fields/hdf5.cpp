@@ -48,6 +48,29 @@ class PackedField : public fields::Field {
   Index memory_bytes_;
 };
 
+fields::Precision precision_of(Element element) {
+  return element == Element::float32 ? fields::Precision::float32 : fields::Precision::float64;
+}
+
+/// A field whose attributes mark missing cells, or scale the stored numbers.
+class DecodedField : public fields::Field {
+ public:
+  DecodedField(std::shared_ptr<const fields::Field> stored, Element element, Coding coding)
+      : Field(*stored), stored_(std::move(stored)), element_(element), coding_(std::move(coding)) {
+    precision = precision_of(decoded_element(coding_, element_));
+  }
+
+  void read(const Cuboid& cells, const Triple& halo, void* to) const override {
+    stored_->read(cells, halo, to);
+    decode(coding_, element_, to, cells.grown(halo).cells());
+  }
+
+ private:
+  std::shared_ptr<const fields::Field> stored_;
+  Element element_;
+  Coding coding_;
+};
+
 }  // namespace
 
 void add_hdf5_field(const Reading& reading, const Hdf5File& file, const std::string& dataset, const std::string& name,
@@ -69,13 +92,17 @@ void add_hdf5_field(const Reading& reading, const Hdf5File& file, const std::str
   grid.fields.push_back(name);
   std::ranges::remove_copy(array->files, std::back_inserter(reading.files.paths), fs::path(stored.source));
 
-  const auto precision = array->element == Element::float32 ? fields::Precision::float32 : fields::Precision::float64;
+  const fields::Precision precision = precision_of(array->element);
+  const auto add = [&](std::shared_ptr<const fields::Field> field) {
+    if (needs_decoding(array->coding, array->element))
+      field = std::make_shared<DecodedField>(field, array->element, array->coding);
+    stored.snapshot.fields.push_back(field);
+  };
   if (const std::optional<Hdf5Array::Plain>& plain = array->plain) {
     const ArrayAxes axes(sides, std::array{sides[1] * sides[2], sides[2], Index{1}}, x_comes_first);
     BinaryFile(stored.source).require(static_cast<double>(plain->offset + volume(axes.shape) * bytes_in(precision)));
-    return stored.snapshot.fields.push_back(
-        stored_field(reading.files.storage, whole_file(stored.source, plain->offset),
-                     {precision, plain->order, size, axes.strides, offset_of(grid.ghosts, axes.strides)}));
+    return add(stored_field(reading.files.storage, whole_file(stored.source, plain->offset),
+                            {precision, plain->order, size, axes.strides, offset_of(grid.ghosts, axes.strides)}));
   }
   const auto field = std::make_shared<PackedField>(reading, stored.source, dataset, grid.ghosts);
   field->precision = precision;
@@ -84,7 +111,7 @@ void add_hdf5_field(const Reading& reading, const Hdf5File& file, const std::str
   field->chunk_corner = on_each_axis([&](int a) { return -grid.ghosts[a]; });
   if (array->limit_memory(field->memory_bytes()) > reading.options.memory_bytes / 2)
     reading.warn(stored.source + " has chunks so large that unpacking them takes more than `--memory` allows");
-  stored.snapshot.fields.push_back(field);
+  add(field);
 }
 
 StoredSnapshot open_hdf5_snapshot(const Reading& reading, const fs::path& path, const std::string& dataset) {

@@ -5,17 +5,18 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <startile/apps/formats/element.hpp>
+#include <startile/apps/formats/coding.hpp>
 #include <string>
 
 namespace startile::formats {
 
-/// A dataset of floats, or of compounds {r, i} of them.
+/// A dataset of floats, of compounds {r, i} of them, or of integers that are packed with a scale or an offset.
 class Hdf5Array {
  public:
   virtual ~Hdf5Array() = default;
 
-  /// Gives `count` values along each axis, densely and in the machine's byte order. Any thread may call it.
+  /// Gives `count` stored values along each axis, densely and in the machine's byte order. The caller applies `coding`.
+  /// A value that was never written and has no fill value is NaN, or 0 if it is complex. Any thread may call it.
   virtual void read(const std::vector<Index>& start, const std::vector<Index>& count, void* to) const = 0;
   /// Before any read. Returns the bytes that unpacking will take, which are more than these if a chunk is too large.
   virtual Index limit_memory(Index bytes) = 0;
@@ -23,7 +24,8 @@ class Hdf5Array {
   std::vector<std::filesystem::path> files;  ///< All that its values come from, by links and sources.
   std::vector<Index> shape;
   std::vector<Index> chunk;            ///< Empty unless it is stored in chunks.
-  Element element = Element::float32;  ///< As it is read: complex128 becomes complex64.
+  Element element = Element::float32;  ///< As it is read: complex128 becomes complex64, and integers float64.
+  Coding coding;
 
   struct Plain {
     Index offset;
@@ -38,13 +40,16 @@ class Hdf5File {
 
   [[nodiscard]] virtual bool has(const std::string& path) const = 0;
   [[nodiscard]] virtual bool is_group(const std::string& path) const = 0;
+  /// Whether it is a dataset with at least one value.
+  [[nodiscard]] virtual bool has_values(const std::string& path) const = 0;
+  [[nodiscard]] virtual bool has_attribute(const std::string& path, const std::string& name) const = 0;
   /// Whether it is a dataset of one number.
   [[nodiscard]] virtual bool is_number(const std::string& path) const = 0;
-  /// The paths, without the first slash, of all datasets of floats with this many dimensions. It refuses more than
-  /// `most`.
+  /// The paths, without the first slash, of all datasets of floats or packed integers that have this many dimensions
+  /// and are not empty. It refuses more than `most`.
   [[nodiscard]] virtual std::vector<std::string> real_arrays(int dimensions, Index most) const = 0;
   [[nodiscard]] virtual std::shared_ptr<Hdf5Array> array(const std::string& path) const = 0;
-  /// All the values of a dataset of any numbers, which must have from 1 to `most`.
+  /// All the values of a dataset of any numbers, which must have from 1 to `most`. Missing ones are NaN.
   [[nodiscard]] virtual std::vector<double> numbers(const std::string& path, Index most) const = 0;
 };
 

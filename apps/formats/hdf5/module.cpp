@@ -7,7 +7,9 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <optional>
+#include <startile/apps/formats/hdf5/attributes.hpp>
 #include <startile/apps/formats/hdf5/chunk_cache.hpp>
 #include <startile/apps/formats/hdf5/file.hpp>
 #include <startile/apps/formats/hdf5/sources.hpp>
@@ -68,10 +70,13 @@ class Array : public Hdf5Array {
   Array(hid_t file, const std::string& path, std::string name)
       : name_(std::move(name)), dataset_(H5Dopen2(file, path.c_str(), H5P_DEFAULT), name_), sources_(dataset_, name_) {
     const Handle stored(H5Dget_type(dataset_), name_);
-    const std::optional<Element> known = element_of(stored, name_);
+    coding = sources_.coding();
+    const bool is_packed_integer = H5Tget_class(stored) == H5T_INTEGER && (is_packed(dataset_) || coding.is_scaled());
+    const std::optional<Element> known = is_packed_integer ? Element::float64 : element_of(stored, name_);
     if (!known) throw InputError(name_ + " does not hold floating-point numbers");
     files.assign(sources_.files().begin(), sources_.files().end());
-    element = *known;
+    const bool is_decoded = coding.is_scaled() || !coding.marks.empty();
+    element = known == Element::complex_float16 && is_decoded ? Element::complex64 : *known;
     type_.emplace(type_in_memory(element, name_), name_);
 
     std::array<hsize_t, H5S_MAX_RANK> sides{};
@@ -112,7 +117,10 @@ class Array : public Hdf5Array {
 
   void read(const std::vector<Index>& start, const std::vector<Index>& count, void* to) const override {
     const Sizes room(count.begin(), count.end());
-    if (!cache_) return read_slab({start.begin(), start.end()}, room, room, Sizes(room.size()), to);
+    if (!cache_) {
+      mark_as_unwritten(to, std::reduce(count.begin(), count.end(), Index{1}, std::multiplies()));
+      return read_slab({start.begin(), start.end()}, room, room, Sizes(room.size()), to);
+    }
     const Index width = bytes_in(element);
     const Cuboid wanted{as_xyz(start, 0), as_xyz(count, 1)};
     const Triple step = as_xyz(chunk, 1);
@@ -156,6 +164,14 @@ class Array : public Hdf5Array {
       if (offset == HADDR_UNDEF || H5Tequal(stored, type) <= 0) continue;
       plain = {static_cast<Index>(offset), H5Tget_order(type) == H5T_ORDER_BE ? std::endian::big : std::endian::little};
     }
+  }
+
+  /// Sets the values that a read will leave if it finds nothing written there.
+  void mark_as_unwritten(void* values, Index count) const {
+    if (!sources_.may_skip_values()) return;
+    if (is_complex(element)) std::memset(values, 0, count * bytes_in(element));
+    if (element == Element::float32) std::fill_n(static_cast<float*>(values), count, NAN);
+    if (element == Element::float64) std::fill_n(static_cast<double*>(values), count, double{NAN});
   }
 
   /// To `corner` in an array whose sides are `room`.
@@ -204,6 +220,7 @@ class Array : public Hdf5Array {
     const Bytes packed = is_plain_gzip_ ? packed_at(corner) : Bytes();
     Bytes values(chunk_bytes());
     if (packed.empty()) {
+      mark_as_unwritten(values.data(), whole.cells());
       read_slab(corner, as_indices(whole.within({{}, as_xyz(shape, 1)}).size), as_indices(whole.size),
                 Sizes(corner.size()), values.data());
       return values;
@@ -244,6 +261,16 @@ class File : public Hdf5File {
     return kind_of(path) == H5I_GROUP;
   }
 
+  [[nodiscard]] bool has_values(const std::string& path) const override {
+    const auto lock = library_lock();
+    return form_of(path).values > 0;
+  }
+
+  [[nodiscard]] bool has_attribute(const std::string& path, const std::string& name) const override {
+    const auto lock = library_lock();
+    return H5Aexists_by_name(file_, path.c_str(), name.c_str(), H5P_DEFAULT) > 0;
+  }
+
   [[nodiscard]] bool is_number(const std::string& path) const override {
     const auto lock = library_lock();
     const Form form = form_of(path);
@@ -261,7 +288,8 @@ class File : public Hdf5File {
     if (H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, note, &paths) < 0) refuse(name_);
     std::erase_if(paths, [&](const std::string& path) {
       const Form form = form_of(path);
-      return form.type != H5T_FLOAT || form.dimensions != dimensions;
+      const bool is_real = form.type == H5T_FLOAT || (form.type == H5T_INTEGER && form.is_packed);
+      return !is_real || form.dimensions != dimensions || form.values == 0;
     });
     if (std::ssize(paths) > most)
       throw InputError(fmt::format("{} has more than {} such datasets: name one, as FILE:/PATH", name_, most));
@@ -281,9 +309,10 @@ class File : public Hdf5File {
     if (count < 1 || count > most)
       throw InputError(fmt::format("{} has {} values, and must have from 1 to {}", name, count, most));
     const Sources sources(dataset, name);
-    std::vector<double> values(count);
+    std::vector<double> values(count, NAN);
     if (H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) refuse(name);
     sources.check_still_open();
+    for (double& value : values) value = sources.coding().value_of(value);
     return values;
   }
 
@@ -292,6 +321,7 @@ class File : public Hdf5File {
     H5T_class_t type = H5T_NO_CLASS;  ///< For anything but a dataset.
     int dimensions = 0;
     Index values = 0;
+    bool is_packed = false;
   };
 
   [[nodiscard]] H5I_type_t kind_of(const std::string& path) const {
@@ -304,7 +334,7 @@ class File : public Hdf5File {
     const Handle dataset(H5Dopen2(file_, path.c_str(), H5P_DEFAULT), name_);
     const Handle space(H5Dget_space(dataset), name_);
     return {H5Tget_class(Handle(H5Dget_type(dataset), name_)), H5Sget_simple_extent_ndims(space),
-            H5Sget_simple_extent_npoints(space)};
+            H5Sget_simple_extent_npoints(space), is_packed(dataset)};
   }
 
   /// Refuses one that is absent.

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 #include <sstream>
+#include <startile/apps/formats/hdf5/attributes.hpp>
 #include <startile/apps/formats/hdf5/sources.hpp>
 #include <vector>
 
@@ -56,7 +57,7 @@ fs::path file_of(hid_t object) {
   return name.data();
 }
 
-Sources::Sources(hid_t dataset, std::string name) : name_(std::move(name)) { add(dataset, 0); }
+Sources::Sources(hid_t dataset, std::string name) : name_(std::move(name)) { coding_ = add(dataset, 0); }
 
 void Sources::check_still_open() const {
   for (const fs::path& file : opened_late_) {
@@ -69,11 +70,16 @@ void Sources::check_still_open() const {
   }
 }
 
-void Sources::add(hid_t dataset, int depth) {
+Coding Sources::add(hid_t dataset, int depth) {
   files_.insert(file_of(dataset));
   const Handle layout(H5Dget_create_plist(dataset), name_);
-  if (H5Pget_layout(layout) == H5D_VIRTUAL) add_virtual(dataset, layout, depth);
+  H5D_fill_time_t when = H5D_FILL_TIME_NEVER;
+  H5D_fill_value_t fill = H5D_FILL_VALUE_UNDEFINED;
+  H5Pget_fill_time(layout, &when);
+  H5Pfill_value_defined(layout, &fill);
+  if (when == H5D_FILL_TIME_NEVER || fill == H5D_FILL_VALUE_UNDEFINED) may_skip_values_ = true;
   if (H5Pget_external_count(layout) > 0) add_external(dataset, layout);
+  return H5Pget_layout(layout) == H5D_VIRTUAL ? add_virtual(dataset, layout, depth) : coding_of(dataset, name_);
 }
 
 void Sources::add_external(hid_t dataset, hid_t layout) {
@@ -97,9 +103,10 @@ void Sources::add_external(hid_t dataset, hid_t layout) {
   }
 }
 
-void Sources::add_virtual(hid_t dataset, hid_t layout, int depth) {
+Coding Sources::add_virtual(hid_t dataset, hid_t layout, int depth) {
   if (depth == max_depth) throw InputError(fmt::format("{} has virtual datasets more than {} deep", name_, max_depth));
   const fs::path own = file_of(dataset);
+  std::vector<Coding> codings;
   std::size_t count = 0;
   H5Pget_virtual_count(layout, &count);
   for (std::size_t n = 0; n < count; ++n) {
@@ -112,25 +119,37 @@ void Sources::add_virtual(hid_t dataset, hid_t layout, int depth) {
     };
     // With numbered sources, the dataset ends where they do.
     const bool is_numbered = names(0) != names(1);
-    int block = 0;
-    while (add_source(own, names(block).first, names(block).second, !is_numbered, depth) && is_numbered) ++block;
+    for (int block = 0; block == 0 || is_numbered; ++block) {
+      const std::optional<Coding> coding =
+          add_source(own, names(block).first, names(block).second, !is_numbered, depth);
+      if (!coding) break;
+      codings.push_back(*coding);
+    }
   }
+
+  Coding all = coding_of(dataset, name_);
+  const bool has_own_scale = all.is_scaled();
+  for (const Coding& coding : codings) {
+    if (!has_own_scale && (coding.scale != codings[0].scale || coding.offset != codings[0].offset))
+      throw InputError(name_ + " joins sources that differ in `scale_factor` or `add_offset`: name each source");
+    all.add(coding);
+  }
+  return all;
 }
 
-bool Sources::add_source(const fs::path& own, const std::string& file, const std::string& path, bool is_needed,
-                         int depth) {
+std::optional<Coding> Sources::add_source(const fs::path& own, const std::string& file, const std::string& path,
+                                          bool is_needed, int depth) {
   const fs::path found = find_source(own, file);
   if (found.empty() && is_needed)
     throw InputError(fmt::format("{} takes values from {}, which is missing", name_, file));
-  if (found.empty()) return false;
+  if (found.empty()) return std::nullopt;
   const std::string whence = fmt::format("{}:{}, a source of {}", file, path, name_);
   const Handle holder(H5Fopen(found.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), whence);
-  if (!is_needed && H5Lexists(holder, path.c_str(), H5P_DEFAULT) <= 0) return false;
+  if (!is_needed && H5Lexists(holder, path.c_str(), H5P_DEFAULT) <= 0) return std::nullopt;
   const Handle source(H5Dopen2(holder, path.c_str(), H5P_DEFAULT), whence);
-  add(source, depth + 1);
   files_.insert(found);
   opened_late_.insert({found, file_of(source)});
-  return true;
+  return add(source, depth + 1);
 }
 
 }  // namespace startile::formats
