@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -11,8 +12,8 @@ std::vector<Option> sar_options() {
   return std::vector<Option>{
              {"--coherence", "FILE", "Also writes the interferogram's coherence, as float32"},
              {"--looks", "AxR", "Averages the interferogram over A lines by R samples (default 1x1)"},
-             {"--frequency", "A|B", "Within an RSLC (default A)"},
-             {"--pol", "HH", "Within an RSLC (default: the first present of HH, VV, HV, VH, RH, RV)"},
+             {"--frequency", "A|B", "Within a NISAR product (default A)"},
+             {"--pol", "HH", "Within an HDF5 product (default: the first present of HH, VV, HV, VH, RH, RV)"},
              {"--png", "[FILE.png]", "Also draws the amplitude, the fringes and the coherence (default: OUT.png)"}} +
          computing_options();
 }
@@ -28,29 +29,33 @@ sar::Looks looks_from(const Arguments& arguments) {
 SarInputs::SarInputs(const Arguments& arguments) {
   const std::vector<std::string> frequencies{"A", "B"};
   const std::vector<std::string> polarisations{"HH", "VV", "HV", "VH", "RH", "RV"};
-  choice = {frequencies[arguments.choice("--frequency", frequencies)],
+  choice = {arguments.has("--frequency") ? frequencies[arguments.choice("--frequency", frequencies)] : "",
             arguments.has("--pol") ? polarisations[arguments.choice("--pol", polarisations)] : ""};
 }
 
 formats::RasterFile SarInputs::open(const std::string& path) {
   formats::RasterFile file = formats::open_raster(path, choice);
   files.insert(files.end(), file.files.begin(), file.files.end());
-  warnings.insert(warnings.end(), file.warnings.begin(), file.warnings.end());
   if (file.limit_memory) memory_limits.push_back(file.limit_memory);
-  if (!file.polarisation.empty()) {
-    has_rslc = true;
-    choice.polarisation = file.polarisation;
-  }
+  if (choice.frequency.empty()) choice.frequency = file.chosen.frequency;
+  if (choice.polarisation.empty()) choice.polarisation = file.chosen.polarisation;
+  uses_frequency = uses_frequency || (!choice.frequency.empty() && file.chosen.frequency == choice.frequency);
+  uses_polarisation =
+      uses_polarisation || (!choice.polarisation.empty() && file.chosen.polarisation == choice.polarisation);
+  summary +=
+      fmt::format("{} {} {} {} {} {};", file.raster.lines, file.raster.samples, static_cast<int>(file.raster.type),
+                  fmt::join(file.coding.marks, ","), file.coding.scale, file.coding.offset);
   return file;
 }
 
 void run_sar_job(Invocation& invocation, const SarInputs& inputs, const SarJob& job) {
   const Arguments& arguments = invocation.arguments();
-  for (const std::string flag : {"--frequency", "--pol"}) {
-    if (arguments.has(flag) && !inputs.has_rslc) invocation.warn({'`' + flag + "` has no effect: no input is an RSLC"});
-  }
-  invocation.warn(inputs.warnings);
+  invocation.check_same("an image's header, a product or `--params`", std::as_bytes(std::span(inputs.summary)));
   invocation.ranks().together([&] {
+    if (arguments.has("--frequency") && !inputs.uses_frequency)
+      throw InputError("`--frequency` cannot act, since no input is a NISAR product to choose within: leave it out");
+    if (arguments.has("--pol") && !inputs.uses_polarisation)
+      throw InputError("`--pol` cannot act, since no image is an HDF5 product to choose within: leave it out");
     for (const std::string& name : {job.slc, job.fringes, arguments.text("--coherence")}) {
       const std::string ending = formats::lower_case(std::filesystem::path(name).extension().string());
       for (const char* other : {".npy", ".tif", ".tiff", ".h5", ".vrt", ".xml", ".hdr"}) {

@@ -16,14 +16,15 @@ class SarInputs {
  public:
   explicit SarInputs(const Arguments& arguments);
 
-  /// The first RSLC settles the polarisation for the rest.
+  /// The first HDF5 product settles the frequency and the polarisation for the rest.
   formats::RasterFile open(const std::string& path);
 
   formats::RasterChoice choice;
   std::vector<std::filesystem::path> files;
   std::vector<std::function<Index(Index)>> memory_limits;
-  std::vector<std::string> warnings;
-  bool has_rslc = false;
+  bool uses_frequency = false;  ///< Whether any input was read at `choice`'s frequency, and next its polarisation.
+  bool uses_polarisation = false;
+  std::string summary;  ///< Of the headers and parameters, which must be the same on every rank.
 };
 
 struct SarJob {

@@ -11,8 +11,10 @@ void run(Invocation& invocation) {
   SarJob job;
   invocation.read([&] {
     inputs.emplace(arguments);
-    pair = {inputs->open(arguments.text("A")).raster, inputs->open(arguments.text("B")).raster, looks_from(arguments),
-            invocation.tile()};
+    const formats::RasterFile first = inputs->open(arguments.text("A"));
+    const formats::RasterFile second = inputs->open(arguments.text("B"));
+    formats::check_same_grid(first, second);
+    pair = {first.raster, second.raster, looks_from(arguments), invocation.tile()};
     job = {
         {pair.reference.samples, pair.reference.lines}, pair.looks, "", arguments.text("--output"), sar::loads(pair)};
   });

@@ -2,7 +2,9 @@
 
 import json
 import struct
+import subprocess
 
+import h5py
 import numpy as np
 
 OFFSETS = ["--az-offsets", "azimuth.off", "--rg-offsets", "range.off", "--params", "resample.json"]
@@ -49,13 +51,13 @@ def pairs(values, dtype):
     return np.stack([values.real, values.imag], axis=-1).astype(dtype)
 
 
-def write_envi(path, values, offset=0, bands=1):
+def write_envi(path, values, offset=0, bands=1, more=""):
     path.write_bytes(b"#" * offset + values.tobytes())
     path.with_name(path.name + ".hdr").write_text(
         f"ENVI\nsamples = {values.shape[1]}\nLines   ={values.shape[0]}\n"
         "description = {\nsamples = 1 # not this one\n}\n"
         f"bands = {bands}\nheader  offset = {offset}\ndata type = {ENVI_TYPES[values.dtype.str[1:]]}\n"
-        f"; byte order = 7\nbyte order = {int(values.dtype.str[0] == '>')}\n"
+        f"; byte order = 7\nbyte order = {int(values.dtype.str[0] == '>')}\n{more}"
     )
     return path
 
@@ -105,4 +107,46 @@ def write_vrt(path, shape, source, taken=None, placed=None, extra=""):
         f"{rectangle('SrcRect', *taken or whole)}{rectangle('DstRect', *placed or whole)}"
         "</SimpleSource></VRTRasterBand></VRTDataset>"
     )
+    return path
+
+
+def write_mosaic(path, shape, sources, dtype="CFloat32", extra="", tag="SimpleSource", each=""):
+    """Each source is a name and the first line that it fills. It keeps its own size."""
+    entries = "".join(
+        f'<{tag}><SourceFilename relativeToVRT="1">{name}</SourceFilename><SourceBand>1</SourceBand>{each}'
+        f'<SrcRect xOff="0" yOff="0" xSize="{shape[1]}" ySize="{shape[0]}"/>'
+        f'<DstRect xOff="0" yOff="{line}" xSize="{shape[1]}" ySize="{shape[0]}"/></{tag}>'
+        for name, line in sources
+    )
+    path.write_text(
+        f'<VRTDataset rasterXSize="{shape[1]}" rasterYSize="{shape[0]}">'
+        f'<VRTRasterBand dataType="{dtype}" band="1">{extra}{entries}</VRTRasterBand></VRTDataset>'
+    )
+    return path
+
+
+def translate(source, name, options=""):
+    """Has GDAL copy a raster to a file beside it."""
+    subprocess.run(["gdal_translate", "-q", *options.split(), source, source.with_name(name)], check=True)
+    return source.with_name(name)
+
+
+def copied(values):
+    """What a resampling without offsets makes of an image."""
+    return np.pad(values[4:-4, 4:-4], 4)
+
+
+def write_rslc(path, values, part, **storage):
+    with h5py.File(path, "w", userblock_size=1024) as file:
+        swaths = file.create_group("science/SSAR/RSLC/swaths")
+        swaths["zeroDopplerTime"] = np.arange(len(values), dtype=float)
+        swaths["zeroDopplerTimeSpacing"] = 1.0
+        swaths["frequencyA/slantRange"] = np.arange(values.shape[1], dtype=float)
+        swaths["frequencyA/slantRangeSpacing"] = swaths["frequencyA/processedCenterFrequency"] = 1.0
+        # Other names keep h5py from taking the pairs for NumPy's complex types, which have no half.
+        h5py.get_config().complex_names = ("x", "y")
+        stored = pairs(values, part).view([("r", part), ("i", part)])[..., 0]
+        dataset = swaths.create_dataset("frequencyA/VV", values.shape, stored.dtype, **storage)
+        written = np.flatnonzero(values.any(axis=1))[0]
+        dataset[written:] = stored[written:]
     return path

@@ -9,17 +9,29 @@ import h5py
 import numpy as np
 import pytest
 from conftest import unsanitized
-from sar_data import assert_close, pairs, report, resampled, speckle, write_envi, write_isce, write_tiff, write_vrt
+from sar_data import (
+    assert_close,
+    copied,
+    report,
+    resampled,
+    speckle,
+    translate,
+    write_envi,
+    write_isce,
+    write_mosaic,
+    write_rslc,
+    write_tiff,
+    write_vrt,
+)
 
 PIXELS = speckle()
-NO_GDAL = {"STARTILE_GDAL": "libnone.so"}
 
 
-def assert_reads(startile, path, expected=PIXELS, env=NO_GDAL):
+def assert_reads(startile, path, expected=PIXELS):
     found = resampled(
-        startile, path, "--tile", 5, "--params", startile.write("p.json", '{"doppler": {"coeffs": [[0]]}}'), env=env
+        startile, path, "--tile", 5, "--params", startile.write("p.json", '{"doppler": {"coeffs": [[0]]}}')
     )
-    assert np.array_equal(np.round(found), np.pad(expected[4:-4, 4:-4], 4))
+    assert np.array_equal(np.round(found), copied(expected))
 
 
 @pytest.mark.parametrize("dtype", ["<c8", ">c8", "<c16", ">c16"])
@@ -67,50 +79,43 @@ def test_a_burst_within_a_tiff_within_a_zip(startile, order):
     zipped = f"/vsizip/{startile.folder}/S1.zip/S1.SAFE/measurement/swath.tiff"
     expected = np.zeros((40, 60), np.complex64)
     expected[9:29, 12:54] = PIXELS[10:30, 3:]
-    for source, env in [("swath.tiff", NO_GDAL), (zipped, {})]:
+    for source in ["swath.tiff", zipped]:
         vrt = write_vrt(startile.folder / "burst.slc.vrt", expected.shape, source, (3, 10, 50, 20), (12, 9, 50, 20))
-        assert_reads(startile, vrt, expected, env)
-    startile.refuses("resample", vrt, "-o", "x", naming=["S1.zip", "GDAL"], env=NO_GDAL)
+        assert_reads(startile, vrt, expected)
+    startile.env["STARTILE_GDAL"] = "/opt/conda/lib/libgdal.so"  # Earlier releases asked for this.
+    assert_reads(startile, vrt, expected)
     startile.refuses("resample", vrt, "-o", "S1.zip", naming="is an input")
 
 
 @pytest.mark.parametrize(
-    ("options", "needs_gdal"),
+    "options",
     [
-        ("-co BIGTIFF=YES -co BLOCKYSIZE=5", False),
-        ("-ot CFloat64", False),
-        ("-co COMPRESS=LZW", True),
-        ("-co TILED=YES", True),
+        "-co BIGTIFF=YES -co BLOCKYSIZE=5 -ot CInt16",
+        "-co BLOCKYSIZE=5 -co ENDIANNESS=BIG",
+        "-ot CFloat64",
+        "-ot CInt32",
+        "-co COMPRESS=LZW",
+        "-co TILED=YES",
     ],
 )
-def test_tiffs_that_gdal_wrote(startile, options, needs_gdal):
-    source = write_envi(startile.folder / "a.slc", PIXELS)
-    subprocess.run(["gdal_translate", "-q", *options.split(), source, startile.folder / "b.tif"], check=True)
-    assert_reads(startile, "b.tif", env={} if needs_gdal else NO_GDAL)
-    if needs_gdal:
-        startile.refuses("resample", "b.tif", "-o", "x", naming=["b.tif", "GDAL"], env=NO_GDAL)
+def test_tiffs_that_gdal_wrote(startile, options):
+    assert_reads(startile, translate(write_envi(startile.folder / "a.slc", PIXELS), "b.tif", options))
+
+
+def test_bursts_merged_by_a_vrt(startile):
+    write_envi(startile.folder / "first.slc", PIXELS)
+    translate(write_envi(startile.folder / "second.slc", 2 * PIXELS), "second.tif")
+    write_mosaic(startile.folder / "merged.slc.full.vrt", (70, 45), [("first.slc", 0), ("second.tif", 30)])
+    assert_reads(startile, "merged.slc.full", np.concatenate([PIXELS[:30], 2 * PIXELS, np.zeros((3, 45))]))
+    startile.refuses("resample", "merged.slc.full", "-o", "x", "--report", "first.slc.hdr", naming="is an input")
+    (startile.folder / "second.tif").unlink()
+    startile.refuses("resample", "merged.slc.full", "-o", "x", "--dry-run", naming="second.tif")
 
 
 def test_other_vrts_go_to_gdal(startile):
     write_tiff(startile.folder / "a.tiff", PIXELS)
     doubled = write_vrt(startile.folder / "b.vrt", (74, 90), "a.tiff", taken=(0, 0, 45, 37))
-    assert_reads(startile, doubled, PIXELS.repeat(2, 0).repeat(2, 1), env={})
-
-
-def write_rslc(path, values, part, **storage):
-    with h5py.File(path, "w", userblock_size=1024) as file:
-        swaths = file.create_group("science/SSAR/RSLC/swaths")
-        swaths["zeroDopplerTime"] = np.arange(len(values), dtype=float)
-        swaths["zeroDopplerTimeSpacing"] = 1.0
-        swaths["frequencyA/slantRange"] = np.arange(values.shape[1], dtype=float)
-        swaths["frequencyA/slantRangeSpacing"] = swaths["frequencyA/processedCenterFrequency"] = 1.0
-        # Other names keep h5py from taking the pairs for NumPy's complex types, which have no half.
-        h5py.get_config().complex_names = ("x", "y")
-        stored = pairs(values, part).view([("r", part), ("i", part)])[..., 0]
-        dataset = swaths.create_dataset("frequencyA/VV", values.shape, stored.dtype, **storage)
-        written = np.flatnonzero(values.any(axis=1))[0]
-        dataset[written:] = stored[written:]
-    return path
+    assert_reads(startile, doubled, PIXELS.repeat(2, 0).repeat(2, 1))
 
 
 @pytest.mark.parametrize("part", ["<f2", "<f4", ">f2", "<f8"])
@@ -155,14 +160,88 @@ def test_a_sparse_frame_of_five_billion_pixels(startile):
         )
 
 
-def test_doubtful_input_gets_a_warning(startile):
-    path = write_isce(startile.folder / "a.slc", PIXELS)
-    path.write_bytes(PIXELS.astype(np.complex128).tobytes())
-    assert "a.slc.xml describes only" in startile.ok("resample", path, "-o", "x").stderr
+@pytest.mark.parametrize("write", [write_envi, write_isce])
+def test_a_header_that_does_not_fit_its_data_is_refused(startile, write):
+    path = write(startile.folder / "a.slc", PIXELS)
+    header = "a.slc.hdr" if write is write_envi else "a.slc.xml"
+    write_vrt(startile.folder / "one.vrt", PIXELS.shape, "a.slc")
+    for stale in [PIXELS.astype("c16"), speckle(38, 45), speckle(37, 46), speckle(36, 45)]:
+        path.write_bytes(stale.tobytes())
+        for name in ["a.slc", "one.vrt"]:
+            startile.refuses("interferogram", name, name, "-o", "x", naming=["a.slc ", header])
+    path.write_bytes(PIXELS.tobytes() + bytes(16))
+    assert_reads(startile, path)
+
+
+def test_other_descriptions_that_do_not_fit_are_refused(startile):
+    folder = startile.folder
+    source = write_envi(folder / "a.slc", PIXELS)
+    write_mosaic(folder / "merged.vrt", (74, 45), [("a.slc", 0), ("a.slc", 37)])
+    assert_reads(startile, translate(source, "roi.slc", "-of ROI_PAC"))
+    for stale in [PIXELS.astype("c16"), PIXELS[:30]]:
+        for name, header in [("merged.vrt", "a.slc.hdr"), ("roi.slc", "roi.slc.rsc")]:
+            startile.write(header[:-4], stale.tobytes())
+            startile.refuses("resample", name, "-o", "x", naming=header)
+
+    startile.ok("resample", write_envi(folder / "whole.slc", PIXELS), "-o", "burst.slc")
+    write_mosaic(folder / "bursts.vrt", (74, 45), [("burst.slc.vrt", 0), ("burst.slc.vrt", 37)])
+    startile.ok("resample", "bursts.vrt", "-o", "y")
+    os.truncate(folder / "burst.slc", PIXELS.nbytes - 1)
+    startile.refuses("resample", "bursts.vrt", "-o", "x", naming=["burst.slc", "truncated"])
+    write_isce(write_envi(folder / "both.slc", PIXELS.T.copy()), PIXELS)
+    startile.refuses("resample", "both.slc", "-o", "x", naming=["both.slc.xml", "both.slc.hdr"])
+    with open(folder / "two.npy", "wb") as file:
+        np.save(file, PIXELS[:20])
+        np.save(file, PIXELS[20:])
+    startile.refuses("resample", "two.npy", "-o", "x", naming=["two.npy", "after the array"])
+    translate(write_envi(folder / "b.slc", PIXELS), "b.vrt")
+    write_envi(folder / "b.slc", PIXELS[:30])
+    startile.refuses("resample", "b.vrt", "-o", "x", naming=["b.vrt", "b.slc", "30 x 45"])
+
+
+def test_flattening_needs_the_geometry_of_both_images(startile):
     write_rslc(startile.folder / "a.h5", PIXELS, "<f4")
-    words = ["a.h5", "-o", "x", "--flatten", "--params", startile.write("p.json", '{"doppler": {"coeffs": [[0]]}}')]
-    assert "--ref-meta" in startile.ok("resample", *words).stderr
-    assert startile.ok("resample", *words, "--ref-meta", "a.h5").stderr == ""
+    write_isce(startile.folder / "a.slc", PIXELS)
+
+    def flattening(*words, **parameters):
+        startile.write("p.json", json.dumps({"doppler": {"coeffs": [[0]]}, **parameters}))
+        return ["resample", *words, "-o", "x", "--flatten", "--params", "p.json"]
+
+    for secondary in [["a.h5"], ["a.slc", "--meta", "a.h5"], ["a.h5:/science/SSAR/RSLC/swaths/frequencyA/VV"]]:
+        startile.refuses(*flattening(*secondary), naming="--ref-meta")
+    startile.refuses(*flattening("a.h5", "--reference", "a.slc"), naming="--ref-meta")
+    startile.refuses(*flattening("a.h5", reference={"wavelength": 1}), naming="--ref-meta")
+    for flag in ["--ref-meta", "--reference"]:
+        assert startile.ok(*flattening("a.h5", flag, "a.h5")).stderr == ""
+    assert startile.ok(*flattening("a.h5", reference={"starting_range": 5})).stderr == ""
+    partial = {"wavelength": 1, "range_spacing": 1}
+    startile.refuses(*flattening("a.slc", "--ref-meta", "a.h5", secondary=partial), naming="starting_range")
+
+
+def test_ranks_that_read_different_parameters_are_refused(startile):
+    np.save(startile.folder / "s.npy", PIXELS)
+    command = ["mpirun", "-q", "--oversubscribe"]
+    for rank in "01":
+        (startile.folder / rank).mkdir()
+        startile.write(f"{rank}/p.json", json.dumps({"range_offset": {"coeffs": [[int(rank)]]}}))
+        own = startile.command("resample", "../s.npy", "-o", "../x", "--params", "p.json")
+        command += ["-n", "1", "-wdir", startile.folder / rank, *own, ":"]
+    result = subprocess.run(command[:-1], env=startile.env, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 2 and "rank 0" in result.stderr and "x" not in startile.files()
+
+
+def test_options_that_cannot_act_are_refused(startile):
+    np.save(startile.folder / "s.npy", PIXELS)
+    write_rslc(startile.folder / "a.h5", PIXELS, "<f4")
+    startile.write("p.json", '{"doppler": {"coeffs": [[0]]}}')
+    for words, naming in [
+        ("resample s.npy --pol HH", "--pol"),
+        ("interferogram s.npy s.npy --frequency B", "--frequency"),
+        ("resample s.npy --params p.json --meta a.h5 --pol VV", "--pol"),
+        ("resample s.npy --params p.json --meta a.h5 --burst 1", "--burst"),
+    ]:
+        startile.refuses(*words.split(), "-o", "x", naming=naming)
+    startile.ok("resample", "s.npy", "-o", "x", "--params", "p.json", "--meta", "a.h5", "--frequency", "A")
 
 
 @unsanitized

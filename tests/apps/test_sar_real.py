@@ -1,13 +1,24 @@
 """`resample` and `interferogram` against ISCE2 and ISCE3, on real products."""
 
 import json
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
 from conftest import data_folder
-from sar_data import ALOS, ALOS_OFFSETS, OFFSETS, assert_close, image, report, resampled, within
+from sar_data import (
+    ALOS,
+    ALOS_OFFSETS,
+    OFFSETS,
+    assert_close,
+    image,
+    report,
+    resampled,
+    speckle,
+    within,
+    write_tiff,
+    write_vrt,
+)
 
 TOPS = ["IW2/burst_02.slc", "--meta", "IW2.xml", "--burst", 2, "--params", "offsets.json"]
 
@@ -108,7 +119,6 @@ def test_a_window_is_a_crop_and_pairing_later_gives_the_same(startile, workers):
         assert np.allclose(image(startile.folder / f"{name}.cor"), abs(fringes) / np.maximum(powers, 1e-30), atol=1e-5)
 
 
-@pytest.mark.skipif(not shutil.which("gdal_translate"), reason="GDAL is not installed")
 def test_gdal_opens_the_outputs_after_a_move(startile):
     folder = data_folder("sar") / "envisat"
     (startile.folder / "made").mkdir()
@@ -127,6 +137,28 @@ def test_gdal_opens_the_outputs_after_a_move(startile):
             assert copy.read_bytes() == (moved / name).read_bytes()
 
 
+def test_a_tops_burst_without_its_carrier_is_refused(startile):
+    tops = data_folder("sar") / "tops"
+    (startile.folder / "linked.vrt").symlink_to(tops / "IW2/burst_02.slc.vrt")
+    for name in [tops / "IW2/burst_02.slc", tops / "IW2/burst_02.slc.vrt", "linked.vrt"]:
+        words = [name, "-o", "out.slc", "--params", tops / "offsets.json"]
+        startile.refuses("resample", *words, naming=["--meta", "IW2.xml"])
+    measurement = write_tiff(startile.folder / "s1a-iw2-slc-vv-20200604t022312-005.tiff", speckle())
+    startile.refuses("resample", measurement, "-o", "out.slc", naming="--meta")
+    resampled(startile, measurement, "--params", startile.write("p.json", '{"azimuth_carrier": {"coeffs": [[0]]}}'))
+
+
+def test_an_rslc_keeps_its_doppler_under_any_name(startile):
+    nisar = data_folder("sar") / "nisar"
+    name = f'HDF5:"{nisar / ALOS}"://science/LSAR/RSLC/swaths/frequencyA/HV'
+    shape = resampled(startile, name).shape
+    for secondary in [name, write_vrt(startile.folder / "whole.vrt", shape, name)]:
+        found = resampled(startile, secondary, *within(nisar, *ALOS_OFFSETS))
+        assert_close(found, expected("nisar/alos_HV_expected_isce3.npy"))
+    crop = write_vrt(startile.folder / "crop.vrt", (20, 30), name, taken=(5, 5, 30, 20))
+    startile.refuses("resample", crop, "-o", "x", naming=[ALOS, "doppler"])
+
+
 def test_bad_products_are_refused(startile):
     tops, nisar, envisat = (data_folder("sar") / name for name in ["tops", "nisar", "envisat"])
     burst = [tops / "IW2/burst_02.slc", "--meta", tops / "IW2.xml"]
@@ -136,13 +168,14 @@ def test_bad_products_are_refused(startile):
     for words, naming in [
         (burst, "--burst"),
         ([burst[0], "--ref-meta", burst[2]], "--ref-burst"),
+        ([*burst, "--burst", 1], ["burst_02.slc", "burst2", "--burst"]),
         ([*burst, "--burst", 3], ["IW2.xml", "burst 3"]),
         ([burst[0], "--meta", "slow.xml", "--burst", 1], ["slow.xml", "azimuthsteeringrate"]),
         ([burst[0], "--meta", "data"], "shelve"),
         ([burst[0], "--meta", envisat / "secondary.slc.xml"], "not a TOPS swath"),
         ([envisat / "secondary.slc", *burst[1:], "--burst", 1], ["secondary.slc", "IW2.xml"]),
         (
-            [*burst, "--burst", 1, "--ref-meta", burst[2], "--rg-offsets", envisat / "range.off"],
+            [*burst, "--burst", 2, "--ref-meta", burst[2], "--rg-offsets", envisat / "range.off"],
             ["range.off", "IW2.xml"],
         ),
         ([nisar / ALOS, "--frequency", "B"], [ALOS, "frequencyB"]),

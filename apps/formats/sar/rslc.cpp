@@ -1,6 +1,5 @@
-// NISAR's RSLC product.
+// The metadata of NISAR's RSLC product.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <cmath>
 #include <numbers>
@@ -21,14 +20,14 @@ struct Rslc {
   std::string root;
   std::string frequency;
 
-  Rslc(const std::filesystem::path& path, const RasterChoice& choice)
-      : place{path}, file(open_hdf5(path)), frequency("frequency" + choice.frequency + '/') {
-    for (const char* group : {"LSAR/RSLC/", "LSAR/SLC/", "SSAR/RSLC/", "SSAR/SLC/"}) {
-      root = std::string("/science/") + group;
-      if (file->has(root + "swaths/frequency" + choice.frequency)) return;
+  Rslc(const std::filesystem::path& path, const RasterChoice& choice) : place{path}, file(open_hdf5(path)) {
+    const std::string name = "frequency" + (choice.frequency.empty() ? "A" : choice.frequency);
+    frequency = name + '/';
+    for (const char* group : rslc_roots) {
+      root = group;
+      if (file->has(root + "swaths/" + name)) return;
     }
-    place.refuse(
-        fmt::format("it has no swaths/frequency{} under /science/{{LSAR,SSAR}}/{{RSLC,SLC}}", choice.frequency));
+    place.refuse(fmt::format("it is not an RSLC with swaths/{} under /science/{{LSAR,SSAR}}/{{RSLC,SLC}}", name));
   }
 
   [[nodiscard]] std::string swath() const { return root + "swaths/" + frequency; }
@@ -74,31 +73,6 @@ sar::DopplerTable doppler_table(const Rslc& rslc, double t0, double dt, const sa
 
 }  // namespace
 
-RasterFile open_rslc(const std::filesystem::path& path, const RasterChoice& choice) {
-  const Rslc rslc(path, choice);
-  std::vector<std::string> present;
-  for (const char* name : {"HH", "VV", "HV", "VH", "RH", "RV"}) {
-    if (rslc.file->has(rslc.swath() + name)) present.emplace_back(name);
-  }
-  if (present.empty()) rslc.place.refuse(rslc.swath() + " has no image");
-  const std::string polarisation = choice.polarisation.empty() ? present[0] : choice.polarisation;
-  if (std::ranges::count(present, polarisation) == 0) {
-    rslc.place.refuse(fmt::format("frequency {} has no polarisation {}, only {}", choice.frequency, polarisation,
-                                  fmt::join(present, ", ")));
-  }
-  const std::shared_ptr<Hdf5Array> image = rslc.file->array(rslc.swath() + polarisation);
-  if (image->shape.size() != 2) rslc.place.refuse(rslc.swath() + polarisation + " is not an image of two dimensions");
-  check_sides(image->shape[0], image->shape[1], rslc.place);
-  const auto read = [image](const Box& box, void* to) { image->read({box.y, box.x}, {box.ny, box.nx}, to); };
-  const Index band_lines = image->chunk.empty() ? 0 : image->chunk[0];
-  std::vector files{path};
-  std::ranges::remove_copy(image->files, std::back_inserter(files), path);
-  return {{path, image->shape[0], image->shape[1], pixel_type_of(image->element), nullptr, 0, read, band_lines},
-          files,
-          [image](Index bytes) { return image->limit_memory(bytes); },
-          polarisation};
-}
-
 Product read_rslc(const std::filesystem::path& path, const RasterChoice& choice, bool with_doppler) {
   const Rslc rslc(path, choice);
   const std::vector<double> times = rslc.file->numbers(rslc.root + "swaths/zeroDopplerTime", sar::max_side);
@@ -108,6 +82,7 @@ Product read_rslc(const std::filesystem::path& path, const RasterChoice& choice,
                   std::ssize(ranges),
                   {speed_of_light / rslc.positive(rslc.swath() + "processedCenterFrequency"), ranges[0],
                    rslc.positive(rslc.swath() + "slantRangeSpacing")}};
+  product.is_rslc = true;
   if (with_doppler) {
     product.phases.doppler_table =
         doppler_table(rslc, times[0], rslc.positive(rslc.root + "swaths/zeroDopplerTimeSpacing"), product.geometry);

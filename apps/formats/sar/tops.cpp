@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <startile/apps/formats/paths.hpp>
 #include <startile/apps/formats/sar/products.hpp>
 #include <startile/apps/formats/xml.hpp>
 
@@ -112,9 +113,52 @@ XmlNode find_burst(const XmlNode& root, Index burst, std::string_view flag) {
   return found;
 }
 
+/// Returns `burst_03` for burst_03.slc and its headers, and an empty string for a file that is not named as a burst.
+std::string burst_stem(const std::filesystem::path& path) {
+  const std::string name = path.filename();
+  const std::size_t end = name.find(".slc");
+  return name.starts_with("burst_") && end != std::string::npos ? name.substr(0, end) : "";
+}
+
+void check_burst_is_of(const XmlNode& root, const XmlNode& burst, const std::filesystem::path& image,
+                       std::string_view flag) {
+  const std::string stem = burst_stem(image);
+  const auto has_it = [&](const XmlNode& one) {
+    return burst_stem(one.component("image").property("file_name", "")) == stem;
+  };
+  if (stem.empty() || has_it(burst)) return;
+  for (const XmlNode& other : root.component("instance").component("bursts").children("component")) {
+    if (!has_it(other)) continue;
+    root.place().refuse(fmt::format("{} is its {}, but `{}` chooses {}", image.filename().string(),
+                                    lower_case(other.attribute("name")), flag, lower_case(burst.attribute("name"))));
+  }
+}
+
 }  // namespace
 
-Product read_tops_burst(const std::filesystem::path& path, Index burst_number, std::string_view burst_flag) {
+std::optional<std::string> tops_swath_of(const RasterFile& image) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  for (const fs::path& file : image.files) {
+    for (const fs::path& path : {fs::absolute(file, ignored).lexically_normal(), fs::canonical(file, ignored)}) {
+      const fs::path folder = path.parent_path();
+      const std::string swath = folder.string() + ".xml";
+      if (!burst_stem(path).empty() && folder.filename().string().starts_with("IW") && is_present(swath)) return swath;
+    }
+  }
+  // ESA's measurement files have names such as s1a-iw2-slc-vv-20200604t022312-....tiff.
+  for (const fs::path& file : image.files) {
+    const std::string name = lower_case(file.filename().string());
+    const Words parts = split_fields(name, '-');
+    if (parts.size() > 3 && parts[0].starts_with("s1") && (parts[1].starts_with("iw") || parts[1].starts_with("ew")) &&
+        parts[2] == "slc")
+      return "IWn.xml";
+  }
+  return std::nullopt;
+}
+
+Product read_tops_burst(const std::filesystem::path& path, Index burst_number, std::string_view burst_flag,
+                        const std::filesystem::path& image) {
   const XmlFile file(path);
   const XmlNode burst = find_burst(file.root(), burst_number, burst_flag);
   const auto count = [&](const char* name) {
@@ -146,6 +190,7 @@ Product read_tops_burst(const std::filesystem::path& path, Index burst_number, s
       return pi * rate * (power == 0 ? centre * centre : power == 1 ? -2 * centre : 1);
     }));
   }
+  check_burst_is_of(file.root(), burst, image, burst_flag);
   return product;
 }
 

@@ -1,5 +1,7 @@
-// TIFF and BigTIFF in uncompressed strips, as Sentinel-1's are. The rest go to GDAL.
+// Sentinel-1's measurement files: one image of complex int16, in uncompressed strips. A stack reads one for every
+// burst, and loading GDAL would slow each of those short jobs. GDAL reads all other TIFFs.
 #include <map>
+#include <startile/apps/formats/paths.hpp>
 #include <startile/apps/formats/sar/readers.hpp>
 
 namespace startile::formats {
@@ -15,7 +17,9 @@ enum Tag {
   samples_per_pixel = 277,
   rows_per_strip = 278,
   tile_width = 322,
-  sample_format = 339
+  sample_format = 339,
+  gdal_metadata = 42112,
+  gdal_no_data = 42113
 };
 
 /// The first image's tags.
@@ -33,9 +37,12 @@ class Directory {
       const Index at = start + count_bytes + n * (4 + 2 * word_);
       entries_[whole_at(at, 2)] = at;
     }
+    is_last_ = whole_at(start + count_bytes + count * (4 + 2 * word_), word_) == 0;
   }
 
   [[nodiscard]] std::endian order() const { return order_; }
+  [[nodiscard]] bool is_last() const { return is_last_; }
+  [[nodiscard]] bool has(Tag tag) const { return entries_.contains(tag); }
   [[nodiscard]] Index first(Tag tag, Index absent) const { return entries_.contains(tag) ? values(tag, 1)[0] : absent; }
 
   /// The first `count` of a tag's values.
@@ -63,27 +70,26 @@ class Directory {
   std::endian order_;
   Index word_;
   std::map<Index, Index> entries_;
+  bool is_last_ = false;
 };
 
 }  // namespace
 
-RasterFile open_tiff(const std::filesystem::path& path) {
+std::optional<RasterFile> open_sentinel_tiff(const std::filesystem::path& path) {
+  constexpr Index complex_integers = 5;
   const Directory tags(path);
-  check_one_band(tags.first(samples_per_pixel, 1), {path});
-  const std::map<std::pair<Index, Index>, Element> elements{{{3, 32}, Element::float32},
-                                                            {{3, 64}, Element::float64},
-                                                            {{5, 32}, Element::complex_int16},
-                                                            {{6, 64}, Element::complex64},
-                                                            {{6, 128}, Element::complex128}};
-  const auto element = elements.find({tags.first(sample_format, 1), tags.first(bits_per_sample, 1)});
-  if (element != elements.end() && tags.first(compression, 1) == 1 && tags.first(tile_width, 0) == 0) {
-    FlatLayout layout{tags.first(length, 0), tags.first(width, 0), element->second, tags.order()};
-    check_sides(layout.lines, layout.samples, {path});
-    layout.strip_lines = std::clamp<Index>(tags.first(rows_per_strip, layout.lines), 1, layout.lines);
-    layout.strips = tags.values(strip_offsets, ceil_div(layout.lines, layout.strip_lines));
-    if (std::ranges::count(layout.strips, 0) == 0) return open_flat(path, layout, path);
-  }
-  return open_with_gdal(path, "it is a compressed, tiled, sparse or integer TIFF");
+  const bool has_strips_of_pairs = tags.first(sample_format, 1) == complex_integers &&
+                                   tags.first(bits_per_sample, 1) == 32 && tags.first(samples_per_pixel, 1) == 1 &&
+                                   tags.first(compression, 1) == 1 && !tags.has(tile_width);
+  const bool may_declare_more =
+      tags.has(gdal_metadata) || tags.has(gdal_no_data) || !tags.is_last() || is_present(path.string() + ".msk");
+  if (!has_strips_of_pairs || may_declare_more) return std::nullopt;
+  FlatLayout layout{tags.first(length, 0), tags.first(width, 0), Element::complex_int16, tags.order()};
+  check_sides(layout.lines, layout.samples, {path});
+  layout.strip_lines = std::clamp<Index>(tags.first(rows_per_strip, layout.lines), 1, layout.lines);
+  layout.strips = tags.values(strip_offsets, ceil_div(layout.lines, layout.strip_lines));
+  if (std::ranges::count(layout.strips, 0) > 0) return std::nullopt;
+  return open_flat(path, layout, path);
 }
 
 }  // namespace startile::formats

@@ -1,0 +1,13 @@
+#pragma once
+
+namespace startile::formats {
+
+/// Where a geocoded image lies: the centre of its first pixel and the steps between pixels, in its map's unit.
+struct MapGrid {
+  double x = 0;
+  double y = 0;
+  double x_step = 1;
+  double y_step = 1;
+};
+
+}  // namespace startile::formats
