@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS formats/*.cpp formats/fields/*.cpp)
+pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)
 add_library(startile_formats STATIC ${sources})
 startile_precompile(startile_formats <startile/runtime/graph.hpp>)
-target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE Iconv::Iconv PNG::PNG PkgConfig::pugixml)
+target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PkgConfig::icu PNG::PNG PkgConfig::pugixml)
 
 # All four layers as one shared library. Its calls to itself are direct.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")

@@ -1,5 +1,5 @@
 #include <fmt/format.h>
-#include <iconv.h>
+#include <unicode/ucnv.h>
 
 #include <algorithm>
 #include <array>
@@ -7,54 +7,62 @@
 #include <cmath>
 #include <cstring>
 #include <memory>
+#include <startile/apps/formats/blanks.hpp>
 #include <startile/apps/formats/text.hpp>
 
 namespace startile::formats {
 
 namespace {
 
-constexpr std::string_view blanks = " \t\v\f\x1a";
+constexpr std::size_t chunk_bytes = 1 << 14;
 
-bool is_utf16(std::string_view text) { return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"); }
-
-std::string from_utf16(std::string text, const Place& place) {
-  std::string converted(text.size() * 2, '\0');
-  char* from = text.data();
-  char* to = converted.data();
-  std::size_t from_left = text.size();
-  std::size_t to_left = converted.size();
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("UTF-8", "UTF-16"), iconv_close);
-  iconv(converter.get(), &from, &from_left, &to, &to_left);
-  if (from_left > 0) place.refuse("its UTF-16 is damaged");
-  converted.resize(converted.size() - to_left);
-  return converted;
-}
-
-void blank_out(std::string& text, std::string_view what) {
-  for (std::size_t at = text.find(what); at != std::string::npos; at = text.find(what, at)) {
-    std::fill_n(&text[at], what.size(), ' ');
+/// Turns a file's bytes into UTF-8 with ICU, which reads the byte-order mark and puts U+FFFD for a stray byte.
+class Decoder {
+ public:
+  /// Appends the text of the file's next `bytes`. Fewer than `chunk_bytes` end the file. False if ICU cannot.
+  bool append(std::string_view bytes, std::string& text) {
+    const bool is_last = bytes.size() < chunk_bytes;
+    UErrorCode status = U_ZERO_ERROR;
+    if (!from_) {
+      std::int32_t mark = 0;
+      const char* marked =
+          ucnv_detectUnicodeSignature(bytes.data(), static_cast<std::int32_t>(bytes.size()), &mark, &status);
+      from_.reset(ucnv_open(marked != nullptr ? marked : "UTF-8", &status));
+      to_.reset(ucnv_open("UTF-8", &status));
+      bytes.remove_prefix(mark);
+    }
+    const char* source = bytes.data();
+    char* target = decoded_.data();
+    ucnv_convertEx(to_.get(), from_.get(), &target, target + decoded_.size(), &source, source + bytes.size(),
+                   pivot_.data(), &pivot_read_, &pivot_written_, pivot_.data() + pivot_.size(), 0,
+                   static_cast<UBool>(is_last), &status);
+    text.append(decoded_.data(), target);
+    return U_SUCCESS(status) != 0;
   }
-}
+
+ private:
+  std::unique_ptr<UConverter, void (*)(UConverter*)> from_{nullptr, ucnv_close};
+  std::unique_ptr<UConverter, void (*)(UConverter*)> to_{nullptr, ucnv_close};
+  std::string decoded_ = std::string(4 * chunk_bytes + 16, '\0');  // A byte becomes at most one character.
+  std::array<UChar, 1024> pivot_{};
+  UChar* pivot_read_ = pivot_.data();
+  UChar* pivot_written_ = pivot_.data();
+};
 
 }  // namespace
 
 Words split_words(std::string_view text) {
   Words words;
-  for (std::size_t at = text.find_first_not_of(blanks); at != std::string_view::npos;) {
-    const std::size_t end = text.find_first_of(blanks, at);
-    words.push_back(text.substr(at, end - at));
-    at = text.find_first_not_of(blanks, end);
-  }
+  for (std::string_view word = take_word(text); !word.empty(); word = take_word(text)) words.push_back(word);
   return words;
 }
 
 Words split_fields(std::string_view text, char separator) {
   Words fields;
   for (std::size_t at = 0; at <= text.size();) {
-    std::string_view field = text.substr(at, text.find(separator, at) - at);
+    const std::string_view field = text.substr(at, text.find(separator, at) - at);
     at += field.size() + 1;
-    field.remove_prefix(std::min(field.size(), field.find_first_not_of(blanks)));
-    fields.push_back(field.substr(0, field.find_last_not_of(blanks) + 1));
+    fields.push_back(without_blanks(field));
   }
   return fields;
 }
@@ -133,18 +141,19 @@ TextFile::TextFile(const std::filesystem::path& path, Index max_bytes) : place_{
   if (!file) place_.refuse(fmt::format("cannot open it: {}", std::strerror(errno)));
   std::error_code no_size;
   const auto size = static_cast<Index>(std::filesystem::file_size(path, no_size));
-  std::array<char, 1 << 16> chunk{};
-  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
-    text_.append(chunk.data(), count);
-    if (std::max<Index>(size, std::ssize(text_)) > max_bytes) {
+  std::array<char, chunk_bytes> chunk{};
+  Decoder decoder;
+  Index total = 0;
+  for (std::size_t count = chunk.size(); count == chunk.size();) {
+    count = std::fread(chunk.data(), 1, chunk.size(), file.get());
+    if (std::ferror(file.get()) != 0) place_.refuse(fmt::format("cannot read it: {}", std::strerror(errno)));
+    total += static_cast<Index>(count);
+    if (std::max(size, total) > max_bytes)
       place_.refuse(fmt::format("it is larger than the limit of {} MiB", max_bytes >> 20));
-    }
-    if (!is_utf16(text_) && std::memchr(chunk.data(), 0, count) != nullptr) place_.refuse("it is not a text file");
+    const std::size_t checked = text_.size();
+    if (!decoder.append({chunk.data(), count}, text_) || text_.find('\0', checked) != std::string::npos)
+      place_.refuse("it is not a text file");
   }
-  if (std::ferror(file.get()) != 0) place_.refuse(fmt::format("cannot read it: {}", std::strerror(errno)));
-  if (is_utf16(text_)) text_ = from_utf16(std::move(text_), place_);
-  blank_out(text_, "\xEF\xBB\xBF");  // A byte-order mark: anywhere, as files get joined.
-  blank_out(text_, "\xC2\xA0");      // A no-break space.
 }
 
 bool TextFile::next() {
