@@ -11,6 +11,7 @@ struct Arc {
   std::string system;
   lens::Offset at;
   double z = 0;  ///< 0 if it is not known.
+  Place place = {};
 };
 
 /// By system.
@@ -22,10 +23,14 @@ std::string system_of(std::string_view id);
 std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model,
                            std::vector<std::string>& warnings);
 
-/// From the model's `z_m_limit` lines.
+/// Returns the redshifts that the model's `z_m_limit` lines fix, or give as a Gaussian's mean.
 Redshifts fitted_redshifts(const ParFile& par);
 
-/// Gives all images of a system one redshift: the fitted one, or else the first that is known.
+/// Returns `system` and those that share its line of `z_m_limit`, and so its redshift.
+std::vector<std::string> systems_fitted_with(const ParFile& par, const std::string& system);
+
+/// Gives all images of a system one redshift: the fitted one, or else the one that its images list. Refuses a system
+/// whose images list different redshifts.
 void share_redshifts(std::vector<Arc>& arcs, const Redshifts& fitted, std::vector<std::string>& warnings);
 
 }  // namespace startile::formats

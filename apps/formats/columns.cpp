@@ -1,120 +1,119 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <startile/apps/formats/blanks.hpp>
 #include <startile/apps/formats/columns.hpp>
-#include <utility>
 
 namespace startile::formats {
 
 namespace {
 
-Words columns_of(std::string_view line, char& separator) {
-  Words words = split_words(line);
-  if (words.empty()) return words;
-  if (separator == '\0' && !to_number(words[0])) {
-    for (const char candidate : {'\t', ',', ';'}) {
-      // Tabs may be there to align the columns, and then they come in runs.
-      const bool aligns = candidate == '\t' && (line.starts_with('\t') || line.find("\t\t") != std::string_view::npos ||
-                                                split_fields(line, '\t').size() != words.size());
-      if (line.find(candidate) != std::string_view::npos && !aligns) separator = candidate;
-    }
-  }
-  if (separator != '\0' && line.find(separator) != std::string_view::npos) words = split_fields(line, separator);
-  words = unquoted(words);
-  if (std::all_of(words.begin(), words.end(), [](std::string_view field) { return field.empty(); })) words.clear();
-  return words;
-}
+/// Each quantity's names, in the order of `Quantity` and of preference, in lower case and without punctuation. A `z`
+/// gives way to a plainer name, since it may be a magnitude in the z band.
+constexpr std::array<std::string_view, quantity_count> names_by_quantity{
+    "id name imageid image label number num no n index idx obj object objid source sourceid arc",
+    "x xcentre xcenter xpos xoffset thetax",
+    "y ycentre ycenter ypos yoffset thetay",
+    "ra raj2000 radeg raicrs alphaj2000 rightascension xworld",
+    "dec dej2000 decj2000 dedeg decdeg de deicrs decicrs deltaj2000 declination yworld",
+    "zs zsource zsrc redshift z zspec specz zbest zphot photoz zlens",
+    "a aworld aimage semimajor major",
+    "b bworld bimage semiminor minor",
+    "angle theta anglepos pa thetaworld thetaimage",
+    "mag magnitude magauto",
+    "profile profil type",
+    "e ellipticity ellipticite emass",
+    "core coreradius rcore rc",
+    "cut cutradius rcut",
+    "vdisp sigma"};
 
-bool is_number(std::string_view cell) { return to_number(cell).has_value(); }
+/// Each unit's spellings. The first is the usual one.
+constexpr std::array<std::string_view, 12> units{"arcsec arcsecs arcsecond arcseconds asec as \" '' ″",
+                                                 "deg degs degree degrees ° d",
+                                                 "arcmin arcmins arcminute arcminutes amin ' ′",
+                                                 "mas",
+                                                 "rad radian radians",
+                                                 "hours hour hourangle h hms h:m:s hh:mm:ss",
+                                                 "dms d:m:s dd:mm:ss",
+                                                 "pixels pixel pix px",
+                                                 "kpc",
+                                                 "mpc",
+                                                 "km/s kms",
+                                                 "mag abmag ab"};
 
-bool starts_with_quote(std::string_view line) { return split_words(line).at(0).starts_with('"'); }
-
-/// Whether the position's cells are numbers, when each name is paired with the cell `shift` to its right.
-bool has_position(const Words& cells, const Layout& layout, Index shift) {
-  return std::ranges::all_of(std::array{layout.x, layout.y}, [&](std::size_t column) {
-    const Index cell = static_cast<Index>(column) + shift;
-    return cell >= 0 && is_number(cells[cell]);
-  });
-}
-
-/// R numbers its rows, unless they have labels, and gives that column no name.
-bool lacks_first_name(const Words& names, const Words& cells) {
-  const std::optional<Layout> layout = layout_of(names, false);
-  if (!layout || cells.size() != names.size() + 1 || cells.back().empty()) return false;
-  return is_number(cells.front()) || !has_position(cells, *layout, 0);
-}
-
-/// The first row may settle the separator: a name may hold a blank, and pandas leaves its first one empty.
-Words names_over(std::string_view heading, std::string_view row, char& separator) {
-  const Words by_tabs = unquoted(split_fields(heading, '\t'));
-  if (separator == '\0' && heading.find("\t\t") == std::string_view::npos && layout_of(by_tabs, false) &&
-      by_tabs.size() == unquoted(split_fields(row, '\t')).size())
-    separator = '\t';
-  Words names = columns_of(heading, separator);
-  if (starts_with_quote(heading) && starts_with_quote(row) && lacks_first_name(names, columns_of(row, separator)))
-    names.insert(names.begin(), "");
-  return names;
-}
-
-/// Whether the names would also give a position if they were paired with the cells from the right.
-bool is_ambiguous(const Words& names, const Words& cells, const Layout& layout) {
-  const Index shift = std::ssize(cells) - std::ssize(names);
-  return shift != 0 && has_position(cells, layout, shift);
-}
-
-}  // namespace
-
-std::optional<Layout> layout_of(const Words& heading, bool in_degrees) {
-  const auto column = [&](std::initializer_list<std::string_view> names) -> std::optional<std::size_t> {
-    for (const std::string_view name : names) {
-      for (std::size_t c = 0; c < heading.size(); ++c) {
-        if (lower_case(heading[c]) == name) return c;
-      }
-    }
-    return std::nullopt;
-  };
-  for (const bool degrees : {in_degrees, !in_degrees}) {
-    const auto x = degrees ? column({"ra", "raj2000", "ra_deg", "radeg"}) : column({"x", "x_arcsec"});
-    const auto y = degrees ? column({"dec", "dej2000", "decj2000", "dec_deg", "dedeg"}) : column({"y", "y_arcsec"});
-    if (x && y) return Layout{degrees, *x, *y, column({"zs", "z", "redshift"}), column({"id", "name"})};
+/// Returns the place of `word` among the blank-separated words of `list`.
+std::optional<std::size_t> rank_in(std::string_view list, std::string_view word) {
+  std::size_t rank = 0;
+  for (std::string_view one = take_word(list); !one.empty(); one = take_word(list), ++rank) {
+    if (one == word) return rank;
   }
   return std::nullopt;
 }
 
-std::optional<Layout> layout_in_comment(const TextFile& file, bool in_degrees) {
-  char separator = '\0';
-  return layout_of(columns_of(file.comment().substr(1), separator), in_degrees);
+void identify(Column& column, std::string name) {
+  std::erase_if(name, [](char c) { return c == '_' || c == ' ' || c == '.' || c == '-'; });
+  for (std::size_t q = 0; q < quantity_count && !column.quantity; ++q) {
+    const auto rank = rank_in(names_by_quantity[q], name);
+    if (!rank) continue;
+    column.quantity = static_cast<Quantity>(q);
+    column.rank = *rank;
+  }
 }
 
-void read_table(TextFile& file, const TableReader& reader, std::vector<std::string>& warnings) {
-  char separator = '\0';
-  bool has_begun = false;
-  std::string_view heading;
-  Place heading_place;
-  while (file.next()) {
-    const char separator_above = separator;
-    const Words cells = columns_of(file.content(), separator);
-    if (cells.empty()) {
-      if (!file.comment().empty()) reader.comment(!has_begun);
-    } else if (!std::exchange(has_begun, true) && std::ranges::none_of(cells, is_number)) {
-      heading = file.content();
-      heading_place = file.place();
-    } else if (heading.empty()) {
-      reader.row(cells);
-    } else {
-      separator = separator_above;  // A row's single tabs do not part a heading that is aligned by tabs.
-      const Words names = names_over(std::exchange(heading, {}), file.content(), separator);
-      const Words first = columns_of(file.content(), separator);
-      if (is_ambiguous(names, first, reader.heading(names, heading_place))) {
-        warnings.push_back(file.place().says(
-            fmt::format("the row has {} cells and the heading {} names, which were paired from the left", first.size(),
-                        names.size())));
-      }
-      reader.row(first);
+}  // namespace
+
+std::string_view name_of(Quantity quantity) {
+  if (quantity == Quantity::z) return "z";
+  if (quantity == Quantity::v_disp) return "v_disp";
+  std::string_view names = names_by_quantity[static_cast<std::size_t>(quantity)];
+  return take_word(names);
+}
+
+Column column_named(std::string_view text) {
+  Column column{std::string(text), "", std::nullopt};
+  std::string name = lower_case(text);
+  if (const std::size_t bracket = name.find_first_of("([/"); bracket != std::string::npos) {
+    column.unit = unit_named(name.substr(name[bracket] == '/' ? bracket + 1 : bracket));
+    if (column.unit == "j2000" || column.unit == "icrs") column.unit.clear();
+    name.resize(bracket);
+  } else if (const std::size_t last = name.find_last_of("_ "); last != std::string::npos && last + 3 < name.size()) {
+    // `z_mag` is a magnitude, and not a redshift in magnitudes.
+    if (const std::string unit = unit_named(name.substr(last + 1)); is_known_unit(unit) && unit != "mag") {
+      column.unit = unit;
+      name.resize(last);
     }
   }
-  if (!heading.empty()) reader.heading(columns_of(heading, separator), heading_place);
+  identify(column, name);
+  return column;
+}
+
+std::optional<std::size_t> find_column(std::span<const Column> columns, Quantity quantity) {
+  std::optional<std::size_t> best;
+  for (std::size_t c = 0; c < columns.size(); ++c) {
+    if (columns[c].quantity == quantity && (!best || columns[c].rank < columns[*best].rank)) best = c;
+  }
+  return best;
+}
+
+bool names_a_position(std::span<const Column> columns) {
+  if (std::ranges::any_of(columns, [](const Column& column) { return to_number(column.text).has_value(); }))
+    return false;
+  const auto has = [&](Quantity quantity) { return find_column(columns, quantity).has_value(); };
+  return (has(Quantity::x) && has(Quantity::y)) || (has(Quantity::ra) && has(Quantity::dec));
+}
+
+std::string unit_named(std::string_view text) {
+  std::string unit = lower_case(text);
+  std::erase_if(unit, [](char c) { return c == '(' || c == ')' || c == '[' || c == ']' || c == ' '; });
+  if (unit.find_first_not_of("-=_:+.") == std::string::npos || rank_in("none n/a unitless dimensionless – —", unit))
+    return {};
+  for (std::string_view spellings : units) {
+    if (rank_in(spellings, unit)) return std::string(take_word(spellings));
+  }
+  return unit;
+}
+
+bool is_known_unit(std::string_view usual_spelling) {
+  return std::ranges::any_of(units, [&](std::string_view spellings) { return take_word(spellings) == usual_spelling; });
 }
 
 }  // namespace startile::formats

@@ -1,35 +1,36 @@
-// Tables of positions, as people and spreadsheets save them.
+// What the names and units in a table's heading mean.
 #pragma once
 
-#include <functional>
+#include <span>
 #include <startile/apps/formats/text.hpp>
 
 namespace startile::formats {
 
-/// Which columns hold what.
-struct Layout {
-  bool in_degrees = false;
-  std::size_t x = 0;
-  std::size_t y = 1;
-  std::optional<std::size_t> z = 2;
-  std::optional<std::size_t> id = {};
+/// What a column of a lens catalogue may hold. The position is `x` and `y` in arcsec, or `ra` and `dec` in degrees.
+enum class Quantity { id, x, y, ra, dec, z, a, b, angle, mag, profile, ellipticity, core, cut, v_disp };
+
+inline constexpr std::size_t quantity_count = static_cast<std::size_t>(Quantity::v_disp) + 1;
+
+/// Returns the quantity's usual name.
+std::string_view name_of(Quantity quantity);
+
+struct Column {
+  std::string text;  ///< As the heading has it.
+  std::string unit;  ///< In its usual spelling, if it is known. Empty if none is given.
+  std::optional<Quantity> quantity;
+  std::size_t rank = 0;  ///< Of the name among the quantity's names. Where two columns hold it, the lower rank wins.
 };
 
-/// Nothing unless the names leave no doubt about the position. If there are both, degrees win where `in_degrees`.
-std::optional<Layout> layout_of(const Words& heading, bool in_degrees);
-/// The same for the comment of a file's line.
-std::optional<Layout> layout_in_comment(const TextFile& file, bool in_degrees);
+/// Reads a name that may carry a unit, as in `x (arcsec)`, `RA[deg]` and `core_kpc`.
+Column column_named(std::string_view text);
 
-/// What takes a table's lines, while the file is at them.
-struct TableReader {
-  std::function<void(bool may_be_heading)> comment;
-  /// A first line with no number, just before the first row. Its names are in line with that row's cells.
-  std::function<Layout(const Words& names, const Place& place)> heading;
-  std::function<void(const Words& cells)> row;
-};
+/// Returns the column that best names the quantity.
+std::optional<std::size_t> find_column(std::span<const Column> columns, Quantity quantity);
+/// Whether the columns include x and y, or RA and Dec, and none is called by a number.
+bool names_a_position(std::span<const Column> columns);
 
-/// Columns are parted by blanks, or by the first separator that a line shows: tabs, commas or semicolons. A decimal
-/// comma then leaves a cell that is no number.
-void read_table(TextFile& file, const TableReader& reader, std::vector<std::string>& warnings);
+/// Returns a known unit's usual spelling; an empty string for dashes and the like; or else the text in lower case.
+std::string unit_named(std::string_view text);
+bool is_known_unit(std::string_view usual_spelling);
 
 }  // namespace startile::formats

@@ -2,25 +2,36 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <startile/apps/formats/par_syntax.hpp>
-#include <startile/tasks/lens/model.hpp>
+#include <startile/tasks/lens/nfw.hpp>
 
 namespace startile::formats {
 
+/// A model, with what a chain needs to vary it.
 struct ParFile {
-  /// Each is the halo in the same place.
+  /// The n-th potential is the model's n-th halo.
   struct Potential {
     std::string label;
-    bool has_concentration = false;
+    lens::NfwSize nfw = {};  ///< As the file gives it.
+  };
+  /// A potfile's galaxy of magnitude `mag0`, and the exponents that scale it to the others.
+  struct Scaling {
+    double v_disp_km_s = 0;
+    double cut_arcsec = std::numeric_limits<double>::infinity();
+    double slope = 4;
+    double vdslope = 4;
   };
   struct Member {
-    std::size_t halo = 0;     ///< It may be past the last that `nlens` keeps.
-    double v_disp_share = 1;  ///< Of the potfile's `sigma` and `cut`.
-    double cut_share = 1;
+    std::size_t halo = 0;   ///< May be past the last halo that `nlens` keeps.
+    double luminosity = 1;  ///< Relative to `mag0`.
   };
   struct Potfile {
-    std::vector<Member> members;
-    std::string doubt;  ///< The warning that its values may be priors.
+    Place place;
+    Scaling scaling = {};
+    std::vector<Member> members = {};  ///< Empty unless the galaxies are scaled by their luminosity.
+    /// The keys whose value is only the bound of a flat prior, each with the member that it sets.
+    std::map<std::string, double Scaling::*> flat_priors = {};
   };
 
   lens::Model model;

@@ -2,13 +2,12 @@
 #pragma once
 
 #include <initializer_list>
-#include <set>
 #include <startile/apps/formats/text.hpp>
 
 namespace startile::formats {
 
-/// A key's spellings. The first is the one that messages use.
-using Synonyms = std::initializer_list<std::string_view>;
+/// Keys by their usual names, as par_keys.cpp spells them. Each name stands for all its synonyms.
+using KeyNames = std::initializer_list<std::string_view>;
 
 /// One line of a section.
 struct ParEntry {
@@ -24,27 +23,31 @@ struct ParEntry {
 struct ParSection {
   struct Line {
     Index number;
-    std::string key;
+    std::string_view name;  ///< The key's usual name.
+    std::string key;        ///< The key as the file spells it.
     std::vector<std::string> values;
   };
   std::string name;   ///< In English and lower case.
-  std::string label;  ///< The word after its name, if any.
+  std::string label;  ///< The word after the section's name, if any.
   Place place;
-  std::vector<Line> lines;
-  mutable std::set<std::string> asked;  ///< The keys that `find` has looked for.
+  std::vector<Line> lines;  ///< Without the keys that are passed over.
 
-  /// The last line with one of these keys.
-  [[nodiscard]] std::optional<ParEntry> find(Synonyms keys) const;
-  [[nodiscard]] ParEntry require(Synonyms keys) const;
-  [[nodiscard]] double number(Synonyms keys, double absent) const;
+  [[nodiscard]] ParEntry entry_of(const Line& line) const;
+  /// Returns the last line with one of these keys.
+  [[nodiscard]] std::optional<ParEntry> find(KeyNames keys) const;
+  [[nodiscard]] ParEntry require(KeyNames keys) const;
+  [[nodiscard]] double number(KeyNames keys, double absent) const;
+};
 
-  /// After the section has been read: warns of skipped keys that look like slips, and of values that were not used.
-  void note_doubts(Synonyms with_several_values, std::vector<std::string>& warnings) const;
-  void note_misspelt_name(std::vector<std::string>& warnings) const;
+struct ParText {
+  std::vector<ParSection> sections;
+  bool has_finish = false;
+  bool is_fit_result = false;  ///< Whether the file starts with the chi2 that Lenstool writes above a fitted model.
 };
 
 inline constexpr Index max_model_bytes = Index{256} << 20;
 
-std::vector<ParSection> read_sections(const std::filesystem::path& path);
+/// Refuses a section with no `end`, any section or key that Lenstool lacks, and a second value where one is taken.
+ParText read_sections(const std::filesystem::path& path);
 
 }  // namespace startile::formats

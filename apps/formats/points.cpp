@@ -2,102 +2,34 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cmath>
-#include <startile/apps/formats/columns.hpp>
-#include <startile/apps/formats/frame.hpp>
+#include <startile/apps/formats/catalogue.hpp>
 #include <startile/apps/formats/points.hpp>
 #include <startile/runtime/detail/host.hpp>
+#include <utility>
 
 namespace startile::formats {
 
-namespace {
-
-constexpr Index max_points_bytes = Index{1} << 30;
-
-class PointsReader {
- public:
-  PointsReader(const std::filesystem::path& path, const lens::Model& model, bool in_degrees,
-               std::optional<double> z_source)
-      : file_(path, max_points_bytes), model_(model), layout_{in_degrees}, z_source_(z_source) {}
-
-  std::vector<lens::Point> read(std::vector<std::string>& warnings) {
-    // Each rank holds every point and its results.
-    const Index most =
-        detail::usable_memory_bytes() / 4 / static_cast<Index>(sizeof(lens::Point) + lens::map_count * sizeof(double));
-    std::vector<lens::Point> points;
-    const auto take_row = [&](const Words& row) {
-      if (std::ssize(points) == most)
-        place().refuse(fmt::format("the memory holds only {} points: split the list", most));
-      points.push_back(point_of(row));
-    };
-    read_table(file_,
-               {[&](bool may_be_heading) { check_comment(may_be_heading, warnings); },
-                [&](const Words& names, const Place& at) { return take_heading(names, at); }, take_row},
-               warnings);
-    const auto far = [](const lens::Point& point) { return is_far({point.x_arcsec, point.y_arcsec}); };
-    if (layout_.in_degrees && std::any_of(points.begin(), points.end(), far)) {
-      warnings.push_back(place().file + " has points over a degree from the reference: are they decimal degrees?");
-    }
-    if (points.empty()) warnings.push_back(place().file + " lists no point");
-    return points;
-  }
-
- private:
-  [[nodiscard]] const Place& place() const { return file_.place(); }
-
-  Layout take_heading(const Words& names, const Place& at) {
-    const std::optional<Layout> named = layout_of(names, layout_.in_degrees);
-    if (!named) at.refuse(in_quotes(names[0]) + " is not a number, and a heading must name x and y, or RA and Dec");
-    if (named->in_degrees != layout_.in_degrees) {
-      at.refuse(named->in_degrees ? "the columns are RA and Dec: add `--sky`"
-                                  : "the columns are x and y, but `--sky` takes RA and Dec");
-    }
-    if (!z_source_ && !named->z) at.refuse("`--zs column` needs a column named z, zs or redshift");
-    return layout_ = *named;
-  }
-
-  /// A comment never picks the columns, but one that names them otherwise is worth a warning.
-  void check_comment(bool may_be_heading, std::vector<std::string>& warnings) const {
-    for (const std::string_view spreadsheet_error : {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"}) {
-      if (file_.comment().starts_with(spreadsheet_error))
-        place().refuse(fmt::format("{} is not a number", spreadsheet_error));
-    }
-    if (!may_be_heading) return;
-    const auto named = layout_in_comment(file_, layout_.in_degrees);
-    if (!named || named->y != named->x + 1) return;
-    if (named->in_degrees != layout_.in_degrees || named->x != 0 || (!z_source_ && named->z.value_or(2) != 2)) {
-      warnings.push_back(place().says(fmt::format(
-          "this comment names other columns than were read, which are {}{}: remove its # to use it, or check `--sky`",
-          layout_.in_degrees ? "RA, Dec" : "x, y", z_source_ ? "" : ", redshift")));
-    }
-  }
-
-  [[nodiscard]] lens::Point point_of(const Words& row) const {
-    const bool degrees = layout_.in_degrees;
-    const auto value = [&](std::size_t column, std::string_view what) {
-      if (column >= row.size()) place().refuse(fmt::format("the row is short: it has no {}", what));
-      return place().number(row[column], what);
-    };
-    lens::Offset at{value(layout_.x, degrees ? "RA in decimal degrees" : "x"),
-                    value(layout_.y, degrees ? "Dec in decimal degrees" : "y")};
-    if (degrees) at = offset_in(model_, place(), sky_position(place(), at.x_arcsec, at.y_arcsec));
-    check_offset(place(), at);
-    const double z = z_source_ ? *z_source_ : value(*layout_.z, "redshift for `--zs column`");
-    if (z < 0) place().refuse("the redshift is negative: drop the rows that have none, or give them 0");
-    return {at.x_arcsec, at.y_arcsec, z};
-  }
-
-  TextFile file_;
-  const lens::Model& model_;
-  Layout layout_;
-  std::optional<double> z_source_;
-};
-
-}  // namespace
-
 std::vector<lens::Point> read_points(const std::filesystem::path& path, const lens::Model& model, bool in_degrees,
                                      std::optional<double> z_source, std::vector<std::string>& warnings) {
-  return PointsReader(path, model, in_degrees, z_source).read(warnings);
+  constexpr Index max_bytes = Index{1} << 30;
+  // Each rank holds every point and its results.
+  const Index most =
+      detail::usable_memory_bytes() / 4 / static_cast<Index>(sizeof(lens::Point) + lens::map_count * sizeof(double));
+  std::vector columns{Quantity::x, Quantity::y};
+  if (!z_source) columns.push_back(Quantity::z);
+  Catalogue rows(
+      path, model,
+      {{z_source ? "x y" : "x y redshift", columns, columns}, Catalogue::Kind::points, in_degrees, max_bytes});
+  std::vector<lens::Point> points;
+  while (rows.next()) {
+    if (std::ssize(points) == most)
+      rows.place().refuse(fmt::format("the memory holds only {} points: split the list", most));
+    const double z = z_source ? *z_source : rows.source_redshift();
+    if (z < 0) rows.place().refuse("the redshift is negative: drop the rows that have none, or give them 0");
+    points.push_back({rows.position().x_arcsec, rows.position().y_arcsec, z});
+  }
+  if (points.empty()) warnings.push_back(path.string() + " lists no point");
+  return points;
 }
 
 void write_points(std::span<const lens::Point> points, std::vector<std::string> names, std::span<const double> values,

@@ -1,4 +1,4 @@
-// A potfile: member galaxies from a catalogue, scaled by their luminosity.
+// A potfile: member galaxies from a catalogue, either scaled by their luminosity or with parameters of their own.
 #pragma once
 
 #include <startile/apps/formats/par.hpp>
@@ -8,7 +8,10 @@ namespace startile::formats {
 /// Adds the section's halos to a model whose reference and cosmology have been read.
 void read_potfile(const ParSection& section, ParFile& par);
 
-/// Refuses a redshift at which kpc have no angle.
-double arcsec_of_kpc(const lens::Model& model, const ParEntry& entry, double kpc, double z);
+/// Sets the velocity and cut of a galaxy of this luminosity, relative to that of `mag0`.
+void scale_galaxy(lens::Halo& halo, const ParFile::Scaling& scaling, double luminosity);
+
+/// Returns the warning that some of the potfile's values are only the bounds of flat priors.
+std::string flat_prior_warning(const ParFile::Potfile& potfile);
 
 }  // namespace startile::formats

@@ -37,6 +37,12 @@ std::string fault_of(const Halo& halo) {
     require("gamma", halo.gamma, -1e3, 1e3);
     return fault;
   }
+  if (halo.profile == Profile::point_mass) {
+    if (fault.empty() && halo.z == 0) fault = "`z_lens` is 0, and a point mass needs a distance";
+    if (fault.empty() && !(halo.mass_solar >= 0 && halo.mass_solar <= 1e18))
+      fault = fmt::format("`masse` comes to {:g} solar masses, and must be from 0 to 1e18", halo.mass_solar);
+    return fault;
+  }
   if (fault.empty() && !(halo.ellipticity >= 0 && halo.ellipticity < 1)) {
     fault = fmt::format("`ellipticity` is {:g}, and must be at least 0 and under 1", halo.ellipticity);
   }

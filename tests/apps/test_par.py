@@ -1,41 +1,23 @@
-"""Model files and lists of points: what is read, and what is refused."""
+"""Lenstool's model files: what is read, and what is refused."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
+from lens_text import COSMOLOGY, PLAIN, POINTS, REFERENCE, halo, potfile, values
 from numpy.testing import assert_allclose, assert_array_equal
 
-HALO = {"profile": 81, "z_lens": 0.3, "x_centre": 2, "y_centre": -3, "ellipticity": 0.4, "angle_pos": 30}
-HALO |= {"core_radius": 5, "cut_radius": 100, "v_disp": 800}
-POTFILE = {"filein": "1 members.cat", "zlens": 0.3, "sigma": "0 200", "cut": "0 10", "core": 0.1, "mag0": 20}
-COSMOLOGY = "cosmology\nH0 70\nomegaM 0.3\nomegaX 0.7\nend\n"
-REFERENCE = "runmode\nreference 3 30 60\nend\n"
-POINTS = "10 7\n-20.5 3\n"
-
-
-def section(name, base, **changes):
-    keys = {**base, **changes}
-    return f"{name}\n" + "".join(f"  {key} {value}\n" for key, value in keys.items() if value is not None) + "end\n"
-
-
-def halo(**changes):
-    return section("potential", HALO, **changes)
-
-
-def potfile(**changes):
-    return section("potfile", POTFILE, **changes)
-
-
-def values(startile, model, points=POINTS, *flags):
-    return startile.points(startile.write("m.par", model), startile.write("p.txt", points), "--zs", 2, *flags)
-
-
-PLAIN = COSMOLOGY + halo()
 FRENCH = (
     "cosmologie\nmodel 1\nH0 70.\nomega .3\nlambda +7e-1\nomegaK 0.\nend\nend\ngrille\nnlentille 30.0\nend\n"
     "potentiel O1 # main\nprofil 81.0\nv_disp 1\nv_disp 800.\nx_center 2\ny_center -3\nellipticite .4\nz_lens 0.3\n"
     "ellipticity_angle 30\nrcore 5\nrcut 100\nmag 17\nend\nlimit O1\nv_disp 1 5 9\nend\nfini\npotentiel junk"
+)
+
+
+OLD_HEADING = (
+    "Wed Jun  4 10:20:30 2008\n\nSource plane optimization\nChi2tot(dof=4): 3.21\nlog(Evidence) : -6.0\n"
+    "4.0 z:2.21 dlsds:0.72\nn_Warning: 0\n"
 )
 
 
@@ -51,9 +33,20 @@ FRENCH = (
         PLAIN.encode("utf-16"),
         b"# caf\xe9\n" + PLAIN.encode(),
         halo(core_radius_kpc=0) + COSMOLOGY,
+        b"\xfe\xff" + PLAIN.encode("utf-16-be"),
+        ("# " + "é😀" * 30000 + "\n" + PLAIN).encode("utf-16"),
+        ("# " + "é😀" * 30000 + "\n").encode() + b"#" + b"\xe9" * 50000 + b"\n" + PLAIN.encode(),
+        COSMOLOGY.encode("utf-8-sig") + halo().encode("utf-8-sig"),
+        OLD_HEADING + PLAIN,
+        "4 June 2008\nImage plane optimization\n" + PLAIN,
+        COSMOLOGY + halo(ellipticity=None, gamma=0.4, core_radius=None, re=5, v_disp=None, sigma_e=800),
+        COSMOLOGY + halo(cut_radius=None, virial_radius=100, identity="O1 main", mag=17, rhos=1e13, ellip_pot=0.1),
+        PLAIN + "potfile\nfilein 0\nsigma 0 -1 0\nend\nobservation\nbruit 1\nend\nimage\nnewton 1\nend\n",
+        PLAIN + "grid\nnlens 9\nend\nfini\n",
         PLAIN + halo(z_lens=2),
         PLAIN + halo(x_centre=40) + "grid\nnlens 1\nend\n",
     ],
+    ids=itertools.count(),
 )
 def test_dialects_give_the_same_values(startile, text):
     assert_array_equal(values(startile, text), values(startile, PLAIN))
@@ -64,6 +57,12 @@ def test_kpc_wins_in_either_order(startile):
     for first, second in [("cut_radius 1", "cut_radius_kpc 1000"), ("cut_radius_kpc 1000", "cut_radius 1")]:
         text = halo(z_lens=0.3475, cut_radius=None).replace("end", f"{first}\n{second}\nend")
         assert_allclose(values(startile, COSMOLOGY + text), expected, rtol=1e-6)
+
+
+def test_a_kpc_radius_of_zero_does_not_hide_its_synonym(startile):
+    assert_array_equal(
+        values(startile, halo(core_radius_kpc=50, scale_radius_kpc=0)), values(startile, halo(core_radius_kpc=50))
+    )
 
 
 def test_profile_5_is_profile_1_and_unused_radii_are_ignored(startile):
@@ -124,7 +123,8 @@ NFW = {"profile": 12, "cut_radius": None}
         (COSMOLOGY, "potential"),
         ("", "potential"),
         (b"\x00\x01\x02", "text"),
-        (halo(profile=None, profil=7), ["m.par:10", "`profile`"]),
+        (b"\xdd\x73\x66\x73 is the mark of UTF-EBCDIC", "text"),
+        (halo(profile=None, profil=13), ["m.par:10", "`profile`", "Sersic"]),
         (halo(profile=None), "`profile`"),
         (halo(profile=5), ["core_radius", "profile 1"]),
         (halo(profile=5, core_radius=None, core_radius_kpc=2), "core_radius_kpc"),
@@ -143,14 +143,53 @@ NFW = {"profile": 12, "cut_radius": None}
         (halo(**NFW, core_radius=None, scale_radius=0), "scale_radius"),
         (halo(**NFW, core_radius=None), "scale_radius"),
         (halo(**NFW, alpha=1.5), "alpha"),
-        (halo(ellip_pot=0.1), "ellip_pot"),
+        (halo(**NFW, exponent=1.5), ["`alpha`", "exponent"]),
+        (halo(**NFW, n=2), "`alpha`"),
+        (halo(**NFW, v_disp=None), "v_disp"),
+        (halo(**NFW, masse=10), "solar masses"),
+        (halo(profile=5, core_radius=None, re=2), "profile 1"),
+        (halo(profile=1, ellipticity=None, ellip_pot=0.4), "ellip_pot"),
+        (halo(profile=7), "masse"),
+        (halo(profile=7, masse=1e13), "masse"),
+        (halo(profile=7, masse=1, z_lens=0), "z_lens"),
+        (halo(kappa=0.1), "kappa"),
+        (halo(elipticity=0.1), ["m.par:11", "elipticity", "`ellipticity`"]),
+        (halo().replace("x_centre 2", "x_centre=2"), "x_centre=2"),
+        (halo(x_centre="= 2"), "x_centre"),
+        (halo(v_disp="1 000"), ["v_disp", "000"]),
+        (halo(cut_radius="1.2 Mpc"), "Mpc"),
+        (halo() + halo().replace("potential", "potentail"), ["m.par:12", "potentail", "`potential`"]),
+        (halo() + "v_disp 300\nend\n", "v_disp"),
+        (halo() + "H0: 70\n", "H0"),
+        (halo() + "cosmology\nH0 70\nOm0 0.3\nend\n", ["Om0", "omegaM"]),
+        (halo() + "cosmology\nH0 0.7\nend\n", "H0"),
+        (halo() + "runmode\nrefrence 3 30 60\nend\n", "`reference`"),
+        (halo() + "field\ndmx 30\nend\n", "`dmax`"),
+        (halo() + "image\nz_m_limt 1 4 0 2 0 0\nend\n", "`z_m_limit`"),
+        (halo() + "multiscale\nlevels 3\nend\n", "multiscale"),
+        (halo() + "grid\nnmsgrid 1\nend\n", "nmsgrid"),
+        (REFERENCE + halo(x_centre=30.001, y_centre=60), "x_centre_wcs"),
+        (REFERENCE + halo(x_centre_wcs=2), "x_centre_wcs"),
+        ("grid\nnlens 2\nend\n" + halo(), "cut short"),
+        ("#Chi2tot: 4\n" + halo(), "cut short"),
         (halo(x_centre_wcs=30), "reference"),
         (halo() + "runmode\nreference 3 30\nend\n", "reference"),
         (halo() + "cosmology\nmodel 2\nend\n", "model"),
         (halo() + "cosmology\nomegaM 0.3\nomegaK 0\nend\n", "omegaK"),
         (halo() + "cosmology\nomegaM 0\nomegaX 2\nend\n", "cosmology"),
-        (potfile(type=8), "type"),
-        (potfile(filein="2 members.cat"), "filein"),
+        (potfile(type=12), "type"),
+        (potfile(profil=8), "`type`"),
+        (potfile(select=1), "select"),
+        (potfile(vdsplot="0 4"), "vdsplot"),
+        (potfile(core="0 0.5"), "`core`"),
+        (potfile(sigma="200"), "sigma"),
+        (potfile(sigma="200 30"), "sigma"),
+        (potfile(filein="5 members.cat"), "filein"),
+        (halo() + potfile(filein="1 empty.cat"), ["empty.cat", "no galaxy"]),
+        (potfile(filein="1 unknown.cat"), ["unknown.cat:1", "mag"]),
+        (REFERENCE + potfile(filein="3 members.cat"), ["members.cat:1", "filein"]),
+        (REFERENCE + potfile(filein="1 degrees.cat"), ["degrees.cat", "RA and Dec"]),
+        (potfile(filein="2 members.cat"), "members.cat:1"),
         (potfile(vdscatter="1 0 5"), "vdscatter"),
         (potfile(rcutscatter="3 0 5"), "rcutscatter"),
         (potfile(sigma=None), "sigma"),
@@ -164,86 +203,12 @@ NFW = {"profile": 12, "cut_radius": None}
 def test_a_bad_model_is_refused(startile, text, naming):
     startile.write("members.cat", "1 0 0 1 1 0 20\n")
     startile.write("short.cat", "1 0 0 1 1 0 20\n2 0 0 1 1 0\n")
+    startile.write("empty.cat", "")
+    startile.write("unknown.cat", "1 0 0 1 1 0 0\n")
+    startile.write("degrees.cat", "# id x y a b angle mag\n1 30.001 60 1 1 0 20\n2 30 60.002 1 1 0 20\n")
     startile.write("swapped.cat", "1 0 0 1 2 0 20\n")
     startile.write("m.par", text)
     startile.refuses("lens", "maps", "m.par", "-o", "out", "--zs", 2, "--field", "-1,1,-1,1", naming=naming)
-
-
-@pytest.mark.parametrize(
-    "text", ["x,y\r\n10,7\r\n-20.5, 3\r\n,\r\n", "10;7;a\n-20.5;3;b", "X Y\n10\t7 a,b\n\n-20.5 3 # c"]
-)
-def test_points_as_spreadsheets_save_them(startile, text):
-    assert_array_equal(values(startile, PLAIN, text), values(startile, PLAIN))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\tx\ty\n0\t10\t7\n1\t-20.5\t3\n",
-        ",x,y\n0,10,7\n1,-20.5,3\n",
-        '"x" "y"\n"1" 10 7\n"2" -20.5 3\n',
-        "source id\tx\ty\tz\n1\t10\t7\t2.5\n2\t-20.5\t3\t2.5\n",
-        "source id\tx\ty\narc 1\t10\t7\n2\t-20.5\t3\n",
-        'name,mag,x,y\n"A370, ""arc"", north",22,10,7\nb,21,-20.5,3\n',
-        'name mag x y\n"arc 1" 22 10 7\nb 21 -20.5 3\n',
-        "\tx\t\ty\n\t10\t\t7\n  -20.5\t3\n",
-        "x y note\n10 7\n-20.5 3 far\n",
-        '"mag" "x" "y"\n"1" 22 10 7\n"2" 21 -20.5 3\n',
-        '"x" "y"\n"north" 10 7\n"south" -20.5 3\n',
-        "id\t\tx\ty\tz\nA370-1.1\t10\t7\t2.5\nA370-1.2\t-20.5\t3\t2.5\n",
-        "id  x\ty\na\t10\t7\nb\t-20.5\t3\n",
-    ],
-)
-def test_a_heading_stays_in_line_with_its_rows(startile, text):
-    assert_array_equal(values(startile, PLAIN, text), values(startile, PLAIN))
-    assert startile.ok("lens", "points", "m.par", startile.write("p.txt", text), "--zs", 2).stderr == ""
-
-
-@pytest.mark.parametrize("text", ["x y\n0 10 7\n", "source id x y z\n1 10 7 2.5\n"])
-def test_a_heading_that_may_be_out_of_line_is_warned_of(startile, text):
-    result = startile.ok("lens", "points", startile.write("m.par", PLAIN), startile.write("p.txt", text), "--zs", 2)
-    assert "p.txt:2" in result.stderr and "paired from the left" in result.stderr
-
-
-@pytest.mark.parametrize(
-    "text", ['"id","x","y","z"\n"a",10,7,2.5,\n"b",-20.5,3,2.5,\n', '"id" "x" "y"\n"a" 10 7 2.5\n"b" -20.5 3 2.5\n']
-)
-def test_a_last_column_without_a_name_shifts_nothing(startile, text):
-    assert_array_equal(values(startile, PLAIN, text), values(startile, PLAIN))
-
-
-def test_the_reference_outweighs_a_heading_with_a_warning(startile):
-    startile.write("m.par", REFERENCE + PLAIN)
-    rows = "1.1 10 7 2\n1.2 -20.5 3 2\n"
-    plain, named = (
-        startile.ok("lens", "check", "m.par", startile.write("i.cat", f"#REFERENCE 3 30 60\n{heading}\n{rows}"))
-        for heading in ["id x y z", "id RA Dec z"]
-    )
-    assert named.stdout == plain.stdout
-    assert "i.cat:2" in named.stderr and "#REFERENCE" in named.stderr and "#REFERENCE" not in plain.stderr
-
-
-@pytest.mark.parametrize(
-    "text, flags, naming",
-    [
-        ("1 2\n3\n", ["--zs", 2], "p.txt:2"),
-        ("1,5 2,5\n", ["--zs", 2], "p.txt:1"),
-        ("1 inf\n", ["--zs", 2], "p.txt:1"),
-        ("1,2\n#N/A,2\n", ["--zs", 2], "p.txt:2"),
-        ("x y mag\n1 2 24\n", ["--zs", "column"], "redshift"),
-        ("", ["--zs", 0.1], "--zs"),
-        ("ra dec\n1 2\n", ["--zs", 2], "--sky"),
-        ("1 2\n", ["--zs", 2, "--sky"], "reference"),
-        ("1 2\n", ["--zs", "column"], "p.txt:1"),
-        ("1 2 -99\n", ["--zs", "column"], "p.txt:1"),
-        ("1 2 0.1\n", ["--zs", "column"], "--zs"),
-        ("1 2\n", ["--zs", 2, "-o", "p.txt"], "p.txt"),
-    ],
-)
-def test_bad_points_are_refused(startile, text, flags, naming):
-    startile.refuses(
-        "lens", "points", startile.write("m.par", PLAIN), startile.write("p.txt", text), *flags, naming=naming
-    )
 
 
 def test_each_row_may_have_its_own_redshift(startile):
@@ -267,40 +232,83 @@ def test_a_potfile_agrees_with_the_halos_that_lenstool_made_of_it(startile, lens
 
 
 @pytest.mark.parametrize(
-    "text",
-    ['"id","Y","mag","X","z"\nA,7,24,10,2\nB,3,,-20.5,2\n', "x\ty\tmag\tz\n10\t7\t\t2\n-20.5\t3\t24\t2\n"],
+    "name",
+    [f"profile-{kind}" for kind in ["0", "1", "8", "81", "81-ellip-pot", "14", "14-ellipticite"]]
+    + [f"profile-12{kind}" for kind in ["", "-c", "-r200", "-m200", "-mass-only"]]
+    + ["potfile-2", "potfile-sis"],
 )
-def test_a_heading_picks_the_columns(startile, text):
-    expected = values(startile, PLAIN)
-    assert_array_equal(startile.points("m.par", startile.write("h.txt", text), "--zs", "column"), expected)
+def test_values_are_lenstool_s(startile, lens_data, name):
+    model, table = (lens_data / "lenstool" / f"{name}.{ending}" for ending in ["par", "txt"])
+    found = startile.points(model, table, "--zs", 2)
+    # Lenstool's kpc are 1.3e-7 from ours, and it takes the cube root of a mass as the power 0.333333.
+    assert_allclose(found[:, :7], np.loadtxt(table)[:, :7], rtol=1.3e-7, atol=1e-4 if "12-m" in name else 1e-6)
+
+
+def test_every_way_to_give_an_nfw_halo(startile):
+    def nfw(**keys):
+        return values(startile, COSMOLOGY + halo(**NFW | {"core_radius": None, "v_disp": 1} | keys))
+
+    hubble_squared = 70**2 * (0.3 * 1.3**3 + 0.7)
+    r200_kpc = 1000 * (1e15 / (100 * hubble_squared * 2.325968e8)) ** (1 / 3)
+    c = 10 ** (0.830 - 0.098 * 3)
+    expected = nfw(concentration=c, m200=1e15, r200=9, scale_radius=9)
+    for keys in [
+        {"beta": c, "r200_kpc": r200_kpc, "scale_radius": 9},
+        {"c": c, "re_kpc": r200_kpc / c},
+        {"scale_radius_kpc": r200_kpc / c, "virial_mass": 1e15, "r200": 9},
+        {"scale_radius_kpc": r200_kpc / c, "virial_radius_kpc": r200_kpc},
+        {"mass": 1e15, "concentration": 0},
+    ]:
+        assert_allclose(nfw(**keys), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("profile, ellipticity", [(1, 0.3), (12, 0.3), (8, 0.2 / 1.01)])
+def test_the_ellipticity_of_the_potential(startile, profile, ellipticity):
+    found = values(startile, halo(profile=profile, ellipticity=0, ellip_pot=0.1))
+    assert_allclose(found, values(startile, halo(profile=profile, ellipticity=ellipticity)), rtol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [0, 1, 8])
+def test_a_potfile_s_type(startile, kind):
+    startile.write("members.cat", "7 2 -3 2 1 30 20\n")
+    same = halo(profile=kind, ellipticity=0.6, v_disp=200, core_radius=0.1)
+    assert_allclose(values(startile, potfile(type=kind)), values(startile, same), rtol=1e-12)
+
+
+def test_only_a_flat_prior_draws_a_warning(startile, lens_data):
+    command = ["lens", "points", None, lens_data / "as1063/points.txt", "--zs", 2]
+    for model in [lens_data / "profiles.par", *lens_data.glob("[ams]*/*.par")]:
+        command[2] = model
+        warning = startile.ok(*command).stderr
+        assert ("flat prior" in warning) == model.match("macs1149/input.par")
+        assert warning == "" or model.name == "input.par"
+
+
+def test_a_published_model_that_was_cut_short(startile, lens_data):
+    pieces = (lens_data / "as1063" / "best.par").read_text().split("potentiel")
+    points = startile.write("p.txt", POINTS)
+    for text in ["potentiel".join(pieces[:99]), "potentiel".join(pieces).split("cline")[0]]:
+        startile.refuses("lens", "points", startile.write("m.par", text), points, "--zs", 2, naming="cut short")
 
 
 @pytest.mark.parametrize(
-    "model, points, flags, warning",
+    "text, naming",
     [
-        (halo() + halo().replace("potential", "potental"), POINTS, [], "`potential`"),
-        (halo(elipticity=0.1), POINTS, [], "`ellipticity`"),
-        (halo() + "cosmology\nomegaL 0.7\nend\n", POINTS, [], "omegaL"),
-        (halo(cut_radius="1.2 Mpc"), POINTS, [], "Mpc"),
-        (potfile(core="0 0.5"), POINTS, [], "`core`"),
-        (REFERENCE + potfile(filein="3 members.cat"), POINTS, [], "degree"),
-        (halo(), "# id x y\n1 10 7\n", [], "columns"),
-        (halo(), "# ra dec\n30 60\n", [], "--sky"),
-        (REFERENCE + halo(), POINTS, ["--sky"], "degree"),
+        (halo(elipticity=0.1), "elipticity"),
+        (halo(v_disp="1 000"), "v_disp"),
+        ("grid\nnlens 2\nend\n" + halo(), "cut short"),
+        (halo() + potfile(), "no galaxy"),
     ],
 )
-def test_likely_slips_draw_a_warning(startile, model, points, flags, warning):
-    startile.write("members.cat", "1 0 0 1 1 0 20\n")
-    inputs = startile.write("m.par", model), startile.write("p.txt", points)
-    assert warning in startile.ok("lens", "points", *inputs, "--zs", 2, *flags).stderr
+def test_python_refuses_the_same_models(startile, package, text, naming):
+    startile.write("members.cat", "")
+    with pytest.raises(ValueError, match=naming):
+        package.lens.Model.from_par(startile.folder / startile.write("m.par", text))
 
 
-def test_published_models_draw_no_warning(startile, lens_data):
-    for name in ["profiles.par", "as1063/best.par", "macs1149/best.par"]:
-        assert startile.ok("lens", "points", lens_data / name, lens_data / "as1063/points.txt", "--zs", 2).stderr == ""
+def test_python_reads_the_same_synonyms(startile, package):
+    def halos(text):
+        return package.lens.Model.from_par(startile.folder / startile.write("m.par", OLD_HEADING + text + "fini")).halos
 
-
-def test_a_kpc_radius_of_zero_does_not_hide_its_synonym(startile):
-    assert_array_equal(
-        values(startile, halo(core_radius_kpc=50, scale_radius_kpc=0)), values(startile, halo(core_radius_kpc=50))
-    )
+    assert halos(halo(profile=0)) == halos(halo(profile=1, ellipticity=0, angle_pos=0))
+    assert halos(halo(profile=14)) == halos(halo(profile=14, ellipticity=None, gamma=0.4))

@@ -2,10 +2,11 @@
 cmake_minimum_required(VERSION 3.21)
 project(StarTileFuzz LANGUAGES CXX)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(libraries REQUIRED IMPORTED_TARGET fmt pugixml cfitsio)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET fmt pugixml cfitsio icu-uc)
 
 set(parsers
-  arcs bayes binary columns flag_values frame job_list json_file machine_file npy par par_syntax points potfile sweep_folder text xml
+  binary flag_values job_list json_file machine_file npy sweep_folder text xml
+  arcs bayes bayes_columns catalogue cells columns frame heading layout par par_keys par_syntax points potential potfile table
   fields/arrays fields/astaroth fields/pencil fields/pencil_notes fields/readers fields/request_text fields/snapshots fields/storage
   radio/model radio/rick radio/uvfits sar/flat sar/headers sar/parameter_file sar/rasters sar/readers sar/tiff sar/tops sar/vrt)
 list(TRANSFORM parsers REPLACE ".+" ../../apps/formats/\\0.cpp)

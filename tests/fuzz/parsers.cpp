@@ -44,7 +44,9 @@ void points(Entry entry) {
 
 void arcs(Entry entry) {
   Warnings warnings;
-  std::vector<Arc> found = read_arcs(entry, example().model, warnings);
+  lens::Model model = example().model;
+  if (std::filesystem::file_size(entry) % 4 == 0) model.reference.reset();
+  std::vector<Arc> found = read_arcs(entry, model, warnings);
   share_redshifts(found, {}, warnings);
 }
 
