@@ -26,7 +26,7 @@ tests: test-packages all
 	cmake --build $(BUILD) -j $(JOBS)
 
 test: tests
-	ctest --test-dir $(BUILD) --output-on-failure
+	ctest --test-dir $(BUILD) --output-on-failure -j 2
 
 # It installs no system package, so it needs no root.
 install: WITH_TESTS = OFF
@@ -58,8 +58,9 @@ fuzz: test-packages all
 soak: test-packages all
 	$(BUILD)/venv/bin/python3 -B tests/soak.py --startile $(BUILD)/startile
 
-# Beyond CI, also a build of the hip flavour for gfx90a, and the packages.
+# Beyond CI, also the default CUDA targets, a build of the hip flavour for gfx90a, and the packages.
 check-all: FUZZ_SECONDS = 10
+check-all: CMAKE_FLAGS += -USTARTILE_CUDA_ARCHITECTURES -USTARTILE_CUDA_PTX
 check-all: test lint sanitize fuzz soak
 	$(MAKE) tests FLAVOUR=hip BUILD=build-hip
 	ctest --test-dir build-hip --output-on-failure -R '^(units|cpu)$$'

@@ -8,9 +8,10 @@
 
 namespace startile::lens {
 
-/// The deflection is in arcsec, and the potential in arcsec².
-enum class Map { alpha_x, alpha_y, kappa, gamma1, gamma2, mu, potential };
-inline constexpr int map_count = 7;
+/// The deflection is in arcsec, and the potential in arcsec². A ray that is traced through several planes has a
+/// rotation, and no potential: `maps` then refuses the potential, and `points` gives NaN.
+enum class Map { alpha_x, alpha_y, kappa, gamma1, gamma2, mu, rotation, potential };
+inline constexpr int map_count = 8;
 
 /// As in file names: "alphax", "kappa" and so on.
 const char* map_name(Map map);
@@ -84,6 +85,10 @@ struct Point {
 std::vector<double> points(Graph& graph, const Model& model, std::span<const Point> points, Index tile = 0,
                            bool with_potential = true);
 Load points_load(const Model& model, std::span<const Point> points);
+
+/// Takes each halo's centre for the place where the halo appears on the sky, and returns the model with the centres
+/// traced to their own planes. It needs no session.
+Model with_seen_centres(Model model);
 
 /// One load for each variant of each codelet.
 std::vector<Load> codelet_loads();

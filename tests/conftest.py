@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -106,6 +107,11 @@ def example():
 def module(name):
     """Without it the test is skipped, but not in CI."""
     return importlib.import_module(name) if IS_CI else pytest.importorskip(name)
+
+
+def needs(program):
+    """A mark that skips a test where another program is missing. In CI the test runs, and so fails."""
+    return pytest.mark.skipif(not IS_CI and not shutil.which(program), reason=f"{program} is not installed")
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,9 @@ namespace {
 
 constexpr double pi = std::numbers::pi;
 
-/// Two large halos, and galaxies scattered by the fractional parts of multiples of square roots.
-lens::Model cluster(int count) {
+/// Two large halos, and galaxies scattered by the fractional parts of multiples of square roots. With two planes, every
+/// other halo lies in the second.
+lens::Model cluster(int count, int planes) {
   const auto halo = [](double x, double y, double e, double angle, double core, double cut, double v_disp) {
     return lens::Halo{lens::Profile::dpie, 0.4, x, y, e, angle, v_disp, core, cut};
   };
@@ -24,13 +25,15 @@ lens::Model cluster(int count) {
                                100 * uniform(2) * std::sin(2 * pi * uniform(3)), 0.6 * uniform(7), 180 * uniform(11),
                                0.03 * size, 8 * size, 180 * std::sqrt(size)));
   }
+  for (int i = 1; i < count && planes == 2; i += 2) model.halos[i].z = 0.9;
   return model;
 }
 
 /// With the library's arcs, one radius at a time, and sharing nothing with the kernels.
-std::array<double, 2> plain_deflection(const lens::Model& model, double x, double y) {
+std::array<double, 2> plane_deflection(const lens::Model& model, double z, double x, double y) {
   std::array<double, 2> alpha{};
   for (const lens::Halo& h : model.halos) {
+    if (h.z != z) continue;
     const double q = std::sqrt((1 - h.ellipticity) / (1 + h.ellipticity));
     const double k = std::sqrt(1 - q * q);
     const double c = std::cos(h.angle_deg * pi / 180);
@@ -50,6 +53,13 @@ std::array<double, 2> plain_deflection(const lens::Model& model, double x, doubl
     }
   }
   return alpha;
+}
+
+std::array<double, 2> plain_deflection(const lens::Model& model, double x, double y) {
+  static const double ratio = model.cosmology.distance_ratio(0.4, 0.9);
+  const auto near = plane_deflection(model, 0.4, x, y);
+  const auto far = plane_deflection(model, 0.9, x - ratio * near[0], y - ratio * near[1]);
+  return {near[0] + far[0], near[1] + far[1]};
 }
 
 template <class T>
@@ -94,11 +104,11 @@ lens::MapRequest request_at(double scale, Index tile, double tolerance) {
 }
 
 template <class T>
-Workload cluster_workload(int halos, double tolerance = 0) {
+Workload cluster_workload(int halos, double tolerance = 0, int planes = 1) {
   constexpr bool is_double = sizeof(T) == 8;
   const auto prepare = [=](Session& session, double scale, Index tile) {
     const auto trial = std::make_shared<ClusterTrial<T>>();
-    trial->model = cluster(halos);
+    trial->model = cluster(halos, planes);
     trial->request = request_at(scale, tile, tolerance);
     const Index side = trial->request.grid.nx;
     trial->memory = session.allocate<T>(2 * side * side);
@@ -109,11 +119,12 @@ Workload cluster_workload(int halos, double tolerance = 0) {
         [trial](Graph& graph) { trial->tiling = lens::maps(graph, trial->model, trial->request, trial->planes); },
         [trial] { return trial->error(); }};
   };
-  return {fmt::format("cluster-{}{}", halos,
+  return {fmt::format("cluster-{}{}{}", halos, planes == 2 ? "-planes" : "",
                       tolerance > 0 ? "-far"
                       : is_double   ? ""
                                     : "-single"),
-          fmt::format("deflections of {} dPIE halos on 4096 x 4096 pixels, {}", halos,
+          fmt::format("deflections of {} dPIE halos{} on 4096 x 4096 pixels, {}", halos,
+                      planes == 2 ? " in two planes" : "",
                       tolerance > 0 ? "far ones interpolated"
                       : is_double   ? "in double"
                                     : "in float"),
@@ -121,13 +132,13 @@ Workload cluster_workload(int halos, double tolerance = 0) {
           is_double ? 1e-7 : 2e-4,
           prepare,
           [=](const Machine& machine, double scale, Index tile) {
-            return lens::maps_forecast<T>(machine, cluster(halos), request_at(scale, tile, tolerance), false);
+            return lens::maps_forecast<T>(machine, cluster(halos, planes), request_at(scale, tile, tolerance), false);
           },
           {},
           [=](double scale, Index tile, int) {
             const lens::MapRequest request = request_at(scale, tile, tolerance);
             const Shape shape{request.grid.nx, request.grid.ny, 2};
-            return Skeleton{[=, model = cluster(halos),
+            return Skeleton{[=, model = cluster(halos, planes),
                              memory = blank_memory(sizeof(T) * static_cast<double>(shape.size()))](Graph& graph) {
               lens::maps(graph, model, request, View<T>{static_cast<T*>(memory.get()), shape});
             }};
@@ -137,8 +148,10 @@ Workload cluster_workload(int halos, double tolerance = 0) {
 }  // namespace
 
 std::vector<Workload> lens_workloads() {
-  return {cluster_workload<double>(220), cluster_workload<double>(2000), cluster_workload<float>(220),
-          cluster_workload<double>(220, 1e-7), cluster_workload<double>(2000, 1e-7)};
+  return {cluster_workload<double>(220),         cluster_workload<double>(2000),
+          cluster_workload<float>(220),          cluster_workload<double>(220, 1e-7),
+          cluster_workload<double>(2000, 1e-7),  cluster_workload<double>(220, 0, 2),
+          cluster_workload<double>(220, 1e-7, 2)};
 }
 
 }  // namespace startile::bench

@@ -6,7 +6,7 @@
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/binary.hpp>
 #include <startile/codelets/fields/reduce.hpp>
-#include <startile/codelets/lens/evaluate.hpp>
+#include <startile/codelets/lens/trace.hpp>
 #include <startile/codelets/radio/gridding.hpp>
 #include <startile/codelets/sar/resample.hpp>
 #include <startile/runtime/detail/bitstream.hpp>
@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 std::vector<FpgaProgram> fpga_programs() {
   std::vector<FpgaProgram> programs = radio::detail::fpga_programs();
   for (const FpgaProgram& program : lens::detail::fpga_programs()) programs.push_back(program);
+  programs.push_back(lens::detail::fpga_tracing_program());
   programs.push_back(sar::detail::fpga_program());
   programs.push_back(fields::detail::fpga_program());
   return programs;

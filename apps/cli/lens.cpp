@@ -3,12 +3,15 @@
 #include <cmath>
 #include <startile/apps/cli/lens.hpp>
 #include <startile/apps/formats/frame.hpp>
+#include <startile/tasks/lens.hpp>
 
 namespace startile::cli {
 
 namespace {
 
 constexpr Index most_samples = 1'000'000;
+
+bool has_seen_centres(const Arguments& arguments) { return arguments.choice("--centres", {"plane", "seen"}) == 1; }
 
 void add_model(LensModels& models, const std::string& name) {
   const formats::ParFile par = formats::read_par(name);
@@ -26,7 +29,7 @@ void add_model(LensModels& models, const std::string& name) {
   models.chain.redshifts.push_back(formats::fitted_redshifts(par));
 }
 
-LensModels models_from(const Arguments& arguments, const std::vector<std::string>& names) {
+LensModels models_from(const Arguments& arguments, const std::vector<std::string>& names, ModelUse use) {
   const bool has_chain = arguments.has("--bayes");
   const Index wanted = arguments.count("--samples", most_samples, 1, most_samples);
   if (has_chain && names.size() > 1) throw InputError("`--bayes` goes with one model: its bestopt.par");
@@ -42,6 +45,15 @@ LensModels models_from(const Arguments& arguments, const std::vector<std::string
   }
   if (arguments.has("--samples") && models.samples() < wanted)
     models.par.warnings.push_back(fmt::format("`--samples` is {}, and there are only {}", wanted, models.samples()));
+  const bool is_summed = arguments.choice("--planes", {"traced", "summed"}) == 1;
+  if (has_seen_centres(arguments) && is_summed)
+    throw InputError("`--centres seen` has no meaning with `--planes summed`, where every halo appears where it is");
+  const auto settle = [&](lens::Model& model) {
+    model.planes = is_summed ? lens::Planes::summed : lens::Planes::traced;
+    if (use == ModelUse::rays) model = for_rays(arguments, std::move(model));
+  };
+  settle(models.par.model);
+  std::ranges::for_each(models.chain.models, settle);
   return models;
 }
 
@@ -50,6 +62,17 @@ LensModels models_from(const Arguments& arguments, const std::vector<std::string
 Option model_option(bool several) {
   if (!several) return {"MODEL", "", "A Lenstool .par file, such as best.par", true};
   return {"MODEL...", "", "A Lenstool .par file, such as best.par; or several, as samples of a posterior", true};
+}
+
+std::vector<Option> plane_options() {
+  return {{"--planes", "traced|summed",
+           "Traces rays from one redshift of halos to the next (the default), or sums all halos at one position"},
+          {"--centers,--centres", "plane|seen",
+           "A halo's centre is its place in its own plane (the default), or where it appears on the sky"}};
+}
+
+lens::Model for_rays(const Arguments& arguments, lens::Model model) {
+  return has_seen_centres(arguments) ? lens::with_seen_centres(std::move(model)) : model;
 }
 
 std::vector<Option> posterior_options() {
@@ -69,9 +92,9 @@ std::span<const lens::Model> LensModels::all() const {
 
 double LensModels::nearest_redshift() const { return std::ranges::min(par.model.halos, {}, &lens::Halo::z).z; }
 
-LensModels read_models(Invocation& invocation, const std::vector<std::string>& names) {
+LensModels read_models(Invocation& invocation, const std::vector<std::string>& names, ModelUse use) {
   LensModels models;
-  invocation.ranks().together([&] { models = models_from(invocation.arguments(), names); });
+  invocation.ranks().together([&] { models = models_from(invocation.arguments(), names, use); });
   invocation.warn(models.par.warnings);
 
   std::vector<double> numbers;
@@ -81,8 +104,9 @@ LensModels read_models(Invocation& invocation, const std::vector<std::string>& n
     const lens::Field f = model.field.value_or(lens::Field{});
     numbers.insert(numbers.end(), {c.h0, c.omega_m, c.omega_x, c.w0, c.wa, f.x_min, f.x_max, f.y_min, f.y_max});
     for (const lens::Halo& h : model.halos) {
-      numbers.insert(numbers.end(), {static_cast<double>(h.profile), h.z, h.x_arcsec, h.y_arcsec, h.ellipticity,
-                                     h.angle_deg, h.v_disp_km_s, h.core_arcsec, h.cut_arcsec, h.kappa, h.gamma});
+      numbers.insert(numbers.end(),
+                     {static_cast<double>(h.profile), h.z, h.x_arcsec, h.y_arcsec, h.ellipticity, h.angle_deg,
+                      h.v_disp_km_s, h.core_arcsec, h.cut_arcsec, h.kappa, h.gamma, h.mass_solar});
     }
   }
   check_same_numbers(invocation, names[0], numbers);
@@ -112,6 +136,9 @@ lens::Field field_from(const Arguments& arguments, const formats::ParFile& par) 
     throw InputError(par.files[0].string() + ": it has no `field` with `dmax` or all four limits: give `--field`");
   }
   const std::vector<double> limits = numbers_in("--field", arguments.text("--field"), field_option().value);
+  if (limits[0] >= limits[1] || limits[2] >= limits[3])
+    throw InputError(
+        fmt::format("`--field` {} is empty: each minimum must be under its maximum", arguments.text("--field")));
   return {limits[0], limits[1], limits[2], limits[3]};
 }
 
@@ -124,15 +151,16 @@ std::vector<double> numbers_in(const std::string& flag, const std::string& text,
   return numbers;
 }
 
-lens::Offset position_from(Invocation& invocation, const std::string& flag, std::span<const double> numbers,
+lens::Offset position_from(const Arguments& arguments, const std::string& flag, std::span<const double> numbers,
                            const lens::Model& model) {
-  const bool in_degrees = invocation.arguments().has("--sky");
+  const bool in_degrees = arguments.has("--sky");
   const lens::Offset at = formats::Frame{in_degrees}.to_model(model, {'`' + flag + '`'}, numbers[0], numbers[1]);
   if (in_degrees && formats::is_far(at))
-    invocation.warn({fmt::format("`{}` is over a degree from the model's reference", flag)});
+    throw InputError(fmt::format(
+        "`{}` is over a degree from the model's reference: with `--sky` it is RA and Dec in degrees", flag));
   if (!in_degrees && model.reference && std::hypot(numbers[0], numbers[1]) > 5 &&
       std::hypot(numbers[0] - model.reference->ra_deg, numbers[1] - model.reference->dec_deg) < 0.2) {
-    invocation.warn({fmt::format("`{}` is taken in arcsec, and looks like RA and Dec: add `--sky`", flag)});
+    throw InputError(fmt::format("`{}` must be in arcsec, and looks like RA and Dec: add `--sky`", flag));
   }
   return at;
 }

@@ -34,6 +34,20 @@ Systems systems_of(const std::vector<Arc>& arcs, double nearest_redshift, std::v
   return systems;
 }
 
+/// Returns the power of |mu| by which a system's rays are weighed: that of `--barycentre`, or else of the model's
+/// `forme`.
+double mu_power(const Arguments& arguments, const formats::ParFile& par) {
+  if (arguments.has("--barycentre"))
+    return std::array{0.0, 1.0, 0.5}.at(arguments.choice("--barycentre", {"mean", "mu", "root-mu"}));
+  const std::optional<formats::ParEntry> forme = par.image.find({"forme"});
+  if (!forme) return 0;
+  const std::map<double, double> powers{{-10, 0}, {-2, 1}, {-1, 0}, {0, 0}, {1, 0}, {4, 0.5}, {7, 0}};
+  if (!powers.contains(forme->number()))
+    forme->refuse(
+        fmt::format("is {}, whose weights for a source are not known here: give `--barycentre`", forme->number()));
+  return powers.at(forme->number());
+}
+
 /// The images with a margin, at the systems' median redshift.
 void plan_picture(LensJob& job, std::span<const lens::System> systems) {
   lens::Field field{HUGE_VAL, -HUGE_VAL, HUGE_VAL, -HUGE_VAL};
@@ -80,10 +94,13 @@ Verdict verdict_of(const std::vector<Arc>& arcs, const Systems& systems, std::sp
     image_squares += squared(miss);
   }
   const Index matched = std::ssize(verdict.marks.crosses);
+  const double rms_matched = std::sqrt(image_squares / static_cast<double>(matched));
   verdict.summary = {{"n_systems", std::ssize(systems.kept)},
                      {"n_images", std::ssize(residuals)},
                      {"n_matched", matched},
-                     {"rms_image", std::sqrt(image_squares / static_cast<double>(matched))},
+                     {"n_left_out", std::ssize(arcs) - std::ssize(residuals)},
+                     {"rms_image", matched == std::ssize(residuals) ? rms_matched : double{NAN}},
+                     {"rms_matched", rms_matched},
                      {"rms_source", std::sqrt(source_squares / static_cast<double>(residuals.size()))}};
   return verdict;
 }
@@ -105,7 +122,8 @@ void run(Invocation& invocation) {
       formats::Place{catalogue}.refuse(
           "it has no system with two images and a redshift behind the lens; ids go as 4.1 and 4.2, or 4a and 4b");
     invocation.warn(warnings);
-    request = {systems.kept, arguments.choice("--barycentre", {"mean", "mu"}) == 1, invocation.tile()};
+    const double power = mu_power(arguments, par);
+    request = {systems.kept, power > 0, invocation.tile(), power};
     job.prospect = lens::check_prospect(par.model, request);
     plan_picture(job, systems.kept);
   });
@@ -119,7 +137,7 @@ void run(Invocation& invocation) {
 
   const Verdict verdict = verdict_of(arcs, systems, lens::check(*graph, par.model, request));
   if (const std::size_t unmatched = verdict.marks.rings.size() - verdict.marks.crosses.size(); unmatched > 0)
-    invocation.warn({fmt::format("{} of the {} images have no match within 5 arcsec, and the rms leaves them out",
+    invocation.warn({fmt::format("{} of the {} images have no match within 5 arcsec, so there is no `rms_image`",
                                  unmatched, verdict.images.size())});
   job.draw(verdict.marks);
   job.answer(arguments.has("--json")
@@ -134,14 +152,15 @@ Command lens_check_command() {
   const std::vector<Option> own{
       model_option(),
       {"IMAGES", "", "Lenstool's catalogue of multiple images: rows of id RA Dec a b angle z", true},
-      {"--barycenter,--barycentre", "mean|mu",
-       "A system's source is its rays' plain mean (the default), or that weighted by |mu|"},
+      {"--barycenter,--barycentre", "mean|mu|root-mu",
+       "A system's source is its rays' plain mean, or that weighted by |mu| or its root (default: by the model's "
+       "forme)"},
       json_option(),
       output_option(),
       picture_option("check")};
   return {{"lens", "check"},
           "How well a model gives back the observed images: each residual, and the rms",
-          own + computing_options(),
+          own + plane_options() + computing_options(),
           run,
           true};
 }

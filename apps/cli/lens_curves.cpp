@@ -43,7 +43,7 @@ Command lens_curves_command() {
       field_option(),          {"--step", "ARCSEC", "The size of a cell; smaller loops may be lost (default 0.05)"},
       json_option(),           {"-o,--output", "FILE.reg", "Writes DS9 regions, or JSON if the name ends in .json"},
       picture_option("curves")};
-  return {{"lens", "curves"}, "Critical curves and caustics", own + computing_options(), run, true};
+  return {{"lens", "curves"}, "Critical curves and caustics", own + plane_options() + computing_options(), run, true};
 }
 
 }  // namespace startile::cli

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <cmath>
+#include <numbers>
 #include <startile/apps/cli/lens_job.hpp>
 #include <startile/apps/formats/frame.hpp>
 
@@ -34,7 +36,11 @@ void add_catalogue(const std::string& name, bool are_seen, LensModels& models, S
                    std::vector<std::string>& warnings) {
   std::vector<formats::Arc> arcs = formats::read_arcs(name, models.par.model, warnings);
   formats::Redshifts fitted = formats::fitted_redshifts(models.par);
-  if (models.samples() > 0) fitted.insert(models.chain.redshifts[0].begin(), models.chain.redshifts[0].end());
+  for (const formats::Redshifts& of_sample : models.chain.redshifts) {
+    for (const auto& [system, z] : of_sample) {
+      if (z > models.nearest_redshift()) fitted.emplace(system, z);
+    }
+  }
   if (are_seen) formats::share_redshifts(arcs, fitted, warnings);
   std::vector<std::string> left_out;
   for (const formats::Arc& arc : arcs) {
@@ -59,15 +65,21 @@ Sources sources_from(Invocation& invocation, LensModels& models) {
     if (numbers[2] <= models.nearest_redshift())
       throw InputError(fmt::format("`{}` has redshift {}, which is not behind the lens at {}", flag, numbers[2],
                                    models.nearest_redshift()));
-    sources.add({position_from(invocation, flag, numbers, models.par.model), numbers[2], flag == "--image"});
+    sources.add(
+        {position_from(invocation.arguments(), flag, numbers, models.par.model), numbers[2], flag == "--image"});
   }
   if (sources.listed.empty())
     throw InputError("there is no source: give `--source X,Y,Z`, `--image X,Y,Z` or `--sources FILE`");
+  const Arguments& arguments = invocation.arguments();
+  if (arguments.has("--sky") && !arguments.has("--source") && !arguments.has("--image"))
+    throw InputError(
+        "`--sky` needs `--source` or `--image`: a catalogue's own heading or `#REFERENCE` gives its frame");
   invocation.warn(warnings);
   return sources;
 }
 
-formats::Record record_of(const lens::Image& image, const Sources& sources, const lens::Model& model) {
+formats::Record record_of(const lens::Image& image, const Sources& sources, const lens::Model& model,
+                          bool with_radius) {
   formats::Record record{{"source", Index{image.source}}};
   if (sources.has_ids) record.emplace_back("id", sources.ids[image.source].empty() ? "-" : sources.ids[image.source]);
   record.insert(record.end(), {{"x", image.at.x_arcsec}, {"y", image.at.y_arcsec}});
@@ -75,14 +87,17 @@ formats::Record record_of(const lens::Image& image, const Sources& sources, cons
     const lens::SkyPosition position = formats::on_sky(model, image.at);
     record.insert(record.end(), {{"ra", position.ra_deg}, {"dec", position.dec_deg}});
   }
-  constexpr std::array kinds{"minimum", "saddle", "maximum"};
+  constexpr std::array kinds{"minimum", "saddle", "maximum", "ring"};
+  const bool is_ring = image.kind == lens::ImageKind::ring;
+  using Value = formats::Record::value_type::second_type;
   record.insert(record.end(), {{"mu", image.mu},
-                               {"parity", Index{image.mu < 0 ? -1 : 1}},
+                               {"parity", is_ring ? Value(double{NAN}) : Value(Index{image.mu < 0 ? -1 : 1})},
                                {"kind", kinds.at(static_cast<std::size_t>(image.kind))},
                                {"delay_days", image.delay_days},
                                {"source_x", image.from.x_arcsec},
                                {"source_y", image.from.y_arcsec},
                                {"z", sources.listed[image.source].z_source}});
+  if (with_radius) record.emplace_back("radius", is_ring ? image.radius_arcsec : double{NAN});
   return record;
 }
 
@@ -93,16 +108,39 @@ void add_spread(formats::Record& record, const lens::ImageSpread& spread) {
     std::ranges::move(percentiles_of(name, of), std::back_inserter(record));
 }
 
-void warn_of_doubts(Invocation& invocation, const lens::ImageRequest& request, std::span<const lens::Image> images) {
-  if (const auto ring = std::ranges::find_if(images, [](const lens::Image& image) { return std::abs(image.mu) > 1e8; });
-      ring != images.end())
+void warn_of_unlensed(Invocation& invocation, std::span<const std::vector<lens::Source>> sampled, double nearest) {
+  const auto count = std::ranges::count_if(sampled, [&](const std::vector<lens::Source>& sources) {
+    return std::ranges::any_of(sources, [&](const lens::Source& source) { return source.z_source <= nearest; });
+  });
+  if (count > 0)
     invocation.warn(
-        {fmt::format("source {} lies on a caustic, so its images may be points of one arc or ring", ring->source)});
+        {fmt::format("{} of the {} samples put a source in front of the lens, and `n_found` leaves them out", count,
+                     sampled.size())});
+}
+
+/// The picture of a model without a field starts from the sources.
+lens::Field picture_field(const lens::ImageRequest& request, const lens::Model& model) {
+  if (request.field.x_min < request.field.x_max) return request.field;
+  const auto [x, y] = request.sources[0].at;
+  return model.field.value_or(lens::Field{x - 5, x + 5, y - 5, y + 5});
+}
+
+void mark(formats::Marks& marks, const lens::Image& image) {
+  marks.crosses.push_back(image.from);
+  const int places = image.kind == lens::ImageKind::ring ? 24 : 1;
+  for (int n = 0; n < places; ++n) {
+    const double angle = 2 * std::numbers::pi * n / places;
+    marks.rings.push_back({image.at.x_arcsec + image.radius_arcsec * std::cos(angle),
+                           image.at.y_arcsec + image.radius_arcsec * std::sin(angle)});
+  }
+}
+
+void warn_of_unseen(Invocation& invocation, const lens::ImageRequest& request, std::span<const lens::Image> images) {
   std::vector<bool> has_image(request.sources.size());
   for (const lens::Image& image : images) has_image[image.source] = true;
   if (const auto count = std::ranges::count(has_image, false); count > 0)
     invocation.warn(
-        {fmt::format("{} of the {} sources have no image in the field: widen `--field`", count, has_image.size())});
+        {fmt::format("{} of the {} sources have no image in the field: leave out `--field`", count, has_image.size())});
 }
 
 void run(Invocation& invocation) {
@@ -115,11 +153,13 @@ void run(Invocation& invocation) {
   std::vector<std::vector<lens::Source>> sampled;
   invocation.read([&] {
     sources = sources_from(invocation, job.models);
-    request = {field_from(arguments, job.models.par), sources.listed, invocation.tile()};
+    request = {arguments.has("--field") ? field_from(arguments, job.models.par) : lens::Field{}, sources.listed,
+               invocation.tile()};
     job.prospect = lens::images_prospect(model, request);
     for (const formats::Redshifts& fitted : chain.redshifts) sampled.push_back(sources.with(fitted));
     if (!sampled.empty()) job.prospect.add(lens::posterior_images_prospect(chain.models, sampled));
-    job.plan_picture("images", request.field, request.sources[0].z_source);
+    warn_of_unlensed(invocation, sampled, job.models.nearest_redshift());
+    job.plan_picture("images", picture_field(request, model), request.sources[0].z_source);
   });
   std::vector<double> numbers;
   for (const lens::Source& source : request.sources)
@@ -129,19 +169,20 @@ void run(Invocation& invocation) {
   if (graph == nullptr) return;
 
   const std::vector<lens::Image> images = lens::images(*graph, model, request);
-  warn_of_doubts(invocation, request, images);
+  if (arguments.has("--field")) warn_of_unseen(invocation, request, images);
+  const bool has_ring = std::ranges::count(images, lens::ImageKind::ring, &lens::Image::kind) > 0;
   std::vector<formats::Record> rows;
   formats::Marks marks;
   for (const lens::Image& image : images) {
-    rows.push_back(record_of(image, sources, model));
-    marks.rings.push_back(image.at);
-    marks.crosses.push_back(image.from);
+    rows.push_back(record_of(image, sources, model, has_ring));
+    mark(marks, image);
   }
   if (!sampled.empty()) {
     for (auto row = rows.begin();
          const lens::ImageSpread& spread : lens::posterior_images(*graph, chain.models, sampled, images))
       add_spread(*row++, spread);
   }
+  if (!arguments.has("--field")) job.show(marks.rings);
   job.draw(marks);
   job.answer(arguments.has("--json") ? formats::json_of({}, std::array{formats::RecordList{"images", rows}})
                                      : formats::table_of(rows));
@@ -158,13 +199,13 @@ Command lens_images_command() {
       {"--sources", "FILE", "A catalogue of sources: rows of id RA Dec a b angle z", false, true},
       {"--images", "FILE", "Such a catalogue of seen images", false, true},
       {"--sky", "", "X and Y are RA and Dec in degrees"},
-      field_option(),
+      {"--field", field_option().value, "Lists only the images in this field, in arcsec (default: all images)"},
       json_option(),
       output_option(),
       picture_option("images")};
   return {{"lens", "images"},
           "Every image of a source, with its magnification and delay",
-          own + posterior_options() + computing_options(),
+          own + plane_options() + posterior_options() + computing_options(),
           run,
           true};
 }

@@ -23,8 +23,8 @@ std::string left_out_warning(const std::string& what, std::span<const std::strin
                      fmt::join(shown, ", "), shown.size() < names.size() ? " and more" : "");
 }
 
-LensJob::LensJob(Invocation& invocation, const std::vector<std::string>& names)
-    : models(read_models(invocation, names)), invocation_(invocation) {}
+LensJob::LensJob(Invocation& invocation, const std::vector<std::string>& names, ModelUse use)
+    : models(read_models(invocation, names, use)), invocation_(invocation) {}
 
 lens::CurveRequest LensJob::picture_curves() const {
   const lens::Grid& dots = picture_map_.grid;
@@ -37,6 +37,17 @@ void LensJob::plan_picture(const std::string& name, const lens::Field& field, do
   picture_map_ = {formats::picture_grid(field), z_source, {lens::Map::mu}, 0, 1e-5};
   prospect.add(lens::maps_prospect<double>(models.par.model, picture_map_));
   prospect.add(lens::curves_prospect(models.par.model, picture_curves()));
+}
+
+void LensJob::show(std::span<const lens::Offset> places) {
+  if (picture_name_.empty()) return;
+  lens::Field field = picture_map_.grid.field;
+  const double margin = std::max(field.x_max - field.x_min, field.y_max - field.y_min) / 50;
+  for (const auto& [x, y] : places) {
+    field = {std::min(field.x_min, x - margin), std::max(field.x_max, x + margin), std::min(field.y_min, y - margin),
+             std::max(field.y_max, y + margin)};
+  }
+  picture_map_.grid = formats::picture_grid(field);
 }
 
 Graph* LensJob::start() {

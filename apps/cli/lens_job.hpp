@@ -20,13 +20,15 @@ std::string left_out_warning(const std::string& what, std::span<const std::strin
 class LensJob {
  public:
   /// Reads the models.
-  LensJob(Invocation& invocation, const std::vector<std::string>& names);
+  LensJob(Invocation& invocation, const std::vector<std::string>& names, ModelUse use = ModelUse::rays);
 
   LensModels models;
   lens::Prospect prospect;
 
   /// With `--png`, adds the work of a picture. Call it while reading.
   void plan_picture(const std::string& name, const lens::Field& field, double z_source);
+  /// Widens the planned picture, if need be, to show these places.
+  void show(std::span<const lens::Offset> places);
   /// Opens the outputs, and starts the workers. Null after a dry run, which is then finished.
   Graph* start();
   /// Draws the planned picture, if there is one. It finds the curves unless it is given them.

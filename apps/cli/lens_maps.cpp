@@ -35,8 +35,9 @@ std::pair<std::vector<Map>, bool> maps_from(const Arguments& arguments) {
   for (const std::string_view name : formats::split_fields(list, ',')) {
     const auto at = known.find(std::string(name));
     if (at == known.end()) {
-      throw InputError(fmt::format("`--maps` has {}: choose from deflection, kappa, gamma, mu, potential and mass",
-                                   formats::in_quotes(name)));
+      throw InputError(
+          fmt::format("`--maps` has {}: choose from deflection, kappa, gamma, mu, rotation, potential and mass",
+                      formats::in_quotes(name)));
     }
     maps.insert(at->second.begin(), at->second.end());
     has_mass = has_mass || name == "mass";
@@ -57,7 +58,10 @@ std::vector<Pass> passes_from(const Invocation& invocation, const LensModels& mo
                            arguments.number("--tolerance", 0, 0, 1e6)};
   if (!maps.empty() || arguments.has("--zs")) request.z_source = source_redshift(arguments);
   std::vector<Pass> passes;
-  if (!maps.empty()) passes.push_back({{request, models.samples()}, {models.all().begin(), models.all().end()}});
+  if (!maps.empty()) {
+    Pass& rays = passes.emplace_back(Pass{{request, models.samples()}, {}});
+    for (const lens::Model& model : models.all()) rays.models.push_back(for_rays(arguments, model));
+  }
   if (!has_mass) return passes;
   request.z_source = lens::normalised;
   request.maps = {Map::kappa};
@@ -78,7 +82,7 @@ template <class T>
 void make_maps(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   const std::string prefix = arguments.text("--output");
-  const LensModels models = read_models(invocation, arguments.values.at("MODEL..."));
+  const LensModels models = read_models(invocation, arguments.values.at("MODEL..."), ModelUse::masses);
   const formats::ParFile& par = models.par;
   std::vector<Pass> passes;
   lens::Prospect prospect;
@@ -107,9 +111,6 @@ void make_maps(Invocation& invocation) {
   invocation.log("computed the maps");
 
   outputs.synchronize();
-  if (invocation.ranks().is_root() && files->front().outgrows_precision()) {
-    invocation.warn({"values this large may be off by more than 2e-4 in single precision: use `--precision double`"});
-  }
   const lens::MapRequest& request = passes[0].set.request;
   if (picture != nullptr) picture->append(quick_look(*files, request.grid.field));
   const Index halos = std::ssize(par.model.halos);
@@ -140,14 +141,14 @@ Command lens_maps_command() {
       {"--zs", "Z|norm", "The source's redshift, or norm for distance ratios of 1 (required)"},
       {"--size", "N|NXxNY", "Pixels (default 1000)"},
       field_option(),
-      {"--maps", "LIST", "Any of deflection, kappa, gamma, mu, potential and mass (default: the first four)"},
+      {"--maps", "LIST", "Any of deflection, kappa, gamma, mu, rotation, potential and mass (default: the first four)"},
       {"--tolerance", "T",
        "Interpolates far halos, many times faster, with errors within T (default 0: the plain sum)"},
       {"--precision", "double|single", "Errors within 1e-7 (the default) or 2e-4"},
       {"--png", "[FILE.png]", "Also draws the maps (default: PREFIX.png)"}};
   return {{"lens", "maps"},
-          "Deflection, convergence, shear, magnification, potential and mass as FITS images",
-          own + posterior_options() + computing_options(),
+          "Deflection, convergence, shear, magnification, rotation, potential and mass as FITS images",
+          own + plane_options() + posterior_options() + computing_options(),
           run,
           true};
 }

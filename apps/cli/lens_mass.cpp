@@ -26,11 +26,12 @@ std::string answer_to(const lens::MassRequest& request, const LensModels& models
 
 void run(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
-  LensJob job(invocation, arguments.values.at("MODEL..."));
+  LensJob job(invocation, arguments.values.at("MODEL..."), ModelUse::masses);
   lens::MassRequest request;
   invocation.read([&] {
+    arguments.needs("--sky", "--centre");
     if (arguments.has("--centre"))
-      request.centre = position_from(invocation, "--centre", numbers_in("--centre", arguments.text("--centre"), "X,Y"),
+      request.centre = position_from(arguments, "--centre", numbers_in("--centre", arguments.text("--centre"), "X,Y"),
                                      job.models.par.model);
     request.radii_arcsec = numbers_in("--radii", arguments.text("--radii"));
     request.tile = invocation.tile();
@@ -54,7 +55,7 @@ Command lens_mass_command() {
                                 output_option()};
   return {{"lens", "mass"},
           "The projected mass within circles, in solar masses",
-          own + posterior_options() + computing_options(),
+          own + plane_options() + posterior_options() + computing_options(),
           run,
           true};
 }

@@ -15,10 +15,14 @@ void warn_of_unlensed(Invocation& invocation, double nearest, const std::vector<
     invocation.warn({fmt::format("{} of the {} points are behind no halo, and are not lensed", count, points.size())});
 }
 
+/// The rotation is the table's last column, and the maps before it keep their order.
+constexpr std::array column_maps{lens::Map::alpha_x, lens::Map::alpha_y, lens::Map::kappa,     lens::Map::gamma1,
+                                 lens::Map::gamma2,  lens::Map::mu,      lens::Map::potential, lens::Map::rotation};
+
 std::vector<std::string> column_names(bool are_spreads) {
   std::vector<std::string> names;
-  for (int map = 0; map < lens::map_count; ++map) {
-    const char* name = lens::map_name(static_cast<lens::Map>(map));
+  for (const lens::Map map : column_maps) {
+    const char* name = lens::map_name(map);
     if (!are_spreads) names.emplace_back(name);
     for (const auto& column : are_spreads ? percentiles_of(name, {}) : formats::Record()) names.push_back(column.first);
   }
@@ -27,11 +31,17 @@ std::vector<std::string> column_names(bool are_spreads) {
 
 std::vector<double> in_columns(const std::vector<std::array<lens::Spread, lens::map_count>>& spreads) {
   std::vector<double> values;
-  for (int map = 0; map < lens::map_count; ++map) {
+  for (const lens::Map map : column_maps) {
     for (std::size_t which = 0; which < std::tuple_size_v<lens::Spread>; ++which) {
-      for (const auto& of_point : spreads) values.push_back(of_point[map][which]);
+      for (const auto& of_point : spreads) values.push_back(of_point[static_cast<int>(map)][which]);
     }
   }
+  return values;
+}
+
+std::vector<double> in_columns(std::vector<double> values) {
+  const Index count = std::ssize(values) / lens::map_count;
+  std::swap_ranges(values.end() - 2 * count, values.end() - count, values.end() - count);
   return values;
 }
 
@@ -74,8 +84,9 @@ void run(Invocation& invocation) {
                         }};
   Graph* graph = invocation.begin(outline);
   if (graph == nullptr) return;
-  const std::vector<double> values = is_posterior ? in_columns(lens::posterior_points(*graph, models.all(), points))
-                                                  : lens::points(*graph, par.model, points, invocation.tile());
+  const std::vector<double> values = is_posterior
+                                         ? in_columns(lens::posterior_points(*graph, models.all(), points))
+                                         : in_columns(lens::points(*graph, par.model, points, invocation.tile()));
   const Run run = graph->finish();
   invocation.log("computed the points");
 
@@ -106,7 +117,7 @@ Command lens_points_command() {
       output_option()};
   return {{"lens", "points"},
           "The same quantities at a list of points",
-          own + posterior_options() + computing_options(),
+          own + plane_options() + posterior_options() + computing_options(),
           run,
           true};
 }

@@ -184,6 +184,10 @@ void run(Invocation& invocation) {
   const double timeout = arguments.number("--timeout", HUGE_VAL, 1e-3, 1e9);
   const std::vector<Combination> combinations = combinations_of(arguments, repeats);
   check_command(invocation, command);
+  if (arguments.has("--models") && !formats::is_present(arguments.text("--models")) &&
+      !formats::is_present(fs::path(arguments.text("--output")) / "models"))
+    throw InputError(fmt::format("`--models` {} is not there: to start with no learned models, name an empty folder",
+                                 arguments.text("--models")));
   for (const std::string& ranks : values_of(arguments, "--ranks")) launcher_for(arguments, ranks);
   detail::ScopedEnvironment variables;
   variables.suggest("OMPI_MCA_rmaps_base_oversubscribe", "1");
@@ -192,8 +196,6 @@ void run(Invocation& invocation) {
   formats::SweepFolder folder(arguments.text("--output"), command);
   check_builds(folder, values_of(arguments, "--sched"));
   if (arguments.has("--retry")) folder.drop_failures();
-  if (arguments.has("--models") && !formats::is_present(arguments.text("--models")))
-    invocation.warn({arguments.text("--models") + " is not there, so the runs start with no learned models"});
   freeze_models(arguments, folder.path());
   const Index count = std::ssize(combinations);
   for (Index turn = 0; turn < repeats * count; ++turn) {

@@ -45,6 +45,7 @@ FitsHeader header_for(Map map, const std::string& name, const lens::Model& model
   const double z_lens = model.halos.front().z;
   header.number("ZLENS", z_lens, "redshift of the first halo");
   header.number("DLSDS", model.cosmology.distance_ratio(z_lens, request.z_source), "its D_LS/D_S");
+  header.text("PLANES", model.planes == lens::Planes::traced && set.mass_unit == 0 ? "traced" : "summed");
   header.number("TOLERANC", request.tolerance, "errors may reach this; 0 is the plain sum");
   if (set.samples > 0) header.integer("NSAMPLES", set.samples, "samples of the model");
   header.text("MODEL", model_name);
@@ -108,21 +109,6 @@ std::vector<Panel> LensMapFiles<T>::panels(const lens::Grid& dots) const {
     }
   }
   return all;
-}
-
-template <class T>
-bool LensMapFiles<T>::outgrows_precision() const {
-  if (sizeof(T) == 8) return false;
-  const Index ny = set_.request.grid.ny;
-  for (const auto& [map, name, image] : planes_) {
-    const double most = map == Map::potential ? 3e4 : map <= Map::alpha_y ? 300 : HUGE_VAL;
-    for (const Index y : {Index{0}, ny / 2, ny - 1}) {
-      for (const T value : image.read_row(y)) {
-        if (std::abs(value) > most) return true;
-      }
-    }
-  }
-  return false;
 }
 
 template class LensMapFiles<float>;

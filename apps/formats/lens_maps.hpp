@@ -24,8 +24,6 @@ class LensMapFiles {
   [[nodiscard]] Index size() const { return std::ssize(planes_); }
   /// Each plane sampled from its file, on these dots.
   [[nodiscard]] std::vector<Panel> panels(const lens::Grid& dots) const;
-  /// Whether the edges, where deflections and potentials are largest, outgrow what T holds to the stated accuracy.
-  [[nodiscard]] bool outgrows_precision() const;
 
  private:
   struct Plane {

@@ -23,9 +23,10 @@ struct Blocks {
   /// The last value fills the lanes past `count`.
   ST_FN real load(const T* values, Index count) {
     std::array<T, pack_size> padded;
-    for (int n = 0; n < pack_size; ++n) padded[n] = values[std::min<Index>(n, count - 1)];
+    for (int n = 0; n < pack_size && count < pack_size; ++n) padded[n] = values[std::min<Index>(n, count - 1)];
+    const T* source = count >= pack_size ? values : padded.data();
     real pack;
-    for (int n = 0; n < interleave; ++n) pack.lane[n] = hn::LoadU(hn::ScalableTag<T>(), &padded[n * lane_width<T>]);
+    for (int n = 0; n < interleave; ++n) pack.lane[n] = hn::LoadU(hn::ScalableTag<T>(), source + n * lane_width<T>);
     return pack;
   }
 
@@ -63,4 +64,16 @@ struct Blocks {
   }
 
   using AddPlain = void (*)(const Halo*, const Halo*, const Block&, Lensing*);
+
+  /// Adds the halos at these places in the table to the block's sums.
+  static void add_listed(const Halo* halos, std::span<const int> list, AddPlain add_fast, Block& block, int want) {
+    for (const int k : list) {
+      const Halo* h = halos + k;
+      if (static_cast<int>(h->shape) == SHAPE_PLAIN_DPIE) {
+        add_fast(h, h + 1, block, block.sums.data());
+      } else {
+        add_others(h, h + 1, block, block.sums.data(), want);
+      }
+    }
+  }
 };

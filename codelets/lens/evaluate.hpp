@@ -1,4 +1,4 @@
-// The sum over all halos, on a tile of a grid or at a list of points.
+// The sum over all halos, in one plane, on a tile of a grid.
 #pragma once
 
 #include <bit>
@@ -13,7 +13,7 @@ inline constexpr int want_all = WANT_DEFLECTION | WANT_HESSIAN | WANT_POTENTIAL;
 /// The derivatives that some maps need. `maps` has a bit for each MAP_ value.
 constexpr int wanted_for(unsigned maps) {
   const auto any = [&](int first, int last) { return (maps & ((2U << last) - (1U << first))) != 0; };
-  int want = any(MAP_KAPPA, MAP_MU) ? WANT_HESSIAN : 0;
+  int want = any(MAP_KAPPA, MAP_ROTATION) ? WANT_HESSIAN : 0;
   if (any(MAP_ALPHA_X, MAP_ALPHA_Y)) want |= WANT_DEFLECTION;
   if (any(MAP_POTENTIAL, MAP_POTENTIAL)) want |= WANT_DEFLECTION | WANT_POTENTIAL;
   return want;
@@ -84,29 +84,6 @@ struct EvaluateGrid {
   static void run(Gpu gpu, const Args& a, In<Entry<T>> halos, Out<T> maps);
   static void run(OpenCl cl, const Args& a, ClView<Entry<T>> halos, ClView<T> maps);
   static void run(Fpga fpga, const Args& a, ClView<Entry<T>> halos, ClView<T> maps);
-};
-
-/// Adds one lens plane to all the maps at some points. `points` has planes of x, y and the distance ratio.
-struct EvaluatePoints {
-  static constexpr auto name = "lens_points_f64";
-  static constexpr int version = 2;
-  static constexpr int without_potential = WANT_DEFLECTION | WANT_HESSIAN | WANT_EXACT;
-  static constexpr int with_potential = without_potential | WANT_POTENTIAL;
-  static constexpr bool needs_double = true;
-  struct Args {
-    Index points = 0;
-    HaloCounts halos;
-    int want = with_potential;
-  };
-  using Signature = void(Args, In<Entry<double>>, In<double>, InOut<double>);
-
-  static std::string variant(const Args& a) { return variant_for(a.want); }
-  static Work work(const Args& a) { return pair_work(a.points, a.halos, MAP_COUNT); }
-  static Work operations(const Args& a) { return pair_operations<double>(a.want); }
-
-  static void run(Cpu, const Args& a, In<Entry<double>> halos, In<double> points, InOut<double> maps);
-  static void run(Gpu gpu, const Args& a, In<Entry<double>> halos, In<double> points, InOut<double> maps);
-  static void run(OpenCl cl, const Args& a, ClView<Entry<double>> halos, ClView<double> points, ClView<double> maps);
 };
 
 }  // namespace startile::lens::detail

@@ -63,36 +63,11 @@ struct Kernel : Blocks<T> {
       }
     }
   }
-
-  static void points(const EvaluatePoints::Args& a, const Halo* halos, const In<T>& points, const View<T>& maps) {
-    AddPlain add_fast = B::template add_plain<EvaluatePoints::without_potential, false>;
-    if (a.want == EvaluatePoints::with_potential)
-      add_fast = B::template add_plain<EvaluatePoints::with_potential, false>;
-    Block block;
-    for (Index first = 0; first < a.points; first += block_size) {
-      block.packs = static_cast<int>(ceil_div(std::min<Index>(block_size, a.points - first), pack_size));
-      for (Index p = 0, at = first; p < block.packs; ++p, at += pack_size) {
-        block.i[p] = B::load(&points(at, 0, 0), a.points - at);
-        block.j[p] = B::load(&points(at, 0, 1), a.points - at);
-      }
-      sum_block(halos, a.halos, add_fast, a.want, block);
-      for (Index p = 0, at = first; p < block.packs; ++p, at += pack_size) {
-        std::array<real, MAP_COUNT> values;
-        for (int map = 0; map < MAP_COUNT; ++map) values[map] = B::load(&maps(at, 0, map), a.points - at);
-        B::add_plane(values.data(), &block.sums[p], B::load(&points(at, 0, 2), a.points - at));
-        for (int map = 0; map < MAP_COUNT; ++map) B::store(values[map], &maps(at, 0, map), a.points - at);
-      }
-    }
-  }
 };
 
 template <class T>
 void evaluate_grid(const typename EvaluateGrid<T>::Args& a, const In<Entry<T>>& halos, const Out<T>& maps) {
   Kernel<T>::grid(a, halos.data, maps);
-}
-void evaluate_points(const EvaluatePoints::Args& a, const In<Entry<double>>& halos, const In<double>& points,
-                     const InOut<double>& maps) {
-  Kernel<double>::points(a, halos.data, points, maps);
 }
 
 }  // namespace startile::lens::detail::HWY_NAMESPACE
@@ -109,10 +84,6 @@ void EvaluateGrid<T>::run(Cpu, const Args& a, In<Entry<T>> halos, Out<T> maps) {
 }
 template void EvaluateGrid<float>::run(Cpu, const Args&, In<Entry<float>>, Out<float>);
 template void EvaluateGrid<double>::run(Cpu, const Args&, In<Entry<double>>, Out<double>);
-
-void EvaluatePoints::run(Cpu, const Args& a, In<Entry<double>> halos, In<double> points, InOut<double> maps) {
-  ST_DISPATCH(evaluate_points, a, halos, points, maps);
-}
 
 }  // namespace startile::lens::detail
 #endif

@@ -47,20 +47,6 @@ __global__ void __launch_bounds__(block_threads, 4)
   }
 }
 
-template <int want>
-__global__ void __launch_bounds__(block_threads)
-    points_kernel(EvaluatePoints::Args a, const Entry<double>* __restrict__ halos, const double* __restrict__ points,
-                  double* __restrict__ maps) {
-  using M = Maths<double, 1>;
-  const int at = blockIdx.x * block_threads + threadIdx.x;
-  if (at >= a.points) return;
-  const auto plane = M::sum_halos(halos, a.halos.plain, a.halos.all, points[at], points[a.points + at], want);
-  M::real values[MAP_COUNT];
-  ST_UNROLL for (int map = 0; map < MAP_COUNT; ++map) values[map] = maps[map * a.points + at];
-  M::add_plane(values, &plane, points[2 * a.points + at]);
-  ST_UNROLL for (int map = 0; map < MAP_COUNT; ++map) maps[map * a.points + at] = values[map].lane[0];
-}
-
 unsigned blocks_for(Index threads) { return static_cast<unsigned>(ceil_div(threads, block_threads)); }
 
 template <class T, int want>
@@ -79,11 +65,5 @@ void EvaluateGrid<T>::run(Gpu gpu, const Args& a, In<Entry<T>> halos, Out<T> map
 }
 template void EvaluateGrid<float>::run(Gpu, const Args&, In<Entry<float>>, Out<float>);
 template void EvaluateGrid<double>::run(Gpu, const Args&, In<Entry<double>>, Out<double>);
-
-void EvaluatePoints::run(Gpu gpu, const Args& a, In<Entry<double>> halos, In<double> points, InOut<double> maps) {
-  if (a.points == 0) return;
-  const auto kernel = a.want == with_potential ? points_kernel<with_potential> : points_kernel<without_potential>;
-  kernel<<<blocks_for(a.points), block_threads, 0, gpu::stream_of(gpu)>>>(a, halos.data, points.data, maps.data);
-}
 
 }  // namespace startile::lens::detail

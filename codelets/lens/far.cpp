@@ -4,10 +4,12 @@
 
 namespace startile::lens::detail {
 
+double far_node(int node, int order) { return -std::cos(std::numbers::pi * (node + 0.5) / order); }
+
 std::vector<double> far_basis(int order) {
   std::vector<double> basis(BASIS_SIZE);
   const double* nodes = basis.data();
-  for (int a = 0; a < order; ++a) basis[a] = -std::cos(std::numbers::pi * (a + 0.5) / order);
+  for (int a = 0; a < order; ++a) basis[a] = far_node(a, order);
 
   const auto tabulate = [&](int start, int count, auto place_of) {
     for (int a = 0; a < order; ++a) {

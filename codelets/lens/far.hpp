@@ -7,6 +7,8 @@ namespace startile::lens::detail {
 
 #include <startile/codelets/lens/boxes.math.h>
 
+/// Returns one of `order` Chebyshev nodes, which rise from −1 to 1.
+double far_node(int node, int order);
 /// BASIS_SIZE values.
 std::vector<double> far_basis(int order);
 

@@ -113,8 +113,7 @@ ST_FN void write_pair(const Lensing* sum, const FarTile* tile, int x, int y, int
     if ((tile->maps >> map & 1) == 0) continue;
     const real values = map_value(sum, map);
     ST_UNROLL for (int n = 0; n < 2; ++n) {
-      if (y + n < tile->ny && is_single) ((ST_GLOBAL float*)maps)[at + n * tile->nx] = (float)lane_of(values, n);
-      if (y + n < tile->ny && !is_single) ((ST_GLOBAL scalar*)maps)[at + n * tile->nx] = lane_of(values, n);
+      if (y + n < tile->ny) store_value(maps, at + n * tile->nx, is_single, lane_of(values, n));
     }
     at += tile->nx * tile->ny;
   }

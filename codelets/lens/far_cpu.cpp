@@ -79,17 +79,6 @@ class Descent : Blocks<double> {
     }
   }
 
-  void add_halos(std::span<const int> list) {
-    for (const int k : list) {
-      const Halo* h = halos_ + k;
-      if (static_cast<int>(h->shape) == SHAPE_PLAIN_DPIE) {
-        add_fast_(h, h + 1, block_, block_.sums.data());
-      } else {
-        add_others(h, h + 1, block_, block_.sums.data(), want_);
-      }
-    }
-  }
-
   HWY_NOINLINE void add_at_nodes(const Area& box, std::span<const int> list, Nodes& nodes) {
     const Index count = Index{order_} * order_;
     block_.packs = static_cast<int>(ceil_div(count, pack_size));
@@ -98,7 +87,7 @@ class Descent : Blocks<double> {
       block_.j[p] = centre_of(tile_.y + box.y, box.ny) + 0.5 * box.ny * load(&node_y_[at], pack_size);
       block_.sums[p] = no_lensing();
     }
-    add_halos(list);
+    add_listed(halos_, list, add_fast_, block_, want_);
     std::array<double, FAR_NODES> sums;
     for (int part = 0; part < PART_COUNT; ++part) {
       if (!is_wanted(part, want_)) continue;
@@ -169,7 +158,7 @@ class Descent : Blocks<double> {
           block_.i[p].lane[n] = hn::Iota(hn::ScalableTag<double>(), x);
         }
       }
-      add_halos(near);
+      add_listed(halos_, near, add_fast_, block_, want_);
       write_block(box, first_row, rows);
     }
   }

@@ -1,4 +1,4 @@
-// Starts the kernels of far.kernels.h and posterior.kernels.h, on CUDA, HIP and OpenCL alike.
+// Starts the kernels of far.kernels.h, trace.kernels.h and posterior.kernels.h, on CUDA, HIP and OpenCL alike.
 #pragma once
 
 #include <startile/codelets/lens/posterior.hpp>
@@ -8,6 +8,7 @@ namespace startile::lens::detail {
 
 ST_KERNEL_NAME(lens_far_blocks, FAR_NODES / 2, 4);
 ST_KERNEL_NAME(lens_far_leaves, FAR_TEAM, 2);
+ST_KERNEL_NAME(lens_trace, TRACE_TEAM, 4);
 ST_KERNEL_NAME(lens_keep, FAR_TEAM, 4);
 ST_KERNEL_NAME(lens_summarise, FAR_TEAM, 4);
 
@@ -29,14 +30,24 @@ void far_on(const Teams& teams, const FarTile& tile, int is_single, const auto& 
                Teams::memory(halos), Teams::memory(basis), Teams::memory(nodes), Teams::memory(maps));
 }
 
+/// The four operands are addresses on the device.
+void trace_on(const auto& teams, const TraceArgs& a, int is_single, auto planes, auto halos, auto rays, auto maps) {
+  const int lanes = rays_per_thread(traced_for(a.tile.maps));
+  const Index threads = a.tracing.listed > 0 ? ceil_div(a.tile.nx, lanes) : a.tile.nx * ceil_div(a.tile.ny, lanes);
+  if (threads > 0)
+    teams.launch(lens_trace, ceil_div(threads, TRACE_TEAM), 1, a.tile, a.tracing, is_single, planes, halos, rays, maps);
+}
+
+/// `trace(TraceArgs)` maps one sample of several planes into `work`.
 template <class Teams>
-void posterior_on(const Teams& teams, const Sampling& a, int is_single, const auto& halos, const auto& basis,
-                  const auto& nodes, const auto& work, const auto& maps) {
-  a.for_each_piece(work.shape.size(), [&](FarTile piece) {
+void posterior_on(const Teams& teams, const Sampling& a, int is_single, const auto& trace, const auto& halos,
+                  const auto& basis, const auto& nodes, const auto& work, const auto& maps) {
+  a.for_each_piece(work.shape.size(), [&](const FarTile& piece) {
     const Keeping keeping = a.keeping(piece.nx * piece.ny);
     const Index across = ceil_div(keeping.stride, FAR_TEAM);
-    for (int sample = 0; sample < a.samples; ++sample, piece.first_halo += piece.halos) {
-      far_on(teams, piece, 0, halos, basis, nodes, work);
+    for (int sample = 0; sample < a.samples; ++sample) {
+      const TraceArgs one = a.of_sample(piece, sample);
+      one.tracing.planes > 0 ? trace(one) : far_on(teams, one.tile, 0, halos, basis, nodes, work);
       teams.launch(lens_keep, across, keeping.planes, keeping, sample, Teams::memory(work));
     }
     teams.launch(lens_summarise, across, keeping.planes, keeping, piece.nx,

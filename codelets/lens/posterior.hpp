@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <startile/codelets/lens/far.hpp>
+#include <startile/codelets/lens/trace.hpp>
 
 namespace startile::lens::detail {
 
@@ -14,6 +14,15 @@ struct Sampling {
   Crowding crowding;
   int samples = 1;
   Index cpu_values = 0;  ///< The workspace that a core may take.
+  Tracing tracing = {};  ///< With planes, each sample has this many, and is traced through them.
+
+  /// The task that maps one sample on a piece of the tile.
+  [[nodiscard]] TraceArgs of_sample(const FarTile& piece, int sample) const {
+    TraceArgs a{piece, tracing, piece.halos};
+    a.tile.first_halo += sample * piece.halos;
+    a.tracing.first_plane += sample * tracing.planes;
+    return a;
+  }
 
   [[nodiscard]] int planes() const { return std::popcount(tile.maps); }
   [[nodiscard]] bool has_mu() const { return (tile.maps >> MAP_MU & 1U) != 0; }
@@ -53,24 +62,29 @@ struct EvaluatePosterior {
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
   using Args = Sampling;
-  using Signature = void(Args, In<Entry<double>>, In<double>, Scratch<double>, Scratch<double>, Out<T>);
+  using Signature = void(Args, In<Plane>, In<Entry<double>>, In<double>, Scratch<double>, Scratch<double>, Out<T>);
 
-  static std::string variant(const Args& a) { return a.tile.order > 0 ? "far" : "plain"; }
+  static std::string variant(const Args& a) {
+    return std::string(a.tracing.planes > 0 ? "traced " : "") + (a.tile.order > 0 ? "far" : "plain");
+  }
   /// As EvaluateFar's, with keeping counted as terms of the interpolation, and pairs weighed by their operations.
   static Work work(const Args& a) {
-    const Work one = far_work(a.tile, a.crowding);
+    const Work traced = a.of_sample(a.tile, 0).work();
+    const Work one = a.tracing.planes == 0 ? far_work(a.tile, a.crowding)
+                     : a.tile.order > 0    ? Work{traced[1] * a.planes(), traced[0] / 20, 5 * traced[2]}
+                                           : Work{traced[2], 0, traced[0]};
     const double keeping = static_cast<double>(a.tile.nx) * a.tile.ny * (15 * a.planes() + (a.has_mu() ? 300 : 0));
     const double pair = pair_operations<double>(wanted_for(a.tile.maps))[0];
     return {a.samples * (one[0] + keeping), a.samples * one[1] * pair, a.samples * one[2] * pair};
   }
   static Work operations(const Args&) { return {2, 1, 1}; }
 
-  static void run(Cpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double>, Scratch<double>,
-                  Out<T> maps);
-  static void run(Gpu gpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double> nodes,
-                  Scratch<double> work, Out<T> maps);
-  static void run(OpenCl cl, const Args& a, ClView<Entry<double>> halos, ClView<double> basis, ClView<double> nodes,
-                  ClView<double> work, ClView<T> maps);
+  static void run(Cpu, const Args& a, In<Plane> planes, In<Entry<double>> halos, In<double> basis, Scratch<double>,
+                  Scratch<double>, Out<T> maps);
+  static void run(Gpu gpu, const Args& a, In<Plane> planes, In<Entry<double>> halos, In<double> basis,
+                  Scratch<double> nodes, Scratch<double> work, Out<T> maps);
+  static void run(OpenCl cl, const Args& a, ClView<Plane> planes, ClView<Entry<double>> halos, ClView<double> basis,
+                  ClView<double> nodes, ClView<double> work, ClView<T> maps);
 };
 
 }  // namespace startile::lens::detail

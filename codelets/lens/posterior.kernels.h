@@ -13,11 +13,6 @@ ST_KERNEL lens_summarise(Keeping keeping, int nx, int corner, int tile_nx, int t
   const int first = summary_plane(&keeping, team_y());
   for (int plane = first; plane < summary_plane(&keeping, team_y() + 1); ++plane) {
     const double value = summary(&keeping, team_y(), plane - first, work + pixel);
-    const int at = plane * tile_size + corner + pixel / nx * tile_nx + pixel % nx;
-    if (is_single) {
-      ((ST_GLOBAL float*)maps)[at] = (float)value;
-    } else {
-      ((ST_GLOBAL double*)maps)[at] = value;
-    }
+    store_value(maps, plane * tile_size + corner + pixel / nx * tile_nx + pixel % nx, is_single, value);
   }
 }

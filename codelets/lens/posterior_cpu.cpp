@@ -32,18 +32,20 @@ std::array<double, 3> percentiles(std::span<double> values) {
 }
 
 template <class T>
-void EvaluatePosterior<T>::run(Cpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double>,
-                               Scratch<double>, Out<T> maps) {
+void EvaluatePosterior<T>::run(Cpu, const Args& a, In<Plane> planes, In<Entry<double>> halos, In<double> basis,
+                               Scratch<double>, Scratch<double>, Out<T> maps) {
   std::unique_ptr<double[]> work;
-  a.for_each_piece(a.cpu_values, [&](FarTile piece) {
+  a.for_each_piece(a.cpu_values, [&](const FarTile& piece) {
     const int pixels = piece.nx * piece.ny;
     // A pixel's samples must not all fall in one set of the cache.
     const Keeping keeping = a.keeping(pixels + 8);
     if (!work)
       work = std::make_unique_for_overwrite<double[]>(kept_at(&keeping, keeping.planes));  // It is the largest.
-    for (int sample = 0; sample < a.samples; ++sample, piece.first_halo += piece.halos) {
-      far_on_cpu<double>(piece, halos.data, basis.data,
-                         {work.get(), {piece.nx, piece.ny, keeping.planes}, piece.nx, keeping.stride});
+    const View<double> values{work.get(), {piece.nx, piece.ny, keeping.planes}, piece.nx, keeping.stride};
+    for (int sample = 0; sample < a.samples; ++sample) {
+      const TraceArgs one = a.of_sample(piece, sample);
+      one.tracing.planes > 0 ? trace_on_cpu<double>(one, planes.data, halos.data, {}, values)
+                             : far_on_cpu<double>(one.tile, halos.data, basis.data, values);
       for (int plane = 0; plane < keeping.planes; ++plane) {
         for (int pixel = 0; pixel < pixels; ++pixel) keep_sample(&keeping, plane, sample, &work[pixel]);
       }
@@ -51,9 +53,9 @@ void EvaluatePosterior<T>::run(Cpu, const Args& a, In<Entry<double>> halos, In<d
     summarise(keeping, work.get(), maps.part({piece.x - a.tile.x, piece.y - a.tile.y, piece.nx, piece.ny}));
   });
 }
-template void EvaluatePosterior<float>::run(Cpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>,
+template void EvaluatePosterior<float>::run(Cpu, const Args&, In<Plane>, In<Entry<double>>, In<double>, Scratch<double>,
                                             Scratch<double>, Out<float>);
-template void EvaluatePosterior<double>::run(Cpu, const Args&, In<Entry<double>>, In<double>, Scratch<double>,
-                                             Scratch<double>, Out<double>);
+template void EvaluatePosterior<double>::run(Cpu, const Args&, In<Plane>, In<Entry<double>>, In<double>,
+                                             Scratch<double>, Scratch<double>, Out<double>);
 
 }  // namespace startile::lens::detail

@@ -1,6 +1,6 @@
 // The lensing potential of each profile, with its first and second derivatives. docs/lensing.md has the formulas.
 // `want` is a set of WANT_ bits, and WANT_POTENTIAL comes with WANT_DEFLECTION. WANT_EXACT keeps the arcs to 1e-12,
-// for solving the lens equation.
+// for solving the lens equation and for tracing through several planes.
 
 // On the sky these mean what they say. On a halo's own axes they lack its amplitude, and all but the deflection are
 // doubled: kappa is ψuu + ψvv, gamma1 is ψuu − ψvv, gamma2 is 2ψuv, and potential is 2ψ.
@@ -103,6 +103,8 @@ ST_FN bool narrow_arcs(Lensing* own, real tu, real tv, int want) {
   if (want & WANT_EXACT) {
     if (all_below(zu, zv, ST_CONSTANT(0.005))) {
       taylor_arcs(own, tu, tv, 3);
+    } else if (all_below(zu, zv, ST_CONSTANT(0.04))) {
+      taylor_arcs(own, tu, tv, 6);
     } else if (all_below(zu, zv, ST_CONSTANT(0.15))) {
       taylor_arcs(own, tu, tv, 12);
     } else {
@@ -287,6 +289,16 @@ ST_FN Lensing nfw(const Halo* h, real u, real v) {
   return stretched(h, u, v, inverse(r), ST_CONSTANT(0.5) * h->s * p, slope, f * h->inverse_s - slope - slope);
 }
 
+// ψ = ln r. Away from its centre a point mass has shear, and no convergence.
+ST_FN Lensing point_mass(const Halo* h, real u, real v) {
+  const real r = stretched_radius(h, u, v);
+  const real inverse_r = inverse(r);
+  const real slope = inverse_r * inverse_r;
+  Lensing own = stretched(h, u, v, inverse_r, logarithm(r), slope, -(slope + slope));
+  own.kappa = ST_CONSTANT(0);
+  return own;
+}
+
 ST_FN Lensing sheet(const Halo* h, real u, real v) {
   const Lensing own = {h->uu_weight * u,
                        h->vv_weight * v,
@@ -325,6 +337,8 @@ ST_FN void add_any_halo(Lensing* sum, const Halo* h, real u, real v_given, int w
     own = sie(h, u, v);
   } else if (shape == SHAPE_NFW) {
     own = nfw(h, u, v);
+  } else if (shape == SHAPE_POINT) {
+    own = point_mass(h, u, v);
   } else {
     own = sheet(h, u, v);
   }
@@ -336,10 +350,13 @@ ST_FN void add_any_halo(Lensing* sum, const Halo* h, real u, real v_given, int w
 // In float, one running sum over thousands of halos loses too much. They are added in groups of this many.
 ST_FN int halos_per_group() { return sizeof(scalar) == 8 ? 1 << 30 : 32; }
 
-// mu = 1/det, signed and capped at 1e30.
-ST_FN real magnification(const Lensing* sum) {
+ST_FN real determinant(const Lensing* sum) {
   const real rest = ST_CONSTANT(1) - sum->kappa;
-  const real det = rest * rest - sum->gamma1 * sum->gamma1 - sum->gamma2 * sum->gamma2;
+  return rest * rest - sum->gamma1 * sum->gamma1 - sum->gamma2 * sum->gamma2;
+}
+
+// mu = 1/det, signed and capped at 1e30.
+ST_FN real magnification(real det) {
   const real size = magnitude(det);
   const real cap = ST_CONSTANT(1e30);
   const real mu =
@@ -353,13 +370,6 @@ ST_FN real map_value(const Lensing* sum, int map) {
   if (map == MAP_KAPPA) return sum->kappa;
   if (map == MAP_GAMMA1) return sum->gamma1;
   if (map == MAP_GAMMA2) return sum->gamma2;
-  return map == MAP_MU ? magnification(sum) : sum->potential;
-}
-
-// Adds one lens plane to the maps so far at some points. `maps` has MAP_COUNT values.
-ST_FN void add_plane(real* maps, const Lensing* plane, real distance_ratio) {
-  Lensing sum = {maps[MAP_ALPHA_X], maps[MAP_ALPHA_Y], maps[MAP_KAPPA],
-                 maps[MAP_GAMMA1],  maps[MAP_GAMMA2],  maps[MAP_POTENTIAL]};
-  add_weighted(&sum, plane, distance_ratio, WANT_DEFLECTION | WANT_HESSIAN | WANT_POTENTIAL);
-  ST_UNROLL for (int map = 0; map < MAP_COUNT; ++map) maps[map] = map_value(&sum, map);
+  if (map == MAP_MU) return magnification(determinant(sum));
+  return map == MAP_ROTATION ? (real)ST_CONSTANT(0) : sum->potential;  // Only several planes turn an image.
 }

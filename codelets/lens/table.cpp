@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <startile/codelets/lens/table.hpp>
 
 namespace startile::lens::detail {
@@ -26,9 +25,7 @@ Anchor nearest_pixel(const Axis& axis, double centre) {
   const auto last = static_cast<double>(axis.count - 1);
   const double pixel = std::clamp(std::round((centre - axis.first) / axis.step), 0.0, last);
   const double offset = (axis.first + pixel * axis.step) - centre;
-  // A pixel that misses the centre by rounding alone is at the centre.
-  const double rounding = 2 * std::numeric_limits<double>::epsilon() * (std::abs(axis.first) + pixel * axis.step);
-  return {pixel, std::abs(offset) <= rounding ? 0 : offset};
+  return {pixel, std::abs(offset) <= axis.rounding_at(pixel) ? 0 : offset};
 }
 
 /// What a profile tells the common part.
@@ -92,6 +89,11 @@ Scaling set_profile(Entry<T>& entry, const Deflector& halo) {
     entry.uu_weight = halo.kappa + halo.gamma;
     entry.vv_weight = halo.kappa - halo.gamma;
     return {halo.amplitude};
+  }
+  if (halo.shape == Shape::point) {
+    entry.shape = SHAPE_POINT;
+    entry.uu_weight = entry.vv_weight = 1;
+    return {halo.amplitude, 1, true};
   }
   const bool is_nfw = halo.shape == Shape::nfw;
   const double stretch = is_nfw ? halo.ellipticity : halo.ellipticity / 3;

@@ -1,6 +1,8 @@
 // The halo table that the lens codelets read.
 #pragma once
 
+#include <cmath>
+#include <limits>
 #include <span>
 #include <startile/runtime/view.hpp>
 #include <vector>
@@ -19,13 +21,14 @@ using Entry = typename Layout<T>::Halo;
 
 /// A halo in angles, with its distance ratio in the amplitude.
 struct Deflector {
-  enum class Shape { isothermal, sie, nfw, sheet };
+  enum class Shape { isothermal, sie, nfw, point, sheet };
   Shape shape = Shape::isothermal;  ///< An isothermal halo is a PIEMD, or with a finite cut a dPIE.
   double x_arcsec = 0;
   double y_arcsec = 0;
   double angle_rad = 0;
   double ellipticity = 0;
-  double amplitude = 0;    ///< The ratio times 6Kσ², or times 4Kσ² for an SIE; for a sheet the ratio alone.
+  /// The ratio times 6Kσ², or 4Kσ² for an SIE, or a point mass's b in arcsec². For a sheet it is the ratio alone.
+  double amplitude = 0;
   double core_arcsec = 0;  ///< Or NFW's scale radius.
   double cut_arcsec = 0;
   double kappa = 0;
@@ -37,6 +40,11 @@ struct Axis {
   double first = 0;
   double step = 1;
   Index count = 0;
+
+  /// A pixel that misses a halo's centre by no more than this is at the centre.
+  [[nodiscard]] double rounding_at(double pixel) const {
+    return 2 * std::numeric_limits<double>::epsilon() * (std::abs(first) + pixel * step);
+  }
 };
 
 struct HaloCounts {

@@ -14,7 +14,7 @@ constexpr auto job_name = "lens_check";
 constexpr std::array start_radii{0.3, 1.0, 2.0};
 constexpr double farthest_match_arcsec = 5;
 
-Planes planes_of(const Model& model, const CheckRequest& request) {
+LensPlanes planes_of(const Model& model, const CheckRequest& request) {
   std::vector<Source> seen;
   for (const System& system : request.systems) {
     if (system.images.empty())
@@ -24,24 +24,20 @@ Planes planes_of(const Model& model, const CheckRequest& request) {
   return planes_for(model, seen);
 }
 
-TilingRequest systems_of(const Planes& planes, const CheckRequest& request) {
+TilingRequest systems_of(const PlaneTables& tables, const CheckRequest& request) {
   double starts = 0;
   for (const System& system : request.systems)
     starts += static_cast<double>(system.images.size() * (1 + 8 * start_radii.size()));
   const Index count = std::ssize(request.systems);
-  return planes.request(count, starts * rays_per_start / static_cast<double>(std::max<Index>(count, 1)),
-                        EvaluatePoints::without_potential);
+  return tables.request(count, starts * rays_per_start / static_cast<double>(std::max<Index>(count, 1)),
+                        maps_but_potential);
 }
 
-Offset from_to(const Offset& from, const Offset& to) {
-  return {to.x_arcsec - from.x_arcsec, to.y_arcsec - from.y_arcsec};
-}
-
-Offset barycentre(const System& system, std::span<const Traced> traced, bool weighs_by_mu) {
+Offset barycentre(const System& system, std::span<const Traced> traced, double mu_power) {
   Offset sum;
   double weights = 0;
   for (std::size_t n = 0; n < system.images.size(); ++n) {
-    const double weight = weighs_by_mu ? std::abs(traced[n].mu) : 1;
+    const double weight = std::pow(std::abs(traced[n].mu), mu_power);
     const Offset source = traced[n].source_of(system.images[n]);
     sum = {sum.x_arcsec + weight * source.x_arcsec, sum.y_arcsec + weight * source.y_arcsec};
     weights += weight;
@@ -60,19 +56,20 @@ std::optional<Offset> nearest_miss(const Offset& observed, std::span<const Solut
 
 std::vector<Residual> check(Graph& graph, const Model& model, const CheckRequest& request) {
   Tracer tracer(graph, planes_of(model, request), request.tile);
-  const Portion own = own_portion(graph, job_name, systems_of(tracer.planes(), request));
+  const Portion own = own_portion(graph, job_name, systems_of(tracer.tables(), request));
   const auto systems = std::span(request.systems).subspan(own.begin, own.end - own.begin);
   std::vector<Ray> rays;
   for (const System& system : systems) {
-    for (const Offset& at : system.images) rays.push_back({at, tracer.depth_at(system.z_source)});
+    for (const Offset& at : system.images) rays.push_back({at, tracer.nearness_of(system.z_source)});
   }
   const std::vector<Traced> traced = tracer.trace(rays);
 
+  const double mu_power = request.weighs_by_mu ? request.mu_power : 0;
   std::vector<Target> targets;
   std::vector<Start> starts;
   for (std::size_t first = 0; const System& system : systems) {
     for (const Offset& at : system.images) add_starts(starts, narrow(std::ssize(targets)), at, start_radii);
-    targets.push_back({barycentre(system, std::span(traced).subspan(first), request.weighs_by_mu), rays[first].depth});
+    targets.push_back({barycentre(system, std::span(traced).subspan(first), mu_power), rays[first].nearness});
     first += system.images.size();
   }
   const std::vector<Solution> solutions = solve(tracer, targets, starts);
@@ -89,7 +86,7 @@ std::vector<Residual> check(Graph& graph, const Model& model, const CheckRequest
 }
 
 Prospect check_prospect(const Model& model, const CheckRequest& request) {
-  return {{{job_name, systems_of(planes_of(model, request), request)}}};
+  return {{{job_name, systems_of(PlaneTables(planes_of(model, request)), request)}}};
 }
 
 }  // namespace startile::lens

@@ -33,19 +33,19 @@ constexpr double rays_per_vertex = 7;
 }
 
 struct Job {
-  Planes planes;
+  LensPlanes planes;
   Grid grid;
   FarTables tables;
   TilingRequest pixels;
 
   Job(const Model& model, const CurveRequest& request)
-      : planes(model, request.z_source, true),
+      : planes(model, request.z_source),
         grid(grid_of(request.field, request.step_arcsec)),
-        tables(planes.halos, grid, 1U << MAP_MU, map_tolerance),
+        tables({planes}, grid, 1U << MAP_MU, map_tolerance),
         pixels(FarTables::in_leaves(pixels_of(grid, tables.load(), sizeof(double), scanner, request.tile))) {}
 
   [[nodiscard]] TilingRequest vertices(Index count) const {
-    return planes.request(count, rays_per_vertex, EvaluatePoints::without_potential);
+    return PlaneTables(planes).request(count, rays_per_vertex, maps_but_potential);
   }
   [[nodiscard]] Offset place(const Pixel& pixel) const { return pixel_at(grid, pixel.x, pixel.y); }
 };
@@ -74,7 +74,7 @@ struct Signs {
 };
 
 /// Of this rank's pixels.
-std::vector<NegativeRun> negative_runs(Graph& graph, const Job& job, Tracer& tracer, int depth) {
+std::vector<NegativeRun> negative_runs(Graph& graph, const Job& job, Tracer& tracer, double nearness) {
   const Tiling tiling = graph.tiling(job_name, job.pixels);
   Signs all;
   std::mutex mutex;
@@ -95,7 +95,7 @@ std::vector<NegativeRun> negative_runs(Graph& graph, const Job& job, Tracer& tra
   });
   std::vector<Ray> rays;
   rays.reserve(all.doubtful.size());
-  for (const Pixel& pixel : all.doubtful) rays.push_back({job.place(pixel), depth});
+  for (const Pixel& pixel : all.doubtful) rays.push_back({job.place(pixel), nearness});
   for (auto pixel = all.doubtful.begin(); const Traced& lens : tracer.trace(rays)) {
     if (lens.mu < 0) all.negative.push_back({pixel->y, pixel->x, pixel->x + 1});
     ++pixel;
@@ -146,10 +146,10 @@ class Bracket {
 };
 
 std::vector<Vertex> vertices_on(std::span<const Edge> edges, const Job& job, const Contours& signs, Tracer& tracer,
-                                int depth) {
+                                double nearness) {
   std::vector<Ray> rays;
   for (const Edge& edge : edges)
-    rays.insert(rays.end(), {{job.place(edge.start()), depth}, {job.place(edge.end()), depth}});
+    rays.insert(rays.end(), {{job.place(edge.start()), nearness}, {job.place(edge.end()), nearness}});
   std::vector<Traced> traced = tracer.trace(rays);
   std::vector<Vertex> vertices(edges.size());
   std::vector<std::pair<std::size_t, Bracket>> open;
@@ -163,7 +163,7 @@ std::vector<Vertex> vertices_on(std::span<const Edge> edges, const Job& job, con
   constexpr int most_rounds = 100;
   for (int round = 0; !open.empty() && round < most_rounds; ++round) {
     rays.clear();
-    for (const auto& [e, bracket] : open) rays.push_back({bracket.guess(round), depth});
+    for (const auto& [e, bracket] : open) rays.push_back({bracket.guess(round), nearness});
     traced = tracer.trace(rays);
     for (std::size_t n = 0; n < open.size(); ++n) {
       open[n].second.narrow_to(rays[n].at, 1 / traced[n].mu);
@@ -174,12 +174,13 @@ std::vector<Vertex> vertices_on(std::span<const Edge> edges, const Job& job, con
   return vertices;
 }
 
-std::vector<Pixel> negative_saddles(const std::vector<Pixel>& saddles, const Job& job, Tracer& tracer, int depth) {
+std::vector<Pixel> negative_saddles(const std::vector<Pixel>& saddles, const Job& job, Tracer& tracer,
+                                    double nearness) {
   std::vector<Ray> middles;
   middles.reserve(saddles.size());
   for (const Pixel& cell : saddles) {
     const Offset corner = job.place(cell);
-    middles.push_back({{corner.x_arcsec + job.grid.step_x() / 2, corner.y_arcsec + job.grid.step_y() / 2}, depth});
+    middles.push_back({{corner.x_arcsec + job.grid.step_x() / 2, corner.y_arcsec + job.grid.step_y() / 2}, nearness});
   }
   std::vector<Pixel> negative;
   for (auto cell = saddles.begin(); const Traced& lens : tracer.trace(middles)) {
@@ -192,7 +193,7 @@ std::vector<Pixel> negative_saddles(const std::vector<Pixel>& saddles, const Job
 TilingRequest foreseen_vertices(const Job& job, const CurveRequest& request) {
   // As if each halo had a ring of its own, and a radial curve within it.
   double length = 0;
-  for (const Deflector& halo : job.planes.halos[0]) length += 3 * std::numbers::pi * reach_of(halo);
+  for (const Deflector& halo : job.planes.scaled_halos()) length += 3 * std::numbers::pi * reach_of(halo);
   const double most = std::min<double>(max_curve_vertices, static_cast<double>(job.grid.nx * job.grid.ny) / 10);
   return job.vertices(static_cast<Index>(std::min(length / request.step_arcsec, most)));
 }
@@ -202,8 +203,8 @@ TilingRequest foreseen_vertices(const Job& job, const CurveRequest& request) {
 std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& request) {
   const Job job(model, request);
   Tracer tracer(graph, job.planes, request.tile);
-  const int depth = tracer.depth_at(request.z_source);
-  std::vector<NegativeRun> runs = joined(graph, negative_runs(graph, job, tracer, depth));
+  const double nearness = tracer.nearness_of(request.z_source);
+  std::vector<NegativeRun> runs = joined(graph, negative_runs(graph, job, tracer, nearness));
   const Contours signs(job.grid.nx, job.grid.ny, graph.ranks().from_root([&] { return std::move(runs); }));
   const std::vector<Edge> edges = signs.crossings(max_curve_vertices);
   graph.ranks().together([&] {
@@ -215,11 +216,11 @@ std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& 
       [&](const Machine& machine) { return forecast_of(job_name, foreseen_vertices(job, request), machine); }));
   const Portion own = portion_in(
       graph, graph.plan([&](const Machine& machine) { return plan_tiling(machine, job.vertices(std::ssize(edges))); }));
-  const std::vector<Vertex> vertices =
-      joined(graph, vertices_on(std::span(edges).subspan(own.begin, own.end - own.begin), job, signs, tracer, depth));
+  const std::vector<Vertex> vertices = joined(
+      graph, vertices_on(std::span(edges).subspan(own.begin, own.end - own.begin), job, signs, tracer, nearness));
   std::vector<Curve> all;
   if (!graph.ranks().is_root()) return all;
-  for (const Chain& chain : signs.chains(edges, negative_saddles(signs.saddles(edges), job, tracer, depth))) {
+  for (const Chain& chain : signs.chains(edges, negative_saddles(signs.saddles(edges), job, tracer, nearness))) {
     Curve curve{chain.is_closed, {}, {}};
     double extent = 0;
     for (const Index n : chain.crossings) {

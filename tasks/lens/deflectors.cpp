@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens/detail/constants.hpp>
 #include <startile/tasks/lens/detail/deflectors.hpp>
-#include <startile/tasks/lens/detail/distances.hpp>
 
 namespace startile::lens::detail {
 
@@ -24,51 +22,50 @@ void check_model(const Model& model, double farthest_source, const char* given_b
   }
 }
 
-std::vector<Deflector> deflectors(std::span<const Halo> halos, const Cosmology& cosmology, double z_source) {
-  const double source = comoving(cosmology, z_source);
-  std::map<double, double> ratios;
-  std::vector<Deflector> list;
-  for (const Halo& halo : halos) {
-    if (halo.z >= z_source) continue;
-    const auto [at, is_new] = ratios.try_emplace(halo.z, 1);
-    if (is_new && z_source != normalised) at->second = ratio_between(cosmology, comoving(cosmology, halo.z), source);
-    const double ratio = at->second;
-    const double strength = ratio * arcsec_per_km2_s2 * halo.v_disp_km_s * halo.v_disp_km_s;
-    Deflector deflector{.x_arcsec = halo.x_arcsec,
-                        .y_arcsec = halo.y_arcsec,
-                        .angle_rad = halo.angle_deg * rad_per_deg,
-                        .ellipticity = halo.ellipticity,
-                        .amplitude = 6 * strength,
-                        .core_arcsec = halo.core_arcsec,
-                        .cut_arcsec = halo.cut_arcsec,
-                        .kappa = halo.kappa,
-                        .gamma = halo.gamma};
-    switch (halo.profile) {
-      case Profile::dpie:
-        break;
-      case Profile::piemd:
-        deflector.cut_arcsec = std::numeric_limits<double>::infinity();
-        break;
-      case Profile::sie:
-        deflector.shape = Deflector::Shape::sie;
-        deflector.amplitude = 4 * strength;
-        break;
-      case Profile::nfw:
-        deflector.shape = Deflector::Shape::nfw;
-        break;
-      case Profile::sheet:
-        deflector.shape = Deflector::Shape::sheet;
-        deflector.amplitude = ratio;
-        break;
-      default:
-        throw InputError(fmt::format("`profile` {} is not known", static_cast<int>(halo.profile)));
-    }
-    list.push_back(deflector);
+Deflector deflector_of(const Halo& halo, double lens_mpc) {
+  const double strength = arcsec_per_km2_s2 * halo.v_disp_km_s * halo.v_disp_km_s;
+  Deflector deflector{.x_arcsec = halo.x_arcsec,
+                      .y_arcsec = halo.y_arcsec,
+                      .angle_rad = halo.angle_deg * rad_per_deg,
+                      .ellipticity = halo.ellipticity,
+                      .amplitude = 6 * strength,
+                      .core_arcsec = halo.core_arcsec,
+                      .cut_arcsec = halo.cut_arcsec,
+                      .kappa = halo.kappa,
+                      .gamma = halo.gamma};
+  switch (halo.profile) {
+    case Profile::dpie:
+      break;
+    case Profile::piemd:
+      deflector.cut_arcsec = std::numeric_limits<double>::infinity();
+      break;
+    case Profile::sie:
+      deflector.shape = Deflector::Shape::sie;
+      deflector.amplitude = 4 * strength;
+      break;
+    case Profile::nfw:
+      deflector.shape = Deflector::Shape::nfw;
+      break;
+    case Profile::point_mass:
+      if (lens_mpc == 0) throw InputError("a point mass needs a `z_lens` above 0");
+      deflector.shape = Deflector::Shape::point;
+      deflector.ellipticity = 0;
+      deflector.amplitude = arcsec2_mpc_per_solar_mass * halo.mass_solar / lens_mpc;
+      break;
+    case Profile::sheet:
+      deflector.shape = Deflector::Shape::sheet;
+      deflector.amplitude = 1;
+      break;
+    default:
+      throw InputError(fmt::format("`profile` {} is not known", static_cast<int>(halo.profile)));
   }
-  return list;
+  return deflector;
 }
 
-double reach_of(const Deflector& halo) { return halo.shape == Deflector::Shape::sheet ? 0 : halo.amplitude; }
+double reach_of(const Deflector& halo) {
+  if (halo.shape == Deflector::Shape::point) return std::sqrt(std::abs(halo.amplitude));
+  return halo.shape == Deflector::Shape::sheet ? 0 : halo.amplitude;
+}
 
 double flatness_of(const Deflector& halo) {
   if (halo.shape == Deflector::Shape::sheet) return 1;
@@ -80,6 +77,24 @@ double smooth_radius_of(const Deflector& halo) {
   if (halo.shape == Deflector::Shape::sheet) return HUGE_VAL;
   return halo.shape == Deflector::Shape::isothermal ? flatness_of(halo) * std::min(halo.core_arcsec, halo.cut_arcsec)
                                                     : 0;
+}
+
+double greatest_deflection(const Deflector& halo, double nearest, double farthest) {
+  const double b = std::abs(halo.amplitude);
+  switch (halo.shape) {
+    case Deflector::Shape::isothermal:  // A round halo gives b at most, and b·cut/r. The factors allow for a flat one.
+      return 1.05 * b * std::min(1.0, 1.5 * halo.cut_arcsec / nearest);
+    case Deflector::Shape::sie:
+      return b * std::sqrt(1 + halo.ellipticity / 3);
+    case Deflector::Shape::nfw: {
+      const double t = std::max(1.0, std::sqrt(1 - halo.ellipticity) * nearest / halo.core_arcsec);
+      return b * std::sqrt(1 + halo.ellipticity) * std::min(0.32, std::log1p(t) / t);
+    }
+    case Deflector::Shape::point:  // At a quarter of the Einstein radius, |mu| is 1/255.
+      return b == 0 ? 0 : b / std::max(nearest, reach_of(halo) / 4);
+    default:
+      return b * (std::abs(halo.kappa) + std::abs(halo.gamma)) * farthest;
+  }
 }
 
 }  // namespace startile::lens::detail

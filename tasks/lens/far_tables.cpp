@@ -21,16 +21,30 @@ double overlap(double low, double high, double centre, double reach) {
 int order_for(std::span<const Deflector> halos, const Grid& grid, unsigned maps, double tolerance) {
   if (tolerance == 0) return 0;
   double amplitude = 100;
-  for (const Deflector& halo : halos) amplitude += reach_of(halo);
+  const double leaf = int{CPU_LEAF} * std::min(grid.step_x(), grid.step_y());
+  for (const Deflector& halo : halos)
+    amplitude +=
+        halo.shape == Deflector::Shape::point ? std::abs(halo.amplitude) / std::min(1.0, leaf) : reach_of(halo);
   if ((wanted_for(maps) & WANT_POTENTIAL) != 0)
     amplitude *= std::max(1.0, int{CPU_TOP} * std::max(grid.step_x(), grid.step_y()) / 2 / 100);
   const double order = std::max(4.0, std::ceil(std::log(amplitude / tolerance) / std::log(6)));
   return order <= int{FAR_ORDER} ? static_cast<int>(order) : 0;
 }
 
-FarTables::FarTables(std::vector<std::vector<Deflector>> lists, const Grid& grid, unsigned maps, double tolerance)
-    : lists_(std::move(lists)), starts_{0}, grid_(grid), maps_(maps), order_(tolerance > 0 ? 1 : 0) {
-  for (const std::vector<Deflector>& list : lists_) {
+FarTables::FarTables(std::vector<LensPlanes> lists, const Grid& grid, unsigned maps, double tolerance, bool pads)
+    : starts_{0}, grid_(grid), maps_(maps), order_(tolerance > 0 ? 1 : 0) {
+  std::size_t longest = 0;
+  for (const LensPlanes& list : lists) longest = std::max(longest, lists_.emplace_back(list.scaled_halos()).size());
+  if (std::ranges::any_of(lists, &LensPlanes::is_traced)) {
+    if ((wanted_for(maps) & WANT_POTENTIAL) != 0)
+      throw InputError(
+          "`--maps potential`: halos at several redshifts have no one potential; `--planes summed` gives that of "
+          "their plain sum");
+    for (const LensPlanes& list : lists) planes_ = std::max(planes_, narrow(std::ssize(list.all())));
+    traced_ = std::move(lists);
+  }
+  for (std::vector<Deflector>& list : lists_) {
+    if (pads) list.resize(longest, {.shape = Deflector::Shape::sheet});  // A sheet without mass fills a gap.
     const int order = order_for(list, grid, maps, tolerance);
     order_ = order == 0 || order_ == 0 ? 0 : std::max(order_, order);
     if (starts_.back() + std::ssize(list) > max_halos_in_all)
@@ -43,6 +57,17 @@ FarTile FarTables::tile(const Box& box, Index list) const {
   return {grid_.step_x(), grid_.step_y(), narrow(box.x), narrow(box.y),
           narrow(box.nx), narrow(box.ny), starts_[list], starts_[list + 1] - starts_[list],
           order_,         maps_};
+}
+
+Tracing FarTables::tracing(Index list) const {
+  return {grid_.field.x_min, grid_.field.y_min, narrow(list * planes_), planes_, 0, 0};
+}
+
+TraceArgs FarTables::trace_args(const Box& box, Index list) const {
+  const auto is_cut = [](const Deflector& halo) {
+    return halo.shape == Deflector::Shape::isothermal && std::isfinite(halo.cut_arcsec);
+  };
+  return {tile(box, list), tracing(list), narrow(std::ranges::count_if(lists_[list], is_cut))};
 }
 
 // A halo is near within an ellipse, for which a square of the same area stands here.
@@ -69,7 +94,8 @@ Crowding FarTables::crowding(const Box& box, Index list) const {
 
 Load FarTables::load() const {
   const auto of_list = [&](Index list) {
-    return load_of<EvaluateFar<double>>({tile(whole(), list), crowding(whole(), list)});
+    return is_traced() ? load_of<TraceGrid<double>>(trace_args(whole(), list))
+                       : load_of<EvaluateFar<double>>({tile(whole(), list), crowding(whole(), list)});
   };
   Load load = of_list(0);
   for (Index list = 1; list < size(); ++list) load.add(of_list(list));
@@ -83,13 +109,17 @@ TilingRequest FarTables::in_leaves(TilingRequest request, Index overlap) {
 }
 
 FarTables::InGraph::InGraph(Graph& graph, const FarTables& tables) : graph_(graph), tables_(tables) {
-  std::vector<Entry<double>> entries;
-  entries.reserve(tables.starts_.back());
-  for (const std::vector<Deflector>& list : tables.lists_) {
-    const Table<double> table = make_table<double>(list, x_axis(tables.grid_), y_axis(tables.grid_));
-    entries.insert(entries.end(), table.entries.begin(), table.entries.end());
-  }
-  halos = graph.copy_of<Entry<double>>(entries);
+  const Axis x = x_axis(tables.grid_);
+  const Axis y = y_axis(tables.grid_);
+  PlaneTables all;
+  all.halos.reserve(tables.starts_.back());
+  const double rounding =
+      std::hypot(x.rounding_at(static_cast<double>(x.count)), y.rounding_at(static_cast<double>(y.count)));
+  for (const LensPlanes& list : tables.traced_) all.append(list, tables.planes_, rounding);
+  for (Index list = 0; list < tables.size() && !tables.is_traced(); ++list)
+    std::ranges::copy(make_table<double>(tables.lists_[list], x, y).entries, std::back_inserter(all.halos));
+  planes = graph.copy_of<Plane>(all.planes);
+  halos = graph.copy_of<Entry<double>>(all.halos);
   basis = graph.copy_of<double>(far_basis(tables.order_));
 }
 

@@ -12,20 +12,22 @@ struct Source {
 };
 
 struct ImageRequest {
-  Field field;
+  Field field;  ///< Images outside it are not listed. With all its limits 0, the default, images are sought everywhere.
   std::vector<Source> sources;
   Index tile = 0;  ///< The edge of equal tiles, or 0 to size them from the models.
 };
 
-enum class ImageKind { minimum, saddle, maximum };
+/// A `ring` is a closed curve of points that all solve the lens equation, as behind the centre of a round lens.
+enum class ImageKind { minimum, saddle, maximum, ring };
 
 struct Image {
   int source = 0;
-  Offset at;
-  Offset from;  ///< The source's position.
-  double mu = 1;
+  Offset at;      ///< For a ring, its centre.
+  Offset from;    ///< The source's position.
+  double mu = 1;  ///< NaN for a ring.
   ImageKind kind = ImageKind::minimum;
-  double delay_days = 0;  ///< After its source's first image.
+  double delay_days = 0;     ///< After its source's first image.
+  double radius_arcsec = 0;  ///< A ring's.
 };
 
 /// Observed images of one source.
@@ -38,6 +40,7 @@ struct CheckRequest {
   std::vector<System> systems;
   bool weighs_by_mu = false;  ///< In the mean that places a system's source.
   Index tile = 0;
+  double mu_power = 1;  ///< Those weights are |mu| to this power.
 };
 
 /// For one observed image.

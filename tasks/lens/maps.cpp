@@ -9,24 +9,49 @@ using namespace detail;
 
 namespace {
 
-/// A request in the codelets' terms: with a plain table, or with those for interpolating.
+/// Whether the sum would lose more than its stated accuracy in float, which holds 7 digits of the largest values.
+bool outgrows_float(std::span<const Deflector> halos, const Field& field, unsigned maps) {
+  if (std::ranges::count(halos, Deflector::Shape::point, &Deflector::shape) > 0) return true;
+  for (const double across : {0.0, 0.5, 1.0}) {
+    for (const double up : {0.0, 0.5, 1.0}) {
+      const double x = std::lerp(field.x_min, field.x_max, across);
+      const double y = std::lerp(field.y_min, field.y_max, up);
+      double deflection = 0;
+      double potential = 0;
+      for (const Deflector& halo : halos) {
+        const double apart = std::sqrt(std::pow(x - halo.x_arcsec, 2) + std::pow(y - halo.y_arcsec, 2));
+        deflection += greatest_deflection(halo, apart, apart);
+        potential += apart * greatest_deflection(halo, 0, apart);
+      }
+      if (((maps & deflection_maps) != 0 && deflection > 300) || ((maps >> MAP_POTENTIAL) != 0 && potential > 3e4))
+        return true;
+    }
+  }
+  return false;
+}
+
+/// A request in the codelets' terms: with a plain table, or with those for interpolating and tracing.
 template <class T>
 class Job {
  public:
   Job(const Model& model, const MapRequest& request, bool is_streamed) {
     const Grid& grid = request.grid;
-    check_model(model, request.z_source);
+    const LensPlanes planes(model, request.z_source);
     maps_ = checked_maps(request);
-    const std::vector<Deflector> halos = deflectors(model.halos, model.cosmology, request.z_source);
+    const std::vector<Deflector> halos = planes.scaled_halos();
     const double tolerance = request.tolerance > 0 ? effective_tolerance<T>(request.tolerance) : 0;
-    if (order_for(halos, grid, maps_, tolerance) > 0) {
-      far_.emplace(std::vector(1, halos), grid, maps_, tolerance);
+    if (planes.is_traced() || order_for(halos, grid, maps_, tolerance) > 0 ||
+        (sizeof(T) == 4 && outgrows_float(halos, grid.field, maps_))) {
+      far_.emplace(std::vector(1, planes), grid, maps_, tolerance);
       load = far_->load();
     } else {
       table_ = make_table<T>(halos, x_axis(grid), y_axis(grid));
       load = load_of<EvaluateGrid<T>>({{0, 0, grid.nx, grid.ny}, table_.counts, maps_});
     }
-    name = std::string(far_ ? "lens_far" : "lens_maps") + (is_streamed ? "_streamed" : "");
+    name = std::string(planes.is_traced() ? "lens_traced"
+                       : far_             ? "lens_far"
+                                          : "lens_maps") +
+           (is_streamed ? "_streamed" : "");
     pixels = pixels_of(grid, load, std::popcount(maps_) * Index{sizeof(T)}, is_streamed ? map_writer : nullptr,
                        request.tile);
     load.bytes_down = pixels.compute.bytes_down * static_cast<double>(grid.nx * grid.ny);
@@ -58,7 +83,7 @@ class Job {
 }  // namespace
 
 const char* map_name(Map map) {
-  constexpr std::array names{"alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "potential"};
+  constexpr std::array names{"alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "rotation", "potential"};
   return names.at(static_cast<std::size_t>(map));
 }
 
@@ -107,8 +132,10 @@ std::vector<Load> codelet_loads() {
   constexpr unsigned deflection = 1U << MAP_ALPHA_X;
   constexpr unsigned hessian = 1U << MAP_KAPPA;
   constexpr unsigned potential = 1U << MAP_POTENTIAL;
-  std::vector<Load> loads{load_of<EvaluatePoints>({}),
-                          load_of<EvaluatePoints>({0, {}, EvaluatePoints::without_potential})};
+  std::vector<Load> loads;
+  const auto traced = [](unsigned maps, int order) { return PlaneTables().args(0, maps, order); };
+  for (const TraceArgs& args : {traced(all_maps, 0), traced(hessian, 0), traced(deflection, 1)})
+    loads.push_back(load_of<TracePoints>(args));
   FarTile tile{};
   for (const unsigned maps : {deflection, hessian, deflection | hessian, potential, hessian | potential}) {
     tile.maps = maps;
@@ -118,7 +145,9 @@ std::vector<Load> codelet_loads() {
   }
   for (const int order : {0, 1}) {
     tile.order = order;
-    loads.push_back(load_of<EvaluatePosterior<double>>({tile, {}}));
+    for (const unsigned maps : {deflection, hessian}) loads.push_back(load_of<TraceGrid<double>>(traced(maps, order)));
+    for (const int planes : {0, 2})
+      loads.push_back(load_of<EvaluatePosterior<double>>({tile, {}, 1, 0, {0, 0, 0, planes, 0, 0}}));
   }
   return loads;
 }

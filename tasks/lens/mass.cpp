@@ -36,7 +36,7 @@ struct Arc {
 
 void integrate(std::vector<Arc>& arcs, const Offset& centre, std::span<const double> radii, Tracer& tracer) {
   static const std::vector<Node> nodes = gauss_legendre(nodes_per_arc);
-  const int depth = tracer.depth_at(normalised);
+  const double nearness = tracer.nearness_of(normalised);
   std::vector<Ray> rays;
   std::vector<Offset> outwards;
   for (const Arc& arc : arcs) {
@@ -44,7 +44,7 @@ void integrate(std::vector<Arc>& arcs, const Offset& centre, std::span<const dou
       const double angle = arc.start_rad + arc.width_rad * (1 + node.x) / 2;
       const Offset& out =
           outwards.emplace_back(Offset{radii[arc.circle] * std::cos(angle), radii[arc.circle] * std::sin(angle)});
-      rays.push_back({{centre.x_arcsec + out.x_arcsec, centre.y_arcsec + out.y_arcsec}, depth});
+      rays.push_back({{centre.x_arcsec + out.x_arcsec, centre.y_arcsec + out.y_arcsec}, nearness});
     }
   }
   const std::vector<Traced> traced = tracer.trace(rays);
@@ -100,9 +100,8 @@ TilingRequest circles_of(std::span<const Model> models, const MassRequest& reque
       throw InputError(
           fmt::format("`--radii` has {:g}, and each must be from 1e-06 to {:g} arcsec", radius, max_angle_arcsec));
   }
-  return Planes(models[0], normalised, true)
-      .request(std::ssize(models) * std::ssize(request.radii_arcsec), rays_per_circle,
-               EvaluatePoints::without_potential);
+  return PlaneTables({models[0], normalised})
+      .request(std::ssize(models) * std::ssize(request.radii_arcsec), rays_per_circle, maps_but_potential);
 }
 
 }  // namespace
@@ -122,7 +121,12 @@ Model as_mass(Model model, double unit) {
     halo.v_disp_km_s *= std::sqrt(scale->second);
     halo.kappa *= scale->second;
     halo.gamma *= scale->second;
+    // Lenstool's constant for a point mass is 0.07% under that of its G, so the mass is set to come out whole.
+    if (halo.profile == Profile::point_mass)
+      halo.mass_solar *=
+          model.cosmology.angular_distance_mpc(halo.z) / (std::numbers::pi * unit * arcsec2_mpc_per_solar_mass);
   }
+  model.planes = Planes::summed;
   return model;
 }
 
@@ -133,7 +137,7 @@ std::vector<double> enclosed_masses(Graph& graph, std::span<const Model> models,
   for (Index next = own.begin; next < own.end;) {
     const Model& model = models[next / count];
     const double unit = mass_unit(model);
-    Tracer tracer(graph, {as_mass(model, unit), normalised, true}, request.tile);
+    Tracer tracer(graph, {as_mass(model, unit), normalised}, request.tile);
     const Index taken = std::min({own.end - next, count - next % count, circles_at_once});
     for (const double disc :
          discs(request.centre, std::span(request.radii_arcsec).subspan(next % count, taken), tracer))

@@ -7,7 +7,7 @@ namespace startile::lens {
 
 /// A unit of surface density that suits this model, in M☉/arcsec²: c²·D_L/(4πG) for its farthest halo.
 double mass_unit(const Model& model);
-/// The model whose `normalised` kappa is this one's surface density in that unit.
+/// The model whose `normalised` kappa is this one's surface density in that unit. Its planes are summed.
 Model as_mass(Model model, double unit);
 
 struct MassRequest {

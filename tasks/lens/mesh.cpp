@@ -1,7 +1,6 @@
 #include <cmath>
 #include <mutex>
-#include <numbers>
-#include <startile/tasks/lens/detail/deflectors.hpp>
+#include <set>
 #include <startile/tasks/lens/detail/mesh.hpp>
 
 namespace startile::lens::detail {
@@ -10,44 +9,8 @@ namespace {
 
 constexpr double cell_arcsec = 0.25;
 constexpr double tolerance_arcsec = 1e-5;
-constexpr double patch_arcsec = 1.5;  // Beyond it, the mesh is the finer.
-constexpr double ring_ratio = 1.33;
-constexpr Index sectors = 16;
 constexpr Index rays_at_once = 1 << 18;
 constexpr auto scanner = "scan_mesh";
-
-/// Rings on the halo's own ellipses, from its centre outwards. The first sector is also the last.
-class Patch {
- public:
-  explicit Patch(const Deflector& halo) : halo_(halo), flatness_(flatness_of(halo)) {
-    // Few bright images lie further in, and Newton's method reaches those from here.
-    innermost_ = std::max(std::clamp(reach_of(halo) / 1000, 1e-4, 0.01) * flatness_, smooth_radius_of(halo) / 4);
-    shape = {sectors + 1,
-             2 + static_cast<Index>(std::ceil(std::log(patch_arcsec / innermost_) / std::log(ring_ratio)))};
-  }
-
-  [[nodiscard]] Offset vertex(Index sector, Index ring) const {
-    const double radius = innermost_ * (ring == 0 ? 1e-3 : std::pow(ring_ratio, ring - 1));
-    const double angle = 2 * std::numbers::pi * static_cast<double>(sector % sectors) / sectors;
-    const double u = radius * std::cos(angle) / flatness_;
-    const double v = radius * std::sin(angle);
-    const double c = std::cos(halo_.angle_rad);
-    const double s = std::sin(halo_.angle_rad);
-    return {halo_.x_arcsec + c * u - s * v, halo_.y_arcsec + s * u + c * v};
-  }
-
-  /// What its starts have in common.
-  [[nodiscard]] Start pattern() const {
-    return {{}, 0, {halo_.x_arcsec, halo_.y_arcsec}, std::min(smooth_radius_of(halo_) / 4, longest_step_arcsec)};
-  }
-
-  Shape shape;
-
- private:
-  Deflector halo_;
-  double flatness_;
-  double innermost_;
-};
 
 struct Range {
   double low = HUGE_VAL;
@@ -85,6 +48,16 @@ struct Scan {
     }
   }
 
+  /// Whether any source may have an image in these cells, if rays between the vertices stray by `sway` more.
+  [[nodiscard]] bool may_hold_image(const Box& cells, double sway) const {
+    std::vector<std::array<Range, 2>> ranges(layers.size() + 1);
+    measure(cells, ranges);
+    for (int target = 0; target < std::ssize(targets); ++target) {
+      if (may_reach(ranges, target, sway)) return true;
+    }
+    return false;
+  }
+
   /// Of each layer's deflection, and last of the vertices themselves.
   void measure(const Box& block, std::vector<std::array<Range, 2>>& ranges) const {
     for (std::size_t layer = 0; layer <= layers.size(); ++layer) {
@@ -101,7 +74,7 @@ struct Scan {
     }
   }
 
-  [[nodiscard]] bool may_reach(const std::vector<std::array<Range, 2>>& ranges, int target) const {
+  [[nodiscard]] bool may_reach(const std::vector<std::array<Range, 2>>& ranges, int target, double sway = 0) const {
     std::array<Range, 2> traced = ranges.back();
     for (std::size_t layer = 0; layer < layers.size(); ++layer) {
       for (const int axis : {0, 1}) {
@@ -109,7 +82,7 @@ struct Scan {
         traced[axis].high -= mixes[target][layer] * ranges[layer][axis].low;
       }
     }
-    const double margin = traced[0].high - traced[0].low + traced[1].high - traced[1].low + tolerance_arcsec;
+    const double margin = traced[0].high - traced[0].low + traced[1].high - traced[1].low + sway + tolerance_arcsec;
     const Offset& source = targets[target].at;
     return source.x_arcsec > traced[0].low - margin && source.x_arcsec < traced[0].high + margin &&
            source.y_arcsec > traced[1].low - margin && source.y_arcsec < traced[1].high + margin;
@@ -150,70 +123,116 @@ struct Scan {
 };
 
 template <class Place>
-void scan(Place place, const Start& pattern, std::span<const In<double>> layers,
-          std::span<const std::vector<double>> mixes, std::span<const Target> targets, std::vector<Start>& starts) {
-  Scan<Place>{place, pattern, layers, mixes, targets, starts}.run();
+Scan(Place, Start, std::span<const In<double>>, std::span<const std::vector<double>>, std::span<const Target>,
+     std::vector<Start>&) -> Scan<Place>;
+
+/// Returns the cells of a tile that a field touches, counted from the tile's corner. There may be none.
+Box cells_under(const Field& field, const Grid& grid, const Box& tile) {
+  const auto span = [](double low, double high, double step, Index first, Index count) {
+    const auto cell = [&](double arcsec) { return std::floor(arcsec / step) - static_cast<double>(first); };
+    const auto begin = static_cast<Index>(std::clamp(cell(low) - 1, 0.0, static_cast<double>(count)));
+    return std::pair(begin, static_cast<Index>(std::clamp(cell(high) + 2, 0.0, static_cast<double>(count))) - begin);
+  };
+  const Field& all = grid.field;
+  const auto [x, nx] = span(field.x_min - all.x_min, field.x_max - all.x_min, grid.step_x(), tile.x, tile.nx);
+  const auto [y, ny] = span(field.y_min - all.y_min, field.y_max - all.y_min, grid.step_y(), tile.y, tile.ny);
+  return {x, y, nx, ny};
 }
 
-std::vector<double> unit_vector(Index size, Index axis) {
-  std::vector<double> unit(size);
-  unit[axis] = 1;
-  return unit;
+/// For each source, the redshifts that it takes its deflections from, and their weights.
+using Mixes = std::vector<std::map<double, double>>;
+
+/// Interpolates each source between the planes either side of it. At the first plane no ray is deflected yet.
+Mixes between_planes(const LensPlanes& planes, std::span<const double> z_sources) {
+  const double farthest = std::ranges::max(z_sources);
+  std::map<double, double> knots{{farthest, planes.nearness_of(farthest)}};
+  for (const LensPlane& plane : planes.all()) knots.emplace(plane.z, plane.nearness);
+  knots.erase(knots.upper_bound(farthest), knots.end());
+  Mixes mixes;
+  for (const double z : z_sources) {
+    std::map<double, double>& mix = mixes.emplace_back();
+    const auto behind = knots.lower_bound(z);
+    if (behind == knots.begin()) continue;
+    const auto before = std::prev(behind);
+    const double share = (before->second - planes.nearness_of(z)) / (before->second - behind->second);
+    mix[behind->first] = share;
+    if (before != knots.begin() && share < 1) mix[before->first] = 1 - share;
+  }
+  return mixes;
+}
+
+std::set<double> redshifts_in(const Mixes& mixes) {
+  std::set<double> all;
+  for (const auto& mix : mixes) {
+    for (const auto& [z, weight] : mix) all.insert(z);
+  }
+  return all;
 }
 
 }  // namespace
 
-Mesh::Mesh(const Planes& planes, std::span<const double> z_sources, const Field& field, Index tile)
+Mesh::Mesh(const LensPlanes& planes, std::span<const double> z_sources, const Field& field, Index tile)
     : grid_(grid_of(field, cell_arcsec)) {
-  std::map<double, Index> redshifts;
-  for (const double z : z_sources) redshifts.try_emplace(z, std::ssize(redshifts));
-  if (!z_sources.empty() && std::ssize(redshifts) < planes.size()) {
-    layers_.resize(redshifts.size());
-    for (const auto& [z, layer] : redshifts) layers_[layer] = planes.ratios(z);
-    for (const double z : z_sources) mixes_.push_back(unit_vector(std::ssize(layers_), redshifts[z]));
-  } else {
-    for (Index plane = 0; plane < planes.size(); ++plane) layers_.push_back(unit_vector(planes.size(), plane));
-    for (const double z : z_sources) mixes_.push_back(planes.ratios(z));
+  Mixes mixes;
+  for (const double z : z_sources) mixes.push_back({{z, 1}});
+  const Mixes interpolated = between_planes(planes, z_sources);
+  if (const auto count = redshifts_in(interpolated).size(); count > 0 && count < redshifts_in(mixes).size())
+    mixes = interpolated;
+  std::vector<LensPlanes> lists;
+  for (const double z : redshifts_in(mixes)) {
+    layers_.push_back(z);
+    lists.push_back(planes.in_front_of(z));
   }
-
-  std::vector<std::vector<Deflector>> lists;
-  lists.reserve(layers_.size());
-  for (const std::vector<double>& weights : layers_) lists.push_back(planes.weighed(weights));
-  const auto count = static_cast<double>(layers_.size());
-  tables_.emplace(std::move(lists), grid_, 1U << MAP_ALPHA_X | 1U << MAP_ALPHA_Y, tolerance_arcsec / count);
+  for (const auto& mix : mixes) {
+    std::vector<double>& weights = mixes_.emplace_back();
+    for (const double z : layers_) weights.push_back(mix.contains(z) ? mix.at(z) : 0);
+  }
+  tables_.emplace(std::move(lists), grid_, deflection_maps, tolerance_arcsec);
   cells = FarTables::in_leaves(pixels_of({field, grid_.nx - 1, grid_.ny - 1}, tables_->load(),
                                          std::ssize(layers_) * 2 * Index{sizeof(double)}, scanner, tile),
                                1);
-
-  double rays = 0;
-  for (const Deflector& halo : planes.weighed(std::vector<double>(planes.size(), 1))) {
-    const double reach = patch_arcsec / flatness_of(halo);
-    if (smooth_radius_of(halo) > patch_arcsec || halo.x_arcsec < field.x_min - reach ||
-        halo.x_arcsec > field.x_max + reach || halo.y_arcsec < field.y_min - reach ||
-        halo.y_arcsec > field.y_max + reach) {
-      continue;
-    }
-    small_halos_.push_back(halo);
-    rays += static_cast<double>(Patch(halo).shape.size()) * (std::ssize(layers_) < planes.size() ? count : 1);
-  }
-  constexpr double starts_per_source = 150;
-  rays += starts_per_source * rays_per_start * static_cast<double>(z_sources.size());
-  const Index items = std::max<Index>(1, std::ssize(small_halos_));
-  patches = planes.request(items, rays / static_cast<double>(items), EvaluatePoints::without_potential);
 }
 
-std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tracer,
-                                std::span<const Target> targets) const {
-  const Tiling tiling = graph.tiling(job, cells);
-  Portion own = own_portion(graph, job, patches);
-  own.end = std::min(own.end, std::ssize(small_halos_));
-  std::vector<Start> starts;
-  std::mutex mutex;
-  const auto keep = [&](const std::vector<Start>& found) {
-    const std::lock_guard lock(mutex);
-    starts.insert(starts.end(), found.begin(), found.end());
-  };
+TilingRequest Mesh::work_on(const PlaneTables& tables, std::span<const Patch> patches) const {
+  // A patch's rays have their far halos interpolated, and each source needs a few of every hundred patches.
+  const double share = std::min(1.0, 100.0 / static_cast<double>(tables.halos.size() + 1)) *
+                       std::min(1.0, 0.05 * static_cast<double>(mixes_.size()));
+  double rays = 0;
+  for (const Patch& patch : patches) rays += share * static_cast<double>(patch.shape().size() * std::ssize(layers_));
+  constexpr double starts_per_source = 150;
+  rays += starts_per_source * rays_per_start * static_cast<double>(mixes_.size());
+  const Index items = std::max<Index>(1, std::ssize(patches));
+  return tables.request(items, rays / static_cast<double>(items), maps_but_potential);
+}
 
+std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tracer, std::span<const Target> targets,
+                                std::span<const Patch> patches) const {
+  // The report's prediction is the one that could be made beforehand.
+  graph.expect(
+      graph.plan([&](const Machine& machine) { return forecast_of(job, work_on(tracer.tables(), patches), machine); }));
+  std::vector<Start> starts;
+  std::set<std::size_t> places;
+  for (const auto& of_rank : graph.ranks().all_gather(scan_cells(graph, job, targets, patches, starts)))
+    places.insert(of_rank.begin(), of_rank.end());
+  std::vector<Patch> needed;
+  needed.reserve(places.size());
+  for (const std::size_t place : places) needed.push_back(patches[place]);
+  sort_by_place(needed);
+
+  const Portion own = portion_in(graph, graph.plan([&](const Machine& machine) {
+    return plan_tiling(machine, work_on(tracer.tables(), needed));
+  }));
+  const Index end = std::min(own.end, std::ssize(needed));
+  if (own.begin < end)
+    scan_patches(graph, tracer, targets, std::span(needed).subspan(own.begin, end - own.begin), starts);
+  return starts;
+}
+
+std::vector<std::size_t> Mesh::scan_cells(Graph& graph, const std::string& job, std::span<const Target> targets,
+                                          std::span<const Patch> patches, std::vector<Start>& starts) const {
+  const Tiling tiling = graph.tiling(job, cells);
+  std::vector<std::size_t> needed;
+  std::mutex mutex;
   graph.run([&] {
     FarTables::InGraph tables(graph, *tables_);
     tiling.for_each(graph.ranks().rank(), [&](const Box& box) {
@@ -230,52 +249,63 @@ std::vector<Start> Mesh::starts(Graph& graph, const std::string& job, Tracer& tr
                         corner.y_arcsec + static_cast<double>(j) * step.y_arcsec};
         };
         std::vector<Start> found;
-        scan(place, {}, deflections, mixes_, targets, found);
-        keep(found);
+        const Scan scan{place, Start{}, deflections, mixes_, targets, found};
+        scan.run();
+        std::vector<std::size_t> own;
+        for (std::size_t p = 0; p < patches.size(); ++p) {
+          const Box under = cells_under(patches[p].bounds(), grid_, box);
+          if (under.size() > 0 && scan.may_hold_image(under, patches[p].sway())) own.push_back(p);
+        }
+        const std::lock_guard lock(mutex);
+        starts.insert(starts.end(), found.begin(), found.end());
+        needed.insert(needed.end(), own.begin(), own.end());
       };
       graph.io<Many<In<double>>>(scanner, {1}, search, layers);
     });
   });
+  return needed;
+}
 
-  std::vector<int> depths;
-  depths.reserve(layers_.size());
-  for (const std::vector<double>& weights : layers_) depths.push_back(tracer.depth_of(weights));
-  for (Index next = own.begin; next < own.end;) {
-    std::vector<std::pair<Shape, Start>> shapes;
+void Mesh::scan_patches(Graph& graph, Tracer& tracer, std::span<const Target> targets, std::span<const Patch> patches,
+                        std::vector<Start>& starts) const {
+  std::mutex mutex;
+  for (Index next = 0; next < std::ssize(patches);) {
+    const Index begin = next;
     std::vector<Ray> rays;
-    for (; next < own.end && std::ssize(rays) * std::ssize(depths) < rays_at_once; ++next) {
-      const Patch patch(small_halos_[next]);
-      shapes.emplace_back(Shape{patch.shape.nx, patch.shape.ny, 2}, patch.pattern());
-      for (Index n = 0; n < patch.shape.size(); ++n)
-        rays.push_back({patch.vertex(n % patch.shape.nx, n / patch.shape.nx)});
+    while (next < std::ssize(patches) && std::ssize(rays) * std::ssize(layers_) < rays_at_once)
+      patches[next++].add_vertices(rays);
+    std::vector<std::vector<double>> deflections;
+    for (const double z : layers_) {
+      const double nearness = tracer.nearness_of(z);
+      for (Ray& ray : rays) ray.nearness = nearness;
+      deflections.push_back(tracer.maps(rays, {deflection_maps, tables_->order()}));
     }
-    const Index count = std::ssize(rays);
-    std::vector<double> deflections(2 * count * std::ssize(depths));
-    for (Index layer = 0; layer < std::ssize(depths); ++layer) {
-      for (Ray& ray : rays) ray.depth = depths[layer];
-      for (Index n = 2 * layer * count; const Traced& lens : tracer.trace(rays)) {
-        deflections[n + count] = lens.alpha_y;
-        deflections[n++] = lens.alpha_x;
-      }
-    }
-    graph.run([&] {
-      for (Index first = 0; const auto& each : shapes) {
-        const Shape& shape = each.first;
-        graph.scan(scanner, {}, shape.size() * std::ssize(depths) * Index{sizeof(double)},
-                   [&, first, shape, pattern = each.second] {
-                     std::vector<In<double>> layers(depths.size());
-                     for (Index layer = 0; layer < std::ssize(layers); ++layer)
-                       layers[layer] = {&deflections[2 * layer * count + first], shape, shape.nx, count};
-                     std::vector<Start> found;
-                     scan([&](Index i, Index j) { return rays[first + j * shape.nx + i].at; }, pattern, layers, mixes_,
-                          targets, found);
-                     keep(found);
-                   });
+    const auto search = [&](std::span<const Patch> some, Index first) {
+      std::vector<Start> found;
+      for (const Patch& patch : some) {
+        const Shape shape{patch.shape().nx, patch.shape().ny, 2};
+        std::vector<In<double>> layers;
+        layers.reserve(deflections.size());
+        for (const std::vector<double>& layer : deflections)
+          layers.emplace_back(&layer[first], shape, shape.nx, std::ssize(rays));
+        const auto place = [&](Index i, Index j) { return rays[first + j * shape.nx + i].at; };
+        Scan{place, patch.pattern(), layers, mixes_, targets, found}.run();
         first += shape.nx * shape.ny;
+      }
+      const std::lock_guard lock(mutex);
+      starts.insert(starts.end(), found.begin(), found.end());
+    };
+    graph.run([&] {
+      constexpr Index patches_in_task = 16;
+      for (Index at = begin, first = 0; at < next; at += patches_in_task) {
+        const std::span<const Patch> some = patches.subspan(at, std::min(patches_in_task, next - at));
+        Index count = 0;
+        for (const Patch& patch : some) count += patch.shape().size();
+        graph.scan(scanner, {}, 2 * count * std::ssize(layers_) * Index{sizeof(double)}, [=] { search(some, first); });
+        first += count;
       }
     });
   }
-  return starts;
 }
 
 }  // namespace startile::lens::detail

@@ -76,11 +76,18 @@ struct Offset {
 Offset offset_of(const SkyPosition& position, const SkyPosition& reference);
 SkyPosition position_of(const Offset& offset, const SkyPosition& reference);
 
+/// How halos at several redshifts act together.
+enum class Planes {
+  traced,  ///< Each ray passes from one redshift's halos to the next, as light does, and as Lenstool computes it.
+  summed   ///< All halos are summed at the ray's position on the sky.
+};
+
 struct Model {
   std::vector<Halo> halos;
   Cosmology cosmology = {};
   std::optional<SkyPosition> reference = {};
   std::optional<Field> field = {};
+  Planes planes = Planes::traced;
 };
 
 /// The source redshift at which every distance ratio is 1: the form in which maps are archived.

@@ -3,62 +3,104 @@
 #include <cmath>
 #include <map>
 #include <startile/runtime/error.hpp>
+#include <startile/tasks/lens/detail/constants.hpp>
 #include <startile/tasks/lens/detail/deflectors.hpp>
 #include <startile/tasks/lens/detail/distances.hpp>
 #include <startile/tasks/lens/detail/planes.hpp>
 
 namespace startile::lens::detail {
 
-Planes::Planes(const Model& model, double farthest, bool are_one, const char* given_by) : cosmology_(model.cosmology) {
+namespace {
+
+/// A smaller distance counts as this, so that a lens at redshift 0 keeps its ratios of 1.
+constexpr double least_distance = 1e-150;
+
+/// Returns C/S for a comoving distance, in the geometry of the universe.
+double cotangent(const Cosmology& cosmology, double comoving) {
+  if (std::abs(cosmology.omega_k()) <= 1e-9) return 1 / comoving;
+  const double curvature = std::sqrt(std::abs(cosmology.omega_k()));
+  return curvature / (cosmology.omega_k() > 0 ? std::tanh(curvature * comoving) : std::tan(curvature * comoving));
+}
+
+}  // namespace
+
+double LensPlane::ratio(double source) const {
+  return source == -HUGE_VAL ? 1 : distance * std::max(0.0, nearness - source);
+}
+
+LensPlanes::LensPlanes(const Model& model, double farthest, const char* given_by)
+    : cosmology_(model.cosmology), bends_(model.planes == Planes::traced) {
   check_model(model, farthest, given_by);
-  if (are_one) halos = {deflectors(model.halos, cosmology_, farthest)};
-  std::map<double, std::vector<Halo>> by_redshift;
+  farthest_ = nearness_of(farthest);
+  std::map<double, std::vector<const Halo*>> by_redshift;
   for (const Halo& halo : model.halos) {
-    if (!are_one && halo.z < farthest) by_redshift[halo.z].push_back(halo);
+    if (halo.z < farthest) by_redshift[halo.z].push_back(&halo);
   }
-  for (const auto& [z, in_plane] : by_redshift) {
-    halos.push_back(deflectors(in_plane, cosmology_, normalised));
-    distances_.push_back(comoving(cosmology_, z));
+  for (const auto& [z, halos] : by_redshift) {
+    const double mpc = cosmology_.angular_distance_mpc(z);
+    const double distance = std::max(least_distance, (1 + z) * mpc * cosmology_.h0 / light_km_s);
+    LensPlane& plane = planes_.emplace_back(LensPlane{z, distance, nearness_of(z), {}});
+    plane.halos.reserve(halos.size());
+    for (const Halo* halo : halos) plane.halos.push_back(deflector_of(*halo, mpc));
   }
-  for (const std::vector<Deflector>& in_plane : halos) tables.push_back(make_table<double>(in_plane, {}, {}));
 }
 
-double Planes::distance_to(double z_source) const { return distances_.empty() ? 0 : comoving(cosmology_, z_source); }
-
-double Planes::ratio(Index plane, double distance) const {
-  return distances_.empty() ? 1 : ratio_between(cosmology_, distances_[plane], distance);
+LensPlanes LensPlanes::in_front_of(double z_source) const {
+  LensPlanes nearer = *this;
+  nearer.farthest_ = nearness_of(z_source);
+  std::erase_if(nearer.planes_, [&](const LensPlane& plane) { return plane.z >= z_source; });
+  return nearer;
 }
 
-std::vector<double> Planes::ratios(double z_source) const {
-  const double distance = distance_to(z_source);
-  std::vector<double> all(size());
-  for (Index plane = 0; plane < size(); ++plane) all[plane] = ratio(plane, distance);
-  return all;
+double LensPlanes::nearness_of(double z_source) const {
+  if (z_source == normalised) return -HUGE_VAL;
+  return cotangent(cosmology_, std::max(least_distance, comoving(cosmology_, z_source)));
 }
 
-std::vector<Deflector> Planes::weighed(std::span<const double> weights) const {
+std::vector<Deflector> LensPlanes::scaled_halos() const {
   std::vector<Deflector> all;
-  for (Index plane = 0; plane < size(); ++plane) {
-    if (weights[plane] == 0) continue;
-    for (const Deflector& halo : halos[plane]) all.emplace_back(halo).amplitude *= weights[plane];
+  for (const LensPlane& plane : planes_) {
+    for (const Deflector& halo : plane.halos) all.emplace_back(halo).amplitude *= plane.ratio(farthest_);
   }
   return all;
 }
 
-TilingRequest Planes::request(Index count, double points, int want, Index tile) const {
-  EvaluatePoints::Args all{1, {}, want};
-  for (const Table<double>& table : tables) {
-    all.halos.plain += table.counts.plain;
-    all.halos.all += table.counts.all;
+void PlaneTables::append(const LensPlanes& model, Index count, double rounding) {
+  const double source = model.farthest_nearness();
+  const std::span<const LensPlane> own = model.all();
+  for (std::size_t k = 0; k < own.size(); ++k) {
+    const LensPlane& plane = own[k];
+    const double beyond = k + 1 < own.size() ? own[k + 1].nearness : source;
+    const bool drifts = model.is_traced() && std::isfinite(beyond);
+    Table<double> table = make_table<double>(plane.halos, {}, {});
+    for (Entry<double>& halo : table.entries) {
+      if (halo.centre2 >= 0) halo.centre2 = std::max(halo.centre2, rounding * rounding);
+    }
+    planes.push_back({plane.distance, plane.nearness, drifts ? beyond : plane.nearness, source,
+                      model.is_traced() && k > 0 ? NAN : 1, narrow(std::ssize(halos)), table.counts.plain,
+                      table.counts.all, 0});
+    halos.insert(halos.end(), table.entries.begin(), table.entries.end());
   }
-  constexpr Index point_bytes = (3 + map_count) * sizeof(double);
-  Load load = load_of<EvaluatePoints>(all);
-  load.bytes_up = point_bytes;
-  load.bytes_down = map_count * sizeof(double);
+  planes.insert(planes.end(), count - std::ssize(own), {0, 0, 0, source, 1, 0, 0, 0, 0});
+}
+
+TraceArgs PlaneTables::args(Index count, unsigned maps, int order) const {
+  TraceArgs a{{0, 0, 0, 0, narrow(count), 1, 0, narrow(std::ssize(halos)), order, maps},
+              {0, 0, 0, narrow(std::ssize(planes)), 3, 0}};
+  for (const Plane& plane : planes) a.plain_halos += plane.plain_halos;
+  return a;
+}
+
+TilingRequest PlaneTables::request(Index count, double rays, unsigned maps, Index tile, int order) const {
+  constexpr Index ray_bytes = 3 * sizeof(double);
+  const Index result_bytes = std::popcount(maps) * Index{sizeof(double)};
+  Load load = load_of<TracePoints>(args(1, maps, order));
+  load.bytes_up = ray_bytes;
+  load.bytes_down = static_cast<double>(result_bytes);
   return {.nx = count,
-          .compute = load.times(points),
-          .io = {io_load(point_reader, 3.0 * sizeof(double) * static_cast<double>(size()) * points)},
-          .bytes_per_cell = point_bytes,
+          .compute = load.times(rays),
+          .io = {io_load(point_reader, ray_bytes * rays)},
+          .bytes_per_cell = ray_bytes + result_bytes,
           .buffered = true,
           .edge = tile};
 }

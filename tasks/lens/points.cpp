@@ -1,4 +1,6 @@
-#include <mutex>
+#include <map>
+#include <startile/runtime/error.hpp>
+#include <startile/tasks/lens/detail/deflectors.hpp>
 #include <startile/tasks/lens/detail/planes.hpp>
 #include <startile/tasks/lens/detail/rays.hpp>
 
@@ -10,87 +12,98 @@ namespace {
 
 constexpr auto job_name = "lens_points";
 
-Planes planes_for(const Model& model, std::span<const Point> points) {
+LensPlanes planes_for(const Model& model, std::span<const Point> points) {
   check_points(points, "point");
-  return Planes::for_sources(model, points);
+  return LensPlanes::for_sources(model, points);
 }
 
-TilingRequest request_for(const Planes& planes, std::span<const Point> points, Index tile,
-                          int want = EvaluatePoints::with_potential) {
-  return planes.request(std::ssize(points), 1, want, tile);
+TilingRequest request_for(const Model& model, std::span<const Point> points, Index tile) {
+  return PlaneTables(planes_for(model, points)).request(std::ssize(points), 1, all_maps, tile);
 }
 
-int wanted(bool with_potential) {
-  return with_potential ? EvaluatePoints::with_potential : EvaluatePoints::without_potential;
-}
+unsigned maps_for(bool with_potential) { return with_potential ? all_maps : maps_but_potential; }
 
-/// Those of a tile's sources, which the planes share.
-struct Distances {
-  std::once_flag once;
-  std::vector<double> values;
-};
+void write_rays(const LensPlanes& planes, std::span<const Point> points, const Out<double>& rows) {
+  for (Index i = 0; i < std::ssize(points); ++i) {
+    rows(i, 0, 0) = points[i].x_arcsec;
+    rows(i, 0, 1) = points[i].y_arcsec;
+    const bool repeats = i > 0 && points[i].z_source == points[i - 1].z_source;
+    rows(i, 0, 2) = repeats ? rows(i - 1, 0, 2) : planes.nearness_of(points[i].z_source);
+  }
+}
 
 }  // namespace
 
 std::vector<double> points(Graph& graph, const Model& model, std::span<const Point> points, Index tile,
                            bool with_potential) {
-  const Planes planes = planes_for(model, points);
-  const int want = wanted(with_potential);
-  const Index count = std::ssize(points);
-  const Tiling tiling = graph.tiling(job_name, request_for(planes, points, tile, want));
-  std::vector<double> values(count * map_count);
-  const View<double> maps{values.data(), {count, 1, map_count}};
+  const LensPlanes planes = planes_for(model, points);
+  const PlaneTables tables(planes);
+  const unsigned wanted = maps_for(with_potential);
+  const Shape shape{std::ssize(points), 1, std::popcount(wanted)};
+  const Tiling tiling = graph.tiling(job_name, tables.request(shape.nx, 1, wanted, tile));
+  std::vector<double> values(shape.size());
+  const View<double> maps{values.data(), shape};
 
-  const auto prepare = [&](Index plane, const Box& box, const std::shared_ptr<Distances>& distances) {
-    return [&, plane, box, distances](Out<double> rows) {
-      const std::span<const Point> chunk = points.subspan(box.x, box.nx);
-      std::call_once(distances->once, [&] {
-        for (const Point& point : chunk) distances->values.push_back(planes.distance_to(point.z_source));
-      });
-      for (Index i = 0; i < box.nx; ++i) {
-        rows(i, 0, 0) = chunk[i].x_arcsec;
-        rows(i, 0, 1) = chunk[i].y_arcsec;
-        rows(i, 0, 2) = planes.ratio(plane, distances->values[i]);
-      }
-    };
-  };
   graph.run([&] {
-    std::vector<Tile<Entry<double>>> halos;
-    halos.reserve(planes.size());
-    for (const Table<double>& table : planes.tables) halos.push_back(graph.copy_of<Entry<double>>(table.entries));
+    const Tile<Plane> plane_tile = graph.copy_of<Plane>(tables.planes);
+    const Tile<Entry<double>> halos = graph.copy_of<Entry<double>>(tables.halos);
     tiling.for_each(graph.ranks().rank(), [&](const Box& box) {
-      const Tile<double> sums = graph.borrow(maps.part(box));
-      const auto distances = std::make_shared<Distances>();
-      for (Index p = 0; p < planes.size(); ++p) {
-        const Tile<double> rows = graph.buffer<double>({box.nx, 1, 3});
-        graph.read(point_reader, rows, prepare(p, box, distances));
-        graph.submit<EvaluatePoints>({box.nx, planes.tables[p].counts, want}, halos[p], rows, sums);
-      }
-      graph.done_with(sums);
+      const Tile<double> rows = graph.buffer<double>({box.nx, 1, 3});
+      graph.read(point_reader, rows,
+                 [&, box](Out<double> out) { write_rays(planes, points.subspan(box.x, box.nx), out); });
+      const Tile<double> result = graph.overwrite(maps.part(box));
+      graph.submit<TracePoints>(tables.args(box.nx, wanted), plane_tile, halos, rows, result);
+      graph.done_with(result);
     });
     graph.gather(tiling, maps);
   });
-  if (!with_potential) values.resize(count * static_cast<Index>(Map::potential));
   return values;
 }
 
-void detail::add_at_rays(Graph& graph, const Model& model, double z_source, In<double> rays, View<double> sums,
-                         bool with_potential) {
-  const Planes planes(model, z_source, true);
-  const Table<double>& table = planes.tables[0];
-  TilingRequest request = planes.request(rays.shape.nx, 1, wanted(with_potential));
+void detail::trace_arrays(Graph& graph, const Model& model, double z_source, In<double> rays, View<double> maps,
+                          bool with_potential) {
+  const PlaneTables tables({model, z_source});
+  TilingRequest request = tables.request(rays.shape.nx, 1, maps_for(with_potential));
   request.io.clear();
   request.buffered = false;
   if (graph.is_on_gpu(rays.data)) request.compute.bytes_up = request.compute.bytes_down = 0;
-  const Tile<Entry<double>> halos = graph.copy_of<Entry<double>>(table.entries);
+  const Tile<Plane> planes = graph.copy_of<Plane>(tables.planes);
+  const Tile<Entry<double>> halos = graph.copy_of<Entry<double>>(tables.halos);
   graph.tiling(job_name, request).for_each(graph.ranks().rank(), [&](const Box& box) {
-    graph.submit<EvaluatePoints>({box.nx, table.counts, wanted(with_potential)}, halos, graph.borrow(rays.part(box)),
-                                 graph.borrow(sums.part(box)));
+    TraceArgs args = tables.args(box.nx, maps_for(with_potential));
+    args.tracing.listed = 2;
+    graph.submit<TracePoints>(args, planes, halos, graph.borrow(rays.part(box)), graph.overwrite(maps.part(box)));
   });
 }
 
+Model with_seen_centres(Model model) {
+  if (model.planes == Planes::summed) throw InputError("`--centres seen` has no meaning with `--planes summed`");
+  check_model(model, normalised);
+  std::map<double, std::vector<Halo*>> by_redshift;
+  for (Halo& halo : model.halos) by_redshift[halo.z].push_back(&halo);
+  by_redshift.erase(by_redshift.begin());
+  for (const auto& [z, halos] : by_redshift) {
+    const PlaneTables tables({model, z});
+    const Shape shape{std::ssize(halos), 1, 2};
+    std::vector<double> seen(shape.size());
+    std::vector<double> alpha(shape.size());
+    for (Index n = 0; n < shape.nx; ++n) {
+      seen[n] = halos[n]->x_arcsec;
+      seen[shape.nx + n] = halos[n]->y_arcsec;
+    }
+    TraceArgs args = tables.args(shape.nx, deflection_maps);
+    args.tracing.listed = 2;
+    trace_on_cpu<double>(args, tables.planes.data(), tables.halos.data(), {seen.data(), shape}, {alpha.data(), shape});
+    for (Index n = 0; n < shape.nx; ++n) {
+      halos[n]->x_arcsec -= alpha[n];
+      halos[n]->y_arcsec -= alpha[shape.nx + n];
+    }
+  }
+  return model;
+}
+
 Forecast points_forecast(const Machine& machine, const Model& model, std::span<const Point> points, Index tile) {
-  const TilingRequest request = request_for(planes_for(model, points), points, tile);
+  const TilingRequest request = request_for(model, points, tile);
   const Tiling tiling = plan_tiling(machine, request);
   Forecast forecast = forecast_of(job_name, request, tiling, 0);
   constexpr Index point_bytes = map_count * sizeof(double);
@@ -103,7 +116,7 @@ Forecast points_forecast(const Machine& machine, const Model& model, std::span<c
 }
 
 Load points_load(const Model& model, std::span<const Point> points) {
-  return request_for(planes_for(model, points), points, 0).compute.times(static_cast<double>(points.size()));
+  return request_for(model, points, 0).compute.times(static_cast<double>(points.size()));
 }
 
 }  // namespace startile::lens

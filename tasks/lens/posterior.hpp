@@ -33,7 +33,8 @@ struct ImageSpread {
 };
 
 /// Follows each of a model's images, as `images` lists them, to the nearest one of the same parity in each sample.
-/// `sources` has a list for each sample, since redshifts may be sampled too. It waits, and the result is on rank 0.
+/// `sources` has a list for each sample, since redshifts may be sampled too. A source has no images in a sample that
+/// puts it in front of the lens, and a ring is not followed. It waits, and the result is on rank 0.
 std::vector<ImageSpread> posterior_images(Graph& graph, std::span<const Model> samples,
                                           std::span<const std::vector<Source>> sources, std::span<const Image> images);
 Prospect posterior_images_prospect(std::span<const Model> samples, std::span<const std::vector<Source>> sources);

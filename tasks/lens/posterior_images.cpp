@@ -12,26 +12,35 @@ namespace {
 constexpr auto images_job = "lens_images";
 constexpr std::array start_radii{0.1, 0.3, 1.0, 2.0, 4.0};
 
+bool lenses_any(const Model& model, std::span<const Source> sources) {
+  return std::ranges::any_of(sources, [&](const Source& source) { return is_lensed(model, source.z_source); });
+}
+
 TilingRequest samples_of(std::span<const Model> samples, std::span<const std::vector<Source>> sources,
                          std::size_t images) {
   if (samples.empty() || sources.size() != samples.size())
     throw InputError("there must be samples, each with its sources");
-  for (std::size_t s = 1; s < samples.size(); ++s) {
+  std::optional<PlaneTables> tables;
+  for (std::size_t s = 0; s < samples.size(); ++s) {
     if (sources[s].size() != sources[0].size()) throw InputError("every sample must have the same number of sources");
-    planes_for(samples[s], sources[s]);
+    if (!lenses_any(samples[s], sources[s])) continue;
+    const LensPlanes planes = planes_for(samples[s], sources[s]);
+    if (!tables) tables.emplace(planes);
   }
   const double rays = static_cast<double>(images * (1 + 8 * start_radii.size())) * rays_per_start;
-  return planes_for(samples[0], sources[0]).request(std::ssize(samples), rays, EvaluatePoints::without_potential);
+  return (tables ? *tables : PlaneTables(planes_for(samples[0], sources[0])))
+      .request(std::ssize(samples), rays, maps_but_potential);
 }
 
 /// For each image a solution, or none. The closest pairs go first, and no solution serves twice.
 std::vector<const Solution*> counterparts(std::span<const Image> images, std::span<const Solution> solutions) {
   std::vector<std::tuple<double, std::size_t, const Solution*>> pairs;
   for (std::size_t n = 0; n < images.size(); ++n) {
+    if (images[n].kind == ImageKind::ring) continue;
     for (const Solution& solution : solutions_of(solutions, images[n].source)) {
       // A seen image stays where it is, even if a critical curve passes over it.
       const double apart = distance(solution.at, images[n].at);
-      if ((solution.mu < 0) == (images[n].mu < 0) || apart < 1e-6) pairs.emplace_back(apart, n, &solution);
+      if ((solution.lens.mu < 0) == (images[n].mu < 0) || apart < 1e-6) pairs.emplace_back(apart, n, &solution);
     }
   }
   std::ranges::sort(pairs);
@@ -50,10 +59,13 @@ using Sighting = std::array<double, 4>;
 
 std::vector<Sighting> follow(Graph& graph, const Model& sample, std::span<const Source> sources,
                              std::span<const Image> images) {
+  if (!lenses_any(sample, sources)) return std::vector(images.size(), Sighting{NAN, NAN, NAN, NAN});
   Tracer tracer(graph, planes_for(sample, sources), 0);
   const std::vector<Target> targets = targets_of(tracer, sources);
   std::vector<Start> starts;
-  for (const Image& image : images) add_starts(starts, image.source, image.at, start_radii);
+  for (const Image& image : images) {
+    if (is_lensed(sample, sources[image.source].z_source)) add_starts(starts, image.source, image.at, start_radii);
+  }
   const std::vector<Solution> solutions = solve(tracer, targets, starts);
   const std::vector<Image> found = arrivals(tracer, sample, sources, targets, solutions);
 

@@ -1,6 +1,5 @@
 #include <startile/codelets/lens/posterior.hpp>
 #include <startile/runtime/error.hpp>
-#include <startile/tasks/lens/detail/deflectors.hpp>
 #include <startile/tasks/lens/detail/far_tables.hpp>
 #include <startile/tasks/lens/posterior.hpp>
 
@@ -12,16 +11,11 @@ namespace {
 
 constexpr auto job_name = "lens_posterior";
 
-/// All equally long: a sheet without mass fills a gap.
-std::vector<std::vector<Deflector>> lists_of(std::span<const Model> samples, double z_source) {
+std::vector<LensPlanes> lists_of(std::span<const Model> samples, double z_source) {
   if (samples.empty()) throw InputError("there is no sample");
-  std::vector<std::vector<Deflector>> lists;
-  std::size_t longest = 0;
-  for (const Model& sample : samples) {
-    check_model(sample, z_source);
-    longest = std::max(longest, lists.emplace_back(deflectors(sample.halos, sample.cosmology, z_source)).size());
-  }
-  for (std::vector<Deflector>& list : lists) list.resize(longest, {.shape = Deflector::Shape::sheet});
+  std::vector<LensPlanes> lists;
+  lists.reserve(samples.size());
+  for (const Model& sample : samples) lists.emplace_back(sample, z_source);
   return lists;
 }
 
@@ -33,14 +27,14 @@ struct Job {
 
   Job(std::span<const Model> samples, const MapRequest& request)
       : tables(lists_of(samples, request.z_source), request.grid, checked_maps(request),
-               request.tolerance > 0 ? effective_tolerance<T>(request.tolerance) : 0) {
+               request.tolerance > 0 ? effective_tolerance<T>(request.tolerance) : 0, true) {
     for (const Map map : request.maps) planes += std::ssize(summaries_of(map));
     pixels = FarTables::in_leaves(pixels_of(request.grid, load_of<EvaluatePosterior<T>>(args(tables.whole())),
                                             planes * Index{sizeof(T)}, map_writer, request.tile));
   }
 
   [[nodiscard]] Sampling args(const Box& box, Index cpu_values = 0) const {
-    return {tables.tile(box), tables.crowding(box), narrow(tables.size()), cpu_values};
+    return {tables.tile(box), tables.crowding(box), narrow(tables.size()), cpu_values, tables.tracing()};
   }
 };
 
@@ -69,7 +63,8 @@ void posterior_maps(Graph& graph, std::span<const Model> samples, const MapReque
   FarTables::InGraph tables(graph, job.tables);
   const auto evaluate = [&](const Box& box, const Tile<T>& tile) {
     const Sampling args = job.args(box, cpu_values);
-    graph.submit<EvaluatePosterior<T>>(args, tables.halos, tables.basis, tables.nodes_for(args.tile), work, tile);
+    graph.submit<EvaluatePosterior<T>>(args, tables.planes, tables.halos, tables.basis, tables.nodes_for(args.tile),
+                                       work, tile);
   };
   stream_maps<T>(graph, tiling, job.planes, evaluate, std::move(sink));
 }

@@ -15,9 +15,9 @@ constexpr auto points_job = "lens_posterior_points";
 TilingRequest points_of(std::span<const Model> samples, std::span<const Point> points) {
   if (samples.empty()) throw InputError("there is no sample");
   check_points(points, "point");
-  for (const Model& sample : samples.subspan(1)) Planes::for_sources(sample, points);
-  return Planes::for_sources(samples[0], points)
-      .request(std::ssize(points), static_cast<double>(samples.size()), EvaluatePoints::with_potential);
+  for (const Model& sample : samples.subspan(1)) LensPlanes::for_sources(sample, points);
+  return PlaneTables(LensPlanes::for_sources(samples[0], points))
+      .request(std::ssize(points), static_cast<double>(samples.size()), all_maps);
 }
 
 }  // namespace
@@ -35,11 +35,11 @@ std::vector<std::array<Spread, map_count>> posterior_points(Graph& graph, std::s
     std::vector<double> values(chunk.size() * map_count * count);
     const View<double> of_sample{values.data(), {count, map_count, std::ssize(chunk)}};
     for (Index s = 0; s < count; ++s) {
-      Tracer tracer(graph, Planes::for_sources(samples[s], points), 0);
+      Tracer tracer(graph, LensPlanes::for_sources(samples[s], points), 0);
       std::vector<Ray> rays;
       for (const Point& point : chunk)
-        rays.push_back({{point.x_arcsec, point.y_arcsec}, tracer.depth_at(point.z_source)});
-      for (Index p = 0; Traced lens : tracer.trace(rays, EvaluatePoints::with_potential)) {
+        rays.push_back({{point.x_arcsec, point.y_arcsec}, tracer.nearness_of(point.z_source)});
+      for (Index p = 0; Traced lens : tracer.trace(rays, {all_maps})) {
         lens.mu = std::abs(lens.mu);
         for (int map = 0; const double value : std::bit_cast<std::array<double, map_count>>(lens))
           of_sample(s, map++, p) = value;
@@ -49,8 +49,11 @@ std::vector<std::array<Spread, map_count>> posterior_points(Graph& graph, std::s
     spreads.resize(spreads.size() + chunk.size());
     const auto summarise = [&](Index begin, Index end) {
       for (Index p = begin; p < end; ++p) {
-        for (int map = 0; map < map_count; ++map)
-          spreads[first - own.begin + p][map] = percentiles({of_sample.row(map, p), samples.size()});
+        for (int map = 0; map < map_count; ++map) {
+          const std::span<double> sampled{of_sample.row(map, p), samples.size()};
+          const bool lacks_one = std::ranges::any_of(sampled, [](double value) { return std::isnan(value); });
+          spreads[first - own.begin + p][map] = lacks_one ? spread_of({}) : percentiles(sampled);
+        }
       }
     };
     graph.run([&] {

@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
 from browser import rendered
+
+pytestmark = pytest.mark.alone
 
 
 def learned(startile, *flags):

@@ -55,6 +55,21 @@ def test_lens_maps_agree_with_the_cpu(startile, example, built, precision, toler
     assert len(on_the_fpga(startile)) == 1
 
 
+@pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-9), ("single", 1e-7)])
+def test_traced_maps_agree_with_the_cpu(startile, built, precision, tolerance):
+    halo = "potential\n profile 81\n core_radius 2\n cut_radius 90\n v_disp 800\n x_centre {}\n z_lens {}\n end\n"
+    startile.write("m.par", halo.format(0, 0.4) + halo.format(6, 0.9) + "field\n dmax 40\n end\n")
+
+    def maps(*flags):
+        words = ["lens", "maps", "m.par", "-o", "our", "--zs", 2, "--size", 45, "--precision", precision]
+        startile.ok(*words, "--maps", "alphax,kappa,rotation", "--report", "r.json", *flags)
+        return [pixels(startile.folder / f"our-{name}.fits") for name in ["alphax", "kappa", "rotation"]]
+
+    expected = maps("--devices", "cpu")
+    assert max(map(error, maps(*FPGA, "--bitstream", built / "all.bin", "--tile", 16), expected)) <= tolerance
+    assert on_the_fpga(startile) == {"lens_traced_f64"}
+
+
 def test_what_it_does_not_hold_runs_on_the_cpu(startile, real_sets, built):
     for flags in [["--bitstream", built / "wproj.bin"], ["--epsilon", "1e-8"], ["--kernel", "gauss"]]:
         assert "FPGA ran nothing" in startile.ok("image", real_sets / "vla.ms", *RADIO, *FPGA, *flags).stderr
@@ -64,7 +79,15 @@ def test_what_it_does_not_hold_runs_on_the_cpu(startile, real_sets, built):
 def test_the_export_stands_alone(built):
     commands = (built / "a folder" / "commands.txt").read_text()
     sources = sorted((built / "a folder").glob("*.cl"))
-    assert [path.stem for path in sources] == ["fields", "lens_f32", "lens_f64", "sar", "wproj", "wstack"]
+    assert [path.stem for path in sources] == [
+        "fields",
+        "lens_f32",
+        "lens_f64",
+        "lens_traced",
+        "sar",
+        "wproj",
+        "wstack",
+    ]
     for path in sources:
         text = path.read_text()
         assert "#include" not in text and "atomic" not in text and "get_global_id" not in text

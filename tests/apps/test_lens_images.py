@@ -96,7 +96,7 @@ def test_systems_their_redshifts_and_what_is_left_out(startile):
     text = "\r\n".join(["\ufeff#REFERENCE 3 0.001 -30", "ID X Y a b angle z", *lines])
     result = startile.ok("lens", "check", "m.par", startile.write("i.cat", text), "--png")
     assert "only one image: alone" in result.stderr and "behind the lens: 7" in result.stderr
-    assert "# n_systems 3, n_images 6, n_matched 4," in result.stdout
+    assert "# n_systems 3, n_images 6, n_matched 4, n_left_out 3, rms_image nan," in result.stdout
     assert startile.files()["check.png"].startswith(b"\x89PNG")
     found = startile.json("lens", "check", "m.par", "i.cat")["images"]
     assert [(row["system"], row["z"]) for row in found] == [("A", 2.5), ("C1", 2.5)] * 2 + [('"x', 2)] * 2
@@ -120,10 +120,42 @@ def test_a_heading_names_a_catalogues_columns(startile):
     startile.refuses("lens", "check", "m.par", startile.write("d.csv", "id,RA,Dec\n1.1,0,-30\n"), naming="heading")
 
 
-def test_doubtful_sources_are_flagged(startile):
+def test_a_position_in_the_wrong_frame_is_refused(startile):
     startile.write("m.par", SPHERE)
-    assert "caustic" in startile.ok("lens", "images", "m.par", "--source", "0,0,2").stderr
-    assert "add `--sky`" in startile.ok("lens", "images", "m.par", "--source", "0.002,-30.001,2").stderr
+    startile.refuses("lens", "images", "m.par", "--source", "0.002,-30.001,2", naming="add `--sky`")
+    startile.refuses("lens", "images", "m.par", "--image", "4,3,2", "--sky", naming="over a degree")
+    startile.refuses("lens", "mass", "m.par", "--radii", 5, "--centre", "0.002,-30.001", naming="add `--sky`")
+    startile.refuses("lens", "mass", "m.par", "--radii", 5, "--sky", naming="--centre")
+
+
+def test_the_models_forme_chooses_the_barycentre(startile, lens_data):
+    words = ["lens", "check", lens_data / "as1063" / "bestopt.par", lens_data / "as1063" / "mul_gold.cat"]
+    found = startile.json(*words)
+    assert found["rms_image"] == found["rms_matched"] == pytest.approx(0.4947, abs=1e-4)
+    assert startile.json(*words, "--barycentre", "mean")["rms_image"] == pytest.approx(0.5546, abs=1e-4)
+
+    startile.write("i.cat", "#REFERENCE 3 0.001 -30\n1.1 19 0 1 1 0 2\n1.2 -13 0 1 1 0 2\n")
+    check = ["lens", "check", "m.par", "i.cat"]
+    startile.write("m.par", SPHERE + "image\n forme 4\n end\n")
+    first, second = startile.json(*check)["images"]
+    assert first["dx"] * abs(first["mu"]) ** 0.5 == pytest.approx(-second["dx"] * abs(second["mu"]) ** 0.5)
+    startile.write("m.par", SPHERE + "image\n forme 5\n end\n")
+    startile.refuses(*check, naming=["forme", "--barycentre"])
+
+
+def test_a_lost_image_leaves_no_rms(startile, lens_data):
+    folder = lens_data / "as1063"
+    found = startile.json("lens", "check", folder / "input.par", folder / "mul_gold.cat", "--barycentre", "mu")
+    assert (found["n_matched"], found["rms_image"], round(found["rms_matched"], 1)) == (16, None, 2.7)
+
+
+def test_a_sample_with_its_source_in_front_has_no_images(startile, lens_data):
+    folder = lens_data / "smacs0723"
+    rows = [line for line in (folder / "arcs.dat").read_text().splitlines(True) if line.startswith("9.1")]
+    words = ["lens", "images", folder / "input.par", "--bayes", folder / "bayes.dat", "--json"]
+    result = startile.ok(*words, "--images", startile.write("nine.cat", "".join(rows)))
+    assert "30 of the 100 samples" in result.stderr
+    assert max(row["n_found"] for row in json.loads(result.stdout)["images"]) == 70
 
 
 def test_a_singular_centre_in_a_corner_is_no_curve(startile):
@@ -141,7 +173,9 @@ def test_a_source_on_the_sky_and_the_table(startile):
     table = np.genfromtxt(startile.folder / "t", names=True, dtype=None, encoding="utf-8")
     assert_allclose(table["x"], [first["x"], second["x"]], atol=1e-7)
     assert list(table["kind"]) == ["minimum", "saddle"] and "images.png" in startile.files()
-    assert "no image in the field" in startile.ok("lens", "images", "m.par", "--source", "99,0,2").stderr
+    far = ["lens", "images", "m.par", "--source", "99,0,2"]
+    assert len(startile.json(*far)["images"]) == 1
+    assert "no image in the field" in startile.ok(*far, "--field", "-30,30,-30,30").stderr
 
 
 def test_curves_as_json_regions_and_a_table(startile, lens_data, workers):

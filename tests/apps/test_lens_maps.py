@@ -127,7 +127,9 @@ def test_what_is_missing_is_named(startile, example):
     startile.refuses("lens", "maps", "m.par", "-o", "m", "--zs", 2, naming="field")
 
 
-def test_single_precision_warns_where_a_float_is_too_short(startile, example):
-    job = ["lens", "maps", example, "-o", "m", "--zs", 2, "--size", 9, "--precision", "single", *ALL_MAPS]
-    assert startile.ok(*job).stderr == ""
-    assert "--precision double" in startile.ok(*job, "--field", "-3000,3000,-3000,3000").stderr
+def test_single_precision_is_the_rounded_value_where_a_float_is_short(startile, example):
+    job = ["lens", "maps", example, "--zs", 2, "--size", 40, "--field", "-3000,3000,-3000,3000", "--maps", "potential"]
+    assert startile.ok(*job, "-o", "s", "--precision", "single").stderr == ""
+    startile.ok(*job, "-o", "d")
+    single, double = (fits.getdata(startile.folder / f"{name}-potential.fits") for name in "sd")
+    assert double.max() > 3e4 and (abs(single - double) <= 6e-8 * abs(double)).all()

@@ -40,7 +40,8 @@ def test_against_lenstronomy(on_devices):
             lens.Halo(z=0.4, ellipticity=0.5, angle=30, v_disp=950, core=12, cut=200),
             {"z": 0.4, "x": 20, "y": -7, "ellipticity": 0.2, "angle": 100, "v_disp": 200, "core": 0.3, "cut": 9},
             lens.Halo(profile="nfw", z=0.7, x=-30, y=11, v_disp=700, core=40),
-        ]
+        ],
+        planes="summed",
     )
     x, y = np.random.default_rng(0).uniform(-60, 60, (2, 500))
     cosmology = module("astropy.cosmology").FlatLambdaCDM(70, 0.3)
@@ -59,6 +60,52 @@ def test_against_lenstronomy(on_devices):
     )
 
 
+def test_planes_against_lenstronomy(on_devices):
+    """Isothermal spheres, a point mass and a shear, each of which lenstronomy takes by its deflection at the source."""
+    lens = on_devices.lens
+    cosmology = module("astropy.cosmology").FlatLambdaCDM(70, 0.3)
+    halos = [
+        lens.Halo(profile="sie", z=0.3, x=1, y=-2, v_disp=800),
+        lens.Halo(profile="point", z=0.7, x=-4, y=3, mass=2e12),
+        lens.Halo(profile="sie", z=1.4, x=6, y=1, v_disp=400),
+    ]
+    distance = cosmology.angular_diameter_distance
+    settings = []
+    for halo in halos:
+        ratio = float(cosmology.angular_diameter_distance_z1z2(halo.z, 3) / distance(3))
+        of_mass = np.sqrt(ratio * 8135.0155e-12 * halo.mass / distance(halo.z).value)
+        settings.append({"theta_E": of_mass + ratio * 4 * K * halo.v_disp**2, "center_x": halo.x, "center_y": halo.y})
+    peer = module("lenstronomy.LensModel.lens_model").LensModel(
+        ["SIS", "POINT_MASS", "SIS"], multi_plane=True, lens_redshift_list=[0.3, 0.7, 1.4], z_source=3, cosmo=cosmology
+    )
+    model = pickle.loads(pickle.dumps(lens.Model(halos)))
+    x, y = np.random.default_rng(0).uniform(-40, 40, (2, 200))
+    np.testing.assert_allclose(model.deflection(x, y, zs=3), peer.alpha(x, y, settings), rtol=0, atol=1e-7)
+    assert np.isnan(model.potential(x, y, zs=3)).all() and np.isfinite(model.potential(x, y, zs=0.7)).all()
+
+    step = 1e-4
+    along, across = (
+        np.subtract(peer.alpha(x + dx, y + dy, settings), peer.alpha(x - dx, y - dy, settings)) / (2 * step)
+        for dx, dy in [(step, 0), (0, step)]
+    )
+    np.testing.assert_allclose(model.quantities(x, y, 3)["rotation"], (along[1] - across[0]) / 2, rtol=1e-4, atol=1e-7)
+
+    x, y, delays = np.transpose([(image.x, image.y, image.delay) for image in model.images(2, 1, 3)])
+    days = peer.arrival_time(x, y, settings)
+    assert len(days) >= 2
+    np.testing.assert_allclose(delays, days - days[0], rtol=1e-7)
+
+
+def test_seen_centres_and_a_ring(st):
+    halos = [{"profile": "sie", "z": 0.3, "v_disp": 800}, {"profile": "sie", "z": 0.9, "x": 30, "v_disp": 300}]
+    shift = float(st.lens.Model(halos[:1]).deflection(30, 0, zs=0.9)[0])
+    placed = st.lens.Model([halos[0], halos[1] | {"x": 30 - shift}])
+    seen = pickle.loads(pickle.dumps(st.lens.Model(halos, centres="seen")))
+    assert seen.deflection(31, 1, zs=2) == pytest.approx(placed.deflection(31, 1, zs=2), abs=1e-9)
+    (ring,) = st.lens.Model(halos[:1]).images(0, 0, 0.9)
+    assert ring.kind == "ring" and np.isnan(ring.mu) and ring.radius == pytest.approx(shift, abs=1e-8)
+
+
 def test_points_are_the_programs(st, startile, example):
     model = pickle.loads(pickle.dumps(st.lens.Model.from_par(example)))
     rows = np.random.default_rng(1).uniform([-50, -50, 0.1], [50, 50, 5], (40, 3))
@@ -73,7 +120,7 @@ def test_points_are_the_programs(st, startile, example):
 def test_sources_in_front_are_not_lensed(st, example, zs):
     with pytest.warns(UserWarning, match="behind no halo"):
         found = st.lens.Model.from_par(example).quantities(3, 4, zs)
-    assert [values[0] for values in found.values()] == [0, 0, 0, 0, 0, 1]
+    assert [values[0] for values in found.values()] == [0, 0, 0, 0, 0, 1, 0]
 
 
 def test_every_profile_of_a_file(st, startile, lens_data):
@@ -81,7 +128,7 @@ def test_every_profile_of_a_file(st, startile, lens_data):
     np.savetxt(startile.folder / "points.txt", rows)
     expected = startile.points(lens_data / "profiles.par", "points.txt", "--zs", 3)
     found = st.lens.Model.from_par(lens_data / "profiles.par").quantities(*rows.T, 3, potential=True)
-    np.testing.assert_allclose(np.transpose(list(found.values())), expected[:, 2:], rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(np.transpose([found[name] for name in NAMES]), expected[:, 2:], rtol=1e-9, atol=1e-9)
 
 
 def test_results_have_the_shape_of_the_points(st, example):
@@ -124,6 +171,8 @@ def test_images_and_curves_of_an_isothermal_sphere(st):
         (lambda lens, model: lens.Model([]), ValueError, "needs a halo"),
         (lambda lens, model: lens.Model("best.par"), TypeError, "from_par"),
         (lambda lens, model: lens.Model([{"z": 0.4, "gamma": 0.1}]), ValueError, "has no gamma"),
+        (lambda lens, model: lens.Model(model.halos, planes="one"), ValueError, "planes"),
+        (lambda lens, model: lens.Model(model.halos, planes="summed", centres="seen"), ValueError, "centres"),
         (lambda lens, model: lens.Model([3]), TypeError, "a halo must be"),
         (lambda lens, model: lens.Model([{"z": 0.4, "sigma": 1}]), TypeError, "sigma"),
         (lambda lens, model: lens.Model([{"z": 0.4, "profile": "disc"}]), ValueError, "disc"),

@@ -99,6 +99,17 @@ Derivatives stretched(const lens::Halo& halo, Real u, Real v) {
   return {p, p1 * ru, p1 * rv, h * ru * ru + (1 - eps) * p1 / r, h * rv * rv + (1 + eps) * p1 / r, h * ru * rv};
 }
 
+Derivatives point_mass(Real b, Real u, Real v) {
+  const Real r2 = u * u + v * v;
+  return {b * std::log(r2) / 2,
+          b * u / r2,
+          b * v / r2,
+          b * (v * v - u * u) / (r2 * r2),
+          b * (u * u - v * v) / (r2 * r2),
+          -2 * b * u * v / (r2 * r2)};
+}
+
+/// A point mass's `mass_solar` must already be its b.
 Derivatives on_own_axes(const lens::Halo& halo, Real u, Real v) {
   if (halo.profile == lens::Profile::sheet) {
     const Real a = Real{halo.kappa} + halo.gamma;
@@ -107,11 +118,12 @@ Derivatives on_own_axes(const lens::Halo& halo, Real u, Real v) {
   }
   const bool is_isothermal = halo.profile == lens::Profile::piemd || halo.profile == lens::Profile::dpie;
   if (u == 0 && v == 0 && (!is_isothermal || halo.core_arcsec == 0)) return {};
+  if (halo.profile == lens::Profile::point_mass) return point_mass(halo.mass_solar, u, v);
   return is_isothermal ? isothermal(halo, u, v) : stretched(halo, u, v);
 }
 
 /// By Simpson's rule in z itself.
-Real transverse_distance(const lens::Cosmology& c, Real z1, Real z2) {
+Real comoving_distance(const lens::Cosmology& c, Real z1, Real z2) {
   const Real omega_k = 1 - Real{c.omega_m} - c.omega_x;
   constexpr int steps = 4000;
   Real chi = 0;
@@ -121,9 +133,48 @@ Real transverse_distance(const lens::Cosmology& c, Real z1, Real z2) {
                     c.omega_x * std::pow(1 + z, 3 * (1 + Real{c.w0} + c.wa)) * std::exp(-3 * c.wa * z / (1 + z));
     chi += (i == 0 || i == steps ? 1 : i % 2 == 1 ? 4 : 2) / std::sqrt(e2) * (z2 - z1) / (3 * steps);
   }
+  return chi;
+}
+
+Real transverse_distance(const lens::Cosmology& c, Real chi) {
+  const Real omega_k = 1 - Real{c.omega_m} - c.omega_x;
   if (std::abs(omega_k) <= 1e-9L) return chi;
   const Real root = std::sqrt(std::abs(omega_k));
   return (omega_k > 0 ? std::sinh(root * chi) : std::sin(root * chi)) / root;
+}
+
+/// Here u and v stand for x and y.
+Derivatives on_sky(const lens::Halo& halo, Real x, Real y) {
+  const Real c = std::cos(halo.angle_deg * std::numbers::pi_v<Real> / 180);
+  const Real s = std::sin(halo.angle_deg * std::numbers::pi_v<Real> / 180);
+  const Real dx = x - halo.x_arcsec;
+  const Real dy = y - halo.y_arcsec;
+  const Derivatives d = on_own_axes(halo, c * dx + s * dy, c * dy - s * dx);
+  return {d.psi,
+          c * d.u - s * d.v,
+          s * d.u + c * d.v,
+          c * c * d.uu + s * s * d.vv - 2 * c * s * d.uv,
+          s * s * d.uu + c * c * d.vv + 2 * c * s * d.uv,
+          c * s * (d.uu - d.vv) + (c * c - s * s) * d.uv};
+}
+
+/// An angle, and its derivatives by the position on the sky.
+struct Ray {
+  Real x, y, xx, xy, yx, yy;
+};
+
+Lensing maps_of(Real x, Real y, const Ray& end, Real potential) {
+  const std::array<Real, 8> values{x - end.x,
+                                   y - end.y,
+                                   1 - (end.xx + end.yy) / 2,
+                                   (end.yy - end.xx) / 2,
+                                   -(end.xy + end.yx) / 2,
+                                   1 / (end.xx * end.yy - end.xy * end.yx),
+                                   (end.xy - end.yx) / 2,
+                                   potential};
+  Lensing rounded{};
+  for (std::size_t i = 0; i < values.size(); ++i) rounded[i] = static_cast<double>(values[i]);
+  return rounded;
 }
 
 }  // namespace
@@ -131,8 +182,8 @@ Real transverse_distance(const lens::Cosmology& c, Real z1, Real z2) {
 double distance_ratio(const lens::Cosmology& cosmology, double z_lens, double z_source) {
   if (std::isinf(z_source)) return 1;
   if (z_lens >= z_source) return 0;
-  return static_cast<double>(transverse_distance(cosmology, z_lens, z_source) /
-                             transverse_distance(cosmology, 0, z_source));
+  return static_cast<double>(transverse_distance(cosmology, comoving_distance(cosmology, z_lens, z_source)) /
+                             transverse_distance(cosmology, comoving_distance(cosmology, 0, z_source)));
 }
 
 std::vector<double> distance_ratios(const lens::Model& model, double z_source) {
@@ -146,31 +197,72 @@ std::vector<double> distance_ratios(const lens::Model& model, double z_source) {
 }
 
 Lensing lensing(const std::vector<lens::Halo>& halos, const std::vector<double>& ratios, Real x, Real y) {
-  Derivatives sky;  // Here u and v stand for x and y.
-  for (std::size_t i = 0; i < halos.size(); ++i) {
-    const lens::Halo& halo = halos[i];
-    const Real c = std::cos(halo.angle_deg * std::numbers::pi_v<Real> / 180);
-    const Real s = std::sin(halo.angle_deg * std::numbers::pi_v<Real> / 180);
-    const Real dx = x - halo.x_arcsec;
-    const Real dy = y - halo.y_arcsec;
-    const Derivatives d = on_own_axes(halo, c * dx + s * dy, c * dy - s * dx);
-    sky.add({d.psi, c * d.u - s * d.v, s * d.u + c * d.v, c * c * d.uu + s * s * d.vv - 2 * c * s * d.uv,
-             s * s * d.uu + c * c * d.vv + 2 * c * s * d.uv, c * s * (d.uu - d.vv) + (c * c - s * s) * d.uv},
-            ratios[i]);
+  Derivatives sky;
+  for (std::size_t i = 0; i < halos.size(); ++i) sky.add(on_sky(halos[i], x, y), ratios[i]);
+  return maps_of(x, y, {x - sky.u, y - sky.v, 1 - sky.uu, -sky.uv, -sky.uv, 1 - sky.vv}, sky.psi);
+}
+
+Tracing::Tracing(const lens::Model& model, double z_source) {
+  const lens::Cosmology& c = model.cosmology;
+  std::map<double, std::vector<lens::Halo>> by_redshift;
+  for (const lens::Halo& halo : model.halos) {
+    if (halo.z < z_source) by_redshift[halo.z].push_back(halo);
   }
-  const Real det = (1 - sky.uu) * (1 - sky.vv) - sky.uv * sky.uv;
-  const std::array<Real, 7> values{sky.u,   sky.v,  (sky.uu + sky.vv) / 2, (sky.uu - sky.vv) / 2, sky.uv,
-                                   1 / det, sky.psi};
-  Lensing rounded{};
-  for (std::size_t i = 0; i < values.size(); ++i) rounded[i] = static_cast<double>(values[i]);
-  return rounded;
+  std::vector<Real> distances;
+  const auto add_ratios_to = [&](double z) {
+    std::vector<Real>& ratios = ratios_.emplace_back();
+    const Real chi = std::isinf(z) ? 0 : comoving_distance(c, 0, z);
+    for (const Real nearer : distances)
+      ratios.push_back(std::isinf(z) ? 1 : transverse_distance(c, chi - nearer) / transverse_distance(c, chi));
+    distances.push_back(chi);
+  };
+  for (auto& [z, halos] : by_redshift) {
+    add_ratios_to(z);
+    const Real mpc = 299792.458L / c.h0 * transverse_distance(c, distances.back());
+    for (lens::Halo& halo : halos) halo.mass_solar *= static_cast<double>(8135.0155e-12L * (1 + z) / mpc);
+    planes_.push_back(halos);
+    days_.push_back(mpc * 3.0856775814913673e19L / 299792.458L / 86400 *
+                    std::pow(std::numbers::pi_v<Real> / 648000, 2));
+  }
+  add_ratios_to(z_source);
+}
+
+Lensing Tracing::at(Real x, Real y, double* days) const {
+  std::vector<Ray> rays;
+  std::vector<Derivatives> sums;
+  for (const std::vector<Real>& ratios : ratios_) {
+    Ray ray{x, y, 1, 0, 0, 1};
+    for (std::size_t j = 0; j < ratios.size(); ++j) {
+      const Derivatives& h = sums[j];
+      const Ray& a = rays[j];
+      ray = {ray.x - ratios[j] * h.u,
+             ray.y - ratios[j] * h.v,
+             ray.xx - ratios[j] * (h.uu * a.xx + h.uv * a.yx),
+             ray.xy - ratios[j] * (h.uu * a.xy + h.uv * a.yy),
+             ray.yx - ratios[j] * (h.uv * a.xx + h.vv * a.yx),
+             ray.yy - ratios[j] * (h.uv * a.xy + h.vv * a.yy)};
+    }
+    rays.push_back(ray);
+    if (sums.size() == planes_.size()) break;
+    Derivatives sum;
+    for (const lens::Halo& halo : planes_[sums.size()]) sum.add(on_sky(halo, ray.x, ray.y), 1);
+    sums.push_back(sum);
+  }
+  Real time = 0;
+  for (std::size_t j = 0; j < sums.size(); ++j) {
+    const Real moved = std::hypot(rays[j + 1].x - rays[j].x, rays[j + 1].y - rays[j].y);
+    time += days_[j] * (moved * moved / (2 * ratios_[j + 1][j]) - sums[j].psi);
+  }
+  if (days != nullptr) *days = static_cast<double>(time);
+  return maps_of(x, y, rays.back(), sums.size() > 1 ? NAN : sums.empty() ? 0 : ratios_[1][0] * sums[0].psi);
 }
 
 double error_of(int map, double value, const Lensing& expected) {
+  if (map == 7 && std::isnan(expected[7])) return std::isnan(value) ? 0 : HUGE_VAL;
   if (!std::isfinite(value)) return HUGE_VAL;
   const double q = 1 + std::abs(expected[2]) + std::hypot(expected[3], expected[4]);
   if (map == 5) return std::abs(1 / value - 1 / expected[5]) / (4 * q * q);
-  return std::abs(value - expected.at(map)) / (map < 2 ? 1 : map == 6 ? 100 : q);
+  return std::abs(value - expected.at(map)) / (map < 2 ? 1 : map == 7 ? 100 : q);
 }
 
 }  // namespace startile::reference

@@ -11,14 +11,15 @@ namespace {
 template <class T = double>
 double worst_error(const Model& model, const MapRequest& request) {
   const std::vector<T> values = maps_of<T>(model, request);
-  const std::vector<double> summed = maps_of<double>(model, {request.grid, request.z_source, every_map});
+  const std::vector<Map>& exact = request.maps.back() == Map::potential ? every_map : traced_maps;
+  const std::vector<double> summed = maps_of<double>(model, {request.grid, request.z_source, exact});
   const PlainLens plain(model, request.z_source);
   const Index pixels = request.grid.nx * request.grid.ny;
   const Index every = (pixels * std::ssize(model.halos) / 5000) | 1;
   double worst = 0;
   for (Index pixel = 0; pixel < pixels && is_root(); ++pixel) {
-    reference::Lensing expected;
-    for (int map = 0; map < map_count; ++map) expected.at(map) = summed[map * pixels + pixel];
+    reference::Lensing expected{};
+    for (int map = 0; map < std::ssize(exact); ++map) expected.at(map) = summed[map * pixels + pixel];
     if (pixel % every == 0) expected = plain.at(request.grid, pixel);
     for (Index z = 0; z < std::ssize(request.maps); ++z)
       worst =
@@ -38,6 +39,17 @@ TEST(LensFarOnDevices, RandomClustersKeepEveryTolerance) {
     EXPECT_TRUE(interpolates(model, request));
     EXPECT_LE(worst_error(model, request), allowed) << seed;
   }
+}
+
+TEST(LensFarOnDevices, TracedPlanesKeepEveryTolerance) {
+  for (unsigned seed = 0; const double allowed : {1e-2, 1e-5, 1e-7}) {
+    const Model model = random_cluster(++seed, 60, Planes::traced);
+    const Index tile = seed == 2 ? 77 : 0;
+    EXPECT_LE(worst_error(model, {{{-30, 20, -10, 28}, 201, 163}, 2.5, traced_maps, tile, allowed}), allowed) << seed;
+  }
+  const Model model = random_cluster(4, 60, Planes::traced);
+  for (const Grid& grid : {Grid{{3, 3.2, 1, 1.1}, 130, 70}, Grid{{-3000, 3000, -20, 20}, 130, 70}})
+    EXPECT_LE(worst_error<float>(model, {grid, 2.5, {Map::alpha_x, Map::alpha_y}, 0, 1e-3}), 1e-3);
 }
 
 TEST(LensFarOnDevices, ZoomedAndWideFieldsAndOblongPixels) {
@@ -91,8 +103,9 @@ TEST(LensFarOnDevices, EmptyTilesAndAnEmptyTable) {
   const auto nodes = graph.device_scratch<double>({detail::block_values(4)});
   const auto area = [](int nx, int ny) { return detail::FarTile{1, 1, 3, 4, nx, ny, 0, 0, 4, 1U << detail::MAP_MU}; };
   graph.submit<Far>({area(0, 5), {}}, no_halos, basis, nodes, graph.tile<double>({0, 5}));
-  graph.submit<detail::EvaluatePosterior<double>>({area(5, 0), {}, 3, 100}, no_halos, basis, nodes,
-                                                  graph.device_scratch<double>({100}), graph.tile<double>({5, 0, 3}));
+  graph.submit<detail::EvaluatePosterior<double>>({area(5, 0), {}, 3, 100}, graph.copy_of<detail::Plane>({}), no_halos,
+                                                  basis, nodes, graph.device_scratch<double>({100}),
+                                                  graph.tile<double>({5, 0, 3}));
   const auto tile = graph.tile<double>({2, 1});
   graph.submit<Far>({area(2, 1), {}}, no_halos, basis, nodes, tile);
   EXPECT_EQ(graph.fetch(tile), (std::vector<double>{1, 1}));
@@ -185,6 +198,16 @@ TEST(LensPosteriorOnDevices, MapsHaveEachPixelsMomentsAndPercentiles) {
   EXPECT_LE(worst_summary<double>(samples, {grid, 2, every_map, 50, 1e-6}, 1 << 30), 1e-6);
   EXPECT_LE(worst_summary<float>(samples, {grid, 2, {Map::alpha_x, Map::alpha_y}, 0, 1e-3}, 1 << 30), 1e-3);
   EXPECT_LE(worst_summary<double>(std::span(samples).first(1), {grid, 2, {Map::mu}}, 1 << 30), 1e-7);
+}
+
+TEST(LensPosteriorOnDevices, TracedSamplesMayDifferInTheirPlanes) {
+  std::vector<Model> samples = samples_of(random_cluster(2, 8, Planes::traced), 5);
+  samples[1].halos[1].z = 1.1;
+  samples[2].halos.resize(1);
+  samples[3].cosmology.omega_m = 0.5;
+  const Grid grid{{-50, 40, -30, 35}, 71, 40};
+  EXPECT_LE(worst_summary<double>(samples, {grid, 2, traced_maps}, 1 << 20), 1e-7);
+  EXPECT_LE(worst_summary<float>(samples, {grid, normalised, {Map::alpha_y}, 30, 1e-3}, 1 << 30), 1e-3);
 }
 
 TEST(LensPosteriorOnDevices, PointsHavePercentiles) {

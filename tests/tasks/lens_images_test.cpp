@@ -2,6 +2,7 @@
 #include <numbers>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens/curves.hpp>
+#include <startile/tasks/lens/detail/deflectors.hpp>
 #include <startile/tasks/lens/mass.hpp>
 #include <startile/tasks/lens/posterior.hpp>
 #include <startile/tests/support/lens.hpp>
@@ -17,8 +18,8 @@ double einstein_radius(double z_source) {
   return 4 * 7.209970e-6 * 800 * 800 * reference::distance_ratio({}, 0.3, z_source);
 }
 
-Model cluster(unsigned seed) {
-  Model model = random_cluster(seed, 14);
+Model cluster(unsigned seed, Planes planes = Planes::traced) {
+  Model model = random_cluster(seed, 14, planes);
   model.halos[0] = make_halo(Profile::dpie, 1, -2, 0.4, 950, 8, 200);
   return model;
 }
@@ -53,7 +54,7 @@ TEST(LensImagesOnDevices, AnIsothermalSphereHasItsTwoImages) {
   EXPECT_NEAR(found[1].delay_days, days, 1e-5);
 }
 
-/// Points beside the critical curves and the halos.
+/// Points beside the critical curves, and beside each place where a halo appears.
 std::vector<Offset> hard_places(const Model& model, double z_source, unsigned seed) {
   std::mt19937 random(seed);
   const auto near = [&](const Offset& at, double radius) {
@@ -65,14 +66,20 @@ std::vector<Offset> hard_places(const Model& model, double z_source, unsigned se
     for (std::size_t n = 0; n < curve.critical.size(); n += 40) places.push_back(near(curve.critical[n], 0.02));
   }
   for (const Halo& halo : model.halos) {
-    for (const double radius : {0.03, 0.15, 0.6}) places.push_back(near({halo.x_arcsec, halo.y_arcsec}, radius));
+    std::vector<Image> seen{{.at = {halo.x_arcsec, halo.y_arcsec}, .from = {}}};
+    if (model.planes == Planes::traced && halo.z > 0.3)
+      seen = images_of(model, {{-44, 44, -44, 44}, {{seen[0].at, halo.z}}});
+    for (const Image& image : seen) {
+      for (const double radius : {0.03, 0.15, 0.6}) places.push_back(near(image.at, radius));
+    }
   }
   return test::session().ranks().from_root([&] { return places; });
 }
 
 TEST(LensImagesOnDevices, PlantedImagesComeBack) {
-  for (const unsigned seed : {1, 2}) {
-    const Model model = cluster(seed);
+  for (const unsigned seed : {1, 2, 3}) {
+    Model model = cluster(seed, seed == 1 ? Planes::summed : Planes::traced);
+    for (std::size_t n = 1; n < model.halos.size() && seed == 3; n += 3) model.halos[n].z = 1.2;
     const PlainLens plain(model, 2.5);
     std::vector<Offset> planted = hard_places(model, 2.5, seed);
     std::erase_if(planted, [&](const Offset& at) { return std::abs(plain.mu(at)) < 0.01; });
@@ -119,6 +126,128 @@ TEST(LensImagesOnDevices, BrightImagesBesideAGalaxyWithNoCoreComeBack) {
     }
     EXPECT_EQ(back.size(), planted.size());
     EXPECT_EQ(std::ranges::adjacent_find(back), back.end());
+  }
+}
+
+TEST(LensImagesOnDevices, BrightImagesBesideEveryAppearanceOfAFartherGalaxyComeBack) {
+  std::mt19937 random(5);
+  std::uniform_real_distribution share(0.0, 1.0);
+  Model model{{make_halo(Profile::dpie, 1, -2, 0.4, 1100, 3, 200), make_halo(Profile::sie, 2.3, -0.7, 0.3, 70)}};
+  model.halos[1].z = 1;
+  const std::vector<Image> seen = images_of(model, {field, {{{2.3, -0.7}, 1}}});
+  EXPECT_EQ(seen.size(), 5);
+  const PlainLens plain(model, 3);
+  std::vector<Offset> planted;
+  ImageRequest request{field, {}};
+  while (planted.size() < 150) {
+    const double radius = std::pow(10, -3 + 2.5 * share(random));
+    const double angle = 2 * pi * share(random);
+    const auto [x, y] = seen.at(random() % seen.size()).at;
+    const Offset at{x + radius * std::cos(angle), y + radius * std::sin(angle)};
+    if (std::abs(plain.mu(at)) < 0.01) continue;
+    planted.push_back(at);
+    request.sources.push_back({plain.source_of(at), 3});
+  }
+  const auto is_back = [&](const Image& image) { return apart(image.at, planted[image.source]) < 1e-5; };
+  EXPECT_EQ(std::ranges::count_if(images_of(model, request), is_back), planted.size());
+}
+
+/// With one source, most patches are ruled out by the mesh.
+TEST(LensImagesOnDevices, ALoneSourceKeepsThePatchesThatItNeeds) {
+  const Model model = cluster(2);
+  const PlainLens plain(model, 2.5);
+  int count = 0;
+  for (const Halo& halo : model.halos) {
+    const Offset at{halo.x_arcsec + 0.02, halo.y_arcsec - 0.03};
+    if (halo.z > 0.3 || std::abs(plain.mu(at)) < 0.01) continue;
+    const std::vector<Image> found = images_of(model, {{}, {{plain.source_of(at), 2.5}}});
+    EXPECT_EQ(std::ranges::count_if(found, [&](const Image& image) { return apart(image.at, at) < 1e-5; }), 1);
+    ++count;
+  }
+  EXPECT_GE(count, 3);
+}
+
+TEST(LensImagesOnDevices, DelaysThroughThreePlanesAtManyRedshifts) {
+  Model model = cluster(6);
+  model.halos[1].z = model.halos[2].z = 1.2;
+  ImageRequest request{{}, {}};
+  for (const double z : {0.2, 0.5, 0.6, 0.9, 1.5, 2.0, 3.0, 7.0}) request.sources.push_back({{2, -1}, z});
+  const std::vector<Image> found = images_of(model, request);
+  for (int s = 0; s < std::ssize(request.sources); ++s) {
+    const reference::Tracing plain(model, request.sources[s].z_source);
+    std::optional<double> first;
+    int bright = 0;
+    for (const Image& image : found) {
+      if (image.source != s || std::abs(image.mu) < 0.01) continue;
+      double days = 0;
+      const reference::Lensing there = plain.at(image.at.x_arcsec, image.at.y_arcsec, &days);
+      EXPECT_LE(apart({image.at.x_arcsec - there[0], image.at.y_arcsec - there[1]}, {2, -1}), 1e-9);
+      if (!first) first = days;
+      EXPECT_NEAR(image.delay_days, days - *first, 1e-4);
+      ++bright;
+    }
+    // One source alone takes its deflections directly, and not from between the planes.
+    if (s > 0) {
+      const std::vector<Image> alone = images_of(model, {{}, {request.sources[s]}});
+      EXPECT_EQ(bright, std::ranges::count_if(alone, [](const Image& image) { return std::abs(image.mu) >= 0.01; }));
+    }
+  }
+}
+
+TEST(LensImagesOnDevices, WithNoFieldImagesAreFoundWhereverTheyLie) {
+  const double radius = einstein_radius(2);
+  Model model = sphere;
+  model.field = Field{-2, 2, -2, 2};
+  const std::vector<Image> found = images_of(model, {{}, {{{3, 0}, 2}, {{0, -5000}, 2}, {{400, 0}, 2, true}}});
+  ASSERT_EQ(found.size(), 4);
+  EXPECT_LE(apart(found[0].at, {3 + radius, 0}), 1e-9);
+  EXPECT_LE(apart(found[1].at, {3 - radius, 0}), 1e-9);
+  EXPECT_LE(apart(found[2].at, {0, -5000 - radius}), 1e-9);
+  EXPECT_LE(apart(found[3].at, {400, 0}), 1e-9);
+  EXPECT_EQ(found[3].source, 2);
+
+  model.halos.push_back({.profile = Profile::sheet, .z = 0.3, .kappa = 0.7 / reference::distance_ratio({}, 0.3, 2)});
+  EXPECT_LE(apart(images_of(model, {{}, {{{3, 0}, 2}}}).at(0).at, {(3 + radius) / 0.3, 0}), 1e-8);
+  model.halos[1].kappa = 2;
+  EXPECT_THROW(images_prospect(model, {{}, {{{3, 0}, 2}}}), InputError);
+}
+
+TEST(LensImagesOnDevices, ARingIsOneImageAndBreaksIntoTwo) {
+  const Model model{{make_halo(Profile::dpie, 1, -2, 0, 500, 1, 200)}};
+  const PlainLens plain(model, 2);
+  ImageRequest request;
+  const std::vector<double> offsets{0, 1e-11, 3e-10, 1e-8, 1e-7, 1e-6, 1e-5, 1e-3};
+  for (const double off : offsets) request.sources.push_back({{1 + 0.6 * off, -2 + 0.8 * off}, 2});
+  const std::vector<Image> found = images_of(model, request);
+  for (int s = 0; s < std::ssize(offsets); ++s) {
+    std::vector<Image> own;
+    std::ranges::copy_if(found, std::back_inserter(own), [&](const Image& image) { return image.source == s; });
+    ASSERT_EQ(own.size(), offsets[s] < 1e-9 ? 2 : 3) << offsets[s];
+    EXPECT_EQ(own.back().kind, ImageKind::maximum);
+    EXPECT_EQ(own[0].kind == ImageKind::ring, offsets[s] < 1e-9);
+    if (own[0].kind == ImageKind::ring) {
+      EXPECT_LE(apart(own[0].at, {1, -2}), 1e-8);
+      EXPECT_LE(apart(plain.source_of({1 + own[0].radius_arcsec, -2}), {1, -2}), 1e-8);
+      continue;
+    }
+    for (const Image& image : own)  // They lie on the line through the lens and the source.
+      EXPECT_NEAR(0.8 * (image.at.x_arcsec - 1), 0.6 * (image.at.y_arcsec + 2), 1e-10 / offsets[s]) << offsets[s];
+  }
+}
+
+TEST(LensImages, NoDeflectionExceedsItsBound) {
+  std::mt19937 random(8);
+  std::uniform_real_distribution share(0.0, 1.0);
+  for (const Halo& halo : random_cluster(8, 800).halos) {
+    const detail::Deflector deflector = detail::deflector_of(halo, 1000);
+    for (int n = 0; n < 30; ++n) {
+      const double radius = std::pow(10, -2 + 6 * share(random));
+      const double angle = 2 * pi * share(random);
+      const reference::Lensing there = reference::lensing({halo}, {1}, halo.x_arcsec + radius * std::cos(angle),
+                                                          halo.y_arcsec + radius * std::sin(angle));
+      ASSERT_LE(std::hypot(there[0], there[1]), detail::greatest_deflection(deflector, radius, radius) * (1 + 1e-9))
+          << static_cast<int>(halo.profile) << " at " << radius;
+    }
   }
 }
 
@@ -183,6 +312,19 @@ TEST(LensImagesOnDevices, ImagesAreFollowedThroughSamples) {
   EXPECT_NEAR(spreads[1].delay_days[0], 1.016 * found[1].delay_days, 1e-5);
 }
 
+TEST(LensImagesOnDevices, ASourceInFrontOfTheLensHasNoImageInThatSample) {
+  const std::vector<Source> sources{{{3, 0}, 2}, {{0, 40}, 2}};
+  std::vector sampled(4, sources);
+  sampled[0][0].z_source = sampled[0][1].z_source = sampled[2][1].z_source = 0.1;
+  const std::vector<Image> found = images_of(sphere, {{}, sources});
+  Graph graph(test::session());
+  const std::vector<ImageSpread> spreads = posterior_images(graph, std::vector(4, sphere), sampled, found);
+  if (!is_root()) return;
+  ASSERT_EQ(spreads.size(), 3);
+  EXPECT_EQ(std::pair(spreads[0].found, spreads[2].found), (std::pair<Index, Index>(3, 2)));
+  EXPECT_NEAR(spreads[2].y_arcsec[0], found[2].at.y_arcsec, 1e-8);
+}
+
 TEST(LensCurvesOnDevices, AnIsothermalSphereHasItsRing) {
   const double radius = einstein_radius(2);
   for (const double x_max : {20.0, 4.0}) {
@@ -240,6 +382,16 @@ TEST(LensMassOnDevices, AnIsothermalSphereAndASheet) {
   EXPECT_NEAR(masses[1] / masses[0], 140, 1e-7);
   EXPECT_NEAR(masses[3] / (0.02 * pi * 70 * 70 * per_arcsec2), 1, 1e-9);
   EXPECT_NEAR(through[0] / masses[0], 10 * 2 / pi, 1e-7);
+}
+
+TEST(LensMassOnDevices, PointMassesAtTwoRedshiftsAreAPlainSum) {
+  const Model model{{{.profile = Profile::point_mass, .z = 0.3, .mass_solar = 2e13},
+                     {.profile = Profile::point_mass, .z = 0.9, .x_arcsec = 3, .mass_solar = 1e12}}};
+  Graph graph(test::session());
+  const std::vector<double> masses = enclosed_masses(graph, std::array{model}, {{}, {2, 4}});
+  if (!is_root()) return;
+  EXPECT_NEAR(masses[0] / 2e13, 1, 1e-9);
+  EXPECT_NEAR(masses[1] / 2.1e13, 1, 1e-9);
 }
 
 TEST(LensImages, BadInputIsRefusedBeforeAnySession) {

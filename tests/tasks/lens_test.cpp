@@ -1,36 +1,21 @@
 #include <fstream>
 #include <mutex>
 #include <startile/apps/formats/par.hpp>
-#include <startile/codelets/lens/evaluate.hpp>
+#include <startile/codelets/lens/trace.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens.hpp>
+#include <startile/tasks/lens/detail/planes.hpp>
 #include <startile/tests/reference/lens.hpp>
 #include <startile/tests/support/lens.hpp>
 
 namespace startile::lens {
 namespace {
 
-/// The worst error at any pixel. On several ranks, rank 0 checks all.
-template <class T>
-double worst_error(const Model& model, const MapRequest& request) {
-  const std::vector<T> values = maps_of<T>(model, request);
-  const PlainLens plain(model, request.z_source);
-  const Index pixels = request.grid.nx * request.grid.ny;
-  double worst = 0;
-  for (Index pixel = 0; pixel < pixels && is_root(); ++pixel) {
-    const reference::Lensing expected = plain.at(request.grid, pixel);
-    for (Index z = 0; z < std::ssize(request.maps); ++z)
-      worst =
-          std::max(worst, reference::error_of(static_cast<int>(request.maps[z]), values[z * pixels + pixel], expected));
-  }
-  return worst;
-}
-
 /// All the maps, and those that take the shortest series, in both precisions.
 void expect_accurate(const Model& model, const Grid& grid, double z_source = normalised) {
   for (const std::vector<Map>& wanted : {every_map, std::vector(every_map.begin(), every_map.end() - 1)}) {
-    EXPECT_LE(worst_error<double>(model, {grid, z_source, wanted}), tolerance<double>);
-    EXPECT_LE(worst_error<float>(model, {grid, z_source, wanted}), tolerance<float>);
+    EXPECT_LE(worst_map_error<double>(model, {grid, z_source, wanted}), tolerance<double>);
+    EXPECT_LE(worst_map_error<float>(model, {grid, z_source, wanted}), tolerance<float>);
   }
 }
 
@@ -59,7 +44,7 @@ TEST(LensOnDevices, RadiiMayMeetCrossVanishOrBeHuge) {
       if (cut < 1e9 || cut == no_cut) {
         expect_accurate(model, grid);
       } else {  // The reference's potential runs out of digits.
-        EXPECT_LE(worst_error<double>(model, {grid, normalised, {every_map.begin(), every_map.end() - 1}}),
+        EXPECT_LE(worst_map_error<double>(model, {grid, normalised, {every_map.begin(), every_map.end() - 1}}),
                   tolerance<double>);
       }
     }
@@ -80,11 +65,24 @@ TEST(LensOnDevices, AtAndBesideACentre) {
   }
 }
 
+TEST(LensOnDevices, APointMassAtAndBesideItsCentre) {
+  const Model model{{{.profile = Profile::point_mass, .z = 0.3, .x_arcsec = 4, .y_arcsec = -8, .mass_solar = 3e12}}};
+  expect_accurate(model, {{-64, 64, -32, 32}, 33, 17}, 2);
+  expect_accurate(model, {{3.5, 4.5, -8.5, -7.5}, 33, 17}, 2);
+  EXPECT_LE(worst_map_error<double>(model, {{{3.9, 4.1, -8.05, -7.9}, 150, 131}, 2, every_map, 0, 1e-6}), 1e-6);
+}
+
+TEST(LensOnDevices, SinglePrecisionKeepsItsBoundWhereDeflectionsAreLarge) {
+  Model model = random_cluster(7, 300);
+  for (Halo& halo : model.halos) halo = make_halo(Profile::piemd, halo.x_arcsec, halo.y_arcsec, 0.3, 350, 1);
+  EXPECT_LE(worst_map_error<float>(model, {{{-90, 90, -90, 90}, 19, 17}, normalised, every_map}), tolerance<float>);
+}
+
 TEST(LensOnDevices, NfwAcrossItsScaleRadius) {
   expect_accurate({{make_halo(Profile::nfw, 0, 0, 0, 1200, 32)}}, {{28, 36, 0, 1}, 513, 2});
 }
 
-TEST(LensOnDevices, RandomClustersOnSeveralPlanes) {
+TEST(LensOnDevices, RandomClustersSummedOverTwoPlanes) {
   for (unsigned seed = 0; seed < 4; ++seed) {
     SCOPED_TRACE(seed);
     expect_accurate(random_cluster(seed, 40), {{-60, 50, -40, 58}, 31, 23}, seed == 0 ? 0.5 : 2.5);
@@ -95,7 +93,7 @@ TEST(LensOnDevices, ThousandsOfHalosInSinglePrecision) {
   Model model = random_cluster(7, 3000);
   for (Halo& halo : model.halos)
     halo = {Profile::dpie, 0.3, halo.x_arcsec, halo.y_arcsec, halo.ellipticity / 2, halo.angle_deg, 120, 0.03, 8};
-  EXPECT_LE(worst_error<float>(model, {{{-50, 50, -50, 50}, 11, 7}, normalised, every_map}), tolerance<float>);
+  EXPECT_LE(worst_map_error<float>(model, {{{-50, 50, -50, 50}, 11, 7}, normalised, every_map}), tolerance<float>);
 }
 
 TEST(LensOnDevices, EachSetOfMaps) {
@@ -103,21 +101,22 @@ TEST(LensOnDevices, EachSetOfMaps) {
   for (const std::vector<Map>& wanted :
        std::vector<std::vector<Map>>{{Map::alpha_y}, {Map::gamma1, Map::mu}, {Map::potential}}) {
     const MapRequest request{{{-50, 50, -50, 50}, 45, 19}, 2, wanted};
-    EXPECT_LE(worst_error<double>(model, request), tolerance<double>);
-    EXPECT_LE(worst_error<float>(model, request), tolerance<float>);
+    EXPECT_LE(worst_map_error<double>(model, request), tolerance<double>);
+    EXPECT_LE(worst_map_error<float>(model, request), tolerance<float>);
   }
 }
 
 TEST(LensOnDevices, RaggedTilesOfAnySize) {
   const Model model = random_cluster(5, 9);
   for (const Index tile : {1, 2, 7, 16, 1000}) {
-    EXPECT_LE(worst_error<double>(model, {{{-50, 50, -50, 50}, 23, 17}, 2, every_map, tile}), tolerance<double>)
+    EXPECT_LE(worst_map_error<double>(model, {{{-50, 50, -50, 50}, 23, 17}, 2, every_map, tile}), tolerance<double>)
         << tile;
   }
   for (const Index tile : {0, 600}) {
-    EXPECT_LE(worst_error<float>(model, {{{-50, 50, -50, 50}, 2100, 3}, 2, every_map, tile}), tolerance<float>) << tile;
+    EXPECT_LE(worst_map_error<float>(model, {{{-50, 50, -50, 50}, 2100, 3}, 2, every_map, tile}), tolerance<float>)
+        << tile;
   }
-  EXPECT_LE(worst_error<double>(model, {{{-50, 50, -50, 50}, 2, 2}, 2, every_map}), tolerance<double>);
+  EXPECT_LE(worst_map_error<double>(model, {{{-50, 50, -50, 50}, 2, 2}, 2, every_map}), tolerance<double>);
 }
 
 TEST(LensOnDevices, EmptyTilesAndAnEmptyTable) {
@@ -127,7 +126,15 @@ TEST(LensOnDevices, EmptyTilesAndAnEmptyTable) {
   constexpr unsigned kappa_and_mu = 1U << detail::MAP_KAPPA | 1U << detail::MAP_MU;
   graph.submit<Evaluate>({{3, 4, 0, 5}, {}, kappa_and_mu}, no_halos, graph.tile<double>({0, 5, 2}));
   graph.submit<Evaluate>({{3, 4, 5, 0}, {}, kappa_and_mu}, no_halos, graph.tile<double>({5, 0, 2}));
-  graph.submit<detail::EvaluatePoints>({}, no_halos, graph.tile<double>({0, 1, 3}), graph.tile<double>({0, 1, 7}));
+  const auto no_planes = graph.copy_of<detail::Plane>({});
+  graph.submit<detail::TracePoints>(detail::PlaneTables().args(0, kappa_and_mu), no_planes, no_halos,
+                                    graph.tile<double>({0, 1, 3}), graph.tile<double>({0, 1, 2}));
+  const auto traced = [](int nx, int ny) { return detail::TraceArgs{{1, 1, 3, 4, nx, ny, 0, 0, 0, kappa_and_mu}}; };
+  graph.submit<detail::TraceGrid<double>>(traced(0, 5), no_planes, no_halos, graph.tile<double>({0, 5, 2}));
+  graph.submit<detail::TraceGrid<double>>(traced(5, 0), no_planes, no_halos, graph.tile<double>({5, 0, 2}));
+  const auto unlensed = graph.tile<float>({2, 1, 2});
+  graph.submit<detail::TraceGrid<float>>(traced(2, 1), no_planes, no_halos, unlensed);
+  EXPECT_EQ(graph.fetch(unlensed), (std::vector<float>{0, 0, 1, 1}));
   const auto tile = graph.tile<double>({2, 1, 2});
   graph.submit<Evaluate>({{0, 0, 2, 1}, {}, kappa_and_mu}, no_halos, tile);
   EXPECT_EQ(graph.fetch(tile), (std::vector<double>{0, 0, 1, 1}));
@@ -135,18 +142,19 @@ TEST(LensOnDevices, EmptyTilesAndAnEmptyTable) {
 }
 
 TEST(LensOnDevices, ABorrowedArrayMayChangeBetweenWaits) {
-  const detail::Deflector sheet{.shape = detail::Deflector::Shape::sheet, .amplitude = 1, .kappa = 0.5};
-  const auto table = detail::make_table<double>({&sheet, 1}, {}, {});
-  std::array<double, 3> point{0, 0, 1};
+  const Model sheet{{{.profile = Profile::sheet, .z = 0.3, .kappa = 0.5}}};
+  const detail::PlaneTables tables({sheet, normalised});
+  std::array<double, 3> point{0, 0, -HUGE_VAL};
   std::array<double, map_count> values{};
   Graph graph(test::session());
-  const auto halos = graph.copy_of<detail::Entry<double>>(table.entries);
+  const auto planes = graph.copy_of<detail::Plane>(tables.planes);
+  const auto halos = graph.copy_of<detail::Entry<double>>(tables.halos);
   const auto in = graph.borrow(In<double>{point.data(), {1, 1, 3}});
   const auto sums = graph.borrow(View<double>{values.data(), {1, 1, map_count}});
   for (const double x : {2.0, 6.0}) {
     point[0] = x;
     values = {};
-    graph.submit<detail::EvaluatePoints>({1, table.counts}, halos, in, sums);
+    graph.submit<detail::TracePoints>(tables.args(1, detail::all_maps), planes, halos, in, sums);
     graph.wait();
     EXPECT_EQ(values[0], x / 2);
   }
@@ -238,7 +246,9 @@ TEST(LensOnDevices, PublishedModelsGiveTheExpectedValues) {
       std::istringstream row(line);
       Point& point = list.emplace_back(Point{0, 0, c.z_source});
       row >> point.x_arcsec >> point.y_arcsec;
-      for (double& value : expected.emplace_back()) row >> value;
+      for (int map = 0; double& value : expected.emplace_back()) {
+        if (every_map[map++] != Map::rotation) row >> value;
+      }
     }
     EXPECT_GE(list.size(), 10);
     for (const Index tile : {0, 1, 5}) EXPECT_LE(worst_error_at(model, list, expected, tile), c.limit);

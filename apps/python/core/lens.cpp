@@ -18,7 +18,7 @@ namespace {
 using namespace lens;
 
 // These cross as lists of numbers, in the order of their members.
-using HaloValues = std::array<double, 11>;
+using HaloValues = std::array<double, 12>;
 using CosmologyValues = std::array<double, 5>;
 using FieldValues = std::array<double, 4>;
 using Doubles = nb::ndarray<nb::numpy, double, nb::ndim<1>>;
@@ -37,13 +37,15 @@ Doubles to_numpy(const std::vector<Offset>& vertices) {
   return to_numpy(std::move(values));
 }
 
-void make_model(Model* memory, const std::vector<HaloValues>& halos, const CosmologyValues& c) {
+void make_model(Model* memory, const std::vector<HaloValues>& halos, const CosmologyValues& c, bool is_summed,
+                bool has_seen_centres) {
   Model model{{}, {c[0], c[1], c[2], c[3], c[4]}};
   for (const HaloValues& h : halos)
-    model.halos.push_back(
-        {static_cast<Profile>(static_cast<int>(h[0])), h[1], h[2], h[3], h[4], h[5], h[6], h[7], h[8], h[9], h[10]});
+    model.halos.push_back({static_cast<Profile>(static_cast<int>(h[0])), h[1], h[2], h[3], h[4], h[5], h[6], h[7], h[8],
+                           h[9], h[10], h[11]});
   lens::detail::check_model(model, normalised, "the model");
-  new (memory) Model(std::move(model));
+  model.planes = is_summed ? Planes::summed : Planes::traced;
+  new (memory) Model(has_seen_centres ? with_seen_centres(std::move(model)) : std::move(model));
 }
 
 nb::tuple read_par(const nb::bytes& path) {
@@ -52,7 +54,7 @@ nb::tuple read_par(const nb::bytes& path) {
   nb::list halos;
   for (const Halo& h : model.halos) {
     halos.append(HaloValues{static_cast<double>(h.profile), h.z, h.x_arcsec, h.y_arcsec, h.ellipticity, h.angle_deg,
-                            h.v_disp_km_s, h.core_arcsec, h.cut_arcsec, h.kappa, h.gamma});
+                            h.v_disp_km_s, h.core_arcsec, h.cut_arcsec, h.kappa, h.gamma, h.mass_solar});
   }
   nb::list warnings;
   for (const std::string& warning : par.warnings) warnings.append(nb::bytes(warning.data(), warning.size()));
@@ -74,13 +76,13 @@ Doubles at_points(Job& job, const Model& model, const Array<const double, 2>& ra
   return to_numpy(std::move(values));
 }
 
-/// Both have a row for each plane of `add_at_rays`.
+/// Both have a row for each plane of `trace_arrays`.
 void at_rays(Job& job, const Model& model, double z_source, const Array<const double, 2>& rays,
-             const Array<double, 2>& sums, bool with_potential) {
+             const Array<double, 2>& maps, bool with_potential) {
   const auto count = static_cast<Index>(rays.shape(1));
   run(job, [&](Graph& graph) {
-    lens::detail::add_at_rays(graph, model, z_source, {rays.data(), {count, 1, 3}},
-                              {sums.data(), {count, 1, map_count}}, with_potential);
+    lens::detail::trace_arrays(graph, model, z_source, {rays.data(), {count, 1, 2}},
+                               {maps.data(), {count, 1, static_cast<Index>(maps.shape(0))}}, with_potential);
   });
 }
 
@@ -100,8 +102,8 @@ nb::list find_images(Job& job, const Model& model, const FieldValues& field, dou
   run(job, [&](Graph& graph) { found = images(graph, model, {field_of(field), {{{x, y}, z_source, is_seen}}}); });
   nb::list rows;
   for (const Image& image : found)
-    rows.append(
-        nb::make_tuple(image.at.x_arcsec, image.at.y_arcsec, image.mu, static_cast<int>(image.kind), image.delay_days));
+    rows.append(nb::make_tuple(image.at.x_arcsec, image.at.y_arcsec, image.mu, static_cast<int>(image.kind),
+                               image.delay_days, image.radius_arcsec));
   return rows;
 }
 

@@ -21,36 +21,41 @@ from . import _checks, _gpu, _sharing
 from ._checks import Array, Values
 from ._runtime import Communicator, Result, call, core
 
-__all__ = ["Cosmology", "Curve", "Halo", "Image", "Model"]
+__all__ = ["Cosmology", "Curve", "Halo", "Image", "Model", "Ring"]
 
-_PROFILES = {"sie": 1, "piemd": 8, "nfw": 12, "sheet": 14, "dpie": 81}
+_PROFILES = {"sie": 1, "point": 7, "piemd": 8, "nfw": 12, "sheet": 14, "dpie": 81}
 _SHAPE = ("ellipticity", "v_disp")
 _KEYWORDS = {
     "sie": _SHAPE,
+    "point": ("mass",),
     "piemd": (*_SHAPE, "core"),
     "nfw": (*_SHAPE, "core"),
     "sheet": ("kappa", "gamma"),
     "dpie": (*_SHAPE, "core", "cut"),
 }
 _KEYWORDS_OF_ALL = ("profile", "z", "x", "y", "angle")
-_MAPS = ("alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "potential")
+_MAPS = ("alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "rotation", "potential")
 _GROUPS = {"deflection": ("alphax", "alphay"), "gamma": ("gamma1", "gamma2")}
-_KINDS = ("minimum", "saddle", "maximum")
+_KINDS = ("minimum", "saddle", "maximum", "ring")
+_EVERYWHERE = (0.0, 0.0, 0.0, 0.0)
 
 Field = tuple[float, float, float, float]
 Redshift = float | Literal["norm"]
+Planes = Literal["traced", "summed"]
+Centres = Literal["plane", "seen"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Halo:
     """One of a Lenstool model's potentials.
 
-    profile: "dpie", "piemd", "sie", "nfw", or "sheet" for a shear and a mass sheet.
+    profile: "dpie", "piemd", "sie", "nfw", "point" for a point mass, or "sheet" for a shear and a mass sheet.
     ellipticity: (a**2 - b**2) / (a**2 + b**2).
     angle: Degrees from +x towards +y.
     v_disp: Lenstool's, in km/s.
     core, cut: Radii in arcsec. `core` is NFW's scale radius.
     kappa, gamma: A sheet's.
+    mass: A point mass's, in solar masses.
 
     A value that the profile has no use for is refused.
     """
@@ -66,6 +71,7 @@ class Halo:
     cut: float = math.inf
     kappa: float = 0.0
     gamma: float = 0.0
+    mass: float = 0.0
 
 
 class Cosmology(NamedTuple):
@@ -79,13 +85,19 @@ class Cosmology(NamedTuple):
 
 
 class Image(NamedTuple):
-    """`kind` is "minimum", "saddle" or "maximum". `delay` is in days after the first image."""
+    """`kind` is "minimum", "saddle", "maximum" or "ring". `delay` is in days after the first image."""
 
     x: float
     y: float
     mu: float
     kind: str
     delay: float
+
+
+class Ring(Image):
+    """An Einstein ring about (x, y), with its `radius` in arcsec. `mu` is NaN."""
+
+    radius: float
 
 
 class Curve(NamedTuple):
@@ -115,6 +127,14 @@ def _values_of(halo: Halo) -> list[float]:
     ]
 
 
+def _image(x: float, y: float, mu: float, kind: int, delay: float, radius: float) -> Image:
+    if _KINDS[kind] != "ring":
+        return Image(x, y, mu, _KINDS[kind], delay)
+    ring = Ring(x, y, mu, "ring", delay)
+    ring.radius = radius
+    return ring
+
+
 def _redshift(zs: object) -> float:
     if isinstance(zs, str):
         if zs != "norm":
@@ -133,11 +153,13 @@ def _field(given: ArrayLike) -> Field:
 
 
 class Model:
-    """Halos, which may lie at several redshifts. Their effects are added, with no tracing from plane to plane.
+    """Halos, which may lie at several redshifts.
 
     halos: Each is a `Halo`, or a dict of its keywords.
-    field: (x_min, x_max, y_min, y_max), the default for maps, images and curves.
+    field: (x_min, x_max, y_min, y_max), the default for maps and curves.
     reference: The (RA, Dec) of the origin, in degrees. It is only kept.
+    planes: "traced" follows each ray from one redshift of halos to the next. "summed" adds all at one position.
+    centres: A halo's (x, y) is its place in its own "plane", or the place where it is "seen" on the sky.
     """
 
     def __init__(
@@ -147,6 +169,8 @@ class Model:
         *,
         field: ArrayLike | None = None,
         reference: tuple[float, float] | None = None,
+        planes: Planes = "traced",
+        centres: Centres = "plane",
     ) -> None:
         if isinstance(halos, str | os.PathLike | Halo | Mapping):
             raise TypeError("Model takes a list of halos, and Model.from_par a file")
@@ -160,14 +184,21 @@ class Model:
             raise ValueError("a model needs a halo")
         if given.h0 <= 0:
             raise ValueError(f"h0 is {given.h0}, and must be above 0")
+        if planes not in ("traced", "summed"):
+            raise ValueError(f'planes is {planes!r}, and must be "traced" or "summed"')
+        if centres not in ("plane", "seen") or (centres, planes) == ("seen", "summed"):
+            raise ValueError(f'centres is {centres!r}, and must be "plane", or "seen" if the planes are traced')
         self._cosmology = Cosmology(*values)
-        self._model = core.LensModel([_values_of(halo) for halo in self._halos], values)
+        self._tracing: tuple[Planes, Centres] = (planes, centres)
+        self._model = core.LensModel(
+            [_values_of(halo) for halo in self._halos], values, planes == "summed", centres == "seen"
+        )
         self._nearest = min(halo.z for halo in self._halos)
         self.field = None if field is None else _field(field)
         self.reference = reference
 
     @classmethod
-    def from_par(cls, path: str | os.PathLike[str]) -> Model:
+    def from_par(cls, path: str | os.PathLike[str], *, planes: Planes = "traced", centres: Centres = "plane") -> Model:
         """Reads a Lenstool file, such as best.par, and its catalogues."""
         rows, cosmology, field, reference, doubts = core.read_par(os.fsencode(path))
         for doubt in doubts:
@@ -176,7 +207,14 @@ class Model:
         names = [each.name for each in dataclasses.fields(Halo)]
         halos = [dict(zip(names, [profiles[int(row[0])], *row[1:]], strict=True)) for row in rows]
         halos = [{key: value for key, value in halo.items() if _uses(str(halo["profile"]), key)} for halo in halos]
-        return cls(halos, Cosmology(*cosmology), field=field or None, reference=reference or None)
+        return cls(
+            halos,
+            Cosmology(*cosmology),
+            field=field or None,
+            reference=reference or None,
+            planes=planes,
+            centres=centres,
+        )
 
     @property
     def halos(self) -> tuple[Halo, ...]:
@@ -190,15 +228,17 @@ class Model:
         return f"<startile.lens.Model of {len(self._halos)} halos>"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._halos, self._cosmology, self.field, self.reference
+        return self._halos, self._cosmology, self.field, self.reference, *self._tracing
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        Model.__init__(self, state[0], state[1], field=state[2], reference=state[3])
+        Model.__init__(
+            self, *state[:2], **dict(zip(("field", "reference", "planes", "centres"), state[2:], strict=False))
+        )
 
     def quantities(
         self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, potential: bool = False, comm: Communicator = None
     ) -> dict[str, Array]:
-        """alphax, alphay, kappa, gamma1, gamma2 and mu in one pass, and the potential if it is asked for.
+        """alphax, alphay, kappa, gamma1, gamma2, mu and rotation in one pass, and the potential if it is asked for.
 
         `x`, `y` and `zs` are broadcast together, and each result has their shape.
         """
@@ -236,7 +276,7 @@ class Model:
         return self.quantities(x, y, zs, comm=comm)["mu"]
 
     def potential(self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, comm: Communicator = None) -> Array:
-        """In arcsec squared. Each halo's is 0 at its centre."""
+        """In arcsec squared. Each halo's is 0 at its centre. A ray that is traced through several planes has NaN."""
         return self.quantities(x, y, zs, potential=True, comm=comm)["potential"]
 
     def maps(
@@ -255,8 +295,7 @@ class Model:
         size: One side, or (nx, ny).
         maps: Any of the names of `quantities`, "deflection" and "gamma".
         tolerance: Above 0, far halos are interpolated, many times faster, with errors within this.
-        dtype: float64 for errors within 1e-7, or float32 for 2e-4 while deflections stay under 300 arcsec and the
-            potential under 30000.
+        dtype: float64 for errors within 1e-7, or float32 for 2e-4 and the rounding to float32.
         """
         comm = _checks.communicator(comm)
         nx, ny = _checks.two_sides("size", (size, size) if np.ndim(size) == 0 else size, 2, 1 << 20)
@@ -268,7 +307,10 @@ class Model:
         which = sorted(map(_MAPS.index, wanted))
         planes = np.empty((len(which), ny, nx), dtype)
         arguments = (self._field_or_own(field), _redshift(zs), which, _checks.number("tolerance", tolerance))
-        alike = {"model": (self._halos, self._cosmology), "arguments": (arguments, planes.shape, planes.dtype)}
+        alike = {
+            "model": (self._halos, self._cosmology, self._tracing),
+            "arguments": (arguments, planes.shape, planes.dtype),
+        }
         call("lens.maps", comm, lambda job: core.maps(job, self._model, *arguments, planes), alike)
         return {_MAPS[n]: plane for n, plane in zip(which, _sharing.from_root(comm, planes), strict=True)}
 
@@ -282,16 +324,18 @@ class Model:
         field: ArrayLike | None = None,
         comm: Communicator = None,
     ) -> list[Image]:
-        """Every image in the field with |mu| of 0.01 or more, of the source at (x, y), in the order of arrival.
+        """Every image with |mu| of 0.01 or more, of the source at (x, y), in the order of arrival.
 
-        With `seen`, (x, y) is one of the images instead.
+        With `seen`, (x, y) is one of the images instead. With `field`, images outside it are not listed.
         """
         comm = _checks.communicator(comm)
         if isinstance(zs, str):
             raise ValueError("zs must be a redshift here, since the delays depend on it")
         source = (_checks.number("x", x), _checks.number("y", y), _checks.number("zs", zs))
-        rows = self._call("images", comm, core.images, self._field_or_own(field), *source, bool(seen))
-        return [Image(at_x, at_y, mu, _KINDS[kind], delay) for at_x, at_y, mu, kind, delay in rows]
+        rows = self._call(
+            "images", comm, core.images, _EVERYWHERE if field is None else _field(field), *source, bool(seen)
+        )
+        return [_image(*row) for row in rows]
 
     def curves(
         self, zs: Redshift, *, field: ArrayLike | None = None, step: float = 0.05, comm: Communicator = None
@@ -324,13 +368,11 @@ class Model:
     def _on_gpu(
         self, place: _gpu.Place, xy: Sequence[Values], shape: tuple[int, ...], zs: float, potential: bool
     ) -> Values:
-        rays, sums = (place.empty((planes, *shape), np.float64) for planes in (3, len(_MAPS)))
+        rays, values = (place.empty((planes, *shape), np.float64) for planes in (2, len(_MAPS) - (not potential)))
         for n, column in enumerate(xy):
             if not rays[n].assign(place.put(column).broadcast_to(shape), limit=core.widest_angle()):
                 raise ValueError(f"x or y holds a NaN, or is beyond {core.widest_angle():g} arcsec")
-        rays[2].assign(place.full(shape, 1, np.float64))
-        sums.assign(place.full(sums.shape, 0, np.float64))
-        rows = [each.reshape(len(each), math.prod(shape)) for each in (rays, sums)]
+        rows = [each.reshape(len(each), math.prod(shape)) for each in (rays, values)]
         call(
             "lens.quantities",
             None,
@@ -338,10 +380,10 @@ class Model:
             {},
             place=place,
         )
-        return sums
+        return values
 
     def _call(self, name: str, comm: Communicator, function: Callable[..., Result], *arguments: object) -> Result:
-        alike = {"model": (self._halos, self._cosmology), "arguments": arguments}
+        alike = {"model": (self._halos, self._cosmology, self._tracing), "arguments": arguments}
         return call(f"lens.{name}", comm, lambda job: function(job, self._model, *arguments), alike)
 
     def _field_or_own(self, field: ArrayLike | None) -> Field:

@@ -6,8 +6,11 @@
 
 namespace startile::lens::detail {
 
-/// It checks the model and the sources.
-Planes planes_for(const Model& model, std::span<const Source> sources);
+/// Checks the model and the sources, of which one must be lensed.
+LensPlanes planes_for(const Model& model, std::span<const Source> sources);
+
+/// Whether some halo is in front of this redshift.
+bool is_lensed(const Model& model, double z_source);
 
 std::vector<Target> targets_of(Tracer& tracer, std::span<const Source> sources);
 

@@ -14,39 +14,49 @@ using startile::detail::portion_in;
 
 struct Ray {
   Offset at;
-  int depth = 0;  ///< From the tracer.
+  double nearness = 0;  ///< Of its source: see `Tracer::nearness_of`.
 };
 
 /// What the lens does to a ray, in the order of the maps.
 struct Traced {
-  double alpha_x, alpha_y, kappa, gamma1, gamma2, mu, potential;
+  double alpha_x, alpha_y, kappa, gamma1, gamma2, mu, rotation, potential;
 
   [[nodiscard]] Offset source_of(const Offset& at) const { return {at.x_arcsec - alpha_x, at.y_arcsec - alpha_y}; }
 };
 
 double distance(const Offset& a, const Offset& b);
+Offset from_to(const Offset& from, const Offset& to);
+
+struct TraceRequest {
+  unsigned maps = maps_but_potential;
+  int order = 0;            ///< Above 0, far halos may be interpolated. Neighbouring rays should then come in turn.
+  bool gives_time = false;  ///< `potential` then holds the time of arrival, in arcsec²/H0.
+};
 
 class Tracer {
  public:
   /// `edge` is a job's `tile`: if it is not 0, a task takes its square of rays.
-  Tracer(Graph& graph, Planes planes, Index edge);
+  Tracer(Graph& graph, LensPlanes planes, Index edge);
 
-  [[nodiscard]] const Planes& planes() const { return planes_; }
-  /// A number for rays that take this share of each plane, or that come from this redshift.
-  int depth_of(std::vector<double> weights);
-  int depth_at(double z_source);
+  [[nodiscard]] const LensPlanes& planes() const { return planes_; }
+  [[nodiscard]] const PlaneTables& tables() const { return tables_; }
+  /// As the planes' own, but each redshift's integral is taken once.
+  double nearness_of(double z_source);
 
-  /// It waits for all the graph's tasks on this rank.
-  std::vector<Traced> trace(std::span<const Ray> rays, int want = EvaluatePoints::without_potential);
+  /// Returns a plane of values for each map that is asked for. It waits for all the graph's tasks on this rank.
+  std::vector<double> maps(std::span<const Ray> rays, const TraceRequest& request);
+  /// Returns the values of `maps` ray by ray, with 0 for those that are not asked for.
+  std::vector<Traced> trace(std::span<const Ray> rays, const TraceRequest& request = {});
 
  private:
   Graph& graph_;
-  Planes planes_;
+  LensPlanes planes_;
+  PlaneTables tables_;
   Index tile_;
   Machine own_;
-  std::vector<Tile<Entry<double>>> halos_;
-  std::vector<std::vector<double>> weights_;
-  std::map<double, int> depths_;
+  Tile<Plane> plane_tile_;
+  Tile<Entry<double>> halo_tile_;
+  std::map<double, double> nearnesses_;
 };
 
 }  // namespace startile::lens::detail
