@@ -24,7 +24,8 @@ dependencies:
   - cfitsio
   - hdf5
   - libdeflate
-  - libiconv
+  - libgdal-core
+  - icu
   - libpng
   - zlib
   - pugixml

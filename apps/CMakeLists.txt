@@ -1,5 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS formats/*.cpp formats/fields/*.cpp)
-pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-uc)
 add_library(startile_formats STATIC ${sources})
 startile_precompile(startile_formats <startile/runtime/graph.hpp>)
 target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PkgConfig::icu PNG::PNG PkgConfig::pugixml)
@@ -26,6 +25,7 @@ function(startile_module name)
   target_include_directories(${name} PRIVATE ${STARTILE_INCLUDE})
   target_link_options(${name} PRIVATE LINKER:--no-undefined)
   add_dependencies(startile_library ${name})
+  set_property(GLOBAL APPEND PROPERTY startile_modules ${name})
 endfunction()
 
 add_subdirectory(formats/hdf5)

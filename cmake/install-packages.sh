@@ -7,7 +7,7 @@ for purpose in "$@"; do
   build)
     packages+=(g++ make cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhwloc-dev ocl-icd-opencl-dev
       libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev libpng-dev libgtest-dev libfftw3-dev libvkfft-dev
-      casacore-dev libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev libgdal-dev)
+      casacore-dev libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev libgdal-dev libicu-dev)
     ;;
   test)
     packages+=(pocl-opencl-icd python3-pytest python3-pytest-xdist python3-numpy python3-astropy python3-casacore wsclean

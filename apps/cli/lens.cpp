@@ -158,8 +158,7 @@ lens::Offset position_from(const Arguments& arguments, const std::string& flag, 
   if (in_degrees && formats::is_far(at))
     throw InputError(fmt::format(
         "`{}` is over a degree from the model's reference: with `--sky` it is RA and Dec in degrees", flag));
-  if (!in_degrees && model.reference && std::hypot(numbers[0], numbers[1]) > 5 &&
-      std::hypot(numbers[0] - model.reference->ra_deg, numbers[1] - model.reference->dec_deg) < 0.2) {
+  if (!in_degrees && formats::is_ra_and_dec(model, numbers[0], numbers[1])) {
     throw InputError(fmt::format("`{}` must be in arcsec, and looks like RA and Dec: add `--sky`", flag));
   }
   return at;

@@ -115,7 +115,7 @@ void run(Invocation& invocation) {
   lens::CheckRequest request;
   invocation.read([&] {
     std::vector<std::string> warnings;
-    arcs = formats::read_arcs(catalogue, par.model, warnings);
+    arcs = formats::read_arcs(catalogue, par.model);
     formats::share_redshifts(arcs, formats::fitted_redshifts(par), warnings);
     systems = systems_of(arcs, job.models.nearest_redshift(), warnings);
     if (systems.kept.empty())

@@ -34,7 +34,7 @@ struct Sources {
 // A source's id may match a system's by chance, so its own redshift stands.
 void add_catalogue(const std::string& name, bool are_seen, LensModels& models, Sources& sources,
                    std::vector<std::string>& warnings) {
-  std::vector<formats::Arc> arcs = formats::read_arcs(name, models.par.model, warnings);
+  std::vector<formats::Arc> arcs = formats::read_arcs(name, models.par.model);
   formats::Redshifts fitted = formats::fitted_redshifts(models.par);
   for (const formats::Redshifts& of_sample : models.chain.redshifts) {
     for (const auto& [system, z] : of_sample) {

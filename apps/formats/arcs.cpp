@@ -40,8 +40,7 @@ std::string system_of(std::string_view id) {
   return std::string(end == 0 ? id : id.substr(0, end));
 }
 
-std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model,
-                           std::vector<std::string>& /*warnings*/) {
+std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model) {
   using enum Quantity;
   Catalogue rows(path, model,
                  {{"id x y a b angle z", {id, x, y, a, b, angle, z}, {id, x, y, z}},

@@ -20,8 +20,7 @@ using Redshifts = std::map<std::string, double>;
 /// What precedes the last dot, or with no dot the id less its last lower-case letters.
 std::string system_of(std::string_view id);
 
-std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model,
-                           std::vector<std::string>& warnings);
+std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model);
 
 /// Returns the redshifts that the model's `z_m_limit` lines fix, or give as a Gaussian's mean.
 Redshifts fitted_redshifts(const ParFile& par);

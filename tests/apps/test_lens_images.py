@@ -115,8 +115,7 @@ def test_a_heading_names_a_catalogues_columns(startile):
     named = startile.write("b.csv", 'z,Dec,"ID",RA\r\n2,-30,1.1,0.006\r\n,-30.0001,1.2,359.997\r\n')
     assert startile.json("lens", "check", "m.par", named) == startile.json("lens", "check", "m.par", plain)
     startile.write("c.cat", "# id RA Dec z a b mag\n1.1 0.006 -30 2 1 1 24\n1.2 359.997 -30 2 1 1 24\n")
-    warned = startile.ok("lens", "check", "m.par", "c.cat").stderr
-    assert "remove its #" in warned and "a magnitude" in warned
+    assert [row["z"] for row in startile.json("lens", "check", "m.par", "c.cat")["images"]] == [2, 2]
     startile.refuses("lens", "check", "m.par", startile.write("d.csv", "id,RA,Dec\n1.1,0,-30\n"), naming="heading")
 
 

@@ -127,11 +127,3 @@ def test_images_outside_the_models_field_are_listed(startile, example):
     assert len(whole) == 5 and abs(columns(whole, "x", "y")).max() > 25
     assert_allclose(columns(found, "x", "y", "delay_days"), columns(whole, "x", "y", "delay_days"), atol=1e-5)
     assert len(startile.json("lens", "images", "small.par", *source, "--field", "-25,25,-25,25")["images"]) == 3
-
-
-def test_a_point_mass_has_lenstools_values(startile, lens_data, workers):
-    table = lens_data / "lenstool" / "profile-7.txt"
-    names = table.read_text().split("\n# x y ")[-1].split("\n")[0].split()
-    words = ["lens", "points", table.with_suffix(".par"), table, "--zs", 2, *workers.flags]
-    rows = startile.json(*words, ranks=workers.ranks)["points"]
-    assert_allclose(columns(rows, *names), np.loadtxt(table)[:, 2:], rtol=1e-6, atol=1e-6)

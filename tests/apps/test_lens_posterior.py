@@ -121,7 +121,7 @@ def test_the_first_sample_of_a_published_chain_is_its_best_model(startile, lens_
 @pytest.mark.parametrize(
     "text, naming",
     [
-        ("#OmegaM\n0.3\n", ["bayes.dat:1", "OmegaM"]),
+        ("#O2 : z_lens\n0.3\n", ["bayes.dat:1", "z_lens"]),
         ("#O2 : rc (kpc)\n3\n", "rc (kpc)"),
         ("#O3 : emass\n0.1\n", "no `potential`"),
         ("#9 : sigma (km/s)\n100\n", "`profile` 14"),

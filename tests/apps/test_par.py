@@ -233,7 +233,7 @@ def test_a_potfile_agrees_with_the_halos_that_lenstool_made_of_it(startile, lens
 
 @pytest.mark.parametrize(
     "name",
-    [f"profile-{kind}" for kind in ["0", "1", "8", "81", "81-ellip-pot", "14", "14-ellipticite"]]
+    [f"profile-{kind}" for kind in ["0", "1", "7", "8", "81", "81-ellip-pot", "14", "14-ellipticite"]]
     + [f"profile-12{kind}" for kind in ["", "-c", "-r200", "-m200", "-mass-only"]]
     + ["potfile-2", "potfile-sis"],
 )

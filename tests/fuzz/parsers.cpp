@@ -46,7 +46,7 @@ void arcs(Entry entry) {
   Warnings warnings;
   lens::Model model = example().model;
   if (std::filesystem::file_size(entry) % 4 == 0) model.reference.reset();
-  std::vector<Arc> found = read_arcs(entry, model, warnings);
+  std::vector<Arc> found = read_arcs(entry, model);
   share_redshifts(found, {}, warnings);
 }
 
