@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <startile/apps/formats/catalogue.hpp>
 #include <startile/apps/formats/points.hpp>
 #include <startile/runtime/detail/host.hpp>
@@ -47,7 +48,11 @@ void write_points(std::span<const lens::Point> points, std::vector<std::string> 
                            : column == 1 ? points[p].y_arcsec
                                          : values[(column - 2) * points.size() + p];
       text += before[column];
-      fmt::format_to(std::back_inserter(text), FMT_COMPILE("{}"), value);
+      if (std::isnan(value)) {
+        text += as_json ? "null" : "nan";
+      } else {
+        fmt::format_to(std::back_inserter(text), FMT_COMPILE("{}"), value);
+      }
     }
     text += !as_json ? "\n" : p + 1 < points.size() ? "}," : "}";
     if (text.size() > 1 << 20) write(std::exchange(text, {}));

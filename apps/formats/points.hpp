@@ -13,6 +13,7 @@ std::vector<lens::Point> read_points(const std::filesystem::path& path, const le
                                      std::optional<double> z_source, std::vector<std::string>& warnings);
 
 /// `values` has a column for each of `names`, one after another. The text goes to `write` in pieces.
+/// NaN stands for no value, which is null in JSON.
 void write_points(std::span<const lens::Point> points, std::vector<std::string> names, std::span<const double> values,
                   bool as_json, const std::function<void(std::string_view)>& write);
 

@@ -41,7 +41,7 @@ struct Scan {
         const Box block{x, y, std::min(side, vertices.nx - 1 - x), std::min(side, vertices.ny - 1 - y)};
         measure(block, ranges);
         for (int target = 0; target < std::ssize(targets); ++target) {
-          if (!may_reach(ranges, target)) continue;
+          if (!may_reach(ranges, target, 1, 0)) continue;
           for (Index n = 0; n < block.size(); ++n) test(x + n % block.nx, y + n / block.nx, target);
         }
       }
@@ -52,8 +52,9 @@ struct Scan {
   [[nodiscard]] bool may_hold_image(const Box& cells, double sway) const {
     std::vector<std::array<Range, 2>> ranges(layers.size() + 1);
     measure(cells, ranges);
+    const double two_cells = std::min(1.0, 2 / static_cast<double>(std::min(cells.nx, cells.ny)));
     for (int target = 0; target < std::ssize(targets); ++target) {
-      if (may_reach(ranges, target, sway)) return true;
+      if (may_reach(ranges, target, two_cells, sway)) return true;
     }
     return false;
   }
@@ -74,7 +75,9 @@ struct Scan {
     }
   }
 
-  [[nodiscard]] bool may_reach(const std::vector<std::array<Range, 2>>& ranges, int target, double sway = 0) const {
+  /// Whether a source lies in the range of the traced vertices, widened by a share of its size and by `sway`.
+  [[nodiscard]] bool may_reach(const std::vector<std::array<Range, 2>>& ranges, int target, double share,
+                               double sway) const {
     std::array<Range, 2> traced = ranges.back();
     for (std::size_t layer = 0; layer < layers.size(); ++layer) {
       for (const int axis : {0, 1}) {
@@ -82,7 +85,8 @@ struct Scan {
         traced[axis].high -= mixes[target][layer] * ranges[layer][axis].low;
       }
     }
-    const double margin = traced[0].high - traced[0].low + traced[1].high - traced[1].low + sway + tolerance_arcsec;
+    const double margin =
+        share * (traced[0].high - traced[0].low + traced[1].high - traced[1].low) + sway + tolerance_arcsec;
     const Offset& source = targets[target].at;
     return source.x_arcsec > traced[0].low - margin && source.x_arcsec < traced[0].high + margin &&
            source.y_arcsec > traced[1].low - margin && source.y_arcsec < traced[1].high + margin;

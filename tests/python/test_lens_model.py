@@ -60,10 +60,17 @@ def test_against_lenstronomy(on_devices):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Cosmology is provided")
 def test_planes_against_lenstronomy(on_devices):
     """Isothermal spheres, a point mass and a shear, each of which lenstronomy takes by its deflection at the source."""
     lens = on_devices.lens
-    cosmology = module("astropy.cosmology").FlatLambdaCDM(70, 0.3)
+
+    class Universe(module("astropy.cosmology").FlatLambdaCDM):
+        def angular_diameter_distance(self, *z):
+            """lenstronomy gives two redshifts, which only the newest Astropy takes."""
+            return self.angular_diameter_distance_z1z2(*z) if len(z) == 2 else super().angular_diameter_distance(*z)
+
+    cosmology = Universe(70, 0.3)
     halos = [
         lens.Halo(profile="sie", z=0.3, x=1, y=-2, v_disp=800),
         lens.Halo(profile="point", z=0.7, x=-4, y=3, mass=2e12),
