@@ -6,6 +6,8 @@
 //
 // Each is the other's adjoint. Neither divides by the sum of the weights. Pixels with l² + m² ≥ 1 are 0 in an
 // image, and ignored in a model. V is float or double; the work is done in double where `epsilon` or V needs it.
+// Values are not inspected: a visibility, weight or pixel that is not finite, or that overflows V in a sum, spreads NaN
+// through the result. Give such a sample a weight of 0.
 #pragma once
 
 #include <complex>
@@ -39,7 +41,7 @@ enum class Split {
 
 enum class Method {
   wstack,  ///< As accurate as `epsilon` asks.
-  wproj,   ///< Good to a few percent, whatever `epsilon` and `kernel` say. The field must be centred.
+  wproj,   ///< Good to a few percent. The field must be centred, and `epsilon` and `kernel` left as they are.
 };
 
 namespace detail {

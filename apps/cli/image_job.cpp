@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <startile/apps/cli/image_job.hpp>
+#include <startile/apps/formats/radio/placement.hpp>
 #include <startile/apps/formats/text.hpp>
 #include <startile/runtime/detail/units.hpp>
 
@@ -55,14 +56,21 @@ radio::Field field_from(const Arguments& arguments) {
 }
 
 Weighting weighting_from(const Arguments& arguments) {
+  using Scheme = Weighting::Scheme;
   const Weighting weighting{
-      .scheme = static_cast<Weighting::Scheme>(arguments.choice("--weight", {"natural", "uniform", "briggs"})),
+      .scheme = arguments.has("--robust") && !arguments.has("--weight")
+                    ? Scheme::briggs
+                    : static_cast<Scheme>(arguments.choice("--weight", {"natural", "uniform", "briggs"})),
       .robust = arguments.number("--robust", 0, -10, 10),
       .rank_filter = arguments.number("--rank-filter", 0, 0, 1e9),
       .taper_radians = arguments.has("--taper-gaussian") ? angle_radians(arguments, "--taper-gaussian") : 0,
       .least_uv = arguments.number("--minuv-l", 0, 0, 1e18),
       .most_uv = arguments.number("--maxuv-l", HUGE_VAL, 0, 1e18)};
   if (weighting.most_uv <= weighting.least_uv) throw InputError("`--maxuv-l` must be above `--minuv-l`, and above 0");
+  if (arguments.has("--robust") && weighting.scheme != Scheme::briggs)
+    throw InputError("`--robust` is for `--weight briggs`, and cannot go with this `--weight`");
+  if (weighting.rank_filter > 0 && weighting.scheme == Scheme::natural)
+    throw InputError("`--rank-filter` needs `--weight uniform` or `briggs`: natural weights have nothing to filter");
   return weighting;
 }
 
@@ -103,8 +111,26 @@ Band chosen_band(const Arguments& arguments, const std::shared_ptr<formats::Spec
   return {window, channels.begin, std::min(channels.end, window->channel_count()) - channels.begin};
 }
 
-/// Opens the inputs, and takes the labels from the first.
-radio::detail::Observation open_inputs(Invocation& invocation, formats::ImageLabels& labels) {
+/// Refuses an input whose samples would not land where those of the first input do.
+void check_centre(const std::vector<std::string>& inputs, const std::string& input, const formats::Direction& centre,
+                  bool has_own_centre, const formats::ImageLabels& labels) {
+  const double tolerance = formats::centre_tolerance_pixels * labels.field.dm;
+  if (!(formats::separation(centre, labels.centre) <= tolerance)) {
+    throw InputError(fmt::format("{} and {} do not share a phase centre: they are at {:.9g},{:.9g} and {:.9g},{:.9g}{}",
+                                 inputs[0], input, labels.centre.ra_deg, labels.centre.dec_deg, centre.ra_deg,
+                                 centre.dec_deg, has_own_centre ? "" : "; see `--centre`"));
+  }
+  const double turn = formats::angle_between(formats::axes_at(centre)[1], formats::axes_at(labels.centre)[1]);
+  if (turn * static_cast<double>(labels.field.nx) / 2 <= 0.1) return;  // In pixels, at the image's edge.
+  throw InputError(
+      fmt::format("{} and {} share a phase centre, but their v axes are {:.3g} degrees apart: bring their "
+                  "UVW into one frame",
+                  inputs[0], input, turn / startile::detail::rad_per_deg));
+}
+
+/// Opens the inputs, and takes the labels from the first. `spectral_frames` gets those of all their windows.
+radio::detail::Observation open_inputs(Invocation& invocation, formats::ImageLabels& labels,
+                                       std::set<std::string>& spectral_frames) {
   const Arguments& arguments = invocation.arguments();
   formats::RowSelection selection = selection_from(arguments);
   selection.stokes = labels.stokes;
@@ -114,26 +140,22 @@ radio::detail::Observation open_inputs(Invocation& invocation, formats::ImageLab
   std::vector<int> missing = selection.windows;
   radio::detail::Observation all;
   for (const std::string& input : inputs) {
-    const formats::Recording recording = open_input(invocation, input, selection);
+    const formats::Recording recording = formats::open_recording(input, selection);
+    note_input(invocation, input, recording);
     if (!seen.insert(std::filesystem::canonical(input)).second)
-      invocation.warn({input + " is given twice, and counts twice"});
-    const formats::Direction centre = recording.centre.value_or(given.value_or(formats::Direction()));
-    const auto is_off = [&](const formats::Direction& other) {
-      return formats::separation(centre, other) > 1e-3 * labels.field.dm;
-    };
-    if (given && is_off(*given))
+      throw InputError(input + " is given twice, and would count twice: name each input once");
+    const formats::PhaseCentre centre =
+        recording.centre.value_or(formats::PhaseCentre{given.value_or(formats::Direction())});
+    if (given && formats::separation(centre, *given) > formats::centre_tolerance_pixels * labels.field.dm)
       throw InputError(input + " has a phase centre of its own: `--centre` only labels a RICK directory");
     if (&input == inputs.data()) {
       labels.centre = centre;
       labels.telescope = recording.telescope;
       labels.object = recording.object;
     }
-    if (is_off(labels.centre) || centre.is_b1950 != labels.centre.is_b1950) {
-      throw InputError(
-          fmt::format("{} and {} do not share a phase centre: they are at {:.9g},{:.9g} and {:.9g},{:.9g}{}", inputs[0],
-                      input, labels.centre.ra_deg, labels.centre.dec_deg, centre.ra_deg, centre.dec_deg,
-                      recording.centre ? "" : "; see `--centre`"));
-    }
+    check_centre(inputs, input, centre, recording.centre.has_value(), labels);
+    if (!recording.windows.empty())
+      spectral_frames.insert(recording.spectral_frames.begin(), recording.spectral_frames.end());
     if (recording.start_mjd) labels.start_mjd = std::min(*recording.start_mjd, labels.start_mjd.value_or(HUGE_VAL));
     for (const auto& window : recording.windows) {
       std::erase(missing, window->number);
@@ -158,7 +180,7 @@ double gain_from(const Arguments& arguments, const std::string& flag, double abs
       fmt::format("`{}` is {}, and must be a number above 0 and up to 1", flag, in_quotes(arguments.text(flag))));
 }
 
-Cleaning cleaning_from(Invocation& invocation, Index side) {
+Cleaning cleaning_from(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   Cleaning cleaning;
   cleaning.most_components = arguments.count("--niter", 0, 0, Index{1} << 40);
@@ -177,16 +199,12 @@ Cleaning cleaning_from(Invocation& invocation, Index side) {
     if (arguments.has("--update-model")) throw InputError("`--update-model` has no model to write without `--niter`");
     for (const std::string flag :
          {"--gain", "--mgain", "--nmiter", "--threshold", "--auto-threshold", "--auto-mask", "--mask"}) {
-      if (arguments.has(flag)) invocation.warn({"`" + flag + "` does nothing without `--niter`"});
+      if (!arguments.has(flag)) continue;
+      if (!arguments.has("--niter")) throw InputError("`" + flag + "` is for CLEAN, which needs `--niter`");
+      invocation.warn({"`" + flag + "` does nothing with `--niter 0`"});
     }
-  }
-  if (cleaning.auto_mask > 0 && cleaning.auto_mask <= cleaning.auto_threshold) {
-    invocation.warn({"`--auto-mask` does nothing unless it is above `--auto-threshold`"});
-  }
-  if (arguments.has("--mask") && invocation.ranks().is_root()) {
-    cleaning.mask = std::make_shared<std::vector<char>>(formats::read_mask(arguments.text("--mask"), side));
-    if (std::count(cleaning.mask->begin(), cleaning.mask->end(), 1) == 0)
-      invocation.warn({"the mask is 0 throughout, so nothing is cleaned"});
+  } else if (cleaning.auto_mask > 0 && cleaning.auto_mask <= cleaning.auto_threshold) {
+    throw InputError("`--auto-mask` must be above `--auto-threshold`, or CLEAN stops before the mask is used");
   }
   return cleaning;
 }
@@ -196,51 +214,69 @@ ModelColumns open_model_columns(const Arguments& arguments) {
   formats::RowSelection selection = selection_from(arguments);
   if (std::exchange(selection.column, "") == "MODEL_DATA")
     throw InputError("`--update-model` would overwrite the column that is imaged");
-  selection.is_for_writing = true;
-  ModelColumns columns;
-  std::set<std::filesystem::path> seen;
+  selection.writes_all_channels = !arguments.has("--channels");
+  const std::vector<std::string>& inputs = arguments.values.at("INPUT...");
+  const formats::MeasurementSets opened = formats::open_for_writing({inputs.begin(), inputs.end()}, selection);
   radio::detail::Observation all;
-  for (const std::string& input : arguments.values.at("INPUT...")) {
-    if (!seen.insert(std::filesystem::canonical(input)).second) continue;
-    for (const auto& window : columns.sets.emplace_back(formats::open_recording(input, selection)).windows) {
+  for (const formats::Recording& set : opened.sets) {
+    for (const auto& window : set.windows) {
       if (const Band band = chosen_band(arguments, window); band.channels > 0) all.push_back(band);
     }
   }
-  columns.runs = channel_runs(arguments, all);
-  return columns;
+  return {opened.commit, channel_runs(arguments, all)};
 }
 
+/// What the arguments alone give.
 ImageJob job_from(Invocation& invocation) {
   const Arguments& arguments = invocation.arguments();
   const radio::Field field = field_from(arguments);
-  ImageJob job{radio_request(invocation), weighting_from(arguments), cleaning_from(invocation, field.nx), {}, {}, {}};
+  ImageJob job{radio_request(invocation), weighting_from(arguments), cleaning_from(invocation)};
   job.labels.field = job.request.field = field;
   radio::detail::check(job.request);
-  if (arguments.has("--robust") && job.weighting.scheme != Weighting::Scheme::briggs) {
-    invocation.warn({"`--robust` does nothing without `--weight briggs`"});
-  }
   job.labels.stokes = 1 + arguments.choice("--pol", {"I", "Q", "U", "V"});
   if (const std::string prefix = arguments.text("--output"); prefix.ends_with('/')) {
     throw InputError("`-o` is the start of the files' names, not a folder: try -o " + prefix + "sky");
   }
-  job.runs = channel_runs(arguments, open_inputs(invocation, job.labels));
+  if (arguments.has("--update-model") && job.labels.stokes != 1)
+    throw InputError("`--update-model` writes Stokes I only, so it cannot go with this `--pol`");
+  return job;
+}
+
+void read_inputs(Invocation& invocation, ImageJob& job) {
+  const Arguments& arguments = invocation.arguments();
+  std::set<std::string> frames;
+  job.runs = channel_runs(arguments, open_inputs(invocation, job.labels, frames));
+  std::vector<formats::FrequencyBand> bands;
   for (ChannelRun& run : job.runs) {
     run.survey = radio::detail::survey_of(run.observation, job.request, job.weighting, radio::detail::Direction::image);
-    if (job.cleans()) run.survey = radio::detail::with_cleaning(run.survey, job.cleaning, field);
+    if (job.cleans()) run.survey = radio::detail::with_cleaning(run.survey, job.cleaning, job.request.field);
+    bands.push_back(run.band());
   }
-  if (!arguments.has("--update-model")) return job;
-  if (job.labels.stokes != 1)
-    throw InputError("`--update-model` writes Stokes I only, so it cannot go with this `--pol`");
-  job.columns = invocation.ranks().is_root() ? open_model_columns(arguments)
-                                             : ModelColumns{{}, std::vector<ChannelRun>(job.runs.size())};
-  return job;
+  if (frames.size() == 1) job.labels.spectral_frame = *frames.begin();
+  frames.erase("");
+  if (frames.size() > 1 && bands.size() > 1 && std::ranges::any_of(bands, formats::resolves_doppler_shifts)) {
+    throw InputError(
+        fmt::format("the inputs' frequencies are in the frames {}, which differ by too much for output "
+                    "channels this narrow: regrid them to one frame",
+                    fmt::join(frames, " and ")));
+  }
+  if (!job.cleans() || !arguments.has("--mask") || !invocation.ranks().is_root()) return;
+  invocation.watch(arguments.text("--mask"));
+  job.mask.emplace(arguments.text("--mask"), job.labels, bands);
 }
 
 }  // namespace
 
 ImageJob read_image_job(Invocation& invocation) {
   ImageJob job;
-  invocation.read([&] { job = job_from(invocation); });
+  const bool updates_model = invocation.arguments().has("--update-model");
+  // The sets are checked for other programs' locks before the ranks take their own.
+  invocation.ranks().together([&] {
+    job = job_from(invocation);
+    if (updates_model && invocation.ranks().is_root()) job.columns = open_model_columns(invocation.arguments());
+  });
+  invocation.read([&] { read_inputs(invocation, job); });
+  if (updates_model) job.columns.runs.resize(job.runs.size());
   std::vector<Index> sizes;
   sizes.reserve(job.runs.size());
   for (const ChannelRun& each : job.runs) sizes.push_back(each.survey.samples);

@@ -2,23 +2,24 @@
 #pragma once
 
 #include <startile/apps/cli/radio.hpp>
-#include <startile/apps/formats/radio/images.hpp>
+#include <startile/apps/formats/radio/mask.hpp>
 
 namespace startile::cli {
 
 /// Where `--update-model` writes. Only rank 0 holds the sets.
 struct ModelColumns {
-  std::vector<formats::Recording> sets;
+  std::function<void()> commit;
   std::vector<ChannelRun> runs;
 };
 
 struct ImageJob {
   radio::Request request;
   radio::detail::Weighting weighting;
-  radio::detail::Cleaning cleaning;
-  formats::ImageLabels labels;
-  std::vector<ChannelRun> runs;
-  ModelColumns columns;  ///< It has no runs unless they are to be written.
+  radio::detail::Cleaning cleaning;  ///< Without the mask, which may differ from run to run.
+  formats::ImageLabels labels = {};
+  std::vector<ChannelRun> runs = {};
+  std::optional<formats::CleanMask> mask = {};  ///< On rank 0.
+  ModelColumns columns = {};                    ///< It has no runs unless they are to be written.
 
   [[nodiscard]] bool cleans() const { return cleaning.most_components > 0; }
 };

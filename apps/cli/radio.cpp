@@ -14,16 +14,19 @@ std::vector<std::string> kernel_names() { return {"es", "kaiser-bessel", "gauss"
 std::vector<std::string> method_names() { return {"wstack", "wproj"}; }
 std::vector<std::string> split_names() { return {"auto", "planes", "strips", "rows"}; }
 
+[[noreturn]] void refuse_no_channels() {
+  throw InputError("there are no usable samples: the selection leaves no row or no channel");
+}
+
 }  // namespace
 
 std::vector<Option> radio_options() {
   return {{"--field", "ID", "Default: the lowest that has rows"},
-          {"--channels-out", "K", "Cuts the sorted channels into K equal runs, with an image for each"},
-          {"--epsilon", "E", "Bounds the relative error, from 1e-12 to 0.1 (default 1e-5)"},
+          {"--epsilon", "E", "For wstack: bounds the relative error, from 1e-12 to 0.1 (default 1e-5)"},
           {"--method", "NAME", "wstack (the default), or wproj, which is good to a few percent or better"},
           {"--w-planes", "P", "For wproj: its kernels (default: from the field and the largest w)"},
           {"--oversample", "O", "For wproj: the steps in a cell (default 16)"},
-          {"--kernel", "NAME", "es (the default), kaiser-bessel or gauss"},
+          {"--kernel", "NAME", "For wstack: es (the default), kaiser-bessel or gauss"},
           {"--split", "HOW", "How ranks share the job: auto (the default), planes, strips or rows"}};
 }
 
@@ -41,10 +44,12 @@ radio::Request radio_request(const Invocation& invocation) {
     if (arguments.has(flag) && request.method != radio::Method::wproj)
       throw InputError("`" + flag + "` needs `--method wproj`");
   }
-  if (request.method == radio::Method::wproj) {  // It ignores both, and this is its own taper.
-    request.epsilon = radio::Request().epsilon;
-    request.kernel = radio::Kernel::kaiser_bessel;
+  if (request.method == radio::Method::wstack) return request;
+  for (const std::string flag : {"--epsilon", "--kernel"}) {
+    if (!arguments.has(flag)) continue;
+    throw InputError("`" + flag + "` needs `--method wstack`: wproj has a kernel of its own, with errors of about 1%");
   }
+  request.kernel = radio::Kernel::kaiser_bessel;  // The report names w-projection's own taper.
   return request;
 }
 
@@ -53,14 +58,30 @@ std::optional<int> field_number(const Arguments& arguments) {
   return static_cast<int>(arguments.count("--field", 0, 0, 1 << 30));
 }
 
-formats::Recording open_input(Invocation& invocation, const std::string& path, const formats::RowSelection& selection) {
-  formats::Recording recording = formats::open_recording(path, selection);
-  for (const std::string& warning : recording.warnings) invocation.warn({fmt::format("{}: {}", path, warning)});
+void note_input(Invocation& invocation, const std::string& path, const formats::Recording& recording) {
   invocation.add_parts(recording.parts);
   invocation.watch(path);
   for (const std::string& part : recording.parts) invocation.watch(part);
   invocation.log(fmt::format("opened {}{}{}", path, recording.chosen.empty() ? "" : ": ", recording.chosen));
-  return recording;
+}
+
+std::vector<ChannelRun> runs_by(const radio::detail::Observation& all, Index count,
+                                const std::function<Index(double hz)>& run_of) {
+  std::vector<ChannelRun> runs(count);
+  for (const Band& band : all) {
+    ChannelRun* last = nullptr;
+    for (Index c = band.first_channel; c < band.first_channel + band.channels; ++c) {
+      const double hz = band.window->frequencies_hz[c];
+      ChannelRun& run = runs[run_of(hz)];
+      if (std::exchange(last, &run) != &run) run.observation.push_back({band.window, c, 0, band.recipe});
+      ++run.observation.back().channels;
+      const double width = std::abs(band.window->widths_hz[c]);
+      run.low_hz = std::min(run.low_hz, hz - (std::isfinite(width) ? width / 2 : 0));
+      run.high_hz = std::max(run.high_hz, hz + (std::isfinite(width) ? width / 2 : 0));
+    }
+  }
+  if (std::ranges::all_of(runs, [](const ChannelRun& run) { return run.observation.empty(); })) refuse_no_channels();
+  return runs;
 }
 
 std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::detail::Observation& all) {
@@ -71,24 +92,12 @@ std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::de
   std::sort(sorted.begin(), sorted.end());
   sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
   const Index total = std::ssize(sorted);
-  if (total == 0) throw InputError("there are no usable samples: the selection leaves no row or no channel");
-  const Index count = arguments.count("--channels-out", 1, 1, std::min<Index>(total, 2000));
-
-  std::vector<ChannelRun> runs(count);
-  for (const Band& band : all) {
-    ChannelRun* last = nullptr;
-    for (Index c = band.first_channel; c < band.first_channel + band.channels; ++c) {
-      const double hz = band.window->frequencies_hz[c];
-      const Index place = std::lower_bound(sorted.begin(), sorted.end(), hz) - sorted.begin();
-      ChannelRun& run = runs[((place + 1) * count - 1) / total];  // Run k starts at place k · total / count.
-      if (std::exchange(last, &run) != &run) run.observation.push_back({band.window, c, 0, band.recipe});
-      ++run.observation.back().channels;
-      const double width = std::abs(band.window->widths_hz[c]);
-      run.low_hz = std::min(run.low_hz, hz - (std::isfinite(width) ? width / 2 : 0));
-      run.high_hz = std::max(run.high_hz, hz + (std::isfinite(width) ? width / 2 : 0));
-    }
-  }
-  return runs;
+  if (total == 0) refuse_no_channels();
+  const Index count = arguments.count("--channels-out", 1, 1, std::min(total, most_channels_out));
+  return runs_by(all, count, [&](double hz) {
+    const Index place = std::lower_bound(sorted.begin(), sorted.end(), hz) - sorted.begin();
+    return ((place + 1) * count - 1) / total;  // Run k starts at place k · total / count.
+  });
 }
 
 void survey_for_predict(const Ranks& ranks, const radio::Request& request, std::vector<ChannelRun>& runs) {

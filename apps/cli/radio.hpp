@@ -2,20 +2,22 @@
 #pragma once
 
 #include <startile/apps/cli/invocation.hpp>
-#include <startile/apps/formats/radio/recording.hpp>
+#include <startile/apps/formats/radio/model.hpp>
 #include <startile/tasks/radio/detail/observation.hpp>
 
 namespace startile::cli {
 
-/// Those that both commands take.
+inline constexpr Index most_channels_out = 2000;
+
+/// The options that both commands take.
 std::vector<Option> radio_options();
 
 /// With no field yet.
 radio::Request radio_request(const Invocation& invocation);
 std::optional<int> field_number(const Arguments& arguments);
 
-/// Passes on the reader's warnings, and logs what it chose.
-formats::Recording open_input(Invocation& invocation, const std::string& path, const formats::RowSelection& selection);
+/// Watches an input that has been opened, and logs what was chosen in it.
+void note_input(Invocation& invocation, const std::string& path, const formats::Recording& recording);
 
 /// The channels that make one image.
 struct ChannelRun {
@@ -23,8 +25,13 @@ struct ChannelRun {
   double low_hz = HUGE_VAL;  ///< From edge to edge.
   double high_hz = 0;
   radio::detail::Survey survey = {};
+
+  [[nodiscard]] formats::FrequencyBand band() const { return {(low_hz + high_hz) / 2, high_hz - low_hz}; }
 };
 
+/// Gives each channel to one of `count` runs, by its frequency.
+std::vector<ChannelRun> runs_by(const radio::detail::Observation& all, Index count,
+                                const std::function<Index(double hz)>& run_of);
 /// Cuts the distinct frequencies, in order, into `--channels-out` runs.
 std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::detail::Observation& all);
 /// Of the runs that rank 0 will write. Collective.

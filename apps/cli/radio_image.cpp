@@ -12,7 +12,8 @@ using radio::detail::Outcome;
 namespace {
 
 template <class V>
-Outcome image_run(Graph& graph, const ImageJob& job, const ChannelRun& run, const ImageFiles& files) {
+Outcome image_run(Graph& graph, const ImageJob& job, const radio::detail::Cleaning& cleaning, const ChannelRun& run,
+                  const ImageFiles& files) {
   const auto writer = [&graph](const RadioImage& file) {
     return [&graph, &file](const Box& box, const Tile<const V>& band) {
       graph.write(radio::detail::fits_writing_name, band, [file, box](In<V> pixels) { file.write(box, pixels); });
@@ -20,7 +21,7 @@ Outcome image_run(Graph& graph, const ImageJob& job, const ChannelRun& run, cons
   };
   if (files.cleaned) {
     return radio::detail::clean_observation<V>(
-        graph, job.request, run.survey, run.observation, job.weighting, job.cleaning,
+        graph, job.request, run.survey, run.observation, job.weighting, cleaning,
         {writer(files.dirty), writer(files.psf), writer(files.cleaned->residual)});
   }
   const auto sink = [&](const RadioImage& file) {
@@ -59,8 +60,17 @@ void update_models(Graph& graph, ImageJob& job, const std::vector<Outcome>& outc
                                                                       outcomes[k].cleaned.model);
   }
   graph.ranks().together([&] {
-    for (const formats::Recording& set : job.columns.sets) set.flush();
+    if (job.columns.commit) job.columns.commit();
   });
+}
+
+/// The PSF depends on the weights alone, which tells the two causes apart.
+void check_finite(const ImageFiles& files) {
+  const bool is_residual_finite = !files.cleaned || files.cleaned->residual.is_finite();
+  if (files.psf.is_finite() && files.dirty.is_finite() && is_residual_finite) return;
+  throw InputError(
+      fmt::format("the image is not finite, because {} is so large that the sums overflow: flag that sample",
+                  files.psf.is_finite() ? "a visibility times its weight" : "a weight"));
 }
 
 void tell_of(Invocation& invocation, const radio::detail::Cleaned& cleaned, const std::string& which) {
@@ -132,14 +142,17 @@ void run(Invocation& invocation) {
 
   std::vector<Outcome> outcomes;
   for (const ChannelRun& each : job.runs) {
-    outcomes.push_back(
-        (each.survey.is_double ? image_run<double> : image_run<float>)(graph, job, each, files[outcomes.size()]));
+    radio::detail::Cleaning cleaning = job.cleaning;
+    if (job.mask) cleaning.mask = job.mask->pixels_for(outcomes.size());
+    outcomes.push_back((each.survey.is_double ? image_run<double> : image_run<float>)(graph, job, cleaning, each,
+                                                                                      files[outcomes.size()]));
     graph.wait();
   }
   invocation.end_reading();
+  invocation.ranks().together([&] { std::ranges::for_each(files, check_finite); });
   const Outcome all = sum_up(invocation, outcomes);
-  invocation.log(
-      fmt::format("imaged {} samples, with {} weights", all.summary.samples, arguments.text("--weight", "natural")));
+  invocation.log(fmt::format("imaged {} samples, with {} weights", all.summary.samples,
+                             arguments.text("--weight", arguments.has("--robust") ? "briggs" : "natural")));
   for (std::size_t k = 0; k < outcomes.size() && job.cleans(); ++k)
     tell_of(invocation, outcomes[k].cleaned, outcomes.size() > 1 ? fmt::format(" of output channel {}", k) : "");
 
@@ -168,14 +181,15 @@ Command image_command() {
       {"--scale", "ANGLE", "A pixel's size, such as 2.5asec: in mas, asec, amin, deg or rad", true},
       {"--pol", "I|Q|U|V", "The Stokes parameter (default I)"},
       {"--weight", "NAME", "natural (the default), uniform or briggs"},
-      {"--robust", "R", "For briggs (default 0)"},
+      {"--robust", "R", "Briggs's robustness (default 0). It implies --weight briggs"},
       {"--minuv-l", "WAVELENGTHS", "Leaves out shorter baselines"},
       {"--maxuv-l", "WAVELENGTHS", "Leaves out longer baselines"},
       {"--taper-gaussian", "ANGLE", "Tapers the weights towards a beam of this width"},
-      {"--rank-filter", "L", "Caps a weight cell at L times the mean around it (default: off)"},
+      {"--rank-filter", "L", "For uniform and briggs: caps a weight cell at L times the mean around it (default: off)"},
       {"--column", "NAME", "Default: CORRECTED_DATA if it is there, else DATA"},
       {"--spw", "LIST", "Spectral windows, such as 0,2 (default: all)"},
       {"--channels", "A:B", "Channels A to B - 1 of each window"},
+      {"--channels-out", "K", "Cuts the sorted channels into K equal runs, with an image for each"},
       {"--interval", "A:B", "Time steps A to B - 1 of each input"},
       {"--centre", "RA,DEC", "In degrees, for a RICK directory, which has none"},
       {"--niter", "N", "Cleans, with at most this many components (default 0: no CLEAN)"},
@@ -185,7 +199,7 @@ Command image_command() {
       {"--threshold", "FLUX", "Stops at this peak, in Jy unless it says mJy or uJy"},
       {"--auto-threshold", "SIGMAS", "Stops at this multiple of the residual's noise"},
       {"--auto-mask", "SIGMAS", "Cleans to this multiple, and then only where there are components"},
-      {"--mask", "FITS", "Cleans only where this image is not 0"},
+      {"--mask", "FITS", "Cleans only where this image or cube, placed by its coordinates, is not 0"},
       {"--circular-beam", "", "Fits a circle to the PSF"},
       {"--update-model", "", "Writes the cleaned model's visibilities to the inputs' MODEL_DATA"},
       {"--png", "[FILE.png]", "Also draws the images (default: PREFIX.png)"}};

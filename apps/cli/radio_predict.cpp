@@ -3,22 +3,20 @@
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/radio.hpp>
 #include <startile/apps/formats/paths.hpp>
-#include <startile/apps/formats/radio/model.hpp>
+#include <startile/apps/formats/radio/sky_model.hpp>
+#include <startile/apps/formats/text.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::cli {
 
 namespace fs = std::filesystem;
-using formats::ModelImage;
+using formats::ModelPlanes;
 using radio::detail::Outcome;
 
 namespace {
 
-/// `given` may be the prefix of PREFIX-model.fits. For several runs it is that of PREFIX-0000-model.fits and so on, or
-/// a name of that family.
-std::vector<fs::path> model_names(const std::string& given, Index count) {
-  if (count == 1)
-    return {!formats::is_present(given) && formats::is_present(given + "-model.fits") ? given + "-model.fits" : given};
+/// Model k of a family. `given` is the prefix of PREFIX-0000-model.fits and so on, or a name of that family.
+fs::path family_member(const std::string& given, Index k) {
   std::string prefix = given;
   std::string ending = "-model.fits";
   if (given.ends_with(".fits")) {
@@ -28,44 +26,63 @@ std::vector<fs::path> model_names(const std::string& given, Index count) {
     if (ending == "-0000.fits") prefix += std::exchange(ending, ".fits").substr(0, 5);
     if (prefix.ends_with("-0000") || prefix.ends_with("-MFS")) prefix.resize(prefix.rfind('-'));
   }
+  return fmt::format("{}-{:04}{}", prefix, k, ending);
+}
+
+/// A single model may be named by the prefix of PREFIX-model.fits.
+std::vector<fs::path> model_names(const Arguments& arguments) {
+  const std::string given = arguments.text("MODEL");
+  const Index count = arguments.count("--channels-out", 1, 1, most_channels_out);
+  if (count == 1) {
+    if (formats::is_present(given) && !formats::is_folder(given)) return {given};
+    if (formats::is_present(given + "-model.fits")) return {given + "-model.fits"};
+    if (!formats::is_present(family_member(given, 0))) return {given};
+  }
+  Index present = count;
+  while (present <= most_channels_out && formats::is_present(family_member(given, present))) ++present;
+  if (present > count) {
+    throw InputError(
+        fmt::format("the models run up to {}, and `--channels-out` is {}: give `--channels-out {}`, or "
+                    "remove the models of an earlier run",
+                    family_member(given, present - 1).string(), count, present));
+  }
   std::vector<fs::path> names;
   names.reserve(count);
-  for (Index k = 0; k < count; ++k) names.emplace_back(fmt::format("{}-{:04}{}", prefix, k, ending));
+  for (Index k = 0; k < count; ++k) names.push_back(family_member(given, k));
   return names;
 }
 
-std::vector<std::shared_ptr<ModelImage>> open_models(const std::vector<fs::path>& names,
-                                                     const formats::Direction& centre) {
-  std::vector<std::shared_ptr<ModelImage>> models;
-  for (const fs::path& name : names) {
-    const ModelImage& model = *models.emplace_back(formats::open_model(name));
-    const radio::Field& field = model.field;
-    const double pixels = formats::separation(model.centre, centre) / std::abs(field.dm);
-    if (!(pixels <= 1e-3)) {
-      throw InputError(fmt::format(
-          "{} is not centred on the field: it is {:.3g} pixels from the phase centre at RA {:.9g}, Dec {:.9g}",
-          name.string(), pixels, centre.ra_deg, centre.dec_deg));
-    }
-    const radio::Field& first = models[0]->field;
-    if (field.nx != first.nx || field.dl != first.dl || field.dm != first.dm) {
-      throw InputError(fmt::format("{} does not have the pixels of {}", name.string(), names[0].string()));
-    }
+std::optional<double> stated_unit(const Arguments& arguments) {
+  if (!arguments.has("--model-unit")) return {};
+  const std::string unit = arguments.text("--model-unit");
+  if (const std::optional<double> jansky = formats::jansky_per_pixel(unit)) return jansky;
+  throw InputError("`--model-unit` is " + formats::in_quotes(unit) + ", and must be such as Jy/pixel or mJy/pixel");
+}
+
+/// Fills `runs` with the channels that each plane of the model serves, and returns those planes. A plane that serves
+/// none has no run.
+std::vector<Index> share_channels(const Arguments& arguments, const formats::Recording& set, const ModelPlanes& model,
+                                  std::vector<ChannelRun>& runs) {
+  radio::detail::Observation all;
+  for (const auto& window : set.windows) all.push_back({model.turned(window), 0, window->channel_count()});
+  if (model.goes_by_frequency()) model.check_spectral_frames(set.spectral_frames);
+  runs = model.goes_by_frequency() ? runs_by(all, model.size(), [&](double hz) { return model.plane_for(hz); })
+                                   : channel_runs(arguments, all);
+  std::vector<Index> planes;
+  for (Index plane = 0; plane < std::ssize(runs); ++plane) {
+    if (!runs[plane].observation.empty()) planes.push_back(plane);
   }
-  return models;
+  std::erase_if(runs, [](const ChannelRun& run) { return run.observation.empty(); });
+  return planes;
 }
 
 template <class V>
 Outcome predict_run(Graph& graph, const radio::Request& request, const ChannelRun& run,
-                    const std::shared_ptr<ModelImage>& model) {
+                    const std::shared_ptr<const ModelPlanes>& model, Index plane) {
   const radio::detail::PixelSource<V> source = [&](const Box& box) {
     Tile<V> band = graph.tile_on<V>(0, {box.nx, box.ny});
-    graph.read(radio::detail::fits_reading_name, band, [model, box](Out<V> pixels) {
-      std::vector<double> row(box.nx);
-      for (Index y = 0; y < box.ny; ++y) {
-        model->read_row(box.y + y, row.data());
-        std::copy(row.begin(), row.end(), pixels.row(y));
-      }
-    });
+    graph.read(radio::detail::fits_reading_name, band,
+               [model, plane, box](Out<V> pixels) { model->read<V>(plane, box, pixels); });
     return band;
   };
   return radio::detail::predict_observation<V>(graph, request, run.survey, run.observation, source);
@@ -76,34 +93,35 @@ void run(Invocation& invocation) {
   const Ranks& ranks = invocation.ranks();
   radio::Request request;
   std::vector<fs::path> names;
-  formats::Recording set;
-  std::vector<ChannelRun> runs;
+  std::optional<double> jansky;
+  formats::MeasurementSets target;  // Only rank 0 opens the set.
   ranks.together([&] {
     request = radio_request(invocation);
-    runs.resize(arguments.count("--channels-out", 1, 1, 2000));
-    names = model_names(arguments.text("MODEL"), std::ssize(runs));
+    names = model_names(arguments);
+    jansky = stated_unit(arguments);
     if (!ranks.is_root()) return;
-    set = open_input(invocation, arguments.text("MS"),
-                     {.field = field_number(arguments), .column = arguments.text("--column"), .is_for_writing = true});
-    radio::detail::Observation all;
-    for (const auto& window : set.windows) all.push_back({window, 0, std::ssize(window->frequencies_hz)});
-    runs = channel_runs(arguments, all);
+    target = formats::open_for_writing({arguments.text("MS")},
+                                       {.field = field_number(arguments), .column = arguments.text("--column")});
+    note_input(invocation, arguments.text("MS"), target.sets[0]);
   });
-  const formats::Direction centre = ranks.from_root([&] { return set.centre.value_or(formats::Direction()); });
-  std::vector<std::shared_ptr<ModelImage>> models;
-  invocation.read([&] {
+  const formats::PhaseCentre centre =
+      ranks.from_root([&] { return target.sets[0].centre.value_or(formats::PhaseCentre()); });
+  std::shared_ptr<const ModelPlanes> model;
+  ranks.together([&] {
     for (const fs::path& name : names) invocation.watch(name);
-    models = open_models(names, centre);
-    request.field = models[0]->field;
+    model = std::make_shared<ModelPlanes>(names, jansky, centre, request.method);
+    request.field = model->field();
     radio::detail::check(request);
+  });
+  std::vector<ChannelRun> runs;
+  const std::vector<Index> planes =
+      ranks.from_root([&] { return share_channels(arguments, target.sets[0], *model, runs); });
+  runs.resize(planes.size());
+  invocation.read([&] {
+    for (const Index plane : planes) model->check_pixels(plane);
   });
   survey_for_predict(ranks, request, runs);
 
-  if (models[0]->is_per_beam) invocation.warn({names[0].string() + " is in Jy/beam, and is taken for Jy per pixel"});
-  const fs::path further = model_names(arguments.text("MODEL"), std::ssize(runs) + 1).back();
-  if (runs.size() > 1 && formats::is_present(further)) {
-    invocation.warn({further.string() + " is not used: is `--channels-out` too small?"});
-  }
   names.emplace_back(arguments.text("MS"));
   Outputs& outputs = invocation.open_outputs(names);
   outputs.will_change(names.back());
@@ -115,14 +133,14 @@ void run(Invocation& invocation) {
   check_plans(*graph, request, runs);
   std::vector<Outcome> outcomes;
   for (const ChannelRun& each : runs) {
-    outcomes.push_back((each.survey.is_double ? predict_run<double> : predict_run<float>)(*graph, request, each,
-                                                                                          models[outcomes.size()]));
+    outcomes.push_back((each.survey.is_double ? predict_run<double> : predict_run<float>)(*graph, request, each, model,
+                                                                                          planes[outcomes.size()]));
     graph->wait();
   }
   const Run done = graph->finish();
   invocation.end_reading();
   ranks.together([&] {
-    if (set.flush) set.flush();
+    if (target.commit) target.commit();
   });
   invocation.log("wrote the visibilities");
   invocation.finish(done, radio_keys(request, outcomes));
@@ -132,10 +150,13 @@ void run(Invocation& invocation) {
 
 Command predict_command() {
   const std::vector<Option> own{
-      {"MODEL", "", "A FITS image in Jy per pixel. With --channels-out, the PREFIX of PREFIX-0000-model.fits and so on",
+      {"MODEL", "",
+       "A FITS image or cube in Jy per pixel. With --channels-out, the PREFIX of PREFIX-0000-model.fits and so on",
        true},
       {"MS", "", "The Measurement Set, which is changed in place", true},
-      {"--column", "NAME", "The column to overwrite or create (default MODEL_DATA)"}};
+      {"--column", "NAME", "The column to overwrite or create (default MODEL_DATA)"},
+      {"--channels-out", "K", "The number of models. Each channel takes the model whose band holds it"},
+      {"--model-unit", "UNIT", "The unit of the model's pixels, such as Jy/pixel or mJy/pixel, in place of its BUNIT"}};
   return {{"predict"},
           "A model image's visibilities, into a Measurement Set",
           own + radio_options() + computing_options(),

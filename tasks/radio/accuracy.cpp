@@ -103,6 +103,8 @@ void check(const Request& request) {
   if (!(std::abs(f.l0) <= 1 && std::abs(f.m0) <= 1))
     throw InputError("the image's centre must have l and m from -1 to 1");
   if (request.method == Method::wproj) return check_projection(request);
+  if (request.w_planes != Request().w_planes || request.oversample != Request().oversample)
+    throw InputError("w_planes and oversample are for w-projection, and the method is w-stacking");
   if (!(request.epsilon >= 1e-12 && request.epsilon <= 0.1)) {
     throw InputError(fmt::format("epsilon is {:g}, and must be from 1e-12 to 0.1", request.epsilon));
   }

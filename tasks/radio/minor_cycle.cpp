@@ -107,8 +107,12 @@ void MinorCycle<V>::find_peak() {
   for (;;) {
     counts_ = count(binning_);
     const auto key = static_cast<int>(counts_[LEVELS]);
-    if (key > key_of(1e37F))
-      throw InputError("CLEAN has diverged, or the visibilities are too large for it: lower `--gain` or `--mgain`");
+    if (key > key_of(1e37F)) {
+      throw InputError(last_depth_ == 0
+                           ? "the dirty image is not finite, or nearly so, because a visibility or a weight "
+                             "is so large that the sums overflow: flag that sample"
+                           : "CLEAN has diverged: lower `--gain` or `--mgain`");
+    }
     peak_ = key < key_of(1e-30F) ? 0 : std::bit_cast<float>(key);  // A device may take the least floats for 0.
     if (peak_ == 0 || Maths<float>::level_of(binning_, key) < LEVELS * 5 / 8) return;
     binning_.top = key + octave / 2;

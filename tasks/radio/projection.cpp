@@ -88,6 +88,9 @@ std::vector<int> measured_reaches(Graph& graph, const std::vector<KernelArgs>& r
 }  // namespace
 
 void check_projection(const Request& request) {
+  if (request.epsilon != Request().epsilon || request.kernel == Kernel::gauss)
+    throw InputError(
+        "epsilon and kernel are for w-stacking: w-projection has a kernel of its own, with errors of about 1%");
   if (request.field.l0 != 0 || request.field.m0 != 0)
     throw InputError("w-projection needs a field that is centred on l = m = 0");
   if (request.w_planes < 0 || request.w_planes > max_w_planes || request.oversample < 1 ||

@@ -130,6 +130,13 @@ def test_each_run_of_channels_is_cleaned_and_written_back(startile, sky, ranks):
         ("--niter 5 --mask absent.fits", "absent.fits"),
         ("--niter 5 --size 30000", "23000"),
         ("--update-model", "--niter"),
+        ("--auto-threshold 3", ["--auto-threshold", "--niter"]),
+        ("--mask small.fits", ["--mask", "--niter"]),
+        ("--niter 5 --auto-mask 2 --auto-threshold 3", "--auto-mask"),
+        ("--weight uniform --robust 1", "--robust"),
+        ("--rank-filter 3", "--rank-filter"),
+        ("--method wproj --epsilon 1e-8", ["--epsilon", "wstack"]),
+        ("--method wproj --kernel gauss", ["--kernel", "wstack"]),
         ("--niter 5 --update-model --pol Q", "--pol"),
         ("--w-planes 32", ["--w-planes", "wproj"]),
         ("--oversample 8", ["--oversample", "wproj"]),
@@ -147,7 +154,7 @@ def test_projection_both_ways(startile, sky, workers):
     from casacore import tables
 
     copy = shutil.copytree(sky.path, startile.folder / "copy.ms")
-    method = "--method wproj --w-planes 40 --oversample 32 --epsilon 1e-9"
+    method = "--method wproj --w-planes 40 --oversample 32"
     images, report, _ = clean(startile, copy, f"{method} --niter 100", workers)
     assert error(images["dirty"], direct_image(sky.samples(), SIZE, SCALE)) <= 0.015
     assert [report[key] for key in ["method", "w_planes", "grid_size", "precision"]] == ["wproj", 40, 96, "single"]
@@ -169,7 +176,7 @@ def test_the_residual_is_as_low_as_wscleans(startile, real_sets, flags):
         model[0].data[:] = 0
         model[0].data[0, 0, [40, 70, 90], [80, 30, 66]] = 0.2, 0.1, 0.03
         model.writeto(startile.folder / "truth.fits")
-    startile.ok("predict", "truth.fits", copy)
+    startile.ok("predict", "truth.fits", copy, "--model-unit", "Jy/pixel")
     with tables.table(str(copy), readonly=False, ack=False) as table:
         table.putcol("DATA", table.getcol("DATA") + table.getcol("MODEL_DATA"))
     startile.ok("image", copy, "-o", "our", *field, *f" {flags}".replace(" -", " --").split())

@@ -161,7 +161,7 @@ def test_a_predicted_source_is_imaged_where_it_was(startile, real_sets):
     with fits.open(startile.folder / "a-dirty.fits", mode="update") as model:
         model[0].data[:] = 0
         model[0].data[0, 0, 50, 7] = 2
-    startile.ok("predict", "a-dirty.fits", path, "--column", "CORRECTED_DATA")
+    startile.ok("predict", "a-dirty.fits", path, "--column", "CORRECTED_DATA", "--model-unit", "Jy/pixel")
     startile.ok(*words)
     dirty = pixels(startile.folder / "a-dirty.fits")
     assert dirty[50, 7] == dirty.max() == pytest.approx(2, rel=1e-5)
@@ -186,13 +186,23 @@ def test_a_failed_write_leaves_the_set_as_it_was(startile, tmp_path, windows):
     startile.ok(*words)
 
 
-def test_other_frames_are_labelled_or_named(startile, tmp_path):
-    path = Data.random(TWO_IFS).write_ms(tmp_path / "a.ms")
-    for frame, equinox in [("ICRS", 2000), ("B1950", 1950), ("GALACTIC", 2000)]:
-        with tables.table(str(path / "FIELD"), readonly=False, ack=False) as fields:
-            fields.putcolkeyword("PHASE_DIR", "MEASINFO", {"type": "direction", "Ref": frame})
-        assert (frame in startile.ok("image", path, "-o", "our", *FIELD).stderr) == (frame == "GALACTIC")
-        assert fits.getval(startile.folder / "our-dirty.fits", "EQUINOX") == equinox
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_an_image_that_overflows_is_refused(startile, tmp_path, ranks):
+    for name in ["visibility", "weight"]:
+        data = Data.random(TWO_IFS)
+        row = next(row for row in data.rows if row.antennas[0] != row.antennas[1])
+        row.flag[:], row.data[:], row.spectrum[:] = False, 3e38 if name == "visibility" else 1, 2
+        row.spectrum *= 1.5e38 if name == "weight" else 1
+        words = ["image", data.write_ms(tmp_path / f"{name}.ms"), "-o", "our", *FIELD]
+        for flags in [[], ["--niter", 5]]:
+            startile.refuses(*words, *flags, naming=["not finite", f"a {name}"], ranks=ranks)
+
+
+def test_robust_implies_briggs_weights(startile, tmp_path):
+    words = ["image", Data.random(TWO_IFS).write_ms(tmp_path / "a.ms"), *FIELD, "--robust", -1]
+    assert startile.ok(*words, "-o", "implied").stderr == ""
+    startile.ok(*words, "-o", "named", "--weight", "briggs")
+    assert error(*(pixels(startile.folder / f"{name}-dirty.fits") for name in ["implied", "named"])) < 1e-5
 
 
 def test_predict_refuses_before_it_writes(startile, tmp_path):
@@ -209,12 +219,13 @@ def test_predict_refuses_before_it_writes(startile, tmp_path):
 
     refuses("NaN", sources={(31, 31): np.nan})
     refuses("several planes", shape=(2, SIZE, SIZE))
-    refuses("square", shape=(SIZE, SIZE + 2))
-    refuses("square", CDELT2=0.3)
+    refuses("too large", sources={(31, 31): 3e38})
     refuses("SIN", CTYPE1="RA---TAN")
     refuses("centred", ra=CENTRE[0] + 1.001)
-    refuses("centred", CRPIX2=16.0)
-    refuses("rotated", CROTA2=5.0)
+    refuses("centred", EQUINOX=1950.0)
+    refuses("right angles", PC1_2=0.1)
+    refuses("PV", PV2_2=0.1)
+    refuses("GAPPT", RADESYS="GAPPT")
     refuses("Stokes I", CTYPE4="STOKES", CRVAL4=2.0)
     refuses("field 3", "--field", 3)
     refuses("FLAG", "--column", "FLAG")
@@ -252,12 +263,16 @@ def test_image_refuses(startile, tmp_path, radio_data):
     refuses("unknown format", tmp_path)
     refuses("unknown format", "our-psf.fits")
     refuses("No such file", "nothing.ms")
-    for length in [100, 2880, 9000, -2880, -4000]:
+    refuses("twice", good, good)
+    refuses("NCP", startile.write("ncp.uvfits", good.read_bytes().replace(b"---SIN", b"---NCP")))
+    for length in [100, 2880, 9000, -2880, -4000, good.read_bytes().index(b"XTENSION")]:
         refuses("truncated", startile.write("short.uvfits", good.read_bytes()[:length]))
     rick = shutil.copytree(radio_data / "vla-snapshot.binMS", tmp_path / "a.binMS", copy_function=shutil.copyfile)
     refuses("only Stokes I", rick, "--pol", "Q")
     (rick / "weights.bin").write_bytes(b"0000")
     refuses("truncated", rick)
+    (rick / "ucoord.bin").write_bytes(2 * (rick / "ucoord.bin").read_bytes())
+    refuses("ucoord.bin", rick)
 
 
 def test_ricks_other_forms(startile, tmp_path, radio_data):

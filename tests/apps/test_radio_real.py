@@ -27,8 +27,9 @@ def test_wscleans_stored_images(startile, radio_data, real_sets, workers, name, 
         expected = radio_data / "expected" / f"{name}{label}-{kind}.fits"
         assert error(pixels(startile.folder / f"our-{kind}.fits"), pixels(expected)) <= 1.5e-5
         ours, theirs = fits.getheader(startile.folder / f"our-{kind}.fits"), fits.getheader(expected)
-        for key in ["BITPIX", "NAXIS", "BUNIT", "BTYPE", "EQUINOX", "SPECSYS", "TELESCOP", "OBJECT"]:
+        for key in ["BITPIX", "NAXIS", "BUNIT", "BTYPE", "EQUINOX", "TELESCOP", "OBJECT"]:
             assert ours[key] == theirs[key]
+        assert ours["SPECSYS"] == ("LSRK" if name == "ovro-lwa" else "TOPOCENT")  # WSClean always writes TOPOCENT.
         assert kind == "psf" or ours["DATE-OBS"][:16] == theirs["DATE-OBS"][:16]  # WSClean leaves its PSF undated.
         for key in [f"{start}{n}" for start in ["NAXIS", "CTYPE", "CUNIT", "CRPIX", "CRVAL", "CDELT"] for n in "1234"]:
             assert ours[key] == (theirs[key] if isinstance(theirs[key], str) else pytest.approx(theirs[key], rel=1e-11))

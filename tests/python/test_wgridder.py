@@ -137,6 +137,20 @@ def test_samples_that_are_not_finite_are_left_out(st):
         assert_close(plan.vis2dirty(vis), expected, 1e-9)
 
 
+def test_a_result_that_is_not_finite_is_an_error(st):
+    common, vis, image = observation(dtype=np.complex64)
+    plan = st.wgridder.Plan(**sized(image), **common)
+    vis[3], image[5, 6] = 3e38, np.nan
+    for attempt in [
+        lambda: st.wgridder.vis2dirty(vis=vis, **sized(image), **common),
+        lambda: st.wgridder.dirty2vis(dirty=image, **common),
+        lambda: plan.vis2dirty(vis),
+        lambda: plan.dirty2vis(image),
+    ]:
+        with pytest.raises(ValueError, match="not finite"):
+            attempt()
+
+
 def test_no_rows(st):
     common, vis, image = observation(rows=0)
     assert not st.wgridder.vis2dirty(vis=vis, dirty=np.ones_like(image), **common).any()

@@ -126,7 +126,12 @@ TEST(ProjectionOnDevices, WhatItCannotDoIsRefused) {
   auto data = Data<float>::random(28, projected(0.003, 0).field, 9, 2, 50);
   Request shifted = projected(0.003, 0);
   shifted.field.l0 = 0.1;
-  for (const Request& request : {shifted, projected(0.015, 0), projected(0.003, 1 << 20), projected(0.003, 0, 0)}) {
+  Request accurate = projected(0.003, 0);
+  accurate.epsilon = 1e-8;
+  Request stacked = projected(0.003, 24);
+  stacked.method = Method::wstack;
+  for (const Request& request :
+       {shifted, accurate, stacked, projected(0.015, 0), projected(0.003, 1 << 20), projected(0.003, 0, 0)}) {
     EXPECT_THROW(data.image(request), InputError);
   }
 }

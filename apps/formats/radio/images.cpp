@@ -21,7 +21,9 @@ FitsHeader header_of(const ImageLabels& labels) {
   FitsHeader header = beam_cards({}, 0);
   header.text("BUNIT", labels.is_per_pixel ? "JY/PIXEL" : "JY/BEAM");
   header.text("BTYPE", "Intensity");
-  header.number("EQUINOX", labels.centre.is_b1950 ? 1950 : 2000);
+  header.number("EQUINOX", 2000);
+  if (labels.centre.frame == Frame::icrs) header.text("RADESYS", "ICRS");
+  header.number("LONPOLE", 180 + labels.centre.up_deg);  // At the north pole, FITS's default would be 0.
   header.text("TELESCOP", labels.telescope);
   header.text("OBJECT", labels.object);
   header.text("ORIGIN", "StarTile");
@@ -35,11 +37,12 @@ FitsHeader header_of(const ImageLabels& labels) {
   };
   const radio::Field& field = labels.field;
   add_axis("RA---SIN", field.nx / 2 + 1, labels.centre.ra_deg, field.dl * degrees_per_radian, "deg");
-  add_axis("DEC--SIN", field.ny / 2 + 1, labels.centre.dec_deg, field.dm * degrees_per_radian, "deg");
+  add_axis("DEC--SIN", field.ny / 2 + 1, std::clamp(labels.centre.dec_deg, -90.0, 90.0), field.dm * degrees_per_radian,
+           "deg");
   // A step of 0 is not valid, and a file may give no width.
   add_axis("FREQ", 1, (labels.low_hz + labels.high_hz) / 2, std::max(labels.high_hz - labels.low_hz, 1.0), "Hz");
   add_axis("STOKES", 1, labels.stokes, 1, "");
-  header.text("SPECSYS", "TOPOCENT");
+  if (!labels.spectral_frame.empty()) header.text("SPECSYS", labels.spectral_frame);
   constexpr double unix_epoch_mjd = 40587;
   const double mjd = labels.start_mjd.value_or(0);
   const std::time_t tenths = std::llround(((std::abs(mjd) < 5e5 ? mjd : 0) - unix_epoch_mjd) * 864000);
@@ -55,8 +58,9 @@ FitsImage<T> file_of(Outputs& outputs, const std::string& name, const ImageLabel
   return {outputs, name, labels.field.nx, labels.field.ny, header_of(labels), 4};
 }
 
+/// Returns whether T holds every pixel as a finite number.
 template <class T, class V>
-void write_as(const FitsImage<T>& file, const Box& box, In<V> pixels) {
+bool write_as(const FitsImage<T>& file, const Box& box, In<V> pixels) {
   if constexpr (std::is_same_v<T, V>) {
     file.write(box, pixels);
   } else {
@@ -65,6 +69,11 @@ void write_as(const FitsImage<T>& file, const Box& box, In<V> pixels) {
       file.write({box.x, box.y + y, box.nx, 1}, {row.data(), {box.nx}});
     }
   }
+  const auto is_held = [](V pixel) { return std::abs(pixel) <= std::numeric_limits<T>::max(); };
+  for (Index y = 0; y < box.ny; ++y) {
+    if (!std::all_of(pixels.row(y), pixels.row(y) + box.nx, is_held)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -76,7 +85,7 @@ RadioImage::RadioImage(Outputs& outputs, const std::string& name, const ImageLab
 
 template <class V>
 void RadioImage::write(const Box& box, In<V> pixels) const {
-  std::visit([&](const auto& file) { write_as(file, box, pixels); }, file_);
+  if (!std::visit([&](const auto& file) { return write_as(file, box, pixels); }, file_)) *is_finite_ = false;
 }
 template void RadioImage::write(const Box&, In<float>) const;
 template void RadioImage::write(const Box&, In<double>) const;

@@ -1,6 +1,7 @@
 // Radio images with the axes, units and keys that WSClean writes.
 #pragma once
 
+#include <atomic>
 #include <startile/apps/formats/fits.hpp>
 #include <startile/apps/formats/picture.hpp>
 #include <startile/apps/formats/radio/recording.hpp>
@@ -12,9 +13,10 @@ namespace startile::formats {
 
 struct ImageLabels {
   radio::Field field;
-  Direction centre;
+  PhaseCentre centre;
   double low_hz = 0;  ///< The band's edges.
   double high_hz = 0;
+  std::string spectral_frame;  ///< SPECSYS; empty if it is not known.
   int stokes = 1;
   std::optional<double> start_mjd;
   std::string telescope;
@@ -31,6 +33,8 @@ class RadioImage {
   /// Any worker of any rank may write its own rows.
   template <class V>
   void write(const Box& box, In<V> pixels) const;
+  /// Whether every pixel that this rank has written is finite in the file's precision.
+  [[nodiscard]] bool is_finite() const { return *is_finite_; }
 
   // The rest are for rank 0, once all ranks have written.
 
@@ -44,6 +48,7 @@ class RadioImage {
  private:
   radio::Field field_;
   std::variant<FitsImage<float>, FitsImage<double>> file_;
+  std::shared_ptr<std::atomic<bool>> is_finite_ = std::make_shared<std::atomic<bool>>(true);  // Copies share it.
 };
 
 }  // namespace startile::formats

@@ -5,9 +5,9 @@
 #include <casacore/tables/Tables/RefRows.h>
 #include <casacore/tables/Tables/ScalarColumn.h>
 
-#include <startile/apps/formats/radio/main_table.hpp>
-#include <startile/apps/formats/radio/recording.hpp>
+#include <startile/apps/formats/radio/column_update.hpp>
 #include <startile/apps/formats/radio/row_list.hpp>
+#include <startile/apps/formats/radio/set_labels.hpp>
 
 namespace startile::formats {
 
@@ -16,8 +16,10 @@ namespace {
 /// The rows of one data description.
 class SetWindow final : public SpectralWindow {
  public:
-  SetWindow(std::shared_ptr<MainTable> main, RowList chosen, int window, int polarization)
-      : main_(std::move(main)), chosen_(std::move(chosen)) {
+  /// `update` is null unless the rows are to be written.
+  SetWindow(std::shared_ptr<MainTable> main, std::shared_ptr<ColumnUpdate> update, RowList chosen, int window,
+            int polarization)
+      : main_(std::move(main)), update_(std::move(update)), chosen_(std::move(chosen)) {
     number = window;
     rows = chosen_.size();
     is_thread_safe = false;
@@ -88,7 +90,17 @@ class SetWindow final : public SpectralWindow {
   }
 
   void write(const Box& box, In<std::complex<float>> values) override {
-    main_->writing([&] { is_double ? write_as<casa::DComplex>(box, values) : write_as<casa::Complex>(box, values); });
+    casa::Array<casa::Complex> array(shape_of(box), casa::Complex());
+    const Index count = correlation_count();
+    for (Index k = 0; k < count; ++k) {
+      const int type = correlations[k];
+      if (type != 1 && type != 5 && type != 8 && type != 9 && type != 12) continue;  // I, RR, LL, XX and YY.
+      casa::Complex* target = array.data() + k;
+      for (Index sample = 0; sample < box.size(); ++sample) target[sample * count] = values.data[sample];
+    }
+    std::vector<casa::rownr_t> own(box.ny);
+    for (Index k = 0; k < box.ny; ++k) own[k] = chosen_[box.y + k];
+    update_->write(*main_, own, has_all_channels(box) ? std::nullopt : std::optional(channels_in(box)), array);
   }
 
  private:
@@ -142,22 +154,8 @@ class SetWindow final : public SpectralWindow {
     }
   }
 
-  template <class Complex>
-  void write_as(const Box& box, In<std::complex<float>> values) const {
-    casa::Array<Complex> array(shape_of(box), Complex());
-    const Index count = correlation_count();
-    for (Index k = 0; k < count; ++k) {
-      const int type = correlations[k];
-      if (type != 1 && type != 5 && type != 8 && type != 9 && type != 12) continue;  // I, RR, LL, XX and YY.
-      Complex* target = array.data() + k;
-      for (Index sample = 0; sample < box.size(); ++sample) target[sample * count] = values.data[sample];
-    }
-    casa::ArrayColumn<Complex> column(main_->table, main_->column);
-    has_all_channels(box) ? column.putColumnCells(rows_in(box), array)
-                          : column.putColumnCells(rows_in(box), channels_in(box), array);
-  }
-
   std::shared_ptr<MainTable> main_;
+  std::shared_ptr<ColumnUpdate> update_;
   RowList chosen_;
   Index spectra_ = 0;  // Rows that have a WEIGHT_SPECTRUM.
 };
@@ -174,16 +172,7 @@ void choose_column(MainTable& main, const RowSelection& selection) {
     if (main.has_column() || casa::fcompare(name, main.column) != 0) continue;
     main.refuse(fmt::format("it has no column {}, but it has {}", main.column, name.c_str()));
   }
-  if (!main.has_column()) return;
-  const casa::ColumnDesc& column = description[main.column];
-  if (!column.isArray() || (column.dataType() != casa::TpComplex && column.dataType() != casa::TpDComplex)) {
-    main.refuse(fmt::format("its column {} does not hold visibilities", main.column));
-  }
-  if (selection.is_for_writing && column.dataManagerType().find("Dysco") != casa::String::npos) {
-    main.refuse(
-        fmt::format("its column {} is compressed with Dysco, which cannot be rewritten in parts: name a new `--column`",
-                    main.column));
-  }
+  if (main.has_column()) main.require_visibilities(main.table);
 }
 
 /// Calls `visit(row, field, data description, time)`. The time is 0 unless it is wanted.
@@ -201,20 +190,22 @@ void for_each_row(const casa::Table& table, bool with_times, Visit visit) {
   }
 }
 
-/// By data description. It sets the field, if that was left open.
-std::map<int, RowList> choose_rows(const MainTable& main, RowSelection& selection, Recording& recording) {
-  std::set<int> fields;
+/// By data description. It sets the field, if that was left open, and finds that field's first row.
+std::map<int, RowList> choose_rows(const MainTable& main, RowSelection& selection, Recording& recording,
+                                   casa::rownr_t& first_row) {
+  std::map<int, casa::rownr_t> fields;  // With the first row of each.
   std::set<double> times;
-  for_each_row(main.table, selection.time_steps.has_value(), [&](casa::rownr_t, int field, int, double time) {
-    fields.insert(fields.end(), field);
+  for_each_row(main.table, selection.time_steps.has_value(), [&](casa::rownr_t row, int field, int, double time) {
+    fields.try_emplace(field, row);
     if (!std::isnan(time)) times.insert(times.end(), time);
   });
   if (fields.empty()) main.refuse("it has no rows, so no usable samples");
-  const int chosen = *(selection.field = selection.field.value_or(*fields.begin()));
+  const int chosen = *(selection.field = selection.field.value_or(fields.begin()->first));
   if (fields.count(chosen) == 0) {
     main.refuse(fmt::format("it has no rows of field {}, so no usable samples; its fields run from {} to {}", chosen,
-                            *fields.begin(), *fields.rbegin()));
+                            fields.begin()->first, fields.rbegin()->first));
   }
+  first_row = fields[chosen];
   recording.chosen = fmt::format("field {}{}, column {}", chosen,
                                  fields.size() > 1 ? fmt::format(" (one of {})", fields.size()) : "", main.column);
   const std::pair<double, double> range = selection.time_steps ? selection.times_among(times) : std::pair(0.0, 0.0);
@@ -228,84 +219,52 @@ std::map<int, RowList> choose_rows(const MainTable& main, RowSelection& selectio
   return rows;
 }
 
-/// The name of the frame of a field's direction.
-std::string frame_of(const casa::Table& fields, int field) {
-  const casa::TableRecord& keys = fields.tableDesc()["PHASE_DIR"].keywordSet();
-  if (!keys.isDefined("MEASINFO")) return "J2000";
-  const casa::TableRecord& measure = keys.subRecord("MEASINFO");
-  if (measure.isDefined("Ref")) return measure.asString("Ref").c_str();
-  if (!measure.isDefined("VarRefCol")) return "J2000";
-  const casa::TableColumn column(fields, measure.asString("VarRefCol"));
-  if (column.columnDesc().dataType() == casa::TpString) return column.asString(field).c_str();
-  const int code = column.asInt(field);
-  if (!measure.isDefined("TabRefTypes"))
-    return code == 0 ? "J2000" : code == 4 ? "B1950" : "of code " + std::to_string(code);
-  const std::vector<casa::uInt> codes = measure.toArrayuInt("TabRefCodes").tovector();
-  const std::vector<casa::String> names = measure.asArrayString("TabRefTypes").tovector();
-  const auto at = static_cast<std::size_t>(std::find(codes.begin(), codes.end(), code) - codes.begin());
-  return at < names.size() ? names[at].c_str() : "that has no name";
-}
-
-void describe(const MainTable& main, int field, Recording& recording) {
-  const auto text_in = [](const casa::Table& table, const char* name, int row) {
-    const bool is_there = table.tableDesc().isColumn(name) && row < static_cast<Index>(table.nrow());
-    return is_there ? std::string(casa::ScalarColumn<casa::String>(table, name)(row).c_str()) : "";
-  };
-  const casa::Table fields = main.subtable("FIELD", {"PHASE_DIR"}, field);
-  const std::vector<double> radians = casa::ArrayColumn<double>(fields, "PHASE_DIR")(field).tovector();
-  if (radians.size() < 2) main.refuse(fmt::format("field {} has no PHASE_DIR", field));
-  const std::string frame = frame_of(fields, field);
-  recording.centre = {radians[0] * 180 / M_PI, radians[1] * 180 / M_PI, frame.rfind("B1950", 0) == 0};
-  if (frame != "J2000" && frame != "ICRS" && !recording.centre->is_b1950) {
-    recording.warnings.push_back("its phase centre is in the frame " + frame +
-                                 ", and is taken for J2000 without conversion");
+Recording open_set(const std::shared_ptr<MainTable>& main, RowSelection selection,
+                   const std::shared_ptr<ColumnUpdate>& update, Services services) {
+  Recording recording;
+  choose_column(*main, selection);
+  if (update) update->add(main);
+  casa::rownr_t first_row = 0;
+  for (auto& [id, rows] : choose_rows(*main, selection, recording, first_row)) {
+    const casa::Table descriptions = main->subtable("DATA_DESCRIPTION", {"SPECTRAL_WINDOW_ID", "POLARIZATION_ID"}, id);
+    const int number = casa::ScalarColumn<int>(descriptions, "SPECTRAL_WINDOW_ID")(id);
+    if (!selection.takes_window(number)) continue;
+    if (update) update->choose(*main, rows);
+    const auto window = std::make_shared<SetWindow>(main, update, std::move(rows), number,
+                                                    casa::ScalarColumn<int>(descriptions, "POLARIZATION_ID")(id));
+    window->require_cells("FLAG");
+    if (!update) {
+      window->require_cells(main->column);
+      window->find_weights();
+    } else if (main->has_column()) {
+      static_cast<void>(window->check_cells(main->column));
+    }
+    recording.windows.push_back(window);
   }
-  recording.object = text_in(fields, "NAME", field);
-  if (!main.has_subtable("OBSERVATION")) return;
-  try {
-    recording.telescope = text_in(main.table.keywordSet().asTable("OBSERVATION"), "TELESCOPE_NAME", 0);
-  } catch (const casa::AipsError&) {
-    // It is only a label.
-  }
+  read_labels(*main, *selection.field, first_row, services, recording);
+  recording.parts = main->parts();
+  return recording;
 }
 
 }  // namespace
 
-Recording open_measurement_set(const fs::path& path, const RowSelection& given, Guards guards) {
+MeasurementSets open_measurement_sets(const std::vector<fs::path>& paths, const RowSelection& selection,
+                                      Services services) {
   casa::LogSinkInterface* silence = new casa::NullLogSink;  // casacore takes it over.
   casa::LogSink::globalSink(silence);
 
-  const auto main = std::make_shared<MainTable>(path, guards);
-  RowSelection selection = given;
-  Recording recording;
-  main->reading([&] {
-    if (selection.is_for_writing) main->check_writable();
-    choose_column(*main, selection);
-    main->is_chosen.resize(selection.is_for_writing ? main->table.nrow() : 0);
-    for (auto& [id, rows] : choose_rows(*main, selection, recording)) {
-      const casa::Table descriptions =
-          main->subtable("DATA_DESCRIPTION", {"SPECTRAL_WINDOW_ID", "POLARIZATION_ID"}, id);
-      const int number = casa::ScalarColumn<int>(descriptions, "SPECTRAL_WINDOW_ID")(id);
-      if (!selection.takes_window(number)) continue;
-      for (Index k = 0; k < rows.size() && selection.is_for_writing; ++k) main->is_chosen[rows[k]] = true;
-      const auto window = std::make_shared<SetWindow>(main, std::move(rows), number,
-                                                      casa::ScalarColumn<int>(descriptions, "POLARIZATION_ID")(id));
-      window->require_cells("FLAG");
-      if (!selection.is_for_writing) {
-        window->require_cells(main->column);
-        window->find_weights();
-      } else if (main->has_column()) {
-        static_cast<void>(window->check_cells(main->column));
-      }
-      recording.windows.push_back(window);
-    }
-    describe(*main, *selection.field, recording);
-    for (const casa::String& part : main->table.getPartNames(true)) {
-      if (part != main->table.tableName()) recording.parts.push_back(part);
-    }
-  });
-  recording.flush = [main] { main->commit(); };
-  return recording;
+  const auto update =
+      selection.is_for_writing ? std::make_shared<ColumnUpdate>(selection.writes_all_channels, services) : nullptr;
+  MeasurementSets opened;
+  for (const fs::path& path : paths) {
+    const auto main = std::make_shared<MainTable>(path);
+    main->reading([&] { opened.sets.push_back(open_set(main, selection, update, services)); });
+  }
+  if (update) {
+    update->check_locks();
+    opened.commit = [update] { update->commit(); };
+  }
+  return opened;
 }
 
 }  // namespace startile::formats

@@ -1,94 +1,208 @@
-// A model image, as WSClean writes them, or a mask, which needs no coordinates.
+// The header and the pixels of a model or a mask.
+#include <map>
 #include <mutex>
-#include <numbers>
-#include <startile/apps/formats/radio/fits_reader.hpp>
+#include <startile/apps/formats/radio/fits_frames.hpp>
 #include <startile/apps/formats/radio/model.hpp>
 #include <startile/runtime/detail/units.hpp>
+#include <startile/tasks/radio.hpp>
 
 namespace startile::formats {
 
 namespace {
 
-class FitsModel final : public ModelImage {
+using detail::rad_per_deg;
+using Units = std::map<std::string, double>;
+
+constexpr Index most_planes = 1 << 16;
+
+std::string key(const char* name, int axis) { return fmt::format("{}{}", name, axis); }
+
+class FitsSkyImage final : public SkyImage {
  public:
-  FitsModel(const std::filesystem::path& path, bool is_mask) : file_(path), is_mask_(is_mask) {
-    const Index side = checked_side();
-    static_cast<void>(file_.data_start(static_cast<double>(side * side)));
-    field = {side, side};
-    if (is_mask) return;
-    if (file_.word("CTYPE1") != "RA---SIN" || file_.word("CTYPE2") != "DEC--SIN" || !is_zero("PV2_1") ||
-        !is_zero("PV2_2")) {
-      file_.refuse("a model's axes must be RA---SIN and DEC--SIN, with no slant");
+  FitsSkyImage(const std::filesystem::path& path, std::string noun) : file_(path), noun_(std::move(noun)) {
+    name = path.string();
+    const auto axes = static_cast<int>(file_.required("NAXIS"));
+    if (axes < 2 || axes > 4)
+      refuse(fmt::format("a {} must have 2 to 4 axes in its first unit, and it has {}", noun_, axes));
+    nx = length_of(1, radio::max_side);
+    ny = length_of(2, radio::max_side);
+    Index stride = 1;
+    for (const int axis : {3, 4}) {
+      const Index length = axis <= axes ? length_of(axis, most_planes) : 1;
+      read_axis(axis, length, stride);
+      stride *= length;
     }
-    for (const char* key : {"CROTA1", "CROTA2", "CD1_2", "CD2_1", "PC1_2", "PC2_1", "PC01_02", "PC02_01"}) {
-      if (!is_zero(key)) file_.refuse(fmt::format("a model must not be rotated, and it has {}", key));
-    }
-    field = {side, side, step_of(1, side), step_of(2, side)};
-    if (std::abs(std::abs(field.dl / field.dm) - 1) * static_cast<double>(side) > 2e-3) {
-      file_.refuse("a model's pixels must be square, and CDELT1 is not the size of CDELT2");
-    }
-    is_per_beam = file_.word("BUNIT") == "JY/BEAM";
-    centre = {file_.required("CRVAL1"), file_.required("CRVAL2")};
+    static_cast<void>(file_.data_start(static_cast<double>(nx * ny) * static_cast<double>(stride)));
+    unit = file_.text("BUNIT");
+    spectral_frame = spectral_frame_of(file_).value_or("");
+    coordinates = read_coordinates();
   }
 
-  void read_row(Index y, double* pixels) override {
+  void read_row(Index channel, Index stokes_place, Index y, double* pixels) override {
     static std::mutex cfitsio;
     const std::lock_guard lock(cfitsio);
     double blank = NAN;
     int status = 0;
     int any_blank = 0;
-    fits_read_img(file_.get(), TDOUBLE, 1 + y * field.nx, field.nx, &blank, pixels, &any_blank, &status);
+    const Index plane = channel * channel_stride_ + stokes_place * stokes_stride_;
+    fits_read_img(file_.get(), TDOUBLE, 1 + (plane * ny + y) * nx, nx, &blank, pixels, &any_blank, &status);
     file_.check(status);
   }
 
  private:
-  [[nodiscard]] bool is_zero(const char* key) const { return file_.number(key).value_or(0) == 0; }
-
-  [[nodiscard]] Index checked_side() const {
-    const auto axes = static_cast<int>(file_.required("NAXIS"));
-    const char* noun = is_mask_ ? "mask" : "model";
-    if (axes < 2 || axes > 4)
-      file_.refuse(fmt::format("a {} must have 2 to 4 axes in its first unit, and it has {}", noun, axes));
-    for (int axis = 3; axis <= axes; ++axis) {
-      const auto key = [axis](const char* name) { return fmt::format("{}{}", name, axis); };
-      if (file_.required(key("NAXIS")) != 1)
-        file_.refuse(fmt::format("a {} must have one plane, and it has several planes", noun));
-      const double value = file_.number(key("CRVAL")).value_or(1) +
-                           (1 - file_.number(key("CRPIX")).value_or(1)) * file_.number(key("CDELT")).value_or(1);
-      if (!is_mask_ && file_.word(key("CTYPE")) == "STOKES" && value != 1) file_.refuse("a model must be of Stokes I");
-    }
-    const auto nx = static_cast<Index>(file_.required("NAXIS1"));
-    const auto ny = static_cast<Index>(file_.required("NAXIS2"));
-    if (nx != ny || nx % 2 != 0 || nx < 16 || nx > radio::max_side) {
-      file_.refuse(fmt::format("a {} must be square, with an even side from 16 to {}, and it is {} x {}", noun,
-                               radio::max_side, nx, ny));
-    }
-    return nx;
+  [[nodiscard]] Index length_of(int axis, Index most) const {
+    const double length = file_.required(key("NAXIS", axis));
+    if (length >= 1 && length <= static_cast<double>(most)) return static_cast<Index>(length);
+    refuse(fmt::format("its NAXIS{} is {}, and must be from 1 to {}", axis, length, most));
   }
 
-  /// In radians.
-  [[nodiscard]] double step_of(int axis, Index side) const {
-    const auto key = [axis](const char* name) { return fmt::format(fmt::runtime(name), axis); };
-    const std::string unit = file_.word(key("CUNIT{}"));
-    if (!unit.empty() && !unit.starts_with("DEG")) file_.refuse("a model's axes must be in degrees");
-    if (std::abs(file_.required(key("CRPIX{}")) - static_cast<double>(side) / 2 - 1) > 1e-3) {
-      file_.refuse(fmt::format("a model must be centred on the field, and this one is shifted: its CRPIX{} is not {}",
-                               axis, side / 2 + 1));
+  /// The size of the axis's CUNIT among `units`, in which "" is the default.
+  [[nodiscard]] double unit_of(int axis, const Units& units) const {
+    const auto found = units.find(file_.word(key("CUNIT", axis)));
+    if (found != units.end()) return found->second;
+    refuse(fmt::format("its CUNIT{} is '{}', which is not a known unit of {}", axis, file_.text(key("CUNIT", axis)),
+                       file_.word(key("CTYPE", axis))));
+  }
+
+  /// An element of the PC matrix, under its standard name or either older one.
+  [[nodiscard]] std::optional<double> pc(int row, int column) const {
+    for (const char* form : {"PC{}_{}", "PC0{}_0{}", "PC00{}00{}"}) {
+      if (const auto value = file_.number(fmt::format(fmt::runtime(form), row, column))) return value;
     }
-    const std::optional<double> direct = file_.number(key("CD{0}_{0}"));
-    const double degrees =
-        direct ? *direct : file_.required(key("CDELT{}")) * file_.number(key("PC{0}_{0}")).value_or(1);
-    return degrees * detail::rad_per_deg;
+    return {};
+  }
+  [[nodiscard]] std::optional<double> cd(int row, int column) const {
+    return file_.number(fmt::format("CD{}_{}", row, column));
+  }
+
+  void read_axis(int axis, Index length, Index stride) {
+    const std::string type = file_.word(key("CTYPE", axis));
+    const std::optional<double> increment = file_.number(key("CDELT", axis));
+    const std::optional<double> step =
+        cd(axis, axis) || !increment ? cd(axis, axis) : std::optional(*increment * pc(axis, axis).value_or(1));
+    const double first = 1 - file_.number(key("CRPIX", axis)).value_or(1);  // From the reference pixel.
+    const std::optional<double> reference = file_.number(key("CRVAL", axis));
+    if (type == "STOKES" && stokes.size() == 1) {
+      stokes_stride_ = stride;
+      stokes.resize(length);
+      for (Index k = 0; k < length; ++k)
+        stokes[k] = reference.value_or(1) + (first + static_cast<double>(k)) * step.value_or(1);
+      return;
+    }
+    if (length > 1) {
+      if (channels > 1) refuse("it has several planes along two axes, and neither is STOKES");
+      channels = length;
+      channel_stride_ = stride;
+      bands.clear();
+    }
+    if (reference && length == channels && (step || length == 1))
+      read_bands(axis, type, *reference, first, step.value_or(0));
+  }
+
+  /// Leaves `bands` as they are unless the axis gives positive frequencies.
+  void read_bands(int axis, const std::string& type, double reference, double first, double step) {
+    std::function<double(double)> hz_at;  // Of an offset from the reference pixel.
+    if (type.starts_with("FREQ")) {
+      const double size = unit_of(axis, {{"", 1}, {"HZ", 1}, {"KHZ", 1e3}, {"MHZ", 1e6}, {"GHZ", 1e9}});
+      hz_at = [=](double pixels) { return (reference + pixels * step) * size; };
+    } else if (type.starts_with("VRAD") || type.starts_with("VOPT") || type.starts_with("FELO")) {
+      const double rest = file_.number("RESTFRQ").value_or(file_.number("RESTFREQ").value_or(0));
+      const double size =
+          unit_of(axis, {{"", 1}, {"M/S", 1}, {"MS-1", 1}, {"KM/S", 1e3}, {"KMS-1", 1e3}}) / detail::speed_of_light;
+      hz_at = [=, z = reference * size, dz = step * size](double pixels) {
+        if (type.starts_with("VRAD")) return rest * (1 - z - pixels * dz);
+        if (type == "VOPT") return rest / (1 + z + pixels * dz);
+        return rest / (1 + z) * (1 - pixels * dz / (1 + z));  // Optical velocities, on an axis even in frequency.
+      };
+    } else {
+      return;
+    }
+    std::vector<FrequencyBand> found;
+    for (Index k = 0; k < channels; ++k) {
+      const double at = first + static_cast<double>(k);
+      found.push_back({hz_at(at), std::abs(hz_at(at + 0.5) - hz_at(at - 0.5))});
+      if (!(found.back().middle_hz > 0 && found.back().middle_hz + found.back().width_hz < 1e18)) return;
+    }
+    bands = std::move(found);
+  }
+
+  /// The step of world axis `row` along pixel axis `column`, in that world axis's unit. PC goes before CD, and both
+  /// before the CROTA of the latitude's axis.
+  [[nodiscard]] double step_of(int row, int column, int latitude) const {
+    if (pc(1, 1) || pc(1, 2) || pc(2, 1) || pc(2, 2))
+      return file_.required(key("CDELT", row)) * pc(row, column).value_or(row == column ? 1 : 0);
+    if (cd(1, 1) || cd(1, 2) || cd(2, 1) || cd(2, 2)) return cd(row, column).value_or(0);
+    const double degrees = file_.number(key("CROTA", latitude)).value_or(0);
+    if (const double other = file_.number(key("CROTA", 3 - latitude)).value_or(0); other != 0 && other != degrees)
+      refuse("it is rotated by a CROTA1 and a CROTA2 that differ: give the rotation as a PC matrix");
+    const double angle = degrees * rad_per_deg;
+    return file_.required(key("CDELT", column)) * (row == column     ? std::cos(angle)
+                                                   : row == latitude ? std::sin(angle)
+                                                                     : -std::sin(angle));
+  }
+
+  [[nodiscard]] std::optional<SkyCoordinates> read_coordinates() const {
+    const std::array types{file_.word("CTYPE1"), file_.word("CTYPE2")};
+    const auto is_latitude = [](const std::string& type) { return type.starts_with("DEC") || type.find("LAT") == 1; };
+    if (!is_latitude(types[0]) && !is_latitude(types[1])) return {};
+    const int latitude = is_latitude(types[0]) ? 1 : 2;
+    const int longitude = 3 - latitude;
+    const std::string pair = types.at(longitude - 1) + " " + types.at(latitude - 1);
+    const auto parameter = [&](int axis, int number) { return file_.number(fmt::format("PV{}_{}", axis, number)); };
+    const bool is_slanted = parameter(latitude, 1).value_or(0) != 0 || parameter(latitude, 2).value_or(0) != 0 ||
+                            parameter(longitude, 1).value_or(0) != 0 || parameter(longitude, 2).value_or(90) != 90;
+    const std::set<std::string> known{"RA---SIN DEC--SIN", "RA---TAN DEC--TAN", "GLON-SIN GLAT-SIN",
+                                      "GLON-TAN GLAT-TAN"};
+    if (is_slanted || !known.contains(pair)) {
+      refuse(fmt::format("its axes are {}{}: reproject the {} to RA---SIN and DEC--SIN", pair,
+                         is_slanted ? " with PV parameters" : "", noun_));
+    }
+
+    const Units angles{{"", 1},
+                       {"DEG", 1},
+                       {"DEGREE", 1},
+                       {"DEGREES", 1},
+                       {"ARCMIN", 1. / 60},
+                       {"ARCSEC", 1. / 3600},
+                       {"MAS", 1 / 3.6e6},
+                       {"RAD", 1 / rad_per_deg}};
+    const auto degrees = [&](int axis) { return file_.required(key("CRVAL", axis)) * unit_of(axis, angles); };
+    const auto steps_along = [&](int pixel_axis) {
+      return std::array{step_of(longitude, pixel_axis, latitude) * unit_of(longitude, angles) * rad_per_deg,
+                        step_of(latitude, pixel_axis, latitude) * unit_of(latitude, angles) * rad_per_deg};
+    };
+    SkyCoordinates found{pair.ends_with("SIN") ? SkyCoordinates::Projection::sin : SkyCoordinates::Projection::tan,
+                         {degrees(longitude), degrees(latitude)},
+                         {file_.required("CRPIX1") - 1, file_.required("CRPIX2") - 1},
+                         steps_along(1),
+                         steps_along(2)};
+    Direction& reference = found.reference;
+    if (!std::isnormal(found.along_x[0] * found.along_y[1] - found.along_x[1] * found.along_y[0]))
+      refuse("its header gives its pixels no size on the sky");
+    if (!(std::isfinite(reference.ra_deg) && std::abs(reference.dec_deg) <= 90.001))
+      refuse("its CRVAL1 and CRVAL2 are not a direction on the sky");
+    if (pair.starts_with("GLON")) {
+      reference.frame = Frame::galactic;
+    } else {
+      const StatedFrame stated = stated_frame(file_);
+      set_frame(file_, stated.system, stated.equinox, reference);
+    }
+    const std::optional<double> pole = parameter(longitude, 3) ? parameter(longitude, 3) : file_.number("LONPOLE");
+    found.follows_uvw = !pole && (file_.word("ORIGIN") == "WSCLEAN" || file_.word("ORIGIN") == "STARTILE");
+    reference.up_deg = pole.value_or(reference.dec_deg >= 90 && !found.follows_uvw ? 0 : 180) - 180;
+    return found;
   }
 
   FitsReader file_;
-  bool is_mask_;
+  std::string noun_;
+  Index channel_stride_ = 0;  // These two are in planes.
+  Index stokes_stride_ = 0;
 };
 
 }  // namespace
 
-std::shared_ptr<ModelImage> open_fits_model(const std::filesystem::path& path, bool is_mask) {
-  return std::make_shared<FitsModel>(path, is_mask);
+std::shared_ptr<SkyImage> open_fits_image(const std::filesystem::path& path, const std::string& noun) {
+  return std::make_shared<FitsSkyImage>(path, noun);
 }
 
 }  // namespace startile::formats

@@ -1,24 +1,49 @@
+// A FITS image of the sky that is read: a model, or a mask.
 #pragma once
 
 #include <startile/apps/formats/radio/recording.hpp>
-#include <startile/tasks/radio.hpp>
+#include <startile/runtime/error.hpp>
 
 namespace startile::formats {
 
-/// A square image of Stokes I around a direction.
-class ModelImage {
+struct FrequencyBand {
+  double middle_hz = 0;
+  double width_hz = 0;  ///< 0 if the header gives none.
+};
+
+/// Where an image's pixels lie on the plane that touches the sky at `reference`.
+struct SkyCoordinates {
+  enum class Projection { sin, tan };
+  Projection projection = Projection::sin;
+  Direction reference;
+  std::array<double, 2> reference_pixel{};  ///< Counted from 0.
+  std::array<double, 2> along_x{};          ///< The change of l and m from one pixel to the next, in radians.
+  std::array<double, 2> along_y{};
+  /// The writer laid the pixels along the u and v axes of the data, and did not record which way those point.
+  bool follows_uvw = false;
+};
+
+class SkyImage {
  public:
-  ModelImage() = default;
-  ModelImage(const ModelImage&) = delete;
-  ModelImage& operator=(const ModelImage&) = delete;
-  virtual ~ModelImage() = default;
+  SkyImage() = default;
+  SkyImage(const SkyImage&) = delete;
+  SkyImage& operator=(const SkyImage&) = delete;
+  virtual ~SkyImage() = default;
 
-  /// Any thread may call it.
-  virtual void read_row(Index y, double* pixels) = 0;
+  /// `stokes_place` counts through `stokes`. Any thread may call it.
+  virtual void read_row(Index channel, Index stokes_place, Index y, double* pixels) = 0;
 
-  radio::Field field;
-  Direction centre;
-  bool is_per_beam = false;
+  [[noreturn]] void refuse(const std::string& message) const { throw InputError(name + ": " + message); }
+
+  std::string name;
+  Index nx = 0;
+  Index ny = 0;
+  Index channels = 1;                ///< The planes along the axis that is not Stokes.
+  std::vector<double> stokes{1};     ///< The code of each plane along the Stokes axis; 1 is I.
+  std::vector<FrequencyBand> bands;  ///< One for each channel, or none if the header gives no frequencies.
+  std::string spectral_frame;        ///< Empty if the header gives none.
+  std::string unit;
+  std::optional<SkyCoordinates> coordinates;
 };
 
 }  // namespace startile::formats

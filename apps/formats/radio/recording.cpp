@@ -1,11 +1,10 @@
 #include <mutex>
 #include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/paths.hpp>
-#include <startile/apps/formats/radio/model.hpp>
+#include <startile/apps/formats/radio/recording.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/shared_library.hpp>
 #include <startile/runtime/detail/temporaries.hpp>
-#include <startile/runtime/detail/units.hpp>
 
 namespace startile::formats {
 
@@ -16,6 +15,13 @@ namespace {
 const RadioFiles& radio_files() {
   static const detail::SharedLibrary library({"$ORIGIN/libstartile_radio_files.so", "libstartile_radio_files.so"});
   return *library.find<decltype(startile_radio_files)>("startile_radio_files")();
+}
+
+const Measures& measures() {
+  static const detail::SharedLibrary library(
+      {"$ORIGIN/libstartile_radio_measures.so", "libstartile_radio_measures.so"});
+  static const Measures* const loaded = library.find<decltype(startile_radio_measures)>("startile_radio_measures")();
+  return *loaded;
 }
 
 bool is_fits(const fs::path& path) {
@@ -58,52 +64,15 @@ class TableWindow final : public SpectralWindow {
   std::shared_ptr<SpectralWindow> own_;
 };
 
-Recording open_tables(const fs::path& path, const RowSelection& selection) {
-  const auto turn = casacore_turn();
-  // casacore wants a home folder, once, for its settings.
-  static bool has_settings = false;
+/// casacore wants a home folder for its settings. The caller has casacore's turn.
+template <class Step>
+auto with_a_home(Step step) {
   detail::ScopedEnvironment variables;
-  if (!std::exchange(has_settings, true) && detail::environment("HOME").empty()) variables.set("HOME", "/dev/null");
-  const Guards guards{[](const std::function<void()>& step) {
-                        const detail::WholeStep whole;
-                        step();
-                      },
-                      [](const fs::path& file) -> std::shared_ptr<void> {
-                        return std::make_shared<detail::Temporary>(file, detail::Temporary::Extent::family);
-                      }};
-  Recording recording = radio_files().measurement_set(path, selection, guards);
-  for (auto& window : recording.windows) window = std::make_shared<TableWindow>(window);
-  using Flush = std::function<void()>;
-  const std::shared_ptr<Flush> flush(new Flush(std::move(recording.flush)), [](const Flush* own) {
-    const auto last_turn = casacore_turn();
-    delete own;
-  });
-  recording.flush = [flush] {
-    const auto later_turn = casacore_turn();
-    (*flush)();
-  };
-  return recording;
+  if (detail::environment("HOME").empty()) variables.set("HOME", "/dev/null");
+  return step();
 }
 
-Recording open_any(const fs::path& path, const RowSelection& selection) {
-  if (is_present(path / "table.dat")) return open_tables(path, selection);
-  const bool is_rick = !path.empty() && is_folder(path);
-  const bool is_known = is_rick ? is_present(path / "meta.txt") : is_fits(path);
-  if (selection.is_for_writing)
-    throw InputError(path.string() + " is not a Measurement Set, and visibilities are written to no other format");
-  if (!is_known) {
-    throw InputError(path.string() +
-                     " is in an unknown format: give a Measurement Set, a UVFITS file or a RICK directory");
-  }
-  if (!selection.column.empty())
-    throw InputError(path.string() + " has no column " + selection.column + ": only Measurement Sets have columns");
-  return is_rick ? open_rick_folder(path, selection) : radio_files().uvfits(path, selection);
-}
-
-}  // namespace
-
-Recording open_recording(const fs::path& path, const RowSelection& selection) {
-  Recording recording = open_any(path, selection);
+void check_labels(const fs::path& path, const Recording& recording) {
   for (const auto& window : recording.windows) {
     const std::vector<double>& all = window->frequencies_hz;
     if (std::all_of(all.begin(), all.end(), [](double hz) { return hz > 0 && hz < 1e18; })) continue;
@@ -113,45 +82,82 @@ Recording open_recording(const fs::path& path, const RowSelection& selection) {
   if (recording.centre && !(std::isfinite(recording.centre->ra_deg) && std::abs(recording.centre->dec_deg) <= 90.001)) {
     throw InputError(path.string() + ": the phase centre is not a direction on the sky");
   }
+}
+
+MeasurementSets open_tables(const std::vector<fs::path>& paths, const RowSelection& selection) {
+  const auto turn = casacore_turn();
+  const Services services{[](const std::function<void()>& step) {
+                            const detail::WholeStep whole;
+                            step();
+                          },
+                          [](const fs::path& file) -> std::shared_ptr<void> {
+                            return std::make_shared<detail::Temporary>(file, detail::Temporary::Extent::family);
+                          },
+                          measures};
+  MeasurementSets opened = with_a_home([&] { return radio_files().measurement_sets(paths, selection, services); });
+  for (std::size_t k = 0; k < paths.size(); ++k) {
+    check_labels(paths[k], opened.sets[k]);
+    for (auto& window : opened.sets[k].windows) window = std::make_shared<TableWindow>(window);
+  }
+  using Commit = std::function<void()>;
+  const std::shared_ptr<Commit> commit(new Commit(std::move(opened.commit)), [](const Commit* own) {
+    const auto last_turn = casacore_turn();
+    delete own;
+  });
+  opened.commit = [commit] {
+    const auto later_turn = casacore_turn();
+    (*commit)();
+  };
+  return opened;
+}
+
+bool is_table(const fs::path& path) { return is_present(path / "table.dat"); }
+
+}  // namespace
+
+Recording open_recording(const fs::path& path, const RowSelection& selection) {
+  if (is_table(path)) return open_tables({path}, selection).sets[0];
+  const bool is_rick = !path.empty() && is_folder(path);
+  if (!(is_rick ? is_present(path / "meta.txt") : is_fits(path))) {
+    throw InputError(path.string() +
+                     " is in an unknown format: give a Measurement Set, a UVFITS file or a RICK directory");
+  }
+  if (!selection.column.empty())
+    throw InputError(path.string() + " has no column " + selection.column + ": only Measurement Sets have columns");
+  Recording recording = is_rick ? open_rick_folder(path, selection) : radio_files().uvfits(path, selection);
+  check_labels(path, recording);
+  if (std::optional<PhaseCentre>& centre = recording.centre; centre && !centre->is_j2000_or_icrs())
+    centre = PhaseCentre{to_j2000(path, *centre, centre->mjd), centre->frame == Frame::fk4, centre->mjd};
   return recording;
 }
 
-std::shared_ptr<ModelImage> open_model(const fs::path& path) {
-  if (!is_fits(path)) throw InputError(path.string() + " is in an unknown format: the model must be a FITS image");
-  std::shared_ptr<ModelImage> model = radio_files().model(path, false);
-  std::vector<double> row(model->field.nx);
-  for (Index y = 0; y < model->field.ny; ++y) {
-    model->read_row(y, row.data());
-    const auto bad = std::find_if(row.begin(), row.end(), [](double pixel) { return !(std::abs(pixel) < 1e30); });
-    if (bad == row.end()) continue;
-    throw InputError(fmt::format("{}: pixel ({}, {}) is {}: a model must be finite throughout", path.string(),
-                                 bad - row.begin() + 1, y + 1, std::isnan(*bad) ? "NaN" : "infinite"));
+MeasurementSets open_for_writing(const std::vector<fs::path>& paths, RowSelection selection) {
+  for (const fs::path& path : paths) {
+    if (is_table(path)) continue;
+    if (path.empty() || !is_folder(path)) static_cast<void>(BinaryFile(path));  // It names a missing file's cause.
+    throw InputError(path.string() + " is not a Measurement Set, and visibilities are written to no other format");
   }
-  return model;
+  selection.is_for_writing = true;
+  return open_tables(paths, selection);
 }
 
-std::vector<char> read_mask(const fs::path& path, Index side) {
-  if (!is_fits(path)) throw InputError(path.string() + " is in an unknown format: the mask must be a FITS image");
-  const std::shared_ptr<ModelImage> image = radio_files().model(path, true);
-  if (image->field.nx != side) {
-    throw InputError(
-        fmt::format("{0}: the mask is {1} x {1} pixels, and `--size` is {2}", path.string(), image->field.nx, side));
-  }
-  std::vector<char> mask(side * side);
-  std::vector<double> row(side);
-  for (Index y = 0; y < side; ++y) {
-    image->read_row(y, row.data());
-    for (Index x = 0; x < side; ++x) mask[y * side + x] = std::abs(row[x]) > 0 ? 1 : 0;
-  }
-  return mask;
+std::shared_ptr<SkyImage> open_sky_image(const fs::path& path, const std::string& noun) {
+  if (!is_fits(path))
+    throw InputError(fmt::format("{} is in an unknown format: the {} must be a FITS image", path.string(), noun));
+  return radio_files().image(path, noun);
 }
 
-double separation(const Direction& a, const Direction& b) {
-  constexpr double degree = detail::rad_per_deg;
-  const double along = std::sin((a.dec_deg - b.dec_deg) * degree / 2);
-  const double across = std::sin(std::remainder(a.ra_deg - b.ra_deg, 360) * degree / 2);
-  return 2 * std::asin(std::sqrt(along * along +
-                                 std::cos(a.dec_deg * degree) * std::cos(b.dec_deg * degree) * across * across));
+Direction to_j2000(const std::string& name, const Direction& direction, double mjd) {
+  if (direction.frame == Frame::j2000) return direction;
+  const auto turn = casacore_turn();
+  return with_a_home([&] {
+    const Measures& library = measures();
+    try {
+      return library.to_j2000(direction, mjd);
+    } catch (const std::exception& error) {
+      throw InputError(fmt::format("{}: its centre cannot be converted to J2000: {}", name, error.what()));
+    }
+  });
 }
 
 }  // namespace startile::formats

@@ -62,6 +62,14 @@ std::vector<T> values_in(const BinaryFile& file, Index first, Index count) {
   return values;
 }
 
+/// A longer file holds another shape or type of number than meta.txt says.
+void require_size(const BinaryFile& file, double bytes) {
+  file.require(bytes);
+  if (static_cast<double>(file.size()) == bytes) return;
+  throw InputError(fmt::format("{} has {} bytes, and meta.txt describes {:.0f}: they do not belong together",
+                               file.name(), file.size(), bytes));
+}
+
 class RickWindow final : public SpectralWindow {
  public:
   RickWindow(const fs::path& folder, const Meta& meta, Range chosen)
@@ -75,11 +83,11 @@ class RickWindow final : public SpectralWindow {
     const BinaryFile frequencies(folder / "freq_file.bin");
     const auto all_rows = static_cast<double>(meta.rows);
     const auto row_bytes = static_cast<double>(4 * meta.channels * meta.correlations);
-    for (const BinaryFile& file : coordinates_) file.require(8 * all_rows);
-    real_.require(all_rows * row_bytes);
-    imaginary_.require(all_rows * row_bytes);
-    weights_.require(all_rows * row_bytes / static_cast<double>(meta.weighs_each_channel ? 1 : meta.channels));
-    frequencies.require(4 * static_cast<double>(meta.channels));
+    for (const BinaryFile& file : coordinates_) require_size(file, 8 * all_rows);
+    require_size(real_, all_rows * row_bytes);
+    require_size(imaginary_, all_rows * row_bytes);
+    require_size(weights_, all_rows * row_bytes / static_cast<double>(meta.weighs_each_channel ? 1 : meta.channels));
+    require_size(frequencies, 4 * static_cast<double>(meta.channels));
 
     rows = chosen.end - chosen.begin;
     weighs_each_channel = meta.weighs_each_channel;
@@ -146,6 +154,7 @@ Recording open_rick_folder(const fs::path& path, const RowSelection& selection) 
     rows = {row_of(selection.time_steps->begin), row_of(selection.time_steps->end)};
   }
   Recording recording;
+  recording.spectral_frames = {"TOPOCENT"};
   const auto window = std::make_shared<RickWindow>(path, meta, rows);
   if (selection.takes_window(0) && window->rows > 0) recording.windows.push_back(window);
   return recording;

@@ -2,7 +2,7 @@
 // workers can read at once.
 #include <map>
 #include <set>
-#include <startile/apps/formats/radio/fits_reader.hpp>
+#include <startile/apps/formats/radio/fits_frames.hpp>
 #include <startile/apps/formats/radio/recording.hpp>
 #include <startile/apps/formats/radio/row_list.hpp>
 #include <startile/runtime/detail/units.hpp>
@@ -10,6 +10,8 @@
 namespace startile::formats {
 
 namespace {
+
+constexpr double mjd_zero = 2400000.5;  // As a Julian day.
 
 struct Axis {
   Index count = 1;
@@ -131,11 +133,22 @@ struct Groups {
     return word == "_DATE" ? "DATE" : word.substr(0, word.find('-'));
   }
 
+  /// The baselines of `UU---NCP` have their w axis towards the pole, and not towards the phase centre.
+  void check_projection(const std::string& type) const {
+    const std::string suffix = type.substr(std::min(type.find_last_of('-'), type.size() - 1) + 1);
+    if (suffix.empty() || suffix == "SIN" || suffix == "L") return;
+    file.refuse(
+        fmt::format("its parameter {} is in the {} system, and only SIN is read: recompute the baselines, as "
+                    "AIPS's UVFIX does",
+                    type, suffix));
+  }
+
   void read_parameters(Index total) {
     for (Index at = 0; at < total; ++at) {
       const auto key = [at](const char* name) { return fmt::format("{}{}", name, at + 1); };
-      parameters[name_in(key("PTYPE"))].push_back(
-          {at, file.number(key("PSCAL")).value_or(1), file.number(key("PZERO")).value_or(0)});
+      const std::string name = name_in(key("PTYPE"));
+      if (name == "UU" || name == "VV" || name == "WW") check_projection(file.word(key("PTYPE")));
+      parameters[name].push_back({at, file.number(key("PSCAL")).value_or(1), file.number(key("PZERO")).value_or(0)});
     }
     const auto find = [&](const char* name, bool is_needed) {
       if (is_needed && !parameters.contains(name)) file.refuse(fmt::format("it has no {} parameter", name));
@@ -233,7 +246,7 @@ Index row_with(const FitsReader& file, const char* column, double value) {
 
 /// Chooses among the sources of the groups, and returns the one chosen. Its position replaces the header's.
 double choose_source(const FitsReader& file, const std::set<double>& named, std::optional<int> field,
-                     Recording& recording) {
+                     const StatedFrame& stated, Recording& recording) {
   const bool are_several = named.size() > 1;
   const double lowest = named.empty() ? 1 : *named.begin();
   const double source = field && (are_several || *field != 0) ? *field + 1 : lowest;
@@ -241,12 +254,11 @@ double choose_source(const FitsReader& file, const std::set<double>& named, std:
   const bool has_own_centre = recording.centre && (recording.centre->ra_deg != 0 || recording.centre->dec_deg != 0);
   if (!are_several && (has_own_centre || named.empty())) return source;
   const Index row = file.move_to_table("AIPS SU") ? row_with(file, "ID. NO.", source) : -1;
-  if (row < 0 && are_several)
-    file.refuse(
-        fmt::format("it has several sources, and no AIPS SU table that places source {}: is it truncated?", source));
-  if (row < 0) return source;
-  recording.centre = {file.cell("RAEPO", row)[0], file.cell("DECEPO", row)[0],
-                      file.column("EPOCH") > 0 && file.cell("EPOCH", row)[0] == 1950};
+  if (row < 0) file.refuse(fmt::format("it has no AIPS SU table that places source {}: is it truncated?", source));
+  Direction centre{file.cell("RAEPO", row)[0], file.cell("DECEPO", row)[0]};
+  const double equinox = file.column("EPOCH") > 0 ? file.cell("EPOCH", row)[0] : 0;
+  set_frame(file, stated.system, equinox != 0 ? equinox : stated.equinox, centre);
+  recording.centre = PhaseCentre{centre};
   std::array<char, FLEN_VALUE> name{};
   char* text = name.data();
   int width = 0;
@@ -272,8 +284,9 @@ void add_windows(const std::shared_ptr<const Groups>& groups, double setup, cons
     // The header has room for one width only.
     const std::vector<double> widths = file.column("CH WIDTH") > 0 ? file.cell("CH WIDTH", row, count) : steps;
     if (std::set(widths.begin(), widths.end()).size() > 1 && widths[0] * channels.step > 0) steps = widths;
-  } else if (count > 1) {
-    recording.warnings.emplace_back("it has no AIPS FQ table, so all its IFs are taken to have the same frequencies");
+  } else if (count > 1 || setup > 1) {
+    file.refuse(fmt::format("it has several {}, and no AIPS FQ table that gives their frequencies: is it truncated?",
+                            count > 1 ? "IFs" : "frequency setups"));
   }
   for (int index = 0; index < count; ++index) {
     if (!selection.takes_window(index)) continue;
@@ -292,9 +305,11 @@ Recording open_uvfits(const std::filesystem::path& path, const RowSelection& sel
   Recording recording;
   recording.telescope = file.text("TELESCOP");
   recording.object = file.text("OBJECT");
+  recording.spectral_frames = {spectral_frame_of(file).value_or("TOPOCENT")};
+  const StatedFrame stated = stated_frame(file);
   if (groups->axes.contains("RA") && groups->axes.contains("DEC")) {
-    recording.centre = {groups->axes.at("RA").reference, groups->axes.at("DEC").reference,
-                        file.number("EQUINOX").value_or(file.number("EPOCH").value_or(2000)) == 1950};
+    recording.centre = PhaseCentre{{groups->axes.at("RA").reference, groups->axes.at("DEC").reference}};
+    set_frame(file, stated.system, stated.equinox, *recording.centre);
   }
   const bool has_dates = groups->parameters.contains("DATE");
   if (selection.time_steps && !has_dates) file.refuse("it has no DATE parameter, which `--interval` needs");
@@ -302,18 +317,20 @@ Recording open_uvfits(const std::filesystem::path& path, const RowSelection& sel
   const auto [earliest, latest] =
       selection.time_steps ? selection.times_among(groups->distinct("DATE")) : std::pair(0.0, 0.0);
   const std::set<double> sources = groups->distinct("SOURCE");
-  const double source = choose_source(file, sources, selection.field, recording);
+  const double source = choose_source(file, sources, selection.field, stated, recording);
   if (sources.size() > 1) recording.chosen = fmt::format("field {}", source - 1);
 
   std::map<double, RowList> by_setup;
   ReadAhead bytes(file.bytes());
   for (Index group = 0; group < groups->count; ++group) {
     if (sources.size() > 1 && groups->value("SOURCE", bytes, group, 0) != source) continue;
+    if (has_dates && recording.centre && recording.centre->mjd == 0)
+      recording.centre->mjd = groups->value("DATE", bytes, group, mjd_zero) - mjd_zero;
     if (selection.time_steps) {
       const double date = groups->value("DATE", bytes, group, 0);
       if (date < earliest || date > latest) continue;
     }
-    if (has_dates && !recording.start_mjd) recording.start_mjd = groups->value("DATE", bytes, group, 0) - 2400000.5;
+    if (has_dates && !recording.start_mjd) recording.start_mjd = groups->value("DATE", bytes, group, 0) - mjd_zero;
     by_setup[groups->value("FREQSEL", bytes, group, 1)].push_back(group);
   }
   for (const auto& [setup, rows] : by_setup) add_windows(groups, setup, rows, selection, recording);

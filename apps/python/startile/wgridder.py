@@ -60,9 +60,30 @@ def _finite(values: Values) -> Values:
     return np.where(np.isfinite(values), values, values.dtype.type(0))
 
 
+def _may_be_spoilt(result: Values) -> bool:
+    """A term that is not finite, or that overflows a sum, leaves every row of the result huge or not finite.
+
+    So one ordinary row clears the whole result, which saves a pass over it.
+    """
+    if 0 in result.shape:
+        return False
+    largest = np.abs(_gpu.on_host(result[len(result) // 2])).max()
+    return not 0 < largest < np.sqrt(np.finfo(largest.dtype).max)
+
+
 def _is_spoilt(image: Values) -> bool:
-    """One sample that is not finite spoils every pixel. Looking for that is cheaper than looking for the sample."""
-    return not np.isfinite(_gpu.on_host(image[len(image) // 2])).all()
+    return _may_be_spoilt(image) and not np.isfinite(_gpu.on_host(image)).all()
+
+
+def _check_predicted(vis: Values, weights: Values) -> None:
+    """A weight that is not finite spoils only its own sample, as the formula says."""
+    if not _may_be_spoilt(vis):
+        return
+    spoilt = ~np.isfinite(_gpu.on_host(vis))
+    if 0 not in weights.shape:
+        spoilt &= np.isfinite(_gpu.on_host(weights))
+    if spoilt.any():
+        raise ValueError(f"the visibilities are not finite: dirty is not finite, or is too large for {vis.dtype}")
 
 
 def _masked(weights: Values | None, mask: Values, real: np.dtype[Any]) -> Values:
@@ -163,6 +184,7 @@ class _Result(NamedTuple):
                     image[...] = _sharing.from_root(self.comm, np.ascontiguousarray(image))
                 if not _is_spoilt(image):
                     return
+            raise ValueError(f"the image is not finite: a visibility times its weight is too large for {self.dtype}")
 
         return self.made_by(fill_well)
 
@@ -290,6 +312,7 @@ def dirty2vis(
     def fill(out: Values) -> None:
         alike = {**setup.alike, "dirty": model}
         call("dirty2vis", comm, lambda job: core.predict(job, *setup, model, out), alike, place=place)
+        _check_predicted(out, setup.weights)
 
     return _Result("vis", vis, setup.vis_shape, _complex_type(real), place, comm).made_by(fill)
 
@@ -374,6 +397,7 @@ class Plan:
 
         def fill(out: Values) -> None:
             self._run("Plan.dirty2vis", lambda job: core.predict_sorted(job, model, out), place, dirty=model)
+            _check_predicted(out, self._setup.weights)
 
         return _Result("vis", vis, self._setup.vis_shape, _complex_type(self._real), place, self._comm).made_by(fill)
 
