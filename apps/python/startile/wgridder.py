@@ -63,12 +63,16 @@ def _finite(values: Values) -> Values:
 def _may_be_spoilt(result: Values) -> bool:
     """A term that is not finite, or that overflows a sum, leaves every row of the result huge or not finite.
 
-    So one ordinary row clears the whole result, which saves a pass over it.
+    So one ordinary row clears the whole result, which saves a pass over it. A row of zeros, which may be masked or
+    beyond the horizon, says nothing.
     """
     if 0 in result.shape:
         return False
-    largest = np.abs(_gpu.on_host(result[len(result) // 2])).max()
-    return not 0 < largest < np.sqrt(np.finfo(largest.dtype).max)
+    for sixteenths in (8, 3, 13, 6, 10, 1, 15):
+        largest = np.abs(_gpu.on_host(result[len(result) * sixteenths // 16])).max()
+        if largest != 0:
+            return not largest < np.sqrt(np.finfo(largest.dtype).max)
+    return True
 
 
 def _is_spoilt(image: Values) -> bool:
@@ -80,7 +84,7 @@ def _check_predicted(vis: Values, weights: Values) -> None:
     if not _may_be_spoilt(vis):
         return
     spoilt = ~np.isfinite(_gpu.on_host(vis))
-    if 0 not in weights.shape:
+    if spoilt.any() and 0 not in weights.shape:
         spoilt &= np.isfinite(_gpu.on_host(weights))
     if spoilt.any():
         raise ValueError(f"the visibilities are not finite: dirty is not finite, or is too large for {vis.dtype}")
@@ -222,7 +226,8 @@ def vis2dirty(
     uvw: [rows, 3], in metres.
     freq: [channels], in Hz.
     vis, wgt, mask: [rows, channels]. A sample whose mask or weight is 0 is left out, whatever it holds. So is
-        one that is not finite, at the cost of a second pass.
+        one that is not finite, at the cost of a second pass. A sample so large that the image overflows raises
+        ValueError.
     pixsize_x, pixsize_y, center_x, center_y: In projected radians.
     epsilon: Bounds the relative error, in the 2-norm. At least 1e-12, or 1e-7 in single precision.
     dirty: Takes the result, and gives its size if `npix_x` and `npix_y` are 0.
@@ -286,7 +291,7 @@ def dirty2vis(
     """The visibilities of an image, as [rows, channels], in the precision of `dirty`. Masked samples are 0.
 
     `vis` takes the result. With `comm`, all ranks give the same image, and each gets the visibilities of its own rows.
-    The rest is as for `vis2dirty`.
+    An image that is not finite raises ValueError. The rest is as for `vis2dirty`.
     """
     comm = _checks.communicator(comm)
     place = _gpu.place_of(dirty, vis, wgt, mask, uvw, freq)
