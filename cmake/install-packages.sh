@@ -7,11 +7,11 @@ for purpose in "$@"; do
   build)
     packages+=(g++ make cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhwloc-dev ocl-icd-opencl-dev
       libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev libpng-dev libgtest-dev libfftw3-dev libvkfft-dev
-      casacore-dev libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev libgdal-dev libicu-dev)
+      casacore-dev casacore-data libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev libgdal-dev libicu-dev)
     ;;
   test)
     packages+=(pocl-opencl-icd python3-pytest python3-pytest-xdist python3-numpy python3-astropy python3-casacore wsclean
-      casacore-data python3-h5py gdal-bin gfortran chromium iproute2 python3-dev python3-venv python3-scipy python3-numba
+      python3-h5py gdal-bin gfortran chromium iproute2 python3-dev python3-venv python3-scipy python3-numba
       python3-mpi4py)
     ;;
   lint) packages+=(git clang-format clang-tidy-22 python3-venv) ;;

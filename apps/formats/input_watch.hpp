@@ -12,7 +12,7 @@ namespace startile::formats {
 class InputWatch {
  public:
   /// A file must stay as it is, and so must the arrays of RICK's directory. A Measurement Set's files must only not
-  /// shrink, since others may write its columns.
+  /// shrink, since `predict` writes its own.
   void add(const std::filesystem::path& path);
   /// Refuses an input that has changed. One that is gone was read whole, or has failed its reader.
   void check() const;

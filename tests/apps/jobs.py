@@ -18,6 +18,8 @@ def write_inputs(startile, example):
     np.save(folder / "rho.npy", np.random.default_rng(1).normal(size=(9, 10, 11)))
     startile.write("shift.json", json.dumps({"range_offset": {"coeffs": [[0.3]]}}))
     startile.write("points.txt", "1 2\n30 -4\n")
+    halo = "potential\n profile 1\n v_disp 600\n x_centre {0}\n z_lens {0}\n end\n"
+    startile.write("planes.par", halo.format(0.4) + halo.format(0.9) + "field\n dmax 30\n end\n")
     field = ["--size", "32", "--scale", "0.005rad"]
     startile.ok("image", "a.ms", "-o", "given", *field)
     return {
@@ -25,11 +27,12 @@ def write_inputs(startile, example):
         "points": ["lens", "points", str(example), "points.txt", "--zs", "2"],
         "image": ["image", "a.ms", "-o", "sky", *field],
         "clean": ["image", "a.ms", "-o", "cleaned", *field, "--niter", "20"],
-        "predict": ["predict", "given-dirty.fits", "b.ms"],
+        "predict": ["predict", "given-dirty.fits", "b.ms", "--model-unit", "Jy/pixel"],
         "resample": ["resample", "slc.npy", "-o", "out.slc", "--params", "shift.json"],
         "interferogram": ["interferogram", "slc.npy", "slc.npy", "-o", "out.int", "--looks", "2x3"],
         "reduce": ["reduce", "rho.npy", "--csv", "--histogram", "3"],
         "far": ["lens", "maps", str(example), "-o", "far", "--zs", "2", "--size", "90", "--tolerance", "1e-3"],
+        "traced": ["lens", "maps", "planes.par", "-o", "traced", "--zs", "2", "--size", "90", "--maps", "mu"],
         "posterior": ["lens", "maps", str(example), str(example), "-o", "spread", "--size", "40", "--maps", "mass"],
         "images": ["lens", "images", str(example), "--source", "-5,-3,2", "--field", "-30,30,-30,30", "-o", "i.txt"],
         "curves": ["lens", "curves", str(example), "--zs", "2", "--step", "1", "-o", "c.reg"],

@@ -143,7 +143,9 @@ def test_a_full_disk_fails_a_job_of_a_batch(startile, jobs, on_a_full_disk):
 def test_a_full_disk_leaves_the_set_of_a_predict_as_it_was(startile, jobs, on_a_full_disk, column):
     script = """mount -o remount,size=8m full && cp -r a.ms full && { cat /dev/zero > full/a; } 2> /dev/null
         "$@"; code=$?; diff -r -x table.lock a.ms full/a.ms && rm -r full/a.ms; exit $code"""
-    words = startile.command("predict", "given-dirty.fits", "full/a.ms", "--column", column, *CPU)
+    words = startile.command(
+        "predict", "given-dirty.fits", "full/a.ms", "--model-unit", "Jy/pixel", "--column", column, *CPU
+    )
     result = on_a_full_disk("sh", "-c", script, "sh", *words)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "a\n", 1), result
     assert "cannot write" in result.stderr and "full/a.ms" in result.stderr
@@ -210,7 +212,7 @@ def write_streamed(startile):
         (["image", "a.ms", "-o", "out", *field], f"a.ms/{largest.name}"),
         (["image", "a.uvfits", "-o", "out", *field], "a.uvfits"),
         (["image", "rick", "--centre", "0,0", "-o", "out", *field], "rick/weights.bin"),
-        (["predict", "model-dirty.fits", "b.ms"], "model-dirty.fits"),
+        (["predict", "model-dirty.fits", "b.ms", "--model-unit", "Jy/pixel"], "model-dirty.fits"),
         (["resample", "a.slc", "-o", "out"], "a.slc"),
         (["resample", "gdal.vrt", "-o", "out"], "b.slc"),
         (["interferogram", "a.slc", "b.slc", "-o", "out"], "b.slc"),
@@ -233,7 +235,7 @@ def assert_names_the_input(result, words, name):
 def test_an_input_that_shrinks_or_is_written_anew_is_refused(startile, kept):
     for words, name in write_streamed(startile):
         path = startile.folder / name
-        if kept == 1 and ".ms" in name:  # Others may write to a set.
+        if kept == 1 and ".ms" in name:  # casacore's lock keeps writers from a set.
             continue
         before, contents = tree(startile.folder), path.read_bytes()
         with paused(startile, [*words, *CPU]) as run:
@@ -259,7 +261,8 @@ def test_an_input_that_vanishes_is_read_whole_or_refused(startile):
         if result.code != 0:
             assert_names_the_input(result, words, name)
         assert result.code != 0 or result.stdout == expected
-        assert tree(startile.folder) == before, words
+        if words[0] != "predict" or result.code != 0:  # A column that is replaced gets new files.
+            assert tree(startile.folder) == before, words
 
 
 @pytest.mark.parametrize("column", ["MODEL_DATA", "DATA"])
@@ -271,7 +274,7 @@ def test_an_interrupted_predict_leaves_a_set_that_opens(startile, column):
     windows = [(np.linspace(1.2e9, 1.1e9, count), "XX YY") for count in (40, 30)]
     original = Data.random(windows, steps=6, fields=(0, 1)).write_ms(startile.folder / "a.ms")
     startile.ok("image", "a.ms", "-o", "model", "--size", 32, "--scale", "0.005rad")
-    words = ["predict", "model-dirty.fits", "b.ms", "--column", column, *CPU]
+    words = ["predict", "model-dirty.fits", "b.ms", "--model-unit", "Jy/pixel", "--column", column, *CPU]
     shutil.copytree(original, startile.folder / "b.ms")
     before, files = cells(), tree(startile.folder / "b.ms").keys()
     startile.ok(*words)
@@ -298,7 +301,7 @@ def test_an_interrupted_predict_leaves_a_set_that_opens(startile, column):
 def test_a_set_is_locked_until_its_new_column_is_whole(startile):
     Data.random([([1.2e9, 1.1e9], "XX YY")], steps=40).write_ms(startile.folder / "a.ms")
     startile.ok("image", "a.ms", "-o", "model", "--size", 32, "--scale", "0.005rad")
-    words = ["predict", "model-dirty.fits", "a.ms", *CPU]
+    words = ["predict", "model-dirty.fits", "a.ms", "--model-unit", "Jy/pixel", *CPU]
     with paused(startile, words, fault="hold 2") as run:
         startile.refuses(*words, "--column", "OTHER", naming="lock")
         run.resume()

@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from astropy.io import fits
+from conftest import needs
 from radio_data import C, Data, direct_image, error, phases, pixels
 
 SIZE, SCALE = 64, 0.003
@@ -164,7 +165,7 @@ def test_projection_both_ways(startile, sky, workers):
     assert error(written, predicted(uvw * 1.3e9 / C, images["model"])) <= 0.015
 
 
-@pytest.mark.skipif(not shutil.which("wsclean"), reason="WSClean is not installed")
+@needs("wsclean")
 @pytest.mark.parametrize("flags", ["-niter 150", "-niter 5000 -auto-threshold 1 -auto-mask 5"])
 def test_the_residual_is_as_low_as_wscleans(startile, real_sets, flags):
     from casacore import tables

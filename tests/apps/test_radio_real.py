@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from astropy.io import fits
+from conftest import needs
 from radio_data import error, pixels
 
 SCALES = {"vla": "0.5asec", "ovro-lwa": "2160asec"}
@@ -67,7 +68,7 @@ def test_m87_and_the_snapshot(startile, radio_data, workers):
     check("vla-snapshot.binMS", "--size 64 --scale 0.5asec", 408, 2e-8, snapshot)
 
 
-@pytest.mark.skipif(not shutil.which("wsclean"), reason="WSClean is not installed")
+@needs("wsclean")
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [

@@ -105,9 +105,9 @@ void recording(Entry entry) {
 }
 
 void model(Entry entry) {
-  const std::shared_ptr<ModelImage> image = open_fits_model(entry, false);
-  std::vector<double> row(image->field.nx);
-  image->read_row(image->field.ny - 1, row.data());
+  const std::shared_ptr<SkyImage> image = open_fits_image(entry, "model");
+  std::vector<double> row(image->nx);
+  image->read_row(image->channels - 1, std::ssize(image->stokes) - 1, image->ny - 1, row.data());
 }
 
 /// A flag and its value on each line.

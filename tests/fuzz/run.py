@@ -57,7 +57,6 @@ def fuzz(parser, samples, seeds, work, seconds):
     env = {
         "FUZZ_PARSER": parser,
         "FUZZ_FILES": json.dumps([[sample.file, sample.entry] for sample in own]),
-        "STARTILE_GDAL": "none",  # It is not ours, and would follow a name onto the network.
         "ASAN_OPTIONS": "allocator_may_return_null=1",  # CFITSIO asks for what a header says, and takes a refusal.
         "UBSAN_OPTIONS": "print_stacktrace=1",
         "PATH": os.environ["PATH"],
