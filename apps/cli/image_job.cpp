@@ -105,7 +105,7 @@ std::optional<formats::Direction> centre_from(const Arguments& arguments) {
                                window.number, fmt::join(has, " "), names.at(stokes - 1)));
 }
 
-/// It may have no channels.
+/// The part of a window that `--channels` selects, which may be empty.
 Band chosen_band(const Arguments& arguments, const std::shared_ptr<formats::SpectralWindow>& window) {
   const formats::Range channels = range_from(arguments, "--channels").value_or(formats::Range());
   return {window, channels.begin, std::min(channels.end, window->channel_count()) - channels.begin};
@@ -209,7 +209,7 @@ Cleaning cleaning_from(Invocation& invocation) {
   return cleaning;
 }
 
-/// The same rows and channels as are imaged. It changes nothing yet.
+/// Opens MODEL_DATA for the rows and channels that are imaged. No set is changed yet.
 ModelColumns open_model_columns(const Arguments& arguments) {
   formats::RowSelection selection = selection_from(arguments);
   if (std::exchange(selection.column, "") == "MODEL_DATA")

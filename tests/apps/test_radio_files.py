@@ -74,6 +74,46 @@ def test_uvfits(startile, tmp_path, bitpix, epsilon):
     assert fits.getval(startile.folder / "our-dirty.fits", "CRVAL1") == CENTRE[0] + 2
 
 
+def replace_table(path, name, columns):
+    made = [fits.Column(key, f"{np.size(cells[0])}D", array=cells) for key, cells in columns.items()]
+    with fits.open(path, mode="update") as units:
+        units[name] = fits.BinTableHDU.from_columns(made, name=name)
+
+
+def test_uvfits_frequencies_follow_the_tables(startile, tmp_path):
+    stored = np.array([1.0e9, 1.02e9, 1.04e9])
+    data = Data.random([(stored, "XX YY"), (stored + 1e8, "XX YY")], fields=(0, 1))
+    path = data.write_uvfits(tmp_path / "a.uvfits")
+
+    def has_frequencies(*windows):
+        data.windows = [(np.array(hz), ["XX", "YY"]) for hz in windows]
+        check(startile, [path], data.samples("I", lambda row, *_: row.field == 1), "--field", 1)
+
+    places = {"ID. NO.": [1, 2], "RAEPO": [CENTRE[0]] * 2, "DECEPO": [CENTRE[1]] * 2}
+    replace_table(path, "AIPS SU", places | {"FREQOFF": [[0, 0], [3e6, -5e6]]})
+    has_frequencies(stored + 3e6, stored + 1e8 - 5e6)
+
+    replace_table(path, "AIPS SU", places | {"FREQOFF": [0, 0]})
+    setups = {"FRQSEL": [2, 1], "IF FREQ": [[0, 0], [0, 1e8]], "CH WIDTH": [[2e7, 2e7], [1e7, 1e7]]}
+    replace_table(path, "AIPS FQ", setups)
+    has_frequencies([1.01e9, 1.02e9, 1.03e9], [1.11e9, 1.12e9, 1.13e9])
+
+    fits.setval(path, "CDELT4", value=-2e7)
+    replace_table(path, "AIPS FQ", {"IF FREQ": [[0, 1e8]], "CH WIDTH": [[2e7, 1e7]]})
+    has_frequencies(stored[::-1], [1.13e9, 1.12e9, 1.11e9])
+
+    fits.setval(path, "CROTA7", value=30.0)
+    startile.refuses("image", path, "-o", "x", *FIELD, naming="CROTA7")
+
+
+def test_a_uvfits_file_with_no_centre_takes_that_of_its_source_table(startile, tmp_path):
+    path = Data.random(TWO_IFS).write_uvfits(tmp_path / "a.uvfits")
+    for key, value in {"PTYPE1": "INTTIM", "CRVAL6": 0.0, "CRVAL7": 0.0}.items():
+        fits.setval(path, key, value=value)
+    startile.ok("image", path, "-o", "our", *FIELD)
+    assert fits.getval(startile.folder / "our-dirty.fits", "CRVAL2") == CENTRE[1]
+
+
 def test_long_baselines_are_dropped_aloud(startile, tmp_path):
     data = Data.random(TWO_IFS, spectra=False)
     for row in data.rows[::3]:

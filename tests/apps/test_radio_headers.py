@@ -219,7 +219,9 @@ def test_a_mask_cube_and_masks_that_are_refused(startile, path, tmp_path):
     mask = tmp_path / "mask.fits"
     velocities = {"CTYPE3": "VRAD", "CUNIT3": "km/s", "RESTFRQ": 1.3e9, "CRVAL3": 0, "CDELT3": C / 13e3, "CRPIX3": 1}
     by_twos = [cube[2:].any(axis=0), cube[:2].any(axis=0)]
-    for keys, expected in [(band(1.3e9, -1e8), cube[::-1] != 0), (velocities, by_twos), ({}, cube != 0)]:
+    from_aips = velocities | {"CTYPE3": "VELO-OBS", "VELREF": 259}
+    falling = cube[::-1] != 0
+    for keys, expected in [(band(1.3e9, -1e8), falling), (from_aips, falling), (velocities, by_twos), ({}, cube != 0)]:
         prefixes = [f"our-{k:04}" for k in range(len(expected))]
         write_image(mask, cube, **keys)
         found = cleaned_pixels(startile, path, mask, "--channels-out", len(expected), prefixes=prefixes)
@@ -231,9 +233,48 @@ def test_a_mask_cube_and_masks_that_are_refused(startile, path, tmp_path):
 
     refuses("4 planes", cube)
     refuses("MHz", cube, **band(5e9))
-    refuses("no pixel", cube[2])
+    refuses("RESTFRQ", cube, **velocities | {"RESTFRQ": None})
+    refuses("VELO-HEL", cube, **velocities | {"CTYPE3": "VELO-HEL"})
+    refuses("WAVE", cube, **band(0.2, 0.03) | {"CTYPE3": "WAVE"})
     refuses("another field", cube[0], CRVAL1=CENTRE[0] + 180, CRVAL2=-CENTRE[1])
     refuses("RA---CAR", cube[0], CTYPE1="RA---CAR", CTYPE2="DEC--CAR")
+
+
+def test_an_empty_mask_cleans_nothing(startile, path, tmp_path):
+    (found,) = cleaned_pixels(startile, path, write_image(tmp_path / "mask.fits", point(0)))
+    assert not found.any()
+
+
+def test_a_mask_cubes_frame_matters_only_for_narrow_output_channels(startile, path, tmp_path):
+    mask = write_image(tmp_path / "mask.fits", point([1, 1]), **band(1e9, 1e4, SPECSYS="LSRK"))
+    (found,) = cleaned_pixels(startile, path, mask)
+    assert np.array_equal(found, point(1) != 0)
+    narrow = Data.random([([1.42e9, 1.421e9], "XX YY")]).write_ms(tmp_path / "narrow.ms")
+    write_image(mask, point([1, 1]), **band(1.42e9, 1e6, SPECSYS="LSRK"))
+    words = ["image", narrow, "-o", "x", *FIELD, "--niter", 9, "--channels-out", 2, "--mask", mask]
+    startile.refuses(*words, naming=["LSRK", "TOPOCENT"])
+
+
+def test_a_mask_in_icrs_lies_at_the_same_numbers_in_j2000(startile, path, tmp_path):
+    step = 1e-3 / 3600  # The frames' formal difference is many such pixels.
+    keys = {"CDELT1": -step, "CDELT2": step, "CRVAL2": CENTRE[1] + 5 * step, "RADESYS": "ICRS"}
+    mask = write_image(tmp_path / "mask.fits", point(1), **keys)
+    (found,) = cleaned_pixels(startile, path, mask, "--scale", "1mas")
+    assert np.argwhere(found).tolist() == [[SIZE // 2 + 5, SIZE // 2]]
+
+
+def test_a_spectral_axis_matters_only_among_several_models(startile, path, tmp_path):
+    for k, keys in enumerate([band(1.0, CUNIT3="Hertz"), band(0.2) | {"CTYPE3": "WAVE"}]):
+        startile.ok("predict", write_image(tmp_path / f"sky-{k:04}-model.fits", point([2]), **keys), path, *CPU)
+        assert predicted(path) == pytest.approx(2, abs=1e-4)
+    startile.refuses("predict", tmp_path / "sky", path, "--channels-out", 2, naming="CUNIT3")
+
+
+def test_a_set_whose_phases_were_shifted_back_is_refused(startile, path, tmp_path):
+    with tables.table(str(path / "FIELD"), readonly=False, ack=False) as fields:
+        fields.putkeywords({"WSCLEAN_DL": 0.0, "WSCLEAN_DM": 0.02})
+    startile.refuses("image", path, "-o", "our", *FIELD, naming="WSCLEAN_DM")
+    startile.refuses("predict", write_image(tmp_path / "m.fits", point(1)), path, naming="-shiftback")
 
 
 def centre_in(startile, source, *flags):

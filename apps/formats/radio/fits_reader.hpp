@@ -83,19 +83,24 @@ class FitsReader {
     return status == 0;
   }
   /// The first `count` numbers of a cell of the current table. Rows count from 0.
-  [[nodiscard]] std::vector<double> cell(std::string name, Index row, Index count = 1) const {
-    const int number = column(name);
-    long repeat = 0;
-    int status = 0;
-    if (number > 0) fits_get_coltype(get(), number, nullptr, &repeat, nullptr, &status);
-    if (repeat < count)
+  [[nodiscard]] std::vector<double> cell(const std::string& name, Index row, Index count = 1) const {
+    if (cell_length(name) < count)
       refuse(fmt::format("its table {} needs a column {} of {} numbers", text("EXTNAME"), name, count));
     std::vector<double> values(count);
-    fits_read_col(get(), TDOUBLE, number, row + 1, 1, count, nullptr, values.data(), nullptr, &status);
+    int status = 0;
+    fits_read_col(get(), TDOUBLE, column(name), row + 1, 1, count, nullptr, values.data(), nullptr, &status);
     check(status);
     return values;
   }
-  /// 0 if it is absent.
+  /// The count of numbers in each cell of a column of the current table, or 0 if there is no such column.
+  [[nodiscard]] Index cell_length(const std::string& name) const {
+    long repeat = 0;
+    int status = 0;
+    if (const int number = column(name); number > 0)
+      fits_get_coltype(get(), number, nullptr, &repeat, nullptr, &status);
+    return repeat;
+  }
+  /// The number of a column of the current table, or 0 if it is absent.
   [[nodiscard]] int column(std::string name) const {
     int number = 0;
     int status = 0;

@@ -20,7 +20,9 @@ CleanMask::CleanMask(const std::filesystem::path& path, const ImageLabels& label
     if (stokes_place_ == std::ssize(image.stokes))
       image.refuse("the mask has no plane for the Stokes parameter of `--pol`");
   }
-  if (image.channels > 1) check_spectral_frame(image, {labels.spectral_frame});
+  if (image.channels > 1) image.require_known_spectral_axis();
+  if (image.channels > 1 && std::ranges::any_of(channels, resolves_doppler_shifts))
+    check_spectral_frame(image, {labels.spectral_frame});
   if (image.channels > 1 && image.bands.empty() && image.channels != std::ssize(channels)) {
     image.refuse(fmt::format("the mask has {} planes and no frequencies, and `--channels-out` is {}", image.channels,
                              channels.size()));
@@ -31,13 +33,10 @@ CleanMask::CleanMask(const std::filesystem::path& path, const ImageLabels& label
                                             : planes_for(band));
   }
 
-  for (std::size_t channel = 0; channel < channels.size(); ++channel) {
-    if (const auto pixels = pixels_for(channel); std::ranges::find(*pixels, 1) != pixels->end()) return;
-  }
-  image.refuse(
-      fmt::format("the mask allows no pixel of the image at RA {:.9g}, Dec {:.9g}: it is empty, or is for "
-                  "another field or band",
-                  labels.centre.ra_deg, labels.centre.dec_deg));
+  const auto has_any = [](const std::vector<char>& pixels) { return std::ranges::find(pixels, 1) != pixels.end(); };
+  if (has_any(*pixels_for(0)) || has_any(on_the_field(std::vector<bool>(image.nx * image.ny, true)))) return;
+  image.refuse(fmt::format("the mask does not overlap the image at RA {:.9g}, Dec {:.9g}: is it for another field?",
+                           labels.centre.ra_deg, labels.centre.dec_deg));
 }
 
 std::shared_ptr<const std::vector<char>> CleanMask::pixels_for(std::size_t channel) {
@@ -62,7 +61,7 @@ std::vector<Index> CleanMask::planes_for(const FrequencyBand& band) const {
                   own.front().middle_hz / 1e6, own.back().middle_hz / 1e6, band.middle_hz / 1e6));
 }
 
-/// On the mask's own grid.
+/// The pixels that any of these planes allows, on the mask's own grid.
 std::vector<bool> CleanMask::union_of(const std::vector<Index>& planes) const {
   const Index nx = image_->nx;
   std::vector<bool> allowed(nx * image_->ny);

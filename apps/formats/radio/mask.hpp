@@ -9,7 +9,7 @@ namespace startile::formats {
 class CleanMask {
  public:
   /// `labels` describe the image that is cleaned, and `channels` are its output channels. Refuses a mask that cannot
-  /// be placed, or that allows no pixel in any of them.
+  /// be placed, or that lies wholly outside the image.
   CleanMask(const std::filesystem::path& path, const ImageLabels& labels, const std::vector<FrequencyBand>& channels);
 
   /// For each pixel of an output channel: 1 where the mask at that place on the sky is neither 0 nor NaN, else 0.

@@ -60,8 +60,11 @@ class FitsSkyImage final : public SkyImage {
   [[nodiscard]] double unit_of(int axis, const Units& units) const {
     const auto found = units.find(file_.word(key("CUNIT", axis)));
     if (found != units.end()) return found->second;
-    refuse(fmt::format("its CUNIT{} is '{}', which is not a known unit of {}", axis, file_.text(key("CUNIT", axis)),
-                       file_.word(key("CTYPE", axis))));
+    refuse(unknown_unit(axis));
+  }
+  [[nodiscard]] std::string unknown_unit(int axis) const {
+    return fmt::format("its CUNIT{} is '{}', which is not a known unit of {}", axis, file_.text(key("CUNIT", axis)),
+                       file_.word(key("CTYPE", axis)));
   }
 
   /// An element of the PC matrix, under its standard name or either older one.
@@ -101,22 +104,34 @@ class FitsSkyImage final : public SkyImage {
 
   /// Leaves `bands` as they are unless the axis gives positive frequencies.
   void read_bands(int axis, const std::string& type, double reference, double first, double step) {
-    std::function<double(double)> hz_at;  // Of an offset from the reference pixel.
-    if (type.starts_with("FREQ")) {
-      const double size = unit_of(axis, {{"", 1}, {"HZ", 1}, {"KHZ", 1e3}, {"MHZ", 1e6}, {"GHZ", 1e9}});
-      hz_at = [=](double pixels) { return (reference + pixels * step) * size; };
-    } else if (type.starts_with("VRAD") || type.starts_with("VOPT") || type.starts_with("FELO")) {
-      const double rest = file_.number("RESTFRQ").value_or(file_.number("RESTFREQ").value_or(0));
-      const double size =
-          unit_of(axis, {{"", 1}, {"M/S", 1}, {"MS-1", 1}, {"KM/S", 1e3}, {"KMS-1", 1e3}}) / detail::speed_of_light;
-      hz_at = [=, z = reference * size, dz = step * size](double pixels) {
-        if (type.starts_with("VRAD")) return rest * (1 - z - pixels * dz);
-        if (type == "VOPT") return rest / (1 + z + pixels * dz);
-        return rest / (1 + z) * (1 - pixels * dz / (1 + z));  // Optical velocities, on an axis even in frequency.
-      };
-    } else {
-      return;
+    const std::set<std::string> spectral{"FREQ", "VRAD", "VOPT", "FELO", "VELO", "ZOPT",
+                                         "BETA", "WAVE", "AWAV", "WAVN", "ENER"};
+    if (!spectral.contains(type.substr(0, 4))) return;
+    const bool is_frequency = type.starts_with("FREQ");
+    // AIPS and MIRIAD write VELO-LSR and the like, and add 256 to VELREF for radio velocities.
+    const bool is_radio = type.starts_with("VRAD") || (type.starts_with("VELO-") && file_.number("VELREF") > 256);
+    const bool is_optical = type.starts_with("VOPT") || type.starts_with("FELO");
+    const Units units = is_frequency ? Units{{"", 1}, {"HZ", 1}, {"KHZ", 1e3}, {"MHZ", 1e6}, {"GHZ", 1e9}}
+                                     : Units{{"", 1}, {"M/S", 1}, {"MS-1", 1}, {"KM/S", 1e3}, {"KMS-1", 1e3}};
+    const auto size = units.find(file_.word(key("CUNIT", axis)));
+    const double rest = is_frequency ? 0 : file_.number("RESTFRQ").value_or(file_.number("RESTFREQ").value_or(0));
+    if (!(is_frequency || is_radio || is_optical) || type.ends_with("-LOG") || type.ends_with("-TAB")) {
+      spectral_axis_fault = fmt::format("its CTYPE{} is {}, which is not converted to frequencies", axis, type);
+    } else if (size == units.end()) {
+      spectral_axis_fault = unknown_unit(axis);
+    } else if (!is_frequency && !(rest > 0)) {
+      spectral_axis_fault = fmt::format("its CTYPE{} is {}, and it has no rest frequency in RESTFRQ", axis, type);
     }
+    if (!spectral_axis_fault.empty()) return;
+
+    const auto hz_at = [&](double pixels) {  // From the reference pixel.
+      if (is_frequency) return (reference + pixels * step) * size->second;
+      const double z = reference * size->second / detail::speed_of_light;
+      const double dz = pixels * step * size->second / detail::speed_of_light;
+      if (is_radio) return rest * (1 - z - dz);
+      if (type == "VOPT") return rest / (1 + z + dz);
+      return rest / (1 + z) * (1 - dz / (1 + z));  // Optical velocities, on an axis that is even in frequency.
+    };
     std::vector<FrequencyBand> found;
     for (Index k = 0; k < channels; ++k) {
       const double at = first + static_cast<double>(k);

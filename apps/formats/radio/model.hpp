@@ -34,6 +34,10 @@ class SkyImage {
   virtual void read_row(Index channel, Index stokes_place, Index y, double* pixels) = 0;
 
   [[noreturn]] void refuse(const std::string& message) const { throw InputError(name + ": " + message); }
+  /// Call this before planes are matched to channels. Planes that have a spectral axis must not go by their order.
+  void require_known_spectral_axis() const {
+    if (!spectral_axis_fault.empty()) refuse(spectral_axis_fault + ": give that axis as FREQ, in Hz");
+  }
 
   std::string name;
   Index nx = 0;
@@ -41,6 +45,7 @@ class SkyImage {
   Index channels = 1;                ///< The planes along the axis that is not Stokes.
   std::vector<double> stokes{1};     ///< The code of each plane along the Stokes axis; 1 is I.
   std::vector<FrequencyBand> bands;  ///< One for each channel, or none if the header gives no frequencies.
+  std::string spectral_axis_fault;   ///< Why the header's spectral axis gives no `bands`; usually empty.
   std::string spectral_frame;        ///< Empty if the header gives none.
   std::string unit;
   std::optional<SkyCoordinates> coordinates;

@@ -11,10 +11,15 @@ std::array<UnitVector, 3> axes_in_field(const SkyImage& image, const PhaseCentre
   Direction field = centre;
   const double tolerance = centre_tolerance_pixels * std::hypot(coordinates.along_y[0], coordinates.along_y[1]);
   const auto is_centred = [&](const Direction& direction) { return separation(direction, field) <= tolerance; };
-  // Programs commonly label a centre in ICRS as J2000 without converting it, so equal numbers are the same place.
+  // Radio programs commonly label ICRS positions as J2000, so equal numbers in those two frames are the same place.
+  // The exception is an image whose writer converted the phase centre from one to the other, as WSClean does.
   if (!stated.is_j2000_or_icrs() || (stated.frame != field.frame && !is_centred(stated))) {
     own = to_j2000(image.name, stated, centre.mjd);
     field = to_j2000(image.name, field, centre.mjd);
+    if (stated.is_j2000_or_icrs() && !is_centred(own)) {
+      own = stated;
+      field = centre;
+    }
   }
   if (stated.frame == Frame::fk4 && !is_centred(own)) {
     // FK4 drifts by up to half an arcsecond a century, and the image's writer may have converted with no date.

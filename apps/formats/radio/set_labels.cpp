@@ -95,10 +95,22 @@ PhaseCentre centre_of(const MainTable& main, const casa::Table& fields, int fiel
   return centre;
 }
 
+/// `chgcentre -shiftback` shifts the phases away from PHASE_DIR, and records that only in two keywords.
+void check_unshifted(const MainTable& main, const casa::Table& fields) {
+  for (const char* key : {"WSCLEAN_DL", "WSCLEAN_DM"}) {
+    if (!fields.keywordSet().isDefined(key) || fields.keywordSet().asDouble(key) == 0) continue;
+    main.refuse(
+        fmt::format("its FIELD table's {} says that its phases are shifted from its phase centre: run chgcentre again "
+                    "without `-shiftback`",
+                    key));
+  }
+}
+
 }  // namespace
 
 void read_labels(const MainTable& main, int field, casa::rownr_t first_row, Services services, Recording& recording) {
   const casa::Table fields = main.subtable("FIELD", {"PHASE_DIR"}, field);
+  check_unshifted(main, fields);
   recording.centre = centre_of(main, fields, field, first_row, services);
   for (const auto& window : recording.windows) {
     recording.spectral_frames.insert(
@@ -109,7 +121,7 @@ void read_labels(const MainTable& main, int field, casa::rownr_t first_row, Serv
   try {
     recording.telescope = text_in(main.table.keywordSet().asTable("OBSERVATION"), "TELESCOPE_NAME", 0);
   } catch (const casa::AipsError&) {
-    // It is only a label.
+    // The telescope's name is only a label.
   }
 }
 

@@ -50,7 +50,7 @@ Grid grid_of(const SkyImage& image, const PhaseCentre& centre) {
   if (const double pixels = angle_between(axes[2], {0, 0, 1}) / dm; !(pixels <= centre_tolerance_pixels)) {
     image.refuse(
         fmt::format("it is not centred on the field: its CRVAL1 and CRVAL2 are {:.3g} pixels from the phase "
-                    "centre at RA {:.9g}, Dec {:.9g} (J2000)",
+                    "centre at RA {:.13g}, Dec {:.13g} (J2000). Choose its `--field`, or regrid it to that centre",
                     pixels, centre.ra_deg, centre.dec_deg));
   }
   const double east = own.along_y[0] / dm;
@@ -108,6 +108,7 @@ ModelPlanes::ModelPlanes(const std::vector<std::filesystem::path>& paths, std::o
                          const PhaseCentre& centre, radio::Method method) {
   for (const std::filesystem::path& path : paths) {
     const std::shared_ptr<SkyImage> image = open_sky_image(path, "model");
+    if (paths.size() > 1 || image->channels > 1) image->require_known_spectral_axis();
     if (image->channels > 1 && image->bands.empty())
       image->refuse("it has several planes, and its header gives them no frequencies");
     const Index stokes_place = std::ranges::find(image->stokes, 1) - image->stokes.begin();

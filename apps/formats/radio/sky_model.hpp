@@ -6,7 +6,7 @@
 
 namespace startile::formats {
 
-/// The factor from a unit such as `mJy/pixel` to Jy per pixel. Nothing if it is not a multiple of that.
+/// The factor from a unit such as `mJy/pixel` to Jy per pixel. Empty for any other kind of unit.
 std::optional<double> jansky_per_pixel(const std::string& unit);
 
 /// The planes of all the files are counted in one list.
@@ -18,7 +18,7 @@ class ModelPlanes {
 
   /// The pixels that `read` gives, along the axes of `turned` windows.
   [[nodiscard]] const radio::Field& field() const { return field_; }
-  /// The same window, with its u and v turned to lie along the model's pixels.
+  /// A view of `window` whose u and v are turned to lie along the model's pixels.
   [[nodiscard]] std::shared_ptr<SpectralWindow> turned(std::shared_ptr<SpectralWindow> window) const;
 
   [[nodiscard]] Index size() const { return std::ssize(planes_); }

@@ -50,6 +50,8 @@ struct Groups {
       if (length > 1 && name != "COMPLEX" && name != "STOKES" && name != "FREQ" && name != "IF") {
         file.refuse(fmt::format("its axis {} has several entries, which only COMPLEX, STOKES, FREQ and IF may", name));
       }
+      if (name == "DEC" && file.number(key("CROTA")).value_or(0) != 0)
+        file.refuse(fmt::format("its {} says that its u and v axes are rotated: undo that rotation", key("CROTA")));
       axes[name] = {static_cast<Index>(length), static_cast<Index>(numbers),
                     reference + (1 - file.number(key("CRPIX")).value_or(1)) * step, step, reference};
       numbers *= length;
@@ -69,6 +71,7 @@ struct Groups {
   }
 
   [[nodiscard]] Index width() const { return std::abs(bits) / 8; }
+  [[nodiscard]] Index if_count() const { return axes.contains("IF") ? axes.at("IF").count : 1; }
 
   [[nodiscard]] double raw(const std::byte* numbers, Index at) const {
     constexpr std::endian big = std::endian::big;
@@ -244,17 +247,16 @@ Index row_with(const FitsReader& file, const char* column, double value) {
   return -1;
 }
 
-/// Chooses among the sources of the groups, and returns the one chosen. Its position replaces the header's.
-double choose_source(const FitsReader& file, const std::set<double>& named, std::optional<int> field,
-                     const StatedFrame& stated, Recording& recording) {
-  const bool are_several = named.size() > 1;
+/// The number of the source that `field` stands for, among those that the groups name.
+double choose_source(const FitsReader& file, const std::set<double>& named, std::optional<int> field) {
   const double lowest = named.empty() ? 1 : *named.begin();
-  const double source = field && (are_several || *field != 0) ? *field + 1 : lowest;
+  const double source = field && (named.size() > 1 || *field != 0) ? *field + 1 : lowest;
   if (source != lowest && !named.contains(source)) file.refuse(fmt::format("it has no field {}", *field));
-  const bool has_own_centre = recording.centre && (recording.centre->ra_deg != 0 || recording.centre->dec_deg != 0);
-  if (!are_several && (has_own_centre || named.empty())) return source;
-  const Index row = file.move_to_table("AIPS SU") ? row_with(file, "ID. NO.", source) : -1;
-  if (row < 0) file.refuse(fmt::format("it has no AIPS SU table that places source {}: is it truncated?", source));
+  return source;
+}
+
+/// Takes the centre and the name from a row of the AIPS SU table, which must be the current one.
+void read_source(const FitsReader& file, Index row, const StatedFrame& stated, Recording& recording) {
   Direction centre{file.cell("RAEPO", row)[0], file.cell("DECEPO", row)[0]};
   const double equinox = file.column("EPOCH") > 0 ? file.cell("EPOCH", row)[0] : 0;
   set_frame(file, stated.system, equinox != 0 ? equinox : stated.equinox, centre);
@@ -267,23 +269,39 @@ double choose_source(const FitsReader& file, const std::set<double>& named, std:
   if (width < FLEN_VALUE)
     fits_read_col(file.get(), TSTRING, file.column("SOURCE"), row + 1, 1, 1, nullptr, &text, nullptr, &status);
   recording.object = text;
-  return source;
 }
 
+/// A source's own shift of each IF in Hz, as from Doppler tracking, in a row of the AIPS SU table.
+std::vector<double> source_shifts(const FitsReader& file, Index row, Index if_count) {
+  const std::vector<double> stored = file.cell("FREQOFF", row, std::min(file.cell_length("FREQOFF"), if_count));
+  const bool is_shifted = std::ranges::any_of(stored, [](double hz) { return hz != 0; });
+  return is_shifted ? file.cell("FREQOFF", row, if_count) : std::vector<double>(if_count);
+}
+
+/// The channel spacing of each IF in a row of the AIPS FQ table. The header's spacing is that of the table's first
+/// entry, and is kept where the row agrees with that entry. Some writers store the widths without their sign.
+std::vector<double> channel_steps(const FitsReader& file, Index row, Index if_count, double header_step) {
+  std::vector<double> steps(if_count, header_step);
+  if (file.column("CH WIDTH") == 0) return steps;
+  const double first = file.cell("CH WIDTH", 0)[0];
+  const std::vector<double> widths = file.cell("CH WIDTH", row, if_count);
+  if (first == 0 || std::ranges::count(widths, first) == if_count) return steps;
+  std::ranges::transform(widths, steps.begin(), [&](double width) { return first * header_step < 0 ? -width : width; });
+  return steps;
+}
+
+/// `shifts` has the source's own shift of each IF, in Hz.
 void add_windows(const std::shared_ptr<const Groups>& groups, double setup, const RowList& rows,
-                 const RowSelection& selection, Recording& recording) {
+                 std::vector<double> shifts, const RowSelection& selection, Recording& recording) {
   const FitsReader& file = groups->file;
   const Axis& channels = groups->axes.at("FREQ");
-  const Index count = groups->axes.contains("IF") ? groups->axes.at("IF").count : 1;
-  std::vector<double> shifts(count);
+  const Index count = groups->if_count();
   std::vector<double> steps(count, channels.step);
   if (file.move_to_table("AIPS FQ")) {
     const Index row = file.required("NAXIS2") == 1 ? 0 : row_with(file, "FRQSEL", setup);
     if (row < 0) file.refuse(fmt::format("its AIPS FQ table has no row {}", setup));
-    shifts = file.cell("IF FREQ", row, count);
-    // The header has room for one width only.
-    const std::vector<double> widths = file.column("CH WIDTH") > 0 ? file.cell("CH WIDTH", row, count) : steps;
-    if (std::set(widths.begin(), widths.end()).size() > 1 && widths[0] * channels.step > 0) steps = widths;
+    std::ranges::transform(shifts, file.cell("IF FREQ", row, count), shifts.begin(), std::plus());
+    steps = channel_steps(file, row, count, channels.step);
   } else if (count > 1 || setup > 1) {
     file.refuse(fmt::format("it has several {}, and no AIPS FQ table that gives their frequencies: is it truncated?",
                             count > 1 ? "IFs" : "frequency setups"));
@@ -317,8 +335,20 @@ Recording open_uvfits(const std::filesystem::path& path, const RowSelection& sel
   const auto [earliest, latest] =
       selection.time_steps ? selection.times_among(groups->distinct("DATE")) : std::pair(0.0, 0.0);
   const std::set<double> sources = groups->distinct("SOURCE");
-  const double source = choose_source(file, sources, selection.field, stated, recording);
+  const double source = choose_source(file, sources, selection.field);
   if (sources.size() > 1) recording.chosen = fmt::format("field {}", source - 1);
+  const bool has_source_table = file.move_to_table("AIPS SU") && file.column("ID. NO.") > 0;
+  const Index source_row = has_source_table ? row_with(file, "ID. NO.", source) : -1;
+  const bool has_own_centre = recording.centre && (recording.centre->ra_deg != 0 || recording.centre->dec_deg != 0);
+  if (sources.size() > 1 || (!has_own_centre && (!sources.empty() || source_row >= 0))) {
+    if (source_row < 0)
+      file.refuse(fmt::format("it has no AIPS SU table that places source {}: is it truncated?", source));
+    read_source(file, source_row, stated, recording);
+  }
+  // AIPS folds a source's shifts into the frequencies when it splits that source off, and drops the SOURCE parameter.
+  const std::vector<double> shifts = !sources.empty() && source_row >= 0 && file.column("FREQOFF") > 0
+                                         ? source_shifts(file, source_row, groups->if_count())
+                                         : std::vector<double>(groups->if_count());
 
   std::map<double, RowList> by_setup;
   ReadAhead bytes(file.bytes());
@@ -333,7 +363,7 @@ Recording open_uvfits(const std::filesystem::path& path, const RowSelection& sel
     if (has_dates && !recording.start_mjd) recording.start_mjd = groups->value("DATE", bytes, group, 0) - mjd_zero;
     by_setup[groups->value("FREQSEL", bytes, group, 1)].push_back(group);
   }
-  for (const auto& [setup, rows] : by_setup) add_windows(groups, setup, rows, selection, recording);
+  for (const auto& [setup, rows] : by_setup) add_windows(groups, setup, rows, shifts, selection, recording);
   return recording;
 }
 
