@@ -33,8 +33,14 @@ fs::path family_member(const std::string& given, Index k) {
 std::vector<fs::path> model_names(const Arguments& arguments) {
   const std::string given = arguments.text("MODEL");
   const Index count = arguments.count("--channels-out", 1, 1, most_channels_out);
+  const bool is_file = formats::is_present(given) && !formats::is_folder(given);
+  if (count > 1 && is_file && !formats::is_present(family_member(given, 0))) {
+    throw InputError(
+        fmt::format("`--channels-out` counts the files of a family, and there is no {}: drop it to predict {} alone",
+                    family_member(given, 0).string(), given));
+  }
   if (count == 1) {
-    if (formats::is_present(given) && !formats::is_folder(given)) return {given};
+    if (is_file) return {given};
     if (formats::is_present(given + "-model.fits")) return {given + "-model.fits"};
     if (!formats::is_present(family_member(given, 0))) return {given};
   }

@@ -35,8 +35,10 @@ CleanMask::CleanMask(const std::filesystem::path& path, const ImageLabels& label
 
   const auto has_any = [](const std::vector<char>& pixels) { return std::ranges::find(pixels, 1) != pixels.end(); };
   if (has_any(*pixels_for(0)) || has_any(on_the_field(std::vector<bool>(image.nx * image.ny, true)))) return;
-  image.refuse(fmt::format("the mask does not overlap the image at RA {:.9g}, Dec {:.9g}: is it for another field?",
-                           labels.centre.ra_deg, labels.centre.dec_deg));
+  const bool is_unplaced = labels.centre.ra_deg == 0 && labels.centre.dec_deg == 0;
+  image.refuse(fmt::format(
+      "the mask does not overlap the image at RA {:.9g}, Dec {:.9g}: {}", labels.centre.ra_deg, labels.centre.dec_deg,
+      is_unplaced ? "give `--centre` if the input has no position of its own" : "is it for another field?"));
 }
 
 std::shared_ptr<const std::vector<char>> CleanMask::pixels_for(std::size_t channel) {
