@@ -54,7 +54,7 @@ std::vector<Solution> thinned(std::span<const Solution> solutions) {
   return kept;
 }
 
-/// A search in one field. Its calls are collective.
+/// A search for images in one field. Every rank must make the same calls.
 struct Search {
   Graph& graph;
   Field field;
@@ -167,7 +167,7 @@ std::vector<Image> images(Graph& graph, const Model& model, const ImageRequest& 
   return all;
 }
 
-// Here a seen image stands for its source, and each halo appears once, where it is.
+// A prediction traces no ray. So it takes a seen image for its source, and gives each halo one patch, at its centre.
 Prospect images_prospect(const Model& model, const ImageRequest& request) {
   const LensPlanes planes = planes_for(model, request.sources);
   const PlaneTables tables(planes);

@@ -59,7 +59,7 @@ struct Scan {
     return false;
   }
 
-  /// Of each layer's deflection, and last of the vertices themselves.
+  /// Sets `ranges` to the extent in x and y of each layer's deflection, and last of the vertices themselves.
   void measure(const Box& block, std::vector<std::array<Range, 2>>& ranges) const {
     for (std::size_t layer = 0; layer <= layers.size(); ++layer) {
       std::array<Range, 2> range;

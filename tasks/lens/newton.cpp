@@ -8,7 +8,7 @@ namespace startile::lens::detail {
 namespace {
 
 constexpr int most_steps = 40;
-constexpr int settling_steps = 6;  // The last of those.
+constexpr int settling_steps = 6;  // In these last steps, a start on a ring only moves across the ring.
 constexpr std::size_t starts_at_once = 1 << 18;
 constexpr double loosest_miss_arcsec = 5e-10;
 constexpr Index most_solutions = 50'000;

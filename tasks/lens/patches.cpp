@@ -10,7 +10,7 @@ namespace {
 constexpr double patch_arcsec = 1.5;  // Beyond it, the mesh is the finer.
 constexpr double ring_ratio = 1.33;
 constexpr Index sectors = 16;
-/// A Jacobian holds only so far, and its stretches count as no more extreme than this factor.
+/// A Jacobian describes only a small neighbourhood, so it may stretch or shrink a patch by no more than this factor.
 constexpr double most_stretch = 100;
 
 }  // namespace

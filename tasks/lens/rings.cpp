@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <startile/tasks/lens/detail/rings.hpp>
 
@@ -7,16 +8,22 @@ namespace startile::lens::detail {
 namespace {
 
 constexpr double solved_arcsec = 1e-9;
-/// Distinct solutions are 1e-4 arcsec apart, and with a greater stretch the points between them miss by more.
+/// Only solutions whose Jacobian has a singular value below this are linked. Distinct solutions lie at least 1e-4
+/// arcsec apart, so with a larger one the points between them miss the source by more than `solved_arcsec`.
 constexpr double softest_apart = 1e-4;
 constexpr std::array probe_shares{0.25, 0.5, 0.75};
 constexpr int settling_steps = 6;
 
-/// From a solution to the nearest one on one side of it, along its soft axis.
+/// Joins a solution to its nearest neighbour on one side, along the axis in which the lens stretches an image most (the
+/// soft axis). The link holds if the points between the two solve the lens equation as well.
 struct Link {
   std::size_t from, to;
   bool holds = true;
 };
+
+bool solves(const Offset& at, const Traced& lens, const Offset& source) {
+  return distance(lens.source_of(at), source) <= solved_arcsec + rounding_of(at, source);
+}
 
 void add_links(std::vector<Link>& links, std::span<const Solution> solutions, std::span<const std::size_t> soft) {
   for (const std::size_t from : soft) {
@@ -50,8 +57,7 @@ void test_links(std::vector<Link>& links, Tracer& tracer, std::span<const Target
       Offset& at = probes[n].at;
       const Offset& source = targets[solutions[link.from].target].at;
       const Offset miss = from_to(traced[n].source_of(at), source);
-      if (step == settling_steps && !(distance(miss, {}) <= solved_arcsec + rounding_of(at, source)))
-        link.holds = false;
+      if (step == settling_steps && !solves(at, traced[n], source)) link.holds = false;
       const double chord = distance(solutions[link.from].at, solutions[link.to].at);
       const Offset move = Jacobian(traced[n]).step(miss, 0, chord / 16);
       at = {at.x_arcsec + move.x_arcsec, at.y_arcsec + move.y_arcsec};
@@ -80,6 +86,24 @@ Circle circle_through(const std::vector<Offset>& points) {
                  mean.y_arcsec + (xx * moment.y_arcsec - xy * moment.x_arcsec) / det}};
   for (const Offset& point : points) circle.radius_arcsec += distance(point, circle.centre) / count;
   return circle;
+}
+
+/// The edge of the searched field may cut a ring open. Returns whether an arc's solutions go on round its circle.
+bool goes_round(const std::vector<Offset>& arc, Tracer& tracer, const Target& target) {
+  constexpr int probes = 16;
+  if (std::ssize(arc) < probes) return false;
+  const auto [centre, radius] = circle_through(arc);
+  if (!(radius < max_angle_arcsec)) return false;
+  std::vector<Ray> rays;
+  for (int n = 0; n < probes; ++n) {
+    const double angle = 2 * std::numbers::pi * n / probes;
+    rays.push_back(
+        {{centre.x_arcsec + radius * std::cos(angle), centre.y_arcsec + radius * std::sin(angle)}, target.nearness});
+  }
+  for (auto ray = rays.begin(); const Traced& lens : tracer.trace(rays)) {
+    if (!solves((ray++)->at, lens, target.at)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -119,7 +143,8 @@ JoinedSolutions join_arcs(Tracer& tracer, std::span<const Target> targets, std::
   for (std::size_t n = 0; n < solutions.size(); ++n) {
     if (members[n].empty()) continue;
     images.solutions.push_back(solutions[n]);
-    images.rings.push_back(has_end[n] ? std::nullopt : std::optional(circle_through(members[n])));
+    const bool is_ring = !has_end[n] || goes_round(members[n], tracer, targets[solutions[n].target]);
+    images.rings.push_back(is_ring ? std::optional(circle_through(members[n])) : std::nullopt);
   }
   return images;
 }

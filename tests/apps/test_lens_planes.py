@@ -111,6 +111,8 @@ def test_a_source_behind_a_round_lens(startile):
     ring, centre = startile.json("lens", "images", "m.par", "--source", "0,0,2", "--png")["images"]
     assert (ring["kind"], ring["mu"], ring["parity"], centre["kind"]) == ("ring", None, None, "maximum")
     assert ring["radius"] == pytest.approx(12.29483, abs=1e-5) and centre["radius"] is None
+    (cut,) = startile.json("lens", "images", "m.par", "--source", "0,0,2", "--field", "10,20,1,5")["images"]
+    assert cut["kind"] == "ring" and cut["radius"] == pytest.approx(ring["radius"])
     result = startile.ok("lens", "images", "m.par", "--source", "1e-6,0,2")
     table = np.genfromtxt(result.stdout.splitlines(), names=True, dtype=None, encoding="utf-8")
     assert result.stderr == "" and sorted(table["kind"]) == ["maximum", "minimum", "saddle"]

@@ -15,8 +15,8 @@ struct JoinedSolutions {
   std::vector<std::optional<Circle>> rings;  ///< For each of those, the circle that fits it if it is a ring.
 };
 
-/// Joins the solutions between which all points solve the lens equation to 1e-9 arcsec. It takes a list from
-/// `distinct`.
+/// Joins the solutions between which all points solve the lens equation to 1e-9 arcsec. `solutions` must come
+/// from `distinct`.
 JoinedSolutions join_arcs(Tracer& tracer, std::span<const Target> targets, std::span<const Solution> solutions);
 
 }  // namespace startile::lens::detail
