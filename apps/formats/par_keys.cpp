@@ -58,10 +58,10 @@ constexpr auto word_lists = std::to_array<WordList>({
     {"potfile", ParUse::passed_over, "a b m200 c200"},
 
     {"image", ParUse::number, "forme/form"},
-    {"image", ParUse::read, "z_m_limit multfile sigposArcsec sigpos"},
+    {"image", ParUse::read, "z_m_limit"},
     {"image", ParUse::passed_over,
-     "adjust arcletstat critic Dmag iterations mult_wcs n_MonteCarlo newton nfilt npixseeing optMC seeing shearmap "
-     "sigamp sigell sourcefit squares_par tosses_sq z_a_limit z_arclet z_opt"},
+     "adjust arcletstat critic Dmag iterations multfile mult_wcs n_MonteCarlo newton nfilt npixseeing optMC seeing "
+     "shearmap sigamp sigell sigpos sigposArcsec sourcefit squares_par tosses_sq z_a_limit z_arclet z_opt"},
 });
 
 /// By spelling, in lower case.
@@ -96,6 +96,20 @@ std::size_t edit_distance(std::string_view typed, std::string_view known) {
   return distance.back();
 }
 
+/// Returns the known word from which `spelling` differs by one or two slips.
+std::optional<ParWord> resembled_word(std::string_view section, std::string_view spelling) {
+  const std::string typed = lower_case(spelling);
+  for (const std::size_t slips : {1, 2}) {
+    for (const auto& [known, word] : vocabulary_of(section)) {
+      if (known.size() > 3 * slips && typed.size() <= known.size() + slips && edit_distance(typed, known) == slips)
+        return word;
+    }
+  }
+  return std::nullopt;
+}
+
+bool runs_into_its_value(std::string_view spelling) { return spelling.find_first_of("=:,;") != std::string_view::npos; }
+
 }  // namespace
 
 std::optional<ParWord> known_section(std::string_view spelling) { return known_key("", spelling); }
@@ -107,16 +121,18 @@ std::optional<ParWord> known_key(std::string_view section, std::string_view spel
   return found->second;
 }
 
+bool is_harmless_unknown(std::string_view section, std::string_view spelling) {
+  if ((section != "runmode" && section != "image" && section != "grid") || runs_into_its_value(spelling)) return false;
+  const auto matters = [](const std::optional<ParWord>& word) { return word && word->use != ParUse::passed_over; };
+  const auto is_key_of = [&](const WordList& list) { return matters(known_key(list.section, spelling)); };
+  return !matters(resembled_word(section, spelling)) && std::ranges::none_of(word_lists, is_key_of);
+}
+
 std::string advice_on_unknown(std::string_view section, std::string_view spelling) {
-  if (!section.empty() && spelling.find_first_of("=:,;") != std::string_view::npos)
-    return "only blanks may part a key from its values";
-  const std::string typed = lower_case(spelling);
-  for (const std::size_t slips : {1, 2}) {
-    for (const auto& [known, word] : vocabulary_of(section)) {
-      if (known.size() > 3 * slips && typed.size() <= known.size() + slips && edit_distance(typed, known) == slips)
-        return fmt::format("is it `{}`?", word.name);
-    }
-  }
+  if (!section.empty() && runs_into_its_value(spelling)) return "only blanks may part a key from its values";
+  if (section.empty() && known_key("potential", spelling))
+    return "this key stands outside any section, so check the `potential` or `end` line above it";
+  if (const auto word = resembled_word(section, spelling)) return fmt::format("is it `{}`?", word->name);
   if (section == "cosmology") return "the keys are `H0`, `omegaM`, `omegaX`, `omegaK`, `wX`, `wa` and `model`";
   return "correct it, or put a # before the line";
 }

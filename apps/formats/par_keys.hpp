@@ -22,6 +22,11 @@ std::optional<ParWord> known_section(std::string_view spelling);
 /// Looks up a key of the section with this usual name, in any case.
 std::optional<ParWord> known_key(std::string_view section, std::string_view spelling);
 
+/// Whether an unknown key may be passed over. The sections `runmode`, `image` and `grid` mostly steer Lenstool's own
+/// runs, and gain keys with each version. There a key is refused only if it could be a misspelt or misplaced one that
+/// changes our results.
+bool is_harmless_unknown(std::string_view section, std::string_view spelling);
+
 /// Returns the end of a refusal of an unknown word, with the known one that it resembles, if any. With an empty
 /// `section`, the word is a section's name.
 std::string advice_on_unknown(std::string_view section, std::string_view spelling);

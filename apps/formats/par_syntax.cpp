@@ -71,7 +71,7 @@ ParSection read_section(TextFile& file, const Words& opener, const ParWord& kind
       add_line(words, *key, file.place(), section);
     } else if (can_only_open_a_section(words)) {
       refuse_open_section(fmt::format("line {}", file.place().line));
-    } else if (kind.use == ParUse::read) {
+    } else if (kind.use == ParUse::read && !is_harmless_unknown(kind.name, words[0])) {
       file.place().refuse(fmt::format("{} is not a key of `{}`: {}", in_quotes(words[0]), kind.name,
                                       advice_on_unknown(kind.name, words[0])));
     }

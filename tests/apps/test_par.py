@@ -163,6 +163,10 @@ NFW = {"profile": 12, "cut_radius": None}
         (halo() + "H0: 70\n", "H0"),
         (halo() + "cosmology\nH0 70\nOm0 0.3\nend\n", ["Om0", "omegaM"]),
         (halo() + "cosmology\nH0 0.7\nend\n", "H0"),
+        ("#" + halo(), ["m.par:2", "outside"]),
+        (halo() + "runmode\nH0 70\nend\n", "H0"),
+        (halo() + "image\nzm_limit 1 4.1 0 2 0 0\nend\n", "`z_m_limit`"),
+        (halo() + "grid\nnlens=1\nend\n", "blanks"),
         (halo() + "runmode\nrefrence 3 30 60\nend\n", "`reference`"),
         (halo() + "field\ndmx 30\nend\n", "`dmax`"),
         (halo() + "image\nz_m_limt 1 4 0 2 0 0\nend\n", "`z_m_limit`"),
@@ -215,12 +219,13 @@ def test_each_row_may_have_its_own_redshift(startile):
     startile.write("m.par", PLAIN + halo(z_lens=1, x_centre=15))
     redshifts = [0.2, 0.8, 4]
     rows = startile.write("z.txt", "".join(f"10 7 {z}\n" for z in redshifts))
-    together = startile.points("m.par", rows, "--zs", "column")
+    together = startile.points("m.par", rows, "--zs", "column").astype(float)  # A null potential becomes NaN.
     assert_array_equal(together[0], [10, 7, 0, 0, 0, 0, 0, 1, 0])
     for row in [1, 2]:
-        assert_allclose(together[row], startile.points("m.par", rows, "--zs", redshifts[row])[row], rtol=1e-12)
+        alone = startile.points("m.par", rows, "--zs", redshifts[row]).astype(float)
+        assert_allclose(together[row], alone[row], rtol=1e-12)
     startile.ok("lens", "points", "m.par", rows, "--zs", "column", "-o", "table.txt")
-    assert_array_equal(np.loadtxt(startile.folder / "table.txt"), together)
+    assert_array_equal(np.loadtxt(startile.folder / "table.txt")[:, :-1], together)  # The last column is the rotation.
 
 
 def test_a_potfile_agrees_with_the_halos_that_lenstool_made_of_it(startile, lens_data):
@@ -312,3 +317,8 @@ def test_python_reads_the_same_synonyms(startile, package):
 
     assert halos(halo(profile=0)) == halos(halo(profile=1, ellipticity=0, angle_pos=0))
     assert halos(halo(profile=14)) == halos(halo(profile=14, ellipticity=None, gamma=0.4))
+
+
+def test_unknown_keys_that_only_steer_lenstool_are_passed_over(startile):
+    steering = "runmode\nsigposArcsec 0.2\ninvers 3 0.5\nend\nimage\npenalty 30\nend\ngrid\nrefine 2\nend\n"
+    assert_array_equal(values(startile, steering + PLAIN), values(startile, PLAIN))
