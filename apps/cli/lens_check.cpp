@@ -41,11 +41,12 @@ double mu_power(const Arguments& arguments, const formats::ParFile& par) {
     return std::array{0.0, 1.0, 0.5}.at(arguments.choice("--barycentre", {"mean", "mu", "root-mu"}));
   const std::optional<formats::ParEntry> forme = par.image.find({"forme"});
   if (!forme) return 0;
-  const std::map<double, double> powers{{-10, 0}, {-2, 1}, {-1, 0}, {0, 0}, {1, 0}, {4, 0.5}, {7, 0}};
-  if (!powers.contains(forme->number()))
-    forme->refuse(
-        fmt::format("is {}, whose weights for a source are not known here: give `--barycentre`", forme->number()));
-  return powers.at(forme->number());
+  const double number = forme->number();
+  if (number == -2) return 1;
+  if (number == 4 || number == 6) return 0.5;
+  if (number != std::floor(number) || number > 10 || (number < -1 && number != -10))
+    forme->refuse(fmt::format("is {}, whose weights for a source are not known here: give `--barycentre`", number));
+  return 0;
 }
 
 /// The images with a margin, at the systems' median redshift.

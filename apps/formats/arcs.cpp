@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <startile/apps/formats/arcs.hpp>
 #include <startile/apps/formats/catalogue.hpp>
@@ -35,6 +36,10 @@ std::vector<RedshiftPrior> redshift_priors(const ParSection& image) {
 }  // namespace
 
 std::string system_of(std::string_view id) {
+  const std::size_t last_digit = id.find_last_of("0123456789");
+  const bool ends_in_image_letter = last_digit != std::string_view::npos && last_digit + 2 == id.size() &&
+                                    std::isalpha(static_cast<unsigned char>(id.back())) != 0;
+  if (ends_in_image_letter) return std::string(id.substr(0, id.size() - 1));
   const std::size_t dot = id.rfind('.');
   const std::size_t end = dot != std::string_view::npos ? dot : id.find_last_not_of("abcdefghijklmnopqrstuvwxyz") + 1;
   return std::string(end == 0 ? id : id.substr(0, end));

@@ -17,7 +17,7 @@ struct Arc {
 /// By system.
 using Redshifts = std::map<std::string, double>;
 
-/// What precedes the last dot, or with no dot the id less its last lower-case letters.
+/// Returns the system that an image's id names: `4` for `4.2` and `4b`, and `4.2` for the knot's image `4.2b`.
 std::string system_of(std::string_view id);
 
 std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model);

@@ -138,8 +138,9 @@ std::string Catalogue::id() const {
 
 double Catalogue::source_redshift() {
   const double z = number(Quantity::z);
-  // Under a heading, the first galaxies and the microwave background may be meant.
-  if (z > 15 && (table_.heading().columns.empty() || (z > 20 && z < 100))) {
+  // Under a heading, the first galaxies and the microwave background may be meant, but 99 and 9999 mark a gap.
+  const bool is_early_source = !table_.heading().columns.empty() && (z <= 20 || (z >= 1000 && z <= 2000));
+  if (z > 15 && !is_early_source) {
     place().refuse(fmt::format(
         "the redshift in column {} is {}, which looks like a magnitude or a missing value: correct it, or name the "
         "columns in a heading",

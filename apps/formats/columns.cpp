@@ -14,8 +14,8 @@ constexpr std::array<std::string_view, quantity_count> names_by_quantity{
     "x xcentre xcenter xpos xoffset thetax",
     "y ycentre ycenter ypos yoffset thetay",
     "ra raj2000 radeg raicrs alphaj2000 rightascension xworld",
-    "dec dej2000 decj2000 dedeg decdeg de deicrs decicrs deltaj2000 declination yworld",
-    "zs zsource zsrc redshift z zspec specz zbest zphot photoz zlens",
+    "dec dej2000 decj2000 dedeg decdeg de decl deicrs decicrs deltaj2000 declination yworld",
+    "zs zsource zsrc redshift z zspec specz zsp ztrue zbest zphot photoz zph zmodel zmedian zmean zlens",
     "a aworld aimage semimajor major",
     "b bworld bimage semiminor minor",
     "angle theta anglepos pa thetaworld thetaimage",
@@ -27,7 +27,7 @@ constexpr std::array<std::string_view, quantity_count> names_by_quantity{
     "vdisp sigma"};
 
 /// Each unit's spellings. The first is the usual one.
-constexpr std::array<std::string_view, 12> units{"arcsec arcsecs arcsecond arcseconds asec as \" '' ″",
+constexpr std::array<std::string_view, 12> units{"arcsec arcsecs arcsecond arcseconds asec as \" \"\" '' ″",
                                                  "deg degs degree degrees ° d",
                                                  "arcmin arcmins arcminute arcminutes amin ' ′",
                                                  "mas",
@@ -73,15 +73,16 @@ Column column_named(std::string_view text) {
   std::string name = lower_case(text);
   if (const std::size_t bracket = name.find_first_of("([/"); bracket != std::string::npos) {
     column.unit = unit_named(name.substr(name[bracket] == '/' ? bracket + 1 : bracket));
-    if (column.unit == "j2000" || column.unit == "icrs") column.unit.clear();
     name.resize(bracket);
-  } else if (const std::size_t last = name.find_last_of("_ "); last != std::string::npos && last + 3 < name.size()) {
+  } else if (const std::size_t last = name.find_last_of("_ ");
+             last != std::string::npos && (last + 3 < name.size() || name.ends_with("px"))) {
     // `z_mag` is a magnitude, and not a redshift in magnitudes.
     if (const std::string unit = unit_named(name.substr(last + 1)); is_known_unit(unit) && unit != "mag") {
       column.unit = unit;
       name.resize(last);
     }
   }
+  if (text == "X_IMAGE" || text == "Y_IMAGE") column.unit = "pixels";  // SExtractor's names.
   identify(column, name);
   return column;
 }
@@ -103,7 +104,10 @@ bool names_a_position(std::span<const Column> columns) {
 
 std::string unit_named(std::string_view text) {
   std::string unit = lower_case(text);
-  std::erase_if(unit, [](char c) { return c == '(' || c == ')' || c == '[' || c == ']' || c == ' '; });
+  std::erase_if(unit, [](char c) { return c == '(' || c == ')' || c == '[' || c == ']' || c == ' ' || c == ','; });
+  for (const std::string_view frame : {"j2000", "icrs"}) {
+    if (const std::size_t at = unit.find(frame); at != std::string::npos) unit.erase(at, frame.size());
+  }
   if (unit.find_first_not_of("-=_:+.") == std::string::npos || rank_in("none n/a unitless dimensionless – —", unit))
     return {};
   for (std::string_view spellings : units) {

@@ -43,6 +43,18 @@ bool lists_columns(std::span<const Column> names, std::size_t width) {
   return is_position(position[1]) && (unknown == 0 || (unknown == 1 && names.size() <= width));
 }
 
+/// Whether the second name is the first with a y for the x at its start or end, as in `xc yc` and `dx dy`.
+bool are_x_and_y(std::string_view first, std::string_view second) {
+  const std::string x = lower_case(first);
+  const std::string y = lower_case(second);
+  return (x.starts_with('x') && y == 'y' + x.substr(1)) || (x.ends_with('x') && y == x.substr(0, x.size() - 1) + 'y');
+}
+
+bool names_row_labels(std::string_view word) {
+  constexpr std::array<std::string_view, 9> names{"id", "idx", "index", "label", "n", "name", "no", "num", "number"};
+  return std::ranges::find(names, lower_case(word)) != names.end();
+}
+
 }  // namespace
 
 Layout::Layout(const Table& table, const UsualColumns& usual, bool prefers_degrees)
@@ -142,7 +154,7 @@ void Layout::check_row() const {
 void Layout::check_comment(std::string_view comment, const Place& place) const {
   if (comment.find_first_not_of("#0123456789+-.eE,; \t") == std::string_view::npos) return;  // A row that is left out.
   const std::vector<Column> names = columns_in(comment, names_a_position);
-  if (!lists_columns(names, first_width_)) return;
+  if (!lists_columns(names, first_width_)) return check_remark(comment, place);
   const bool in_degrees = has_position(names, names_degrees_) ? names_degrees_ : !names_degrees_;
   for (const Quantity quantity : usual_.needed) {
     const std::size_t column = (*this)[quantity];
@@ -154,6 +166,31 @@ void Layout::check_comment(std::string_view comment, const Place& place) const {
         "this comment does not have `{}` in column {}, where it is read: above the rows, give each of the {} columns "
         "one name, with x and y or RA and Dec for the position",
         name_of(quantity), column + 1, first_width_));
+  }
+}
+
+void Layout::check_remark(std::string_view comment, const Place& place) const {
+  std::string text(comment);
+  std::ranges::replace_if(
+      text, [](char c) { return c == '#' || c == ',' || c == ';'; }, ' ');
+  const Words words = split_words(text);
+  const std::size_t x = (*this)[Quantity::x];
+  const std::size_t y = (*this)[Quantity::y];
+  for (std::size_t n = 0; n + 1 < words.size(); ++n) {
+    const bool is_x_first = are_x_and_y(words[n], words[n + 1]);
+    if (!is_x_first && !are_x_and_y(words[n + 1], words[n])) continue;
+    const bool follows_label = n > 0 && names_row_labels(words[n - 1]);
+    if (n > 0 && !follows_label) continue;
+    if (is_x_first != (x < y) || (follows_label && std::min(x, y) == 0 && first_width_ > 2)) {
+      place.refuse(fmt::format(
+          "this comment lists the columns in another order than they are read: above the rows, give each of the {} "
+          "columns one name, with x and y or RA and Dec for the position",
+          first_width_));
+    }
+    const std::string unit =
+        n + 3 < words.size() && words[n + 2] == "in" ? unit_named(words[n + 3]) : column_named(words[n]).unit;
+    if (is_known_unit(unit) && unit != "arcsec" && unit != "deg")
+      place.refuse(fmt::format("this comment gives the position in {}: convert it to arcsec or degrees", unit));
   }
 }
 

@@ -35,6 +35,9 @@ class Layout {
 
  private:
   void follow_heading(bool prefers_degrees);
+  /// Refuses a comment that shows another order or unit, in names that we do not know or in a sentence, such as
+  /// `# yc xc`, `# the columns are id x y` and `# x y in arcmin`.
+  void check_remark(std::string_view comment, const Place& place) const;
   [[nodiscard]] std::size_t usual_place(Quantity quantity) const;
 
   const Table& table_;

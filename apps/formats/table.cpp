@@ -25,7 +25,9 @@ std::optional<char> announced_separator(std::string_view content) {
 bool is_label_of_a_total(std::string_view cell) {
   if (cell.size() < 3 || cell.front() <= '9') return false;
   const std::string label = lower_case(cell.substr(0, cell.find(':')));
-  return label == "total" || label == "totals" || label == "grand total" || label == "sum" || label == "average";
+  constexpr std::array<std::string_view, 7> labels{"total",   "totals", "grand total", "sum",
+                                                   "average", "mean",   "median"};
+  return std::ranges::find(labels, label) != labels.end();
 }
 
 /// A row has two numbers side by side, unless the table has one column.

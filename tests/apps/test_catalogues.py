@@ -41,6 +41,8 @@ def in_degrees(x, y):
         "# 1 NUMBER\n# 2 X offset [arcsec]\n# 3 Y offset [arcsec]\n1 10 7\n2 -20.5 3\n",
         "# x and y\n10 7 2\n-20.5 3 2\n",
         "# x y\n10 7 2\n-20.5 3 2\n",
+        "# xc yc in arcsec\n# Converted from x y in pixels, and sorted by y, x\n10 7 2\n-20.5 3 2\n",
+        '"x ("")","y ("")"\n10,7\n-20.5,3\n',
         "#REFERENCE 3 30 60\n10 7\n-20.5 3\n",
         # Row labels, and names or cells with blanks
         "\tx\ty\n0\t10\t7\n1\t-20.5\t3\n",
@@ -71,6 +73,7 @@ def test_points_in_every_form(startile, text):
         '"id","Y","mag","X","z"\nA,7,24,10,2\nB,3,,-20.5,2\n',
         "x\ty\tmag\tz\n10\t7\t\t2\n-20.5\t3\t24\t2\n",
         "# x y mag zspec\n10 7 25.1 2\n-20.5 3 24 2\n",
+        "# x y z_true\n10 7 2\n-20.5 3 2\n",
         "x y z redshift\n10 7 25.1 2\n-20.5 3 24 2\n",
     ],
 )
@@ -104,6 +107,13 @@ def test_a_heading_vouches_for_arcsec_that_look_like_degrees(startile):
         ("x y x\n1 2 3\n", "2", "two columns"),
         ("# id x y\n1 10 7 24\n", "2", "p.txt:1"),
         ("# id xs ys\n1 10 7\n", "2", "p.txt:1"),
+        ("# idx dx dy\n1 10 7\n", "2", "p.txt:1"),
+        ("# y_img x_img\n7 10\n", "2", "p.txt:1"),
+        ("# The columns are id, x, y in arcsec\n1 10 7\n", "2", "p.txt:1"),
+        ("# x, y in arcmin\n1 2\n", "2", "arcmin"),
+        ("# x_px y_px\n1 2\n", "2", "pixels"),
+        ("# X_IMAGE Y_IMAGE\n1 2\n", "2", "pixels"),
+        ("id,x,y\na,1,2\nb,3,4\nMean,2,3\n", "2", "Mean"),
         ("# x y\n10 7\n# y x\n3 -20.5\n", "2", "p.txt:3"),
         ("x;y\n1,234;7.5\n", "2", "thousands"),
         ("x,y\narcmin,arcmin\n1,2\n", "2", "arcmin"),
@@ -124,6 +134,7 @@ def test_a_heading_vouches_for_arcsec_that_look_like_degrees(startile):
         ("x y mag\n1 2 24\n", "column", "redshift"),
         ("1 2 25.1\n", "column", "magnitude"),
         ("x y z\n1 2 99\n", "column", "missing"),
+        ("x y z\n1 2 999\n", "column", "missing"),
         ("1 2\n", "column", "p.txt:1"),
         ("1 2 -99\n", "column", "p.txt:1"),
         ("1 2 0.1\n", "column", "--zs"),
@@ -158,6 +169,7 @@ def lenstool_rows(rows):
         "# id x y a b theta z mag\n" + lenstool_rows(DEGREES),
         "# id RA Dec z a b mag\n" + DEGREES.replace(" 2\n", " 2 1 1 25\n"),
         "# id x y z\n" + ARCSEC,
+        'ID,"R.A. (deg, J2000)",Decl. [deg J2000],z\n' + DEGREES.replace(" ", ","),
         "#REFERENCE 3 30 60\nid RA Dec z\n" + ARCSEC,
         "#REFERENCE 1 02:00:00 60:00:00\n" + lenstool_rows(ARCSEC),
         ("#REFERENCE 3 30.0 60.0\n" + lenstool_rows(ARCSEC)).replace(" ", ";").replace(".", ","),
@@ -189,6 +201,15 @@ def test_images_in_every_form(startile, text):
 def test_bad_images_are_refused(startile, text, naming):
     inputs = startile.write("m.par", REFERENCE + PLAIN), startile.write("i.cat", text)
     startile.refuses("lens", "check", *inputs, naming=naming)
+
+
+def test_the_knots_of_a_galaxy_are_systems_of_their_own(startile):
+    ids = ["1.1a", "1.1b", "1.2a", "1.2b", "2A", "2B", "3.1", "3.10", "Ca", "Cb"]
+    rows = "".join(f"{name} {10 + n} 7 2\n" for n, name in enumerate(ids))
+    model = startile.write("m.par", PLAIN + "image\nz_m_limit 1 1.2a 0 3 0 0\nend\n")
+    found = startile.json("lens", "check", model, startile.write("i.cat", "id x y z\n" + rows))["images"]
+    assert [(row["system"], row["z"]) for row in found[::2]] == [("1.1", 2), ("1.2", 3), ("2", 2), ("3", 2), ("C", 2)]
+    assert len(found) == len(ids)
 
 
 def test_images_in_degrees_need_a_reference(startile):

@@ -138,7 +138,9 @@ def test_the_models_forme_chooses_the_barycentre(startile, lens_data):
     startile.write("m.par", SPHERE + "image\n forme 4\n end\n")
     first, second = startile.json(*check)["images"]
     assert first["dx"] * abs(first["mu"]) ** 0.5 == pytest.approx(-second["dx"] * abs(second["mu"]) ** 0.5)
-    startile.write("m.par", SPHERE + "image\n forme 5\n end\n")
+    startile.write("m.par", SPHERE + "image\n forme 8\n end\n")
+    assert startile.json(*check) == startile.json(*check, "--barycentre", "mean")
+    startile.write("m.par", SPHERE + "image\n forme -3\n end\n")
     startile.refuses(*check, naming=["forme", "--barycentre"])
 
 
