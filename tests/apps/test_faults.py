@@ -164,10 +164,15 @@ def test_a_full_home_costs_only_a_warning(startile, jobs, on_a_full_disk, tmp_pa
 
 def test_no_home_costs_only_a_warning(startile, jobs, tmp_path):
     startile.env = {name: value for name, value in startile.env.items() if "HOME" not in name and "MODELS" not in name}
-    before = tree(startile.folder).keys()
+
+    def names():
+        """But for the files of the columns, which `predict` replaces by new ones."""
+        return {name for name in tree(startile.folder) if "b.ms/table.f" not in str(name)}
+
+    before = names()
     for words in jobs.values():
         assert_only_warns(startile.run(*words, *CPU, env={"TMPDIR": str(tmp_path)}))
-    assert tree(startile.folder).keys() == before
+    assert names() == before
     startile.ok("devices", "--devices", "opencl", env={"HOME": "/proc", "TMPDIR": str(tmp_path)})
 
 
