@@ -91,7 +91,7 @@ class Program:
 
     def points(self, *words, **options):
         rows = self.json("lens", "points", *words, **options)["points"]
-        return np.array([[row[name] for name in ["x", "y", *NAMES]] for row in rows])
+        return np.array([[row[name] for name in ["x", "y", *NAMES]] for row in rows], float)  # A null becomes NaN.
 
 
 @pytest.fixture

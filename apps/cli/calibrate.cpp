@@ -117,7 +117,7 @@ void keep_samples(Invocation& invocation, const std::vector<detail::Calibrated>&
   const std::filesystem::path store = detail::store_folder(invocation.arguments().text("--models"));
   try {
     if (!store.empty()) formats::save_samples(detail::samples_file(store), fits);
-  } catch (const std::exception&) {
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Only `models --plot` needs them.
   }
 }

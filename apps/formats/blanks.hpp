@@ -29,9 +29,9 @@ inline std::string_view without_blanks(std::string_view text) {
 /// Removes the first word from `text` and returns it. The word is empty if only blanks were left.
 inline std::string_view take_word(std::string_view& text) {
   while (const std::size_t bytes = leading_blank(text)) text.remove_prefix(bytes);
-  const char* start = text.data();
+  const auto start = text.begin();
   while (!text.empty() && leading_blank(text) == 0) text.remove_prefix(1);
-  return {start, text.data()};
+  return {start, text.begin()};
 }
 
 }  // namespace startile::formats

@@ -59,8 +59,11 @@ Chart accuracy_chart(const ModelKey& key, std::vector<std::array<double, 2>> poi
 /// From where the latency rules to a task of a second.
 Curve speed_curve(const ModelKey& key, const Model& model) {
   Curve curve{fmt::format("{} ({})", device_of(key), source_name(model.source)), {}};
-  for (double work = std::max(1.0, model.latency / model.price[0] / 4); model.price[0] * work < 1; work *= 1.5)
+  double work = std::max(1.0, model.latency / model.price[0] / 4);
+  while (model.price[0] * work < 1) {
     curve.points.push_back({work, model.seconds({work})});
+    work *= 1.5;
+  }
   return curve;
 }
 

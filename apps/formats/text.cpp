@@ -78,7 +78,7 @@ Words unquoted(const Words& pieces) {
       cells.insert(cells.end(), piece, pieces.end());
       break;
     }
-    const std::string_view cell(piece->data(), last->data() + last->size() - piece->data());
+    const std::string_view cell(piece->begin(), last->end());
     cells.push_back(quotes > 0 && cell.ends_with('"') ? cell.substr(1, cell.size() - 2) : cell);
     piece = last;
   }

@@ -226,9 +226,8 @@ class Walker {
   /// Takes the block's samples from `at` to `end`.
   HWY_NOINLINE void spread(const unsigned* items, int at, int end) {
     while (at < end) {
-      const int begin = at;
-      while (++at < end && items[at] >> index_bits == items[begin] >> index_bits) {
-      }
+      const int begin = at++;
+      while (at < end && items[at] >> index_bits == items[begin] >> index_bits) ++at;
       // The short runs have loops of their own, with nothing to mispredict.
       switch (at - begin) {
         case 1:

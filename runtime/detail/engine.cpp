@@ -162,7 +162,7 @@ void Engine::start(const Allotment& allotment, const Host& host, bool hosts_poli
   measured_bus = bus.is_new;
   try {
     bus.seal();
-  } catch (const Error&) {
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The next run measures the bus again.
   }
 }

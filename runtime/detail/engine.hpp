@@ -27,7 +27,7 @@ struct alignas(64) WorkerSlot {
 
 /// One variant of a codelet. StarPU keeps pointers into it until it shuts down.
 struct Codelet {
-  starpu_codelet starpu{};
+  starpu_codelet starpu{};  // NOLINT(bugprone-invalid-enum-default-initialization): StarPU wants zeros.
   std::string name;
   starpu_perfmodel regression{};
   std::string symbol;

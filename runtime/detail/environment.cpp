@@ -104,7 +104,7 @@ std::string Memo::read() const {
 void Memo::write(const std::string& text) const {
   try {
     if (!path_.empty()) replace_file(path_, fingerprint(text) + text);
-  } catch (const Error&) {
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The next run makes it again.
   }
 }

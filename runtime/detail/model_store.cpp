@@ -68,7 +68,7 @@ void merge_into_store(const fs::path& folder, const Models& loaded, const Models
       if (name != main_file) absorbed.push_back(file);
     } catch (const NewerSchema&) {
       if (name == main_file) use_main_file = false;
-    } catch (const std::exception&) {
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // Loading has warned of it. A damaged main file is replaced.
     }
   }
@@ -191,7 +191,7 @@ Index reset_models(const fs::path& store) {
       Index damaged = 0;
       read_model_file(file, &damaged);
       files.push_back(file);
-    } catch (const NewerSchema&) {
+    } catch (const NewerSchema&) {  // NOLINT(bugprone-empty-catch)
       // It is not ours to remove.
     } catch (const std::exception&) {
       if (file.filename() == main_file) files.push_back(file);

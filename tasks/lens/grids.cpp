@@ -44,8 +44,10 @@ unsigned checked_maps(const MapRequest& request) {
   return maps;
 }
 
+void check_field(const Field& field) { check_grid({field, 2, 2}); }
+
 Grid grid_of(const Field& field, double step_arcsec) {
-  check_grid({field, 2, 2});
+  check_field(field);
   const auto side = [&](double length) {
     const double cells = std::max(1.0, std::ceil(length / step_arcsec * (1 - 1e-12)));
     if (step_arcsec > 0 && cells < max_side) return static_cast<Index>(cells) + 1;

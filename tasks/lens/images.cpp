@@ -15,14 +15,21 @@ constexpr double widest_batch_arcsec = 1200;   // Sources that lie further apart
 
 bool is_unlimited(const Field& f) { return f.x_min == 0 && f.x_max == 0 && f.y_min == 0 && f.y_max == 0; }
 
-bool is_outside(const Offset& at, const Field& field) {
-  return at.x_arcsec < field.x_min || at.x_arcsec > field.x_max || at.y_arcsec < field.y_min ||
-         at.y_arcsec > field.y_max;
+/// Whether an image's point, or some of its ring, lies in the field.
+bool touches(const Image& image, const Field& f) {
+  const auto [x, y] = image.at;
+  const Offset nearest{std::clamp(x, f.x_min, f.x_max), std::clamp(y, f.y_min, f.y_max)};
+  const double farthest = std::hypot(std::max(x - f.x_min, f.x_max - x), std::max(y - f.y_min, f.y_max - y));
+  return distance(image.at, nearest) <= image.radius_arcsec && image.radius_arcsec <= farthest;
 }
 
 /// Returns the field to search for sources or targets.
 Field field_for(const LensPlanes& planes, const ImageRequest& request, const auto& sources) {
-  if (!is_unlimited(request.field)) return request.field;
+  if (!is_unlimited(request.field)) {
+    check_field(request.field);
+    constexpr double margin_arcsec = 2;  // It holds enough of a ring that the field cuts to show what that is.
+    return widened(request.field, margin_arcsec);
+  }
   Field places = no_field;
   for (const auto& source : sources) places = including(places, source.at);
   return field_of_all_images(planes, places);
@@ -122,9 +129,7 @@ std::vector<Image> images_of_batch(Graph& graph, const Model& model, const LensP
   for (int s = graph.ranks().rank(); s < std::ssize(targets); s += graph.ranks().size()) {
     if (request.sources[s].is_seen) seen.push_back({request.sources[s].at, s});
   }
-  std::vector<Solution> solutions = search.solutions(tracer, targets, redshifts_of(request), search.field, seen);
-  if (!is_unlimited(request.field))
-    std::erase_if(solutions, [&](const Solution& solution) { return is_outside(solution.at, request.field); });
+  const std::vector<Solution> solutions = search.solutions(tracer, targets, redshifts_of(request), search.field, seen);
 
   return graph.ranks().from_root([&] {
     const auto [best, rings] = join_arcs(tracer, targets, solutions);
@@ -134,6 +139,8 @@ std::vector<Image> images_of_batch(Graph& graph, const Model& model, const LensP
         found[n] = {found[n].source, ring->centre,        found[n].from,      NAN,
                     ImageKind::ring, found[n].delay_days, ring->radius_arcsec};
     }
+    std::erase_if(found,
+                  [&](const Image& image) { return !is_unlimited(request.field) && !touches(image, request.field); });
     count_delays(found);
     return found;
   });

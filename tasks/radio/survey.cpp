@@ -51,7 +51,8 @@ Survey survey_of(const Observation& observation, const Request& request, const W
                         std::max(std::abs(uvw[0] * request.field.dl), std::abs(uvw[1] * request.field.dm)) * low >= 0.5)
                       return;
                     survey.include(uvw, high);
-                    if (is_image && (++seen < 1 << 16 || seen % 61 == 0)) depths.push_back(std::abs(uvw[2]) * high);
+                    ++seen;
+                    if (is_image && (seen < 1 << 16 || seen % 61 == 0)) depths.push_back(std::abs(uvw[2]) * high);
                   });
   }
   if (!depths.empty()) {  // Anything may lie under flags.

@@ -113,6 +113,8 @@ def test_a_source_behind_a_round_lens(startile):
     assert ring["radius"] == pytest.approx(12.29483, abs=1e-5) and centre["radius"] is None
     (cut,) = startile.json("lens", "images", "m.par", "--source", "0,0,2", "--field", "10,20,1,5")["images"]
     assert cut["kind"] == "ring" and cut["radius"] == pytest.approx(ring["radius"])
+    (sliver,) = startile.json("lens", "images", "m.par", "--source", "0,0,2", "--field", "12,13,-0.1,0.1")["images"]
+    assert sliver["radius"] == pytest.approx(ring["radius"], abs=1e-6)
     result = startile.ok("lens", "images", "m.par", "--source", "1e-6,0,2")
     table = np.genfromtxt(result.stdout.splitlines(), names=True, dtype=None, encoding="utf-8")
     assert result.stderr == "" and sorted(table["kind"]) == ["maximum", "minimum", "saddle"]

@@ -219,10 +219,10 @@ def test_each_row_may_have_its_own_redshift(startile):
     startile.write("m.par", PLAIN + halo(z_lens=1, x_centre=15))
     redshifts = [0.2, 0.8, 4]
     rows = startile.write("z.txt", "".join(f"10 7 {z}\n" for z in redshifts))
-    together = startile.points("m.par", rows, "--zs", "column").astype(float)  # A null potential becomes NaN.
+    together = startile.points("m.par", rows, "--zs", "column")
     assert_array_equal(together[0], [10, 7, 0, 0, 0, 0, 0, 1, 0])
     for row in [1, 2]:
-        alone = startile.points("m.par", rows, "--zs", redshifts[row]).astype(float)
+        alone = startile.points("m.par", rows, "--zs", redshifts[row])
         assert_allclose(together[row], alone[row], rtol=1e-12)
     startile.ok("lens", "points", "m.par", rows, "--zs", "column", "-o", "table.txt")
     assert_array_equal(np.loadtxt(startile.folder / "table.txt")[:, :-1], together)  # The last column is the rotation.

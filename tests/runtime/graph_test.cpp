@@ -202,6 +202,7 @@ TEST(GraphOnDevices, GraphsRunSideBySide) {
   const auto job = [](Index first) {
     Graph graph(test::session(), {.alone = true});
     std::vector<Tile<Index>> parts;
+    parts.reserve(50);
     for (Index i = 0; i < 50; ++i) parts.push_back(marked(graph, first + i));
     const Tile<Index> sum = graph.tile<Index>({1});
     graph.submit<SumAll>({}, parts, graph.tile<Index>({1}), sum);

@@ -43,7 +43,8 @@ fs::path find_source(const fs::path& own, fs::path source) {
 std::string name_of_block(std::string_view pattern, int block) {
   std::string name;
   for (std::size_t n = 0; n < pattern.size(); ++n) {
-    const bool is_number = pattern[n] == '%' && ++n < pattern.size() && pattern[n] == 'b';
+    const bool is_number = pattern.substr(n).starts_with("%b");
+    if (pattern[n] == '%') ++n;
     name += is_number ? std::to_string(block) : std::string(pattern.substr(n, 1));
   }
   return name;

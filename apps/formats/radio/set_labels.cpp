@@ -120,7 +120,7 @@ void read_labels(const MainTable& main, int field, casa::rownr_t first_row, Serv
   if (!main.has_subtable("OBSERVATION")) return;
   try {
     recording.telescope = text_in(main.table.keywordSet().asTable("OBSERVATION"), "TELESCOPE_NAME", 0);
-  } catch (const casa::AipsError&) {
+  } catch (const casa::AipsError&) {  // NOLINT(bugprone-empty-catch)
     // The telescope's name is only a label.
   }
 }

@@ -142,7 +142,7 @@ std::optional<std::string> tops_swath_of(const RasterFile& image) {
   for (const fs::path& file : image.files) {
     for (const fs::path& path : {fs::absolute(file, ignored).lexically_normal(), fs::canonical(file, ignored)}) {
       const fs::path folder = path.parent_path();
-      const std::string swath = folder.string() + ".xml";
+      std::string swath = folder.string() + ".xml";
       if (!burst_stem(path).empty() && folder.filename().string().starts_with("IW") && is_present(swath)) return swath;
     }
   }

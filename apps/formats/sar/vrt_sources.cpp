@@ -67,7 +67,8 @@ class SourceCheck {
       const std::string source_band = source.child("SourceBand").text();
       if (source_band.starts_with("mask")) continue;
       const Summary part = of_source(found, source_band.empty() ? 1 : place.count(source_band, "`SourceBand`"), depth);
-      if ((all.sources += part.sources) > max_sources)
+      all.sources += part.sources;
+      if (all.sources > max_sources)
         place.refuse(fmt::format("it leads to more than the limit of {} sources", max_sources));
       if (part.lines > 0) check_source_size(source, found, part.lines, part.samples);
 

@@ -11,6 +11,9 @@ inline constexpr auto map_writer = "write_maps";
 /// Checks a request, and returns a bit for each of its maps.
 unsigned checked_maps(const MapRequest& request);
 
+/// Throws InputError for a field that is empty or too large.
+void check_field(const Field& field);
+
 /// The field in cells no larger than `step`. Throws InputError if it is empty or too large.
 Grid grid_of(const Field& field, double step_arcsec);
 
