@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <numbers>
+#include <numeric>
 #include <startile/apps/bench/plain_reduce.hpp>
 #include <startile/apps/bench/splitmix.hpp>
 #include <startile/apps/bench/workloads.hpp>
@@ -24,11 +26,38 @@ struct Case {
   Path path = Path::in_situ;
   int components = 1;
   bool is_wide = false;
+  bool is_weighted = false;  ///< The box is a spherical shell with a stretched radius.
 };
 
 constexpr Index ghosts = 3;
 
 double uniform(std::uint64_t k) { return static_cast<double>(splitmix(k * splitmix_step) >> 11) * 0x1p-52 - 1; }
+
+/// A shell from r = 1 to 2, whose cells grow in proportion to r, between walls at θ = 0.4 and 2.2.
+void make_shell(Grid& grid) {
+  const auto side = static_cast<double>(grid.size[0]);
+  grid.system = System::spherical;
+  grid.spacing = {0, 1.8 / (side - 1), 2 * std::numbers::pi / side};
+  for (double n = 0; n < side; ++n) {
+    const double r = grid.axes[0].coordinates.emplace_back(std::exp2(n / (side - 1)));
+    grid.axes[0].inverse_spacing.push_back((side - 1) / (std::numbers::ln2 * r));
+    grid.axes[1].coordinates.push_back(0.4 + 1.8 * n / (side - 1));
+  }
+  grid.axes[0].is_periodic = grid.axes[1].is_periodic = false;
+}
+
+/// The part of a cell's weight that varies along x or y, over its mean. Nothing varies along z.
+std::vector<double> relative_weights(const Grid& grid, int axis) {
+  std::vector<double> weights(grid.size[axis], 1);
+  if (grid.is_even()) return weights;
+  std::ranges::transform(grid.axes[axis].coordinates, weights.begin(),
+                         [&](double x) { return axis == 0 ? x * x * x : std::sin(x); });
+  weights.front() /= 2;
+  weights.back() /= 2;
+  const long double mean = std::accumulate(weights.begin(), weights.end(), 0.0L) / weights.size();
+  for (double& weight : weights) weight = static_cast<double>(weight / mean);
+  return weights;
+}
 
 template <class Sum>
 void join(Five<Sum>& all, const auto& other) {
@@ -57,6 +86,7 @@ struct Task {
     const Index side = std::max<Index>(8, std::llround(static_cast<double>(own.side) * std::cbrt(scale)));
     grid = {{"a", "b", "c"}, {side, side, side}};
     strides = dense_strides({side + 2 * ghosts, side + 2 * ghosts, 1});
+    if (own.is_weighted) make_shell(grid);
     grid.fields.resize(own.components);
     if (own.components > 1)
       request.fields.emplace(), request.derived = {{Derived::Kind::vector, "vector", grid.fields}};
@@ -104,6 +134,7 @@ class Slab : public Task {
   [[nodiscard]] Five<long double> plain(Session& session) const {
     constexpr Five<long double> none{HUGE_VAL, -HUGE_VAL, 0, 0, 0};
     std::vector planes(interior.size[2], none);
+    const std::array weights{relative_weights(grid, 0), relative_weights(grid, 1)};
     in_parallel(session, interior.size[2], [&](Index z) {
       for (Index y = 0; y < interior.size[1]; ++y) {
         Five<long double> row = none;
@@ -115,7 +146,8 @@ class Slab : public Task {
             exp_square += std::exp(2 * cells[at]);
           }
           const double v = arrays.size() == 1 ? arrays[0][at] : std::sqrt(square);
-          join(row, Five<double>{v, v, v, square, exp_square});
+          const double weight = weights[0][x] * weights[1][y];
+          join(row, Five<double>{v, v, v, weight * square, weight * exp_square});
         }
         join(planes[z], row);
       }
@@ -261,6 +293,7 @@ std::vector<Workload> fields_workloads() {
                           {"box512", 512},
                           {"box512-vector", 512, Path::in_situ, 3},
                           {"wide512", 512, Path::in_situ, 1, true},
+                          {"box512-weighted", 512, Path::in_situ, 1, false, true},
                           {"box512-graph", 512, Path::graph},
                           {"box512-host", 512, Path::host},
                           {"box512-cub", 512, Path::cub}}) {
@@ -269,6 +302,7 @@ std::vector<Workload> fields_workloads() {
                    fmt::format("five statistics of {}^3 {}, {}", own.side,
                                own.components > 1 ? "vectors"
                                : own.is_wide      ? "doubles of many sizes"
+                               : own.is_weighted  ? "doubles weighted by volume"
                                                   : "doubles",
                                is_cub                    ? "by CUB, inexactly"
                                : own.path == Path::graph ? "as tasks"

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <startile/apps/c/startile_fields.h>
 
+#include <startile/apps/formats/fields/pencil.hpp>
 #include <startile/apps/formats/fields/request_text.hpp>
 #include <startile/apps/formats/text.hpp>
 #include <startile/tasks/fields/reducer.hpp>
@@ -41,6 +42,11 @@ Triple triple_at(const int64_t* values) { return {values[0], values[1], values[2
   throw InputError(fmt::format("startile_reducer_{} must come first", call));
 }
 
+void check_not_started(const startile_reducer& reducer, const char* call) {
+  if (reducer.reducer)
+    throw InputError(fmt::format("startile_reducer_{} must come before startile_reducer_start", call));
+}
+
 double number_of(const Statistics& statistics, std::string_view key, const Request& request) {
   if (key == "count" || key == "nan" || key == "inf")
     return static_cast<double>(key == "count" ? statistics.count : key == "nan" ? statistics.nan : statistics.inf);
@@ -62,9 +68,39 @@ int startile_reducer_create(startile_reducer** reducer, const char* fields, cons
 
 int startile_reducer_set(startile_reducer* reducer, const char* flag, const char* value) {
   return guarded({reducer, flag, value}, [&] {
-    if (reducer->reducer) throw InputError("startile_reducer_set must come before startile_reducer_start");
-    if (!formats::set_request(reducer->request, flag, value, reducer->grid.size))
+    check_not_started(*reducer, "set");
+    if (std::string_view(flag) == "--coords") {
+      reducer->grid.system = formats::parse_system(value);
+    } else if (!formats::set_request(reducer->request, flag, value, reducer->grid.size)) {
       throw InputError(formats::in_quotes(flag) + " is no flag of a reducer");
+    }
+  });
+}
+
+int startile_reducer_set_axis(startile_reducer* reducer, int axis, int is_periodic, const double* coordinates,
+                              const double* inverse_spacing, const double* stretching, int64_t count) {
+  return guarded({reducer}, [&] {
+    check_not_started(*reducer, "set_axis");
+    if (axis < 0 || axis > 2) throw InputError(fmt::format("the axis is {}, and must be 0, 1 or 2", axis));
+    if (count < 0 || count > 2 * max_uneven_side)
+      throw InputError(
+          fmt::format("an axis's arrays have {} values, and may have from 0 to {}", count, 2 * max_uneven_side));
+    const auto copy_of = [&](const double* values) {
+      return values != nullptr ? std::vector(values, values + count) : std::vector<double>();
+    };
+    Axis& own = reducer->grid.axes[axis];
+    own = {copy_of(coordinates), copy_of(inverse_spacing), copy_of(stretching), is_periodic != 0, own.is_stretched};
+  });
+}
+
+int startile_reducer_read_run(startile_reducer* reducer, const char* data_folder) {
+  return guarded({reducer, data_folder}, [&] {
+    check_not_started(*reducer, "read_run");
+    const formats::SnapshotOptions options;
+    formats::SnapshotFiles files;
+    const formats::PencilSettings settings = formats::read_pencil_settings({options, files}, data_folder);
+    if (!settings.is_stated) formats::Place{data_folder}.refuse("it has no param.nml");
+    formats::apply_pencil_settings(settings, settings.lengths, reducer->grid);
   });
 }
 
@@ -119,7 +155,9 @@ int startile_reducer_get(const startile_reducer* reducer, const char* quantity, 
     };
     constexpr std::string_view of_profile = "profile.";
     const std::string_view name = key;
-    if (name.starts_with(of_profile)) {
+    if (name == "profile.coordinate") {
+      give(std::ssize(reducer->result->coordinates), [&](Index n) { return reducer->result->coordinates[n]; });
+    } else if (name.starts_with(of_profile)) {
       give(std::ssize(found.profile),
            [&](Index n) { return number_of(found.profile[n], name.substr(of_profile.size()), reducer->request); });
     } else if (name == "histogram") {

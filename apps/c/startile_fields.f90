@@ -19,6 +19,22 @@ module startile_fields
       character(kind=c_char), intent(in) :: flag(*), text(*)
     end function
 
+    ! Leave out the arrays that the simulation does not have, and name the arguments that follow.
+    integer(c_int) function startile_reducer_set_axis(reducer, axis, is_periodic, coordinates, inverse_spacing, &
+                                                      stretching, count) bind(c)
+      import
+      type(c_ptr), value :: reducer
+      integer(c_int), value :: axis, is_periodic
+      real(c_double), intent(in), optional :: coordinates(*), inverse_spacing(*), stretching(*)
+      integer(c_int64_t), value :: count
+    end function
+
+    integer(c_int) function startile_reducer_read_run(reducer, data_folder) bind(c)
+      import
+      type(c_ptr), value :: reducer
+      character(kind=c_char), intent(in) :: data_folder(*)
+    end function
+
     integer(c_int) function startile_reducer_start(reducer, memory, communicator) bind(c)
       import
       type(c_ptr), value :: reducer

@@ -220,6 +220,8 @@ Exercise reduction(const Stock& stock, const std::vector<fields::Op>& ops) {
             } else if (one_in(random, 4)) {
               request.histogram = {64, std::array{-1.0, 1.0}};
             }
+            if (std::ranges::count(ops, fields::Op::integral) > 0)
+              request.spacing = {1, 1, 1}, request.weights = fields::Weights::volume;
             fields::reduce(graph, {{{{"a", "b", "c"}, cells}, {field, field, field}}}, request);
           }};
 }
@@ -289,6 +291,7 @@ std::vector<Exercise> exercises(const Stock& stock) {
     ops.insert(ops.end(), more.begin(), more.end());
     all.push_back(reduction(stock, ops));
   }
+  all.insert(all.end(), {reduction(stock, {Op::integral, Op::rms}), reduction(stock, {Op::integral, Op::rms_exp})});
   return all;
 }
 

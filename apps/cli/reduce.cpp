@@ -36,6 +36,7 @@ formats::SnapshotOptions snapshot_options(const Arguments& arguments) {
                                    .memory_bytes = arguments.count("--memory", default_memory_mib, 1, Index{1} << 40)
                                                    << 20};
   if (arguments.has("--ghost")) options.ghosts = formats::parse_triple("--ghost", arguments.text("--ghost"), 0, true);
+  if (arguments.has("--coords")) options.system = formats::parse_system(arguments.text("--coords"));
   if (!arguments.has("--shape")) return options;
   if (options.x_comes_first)
     throw InputError("`--axes xyz` is not for raw files: `--shape` starts with their fastest axis, which is called x");
@@ -46,12 +47,28 @@ formats::SnapshotOptions snapshot_options(const Arguments& arguments) {
   return options;
 }
 
+std::size_t hash_of(const std::vector<double>& numbers) {
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double)});
+}
+
 /// What ranks must agree on, in words.
 std::string summary_of(const std::vector<formats::StoredSnapshot>& all) {
   std::string text;
   for (const formats::StoredSnapshot& stored : all) {
     const fields::Grid& grid = stored.snapshot.grid;
     text += fmt::format("{} {} {}\n", stored.time.value_or(0), fmt::join(grid.size, " "), fmt::join(grid.fields, " "));
+    text += fmt::format("{} {}\n", grid.system ? static_cast<int>(*grid.system) : -1,
+                        fmt::join(grid.spacing.value_or(std::array<double, 3>{}), " "));
+    for (const fields::Axis& axis : grid.axes) {
+      text += fmt::format("{} {} {} {} {}\n", axis.is_periodic.value_or(true), axis.is_stretched,
+                          hash_of(axis.coordinates), hash_of(axis.inverse_spacing), hash_of(axis.stretching));
+    }
+    if (const std::optional<fields::Physics>& run = grid.physics) {
+      text +=
+          fmt::format("{} {} {} {} {} {} {} {}\n", run->mu0, fmt::join(run->imposed_field, " "),
+                      run->has_linear_density, run->has_linear_temperature, run->gamma, run->cp, run->cs0, run->rho0);
+    }
     for (const auto& field : stored.snapshot.fields)
       text += fmt::format("{} {} {}\n", bytes_in(field->precision), fmt::join(field->block, " "),
                           fmt::join(field->order, " "));
@@ -133,16 +150,20 @@ Command reduce_command() {
   const std::vector<Option> own{
       {"INPUT...", "", ".npy, HDF5 (FILE or FILE:/PATH) or raw files; the Pencil Code's or Astaroth's files or folders",
        true},
-      repeated("--ops", "LIST", "Of min, max, sum, mean, rms, rms_exp and std (default min,max,mean,rms)"),
-      repeated("--fields", "A,B|none", "The fields to report (default: all). Derived quantities follow them"),
+      repeated("--ops", "LIST", "Of min, max, sum, mean, rms, rms_exp, std and integral (default min,max,mean,rms)"),
+      repeated("--fields", "A,B|none",
+               "The fields to report (default: all), or a Pencil Code run's uu, oo, aa, bb, jj, rho and TT"),
       repeated("--vector", "[NAME=]A,B,C",
                "The length of a vector. Here and below, a vector's name stands for its components"),
-      repeated("--alfven", "[NAME=]A,B,C,LNRHO", "The Alfven speed, |B| / sqrt(exp(LNRHO))"),
+      repeated("--alfven", "[NAME=]A,B,C,DENSITY",
+               "The Alfven speed, |B| / sqrt(MU0 rho). DENSITY is ln rho, unless it is known to be rho"),
       repeated("--exp", "NAME=F", "The exponential of a scalar"),
       repeated("--dot", "NAME=U,V", "The dot product of two vectors, or the product of two scalars"),
       repeated("--curl", "NAME=A,B,C",
                "The curl, to sixth order on 3 ghost layers: a vector, with NAME.x, NAME.y and NAME.z"),
-      {"--spacing", "D|DX,DY,DZ", "The grid's, for --curl (default: the Pencil Code's own)"},
+      {"--spacing", "D|DX,DY,DZ", "Of an even grid, for --curl and volumes (default: the Pencil Code's own)"},
+      {"--coords", "cartesian|cylindrical|spherical", "For a Pencil Code snapshot that has no param.nml"},
+      {"--weights", "cells|volume", "What averages are over (default: volume on a stretched or curved grid)"},
       {"--box", "X0:X1,Y0:Y1,Z0:Z1", "Half-open ranges of interior cells from 0; a missing end is the edge"},
       repeated("--profile", "x|y|z", "Adds the statistics of each plane along that axis"),
       {"--histogram", "BINS", "Adds counts of the values"},

@@ -20,6 +20,21 @@ ST_FN real exponential(real t) {
   return if_less(t, 0x1.62e42fefa39f0p9, if_less(t, -708.0, beyond, exp_in_range(t)), beyond);
 }
 
+/// ln x, to a few units of the last place: x = 2^k m with m within a factor of root 2 of 1, and the series of
+/// ln m = 2 artanh((m - 1) / (m + 1)).
+ST_FN real natural_log(real x) {
+  const real normal = if_less(x, 0x1p-1000, rounded_product(x, 0x1p100), x);
+  const real binade = exponent_of(rounded_product(normal, 1.4142135623730951));
+  const real m = with_exponent_raised(normal, 0x1.8p52 - binade);
+  const real s = exact_quotient(m - 1.0, m + 1.0);
+  real series = 0.0;
+  ST_UNROLL for (int n = 23; n > 0; n -= 2) series = fused(series, rounded_product(s, s), 2.0 / n);
+  const real k = if_less(x, 0x1p-1000, binade - 100.0, binade);
+  const real finite = fused(k, 0.6931471805599453, fused(k, 2.3190468138462996e-17, rounded_product(s, series)));
+  const real not_positive = if_less(x, 0.0, (double)NAN, x - (double)INFINITY);  // A NaN stays one.
+  return if_less(0.0, x, if_less(x, (double)INFINITY, finite, x), not_positive);
+}
+
 /// Where |a| is under this, `square_of_exp` may be told so.
 #define MODERATE 352.0
 
@@ -31,16 +46,22 @@ ST_FN real dot_of(real a, real b, real c, real u, real v, real w) {
 
 ST_FN real length_of(real a, real b, real c) { return exact_root(dot_of(a, b, c, a, b, c)); }
 
-ST_FN real alfven_speed(real a, real b, real c, real log_density) {
-  return exact_root(exact_quotient(dot_of(a, b, c, a, b, c), exponential(log_density)));
+ST_FN real speed_in_density(real a, real b, real c, real density) {
+  return exact_root(exact_quotient(dot_of(a, b, c, a, b, c), density));
 }
 
-/// v^2 less its rounded value p.
-ST_FN real square_remainder(real v, real p) { return fused(v, v, -p); }
+ST_FN real alfven_speed(real a, real b, real c, real log_density) {
+  return speed_in_density(a, b, c, exponential(log_density));
+}
 
-/// To sixth order, from the differences f(n) - f(-n) for n = 1, 2, 3.
+/// a b less its rounded value.
+ST_FN real product_remainder(real a, real b, real product) { return fused(a, b, -product); }
+
+/// v^2 less its rounded value p.
+ST_FN real square_remainder(real v, real p) { return product_remainder(v, v, p); }
+
 ST_FN real derivative(real first, real second, real third, double spacing) {
-  return exact_quotient((rounded_product(45.0, first) - rounded_product(9.0, second)) + third, 60 * spacing);
+  return exact_quotient(first_difference(first, second, third), 60 * spacing);
 }
 
 /// A rung of a ladder is a double that stays in one binade. This adds to it the bits of x that it has room for, and

@@ -63,6 +63,11 @@ ST_FN int place_of_oddity(double v) { return oddity_of(v) - NANS + NAN_AT; }
 /// The word that counts the infinite terms of SUM_P or SUM_E.
 ST_FN int overflows_of(int sum) { return sum == SUM_P ? INFINITE_P : INFINITE_E; }
 
+/// The word of a weighted partial that counts a product which is not finite.
+ST_FN int overflows_of_product(int sum, double product) {
+  return sum == SUM_V ? oddity_of(product) : overflows_of(sum);
+}
+
 /// Keys sort as finite values do, and none is 0. A least value has the key of its negative.
 ST_FN unsigned long key_of(double v) {
   const unsigned long bits = long_of(v == 0 ? 0.0 : v);
@@ -128,6 +133,13 @@ ST_FN void merge_row(Sheet sheet, ST_GLOBAL long* result, Sheet from, ST_GLOBAL 
   }
   merge_extremes(own, others);
   ST_UNROLL for (int n = 0; n < PARTIAL_WORDS - MIN_KEY; ++n) words[MIN_KEY + n] = own[n];
+}
+
+/// `first` and `second` are the operand's steps along the summand's two axes. Mixed derivatives use the diagonals.
+ST_FN Arms arms_of(Summand summand, long first, long second) {
+  const bool is_mixed = summand.axes[0] != summand.axes[1];
+  const Arms arms = {is_mixed ? first + second : first, is_mixed ? second - first : 0};
+  return arms;
 }
 
 ST_FN long offset_in(Layout layout, int x, int y, int z) {

@@ -20,7 +20,8 @@ void Reduce::run(Fpga fpga, const Args& a, const Many<ClView<float>>& singles, c
   follow(
       *a.recipe, a.cells, slots, workspace.buffer, sheet,
       [&](const Deriving& job, auto... of) { fpga.launch(program, program.kernels[1], job, of..., workspace.buffer); },
-      [&](const Measuring& job, auto... of) {
+      [](const Combining&, auto...) {},  // `fpga_kernel` leaves such recipes, and weighted ones, to the cores.
+      [&](const Measuring& job, const Weighing&, auto... of) {
         fpga.launch(program, fpga_kernel(a), job, of..., edges.buffer, out.buffer);
       });
 }

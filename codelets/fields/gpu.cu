@@ -8,12 +8,16 @@ using namespace gpu;
 struct DeviceCode {
 // clang-format off
 #include <startile/codelets/fields/scalars.math.h>
+#include <startile/codelets/fields/differences.math.h>
 #include <startile/codelets/fields/cells.math.h>
 #include <startile/codelets/fields/exact.math.h>
 #include <startile/codelets/fields/operands.math.h>
+#include <startile/codelets/fields/stencils.math.h>
 #include <startile/codelets/fields/patches.kernels.h>
+#include <startile/codelets/fields/ladders.kernels.h>
 #include <startile/codelets/fields/reduce.kernels.h>
 #include <startile/codelets/fields/survey.kernels.h>
+#include <startile/codelets/fields/weighted.kernels.h>
   // clang-format on
 };
 
@@ -24,7 +28,8 @@ void Reduce::launch(Gpu gpu, const Recipe& recipe, const Cuboid& cells, const Op
     slots.memory[n] = {inputs.memory[n]};
     slots.layouts[n] = inputs.layouts[n];
   }
-  reduce_on(Teams<DeviceCode>{gpu}, recipe, cells, slots, Address{edges}, Address{workspace}, Address{result});
+  const Teams<DeviceCode> teams{gpu};
+  reduce_on(teams, teams, recipe, cells, slots, Address{edges}, Address{workspace}, Address{result});
 }
 
 void Reduce::run(Gpu gpu, const Args& a, const Many<In<float>>& singles, const Many<In<double>>& doubles,

@@ -114,6 +114,13 @@ ST_FN double value_in(const Batches* cells, int kind, int k) {
   return value_of(kind, cells->of[0][k], cells->of[1][k], cells->of[2][k], kind == ALFVEN ? cells->of[3][k] : 0);
 }
 
+ST_FN void take_exp_terms(double* e, const Batches* cells, int kind, bool is_moderate) {
+  ST_UNROLL for (int k = 0; k < batch_of(kind); ++k) {
+    e[k] = exp_term_of(kind, cells->of[0][k], kind == FIELD ? 0 : cells->of[1][k], kind == FIELD ? 0 : cells->of[2][k],
+                       is_moderate);
+  }
+}
+
 ST_FN unsigned long most_among_neighbours(unsigned long value) {
   ST_UNROLL for (int bits = 1; bits < ST_NEIGHBOURS; bits *= 2) value =
       greater_word(value, from_neighbour(value, bits));

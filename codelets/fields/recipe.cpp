@@ -25,10 +25,30 @@ Layout moved(Layout layout, const Triple& by) {
   return layout;
 }
 
+Factors factors_in_loops(const Factor* along_axes, const AxisOrder& order, const Triple& first) {
+  Factors factors{};
+  for (int n = 0; n < 3; ++n) {
+    const Factor& own = along_axes[order[n]];
+    factors.of[n] = {own.at + own.step * narrow(first[order[n]]), own.step};
+    if (order[n] == 2) factors.last = n;
+  }
+  return factors;
+}
+
 Sheet Recipe::sheet(const Cuboid& cells) const {
   const bool per_plane = profile >= 0;
-  return {narrow(std::ssize(measures)), per_plane ? narrow(cells.first[profile]) : 0,
-          per_plane ? narrow(cells.size[profile]) : 1, bins > 0 ? bins + 2 : 0};
+  return {narrow(std::ssize(measures)) * (weighted_sums != 0 ? 2 : 1), per_plane ? narrow(cells.first[profile]) : 0,
+          per_plane ? narrow(cells.size[profile]) : 1,
+          std::max(bins > 0 ? bins + 2 : 0, weighs_whole_apart() ? 2 * PARTIAL_WORDS : 0)};
+}
+
+Index Recipe::whole_at(int measure, const Sheet& sheet) const {
+  return (std::ssize(measures) + measure + 1) * words_of_quantity(sheet) - sheet.counts;
+}
+
+bool Recipe::fits_fpga() const {
+  return weighted_sums == 0 &&
+         std::ranges::all_of(steps, [](const Step& step) { return step.operation < COMBINATION; });
 }
 
 Triple Recipe::widest_halo(int first_slot) const {
@@ -45,14 +65,16 @@ Index Recipe::workspace(const Triple& size) const {
 }
 
 Work Recipe::work(Index cells) const {
-  const bool has_e = (sums >> SUM_E & 1) != 0;
+  const bool has_e = ((sums | weighted_sums) >> SUM_E & 1) != 0;
+  const int products = std::popcount(static_cast<unsigned>(weighted_sums)) * (weighs_whole_apart() ? 2 : 1);
   Work each{};
   for (const Step& step : steps) {
     each[0] += step.operation == CURL ? 4 * STENCIL : step.operation == DOT ? 6 : 2;
-    each[1] += step.operation == EXPONENTIAL ? 1 : 0;
+    each[0] += 3 * STENCIL * step.summands;
+    each[1] += step.operation == EXPONENTIAL || step.operation == LOGARITHM ? 1 : 0;
   }
   for (const Measure& measure : measures) {
-    each[0] += operands_of(measure.kind);
+    each[0] += operands_of(measure.kind) + products;
     each[1] += measure.kind == ALFVEN ? 1 : has_e ? operands_of(measure.kind) : 0;
     each[2] += bins > 0 || locates || finds_least_positive ? 1 : 0;
   }
@@ -61,6 +83,7 @@ Work Recipe::work(Index cells) const {
 }
 
 std::string Recipe::variant() const {
+  if (weighted_sums != 0) return "weighted";
   return std::string((sums >> SUM_E & 1) != 0 ? "exp" : "plain") + ((sums >> SUM_L & 1) != 0 ? "-std" : "");
 }
 
@@ -90,30 +113,66 @@ Deriving Recipe::deriving(int step, const Triple& size, const Layout* layouts) c
   return job;
 }
 
-Measuring Recipe::measuring(int measure, const Cuboid& cells, const Layout* layouts, const Sheet& sheet) const {
+Combining Recipe::combining(int step, const Cuboid& cells, const Layout* layouts) const {
+  const AxisOrder order = order_of(cells.size, strides_of(layouts[0]));
+  const Cuboid whole = with_halo(cells.size, halos[inputs + step]);
+  const Step& own = steps[step];
+  Combining job{};
+  job.operation = own.operation;
+  job.out_at = moved(layouts[inputs + step], whole.first).at;
+  job.divisor = own.divisor;
+  job.summands_at = own.summands_at;
+  job.summands = own.summands;
+  for (int n = 0; n < 4; ++n) job.of[n] = ordered(moved(layouts[own.of[n]], whole.first), order);
+  for (int n = 0; n < 3; ++n) {
+    job.size[n] = narrow(whole.size[order[n]]);
+    job.first[n] = narrow(cells.first[n] + whole.first[n]);
+    job.loop_of[order[n]] = n;
+  }
+  return job;
+}
+
+std::pair<Measuring, Weighing> Recipe::measuring(int measure, const Cuboid& cells, const Layout* layouts,
+                                                 const Sheet& sheet, bool is_whole) const {
   const Measure& own = measures[measure];
+  const bool per_plane = profile >= 0 && !is_whole;
   AxisOrder order = order_of(cells.size, strides_of(layouts[own.of[0]]));
-  for (int n = 0; n < 2; ++n) {
+  for (int n = 0; n < 2 && per_plane; ++n) {
     if (order[n] == profile) std::swap(order[n], order[n + 1]);
   }
   const Index first_word = measure * words_of_quantity(sheet);
   const Index first_plane = this->sheet(cells).first_plane - sheet.first_plane;
+  const int possible_sums = own.kind == ALFVEN ? ~(1 << SUM_E) : ~0;
   Measuring job{.of = {},
                 .index = ordered(moved(layout_of(0, dense_strides(grid), false), cells.first), order),
                 .partial_at = first_word + first_plane * PARTIAL_WORDS,
                 .counts_at = first_word + Index{sheet.planes} * PARTIAL_WORDS,
-                .edges_at = bins > 0 ? Index{measure} * (bins + 1) : 0,
+                .edges_at = bins > 0 ? std::ssize(*table) + Index{measure} * (bins + 1) : 0,
                 .size = {},
                 .kind = own.kind,
-                .sums = own.kind == ALFVEN ? sums & ~(1 << SUM_E) : sums,
-                .per_plane = profile >= 0 ? 1 : 0,
+                .sums = sums & possible_sums,
+                .per_plane = per_plane ? 1 : 0,
                 .bins = bins,
                 .locates = locates ? 1 : 0,
                 .finds_least_positive = finds_least_positive ? 1 : 0,
                 .only_counts = only_counts ? 1 : 0};
   for (int n = 0; n < 4; ++n) job.of[n] = ordered(layouts[own.of[n]], order);
   for (int n = 0; n < 3; ++n) job.size[n] = narrow(cells.size[order[n]]);
-  return job;
+  if (weighted_sums == 0) return {job, {}};
+
+  std::array<Factor, 3> weights = volumes;
+  if (per_plane) weights[profile] = one;
+  Weighing weighing{.partial_at = job.partial_at + std::ssize(measures) * words_of_quantity(sheet),
+                    .weights = factors_in_loops(weights.data(), order, cells.first),
+                    .sums = weighted_sums,
+                    .sums_weights = sums_weights ? 1 : 0,
+                    .only_sums = is_whole ? 1 : 0};
+  if (is_whole) {
+    job.partial_at = whole_at(measure, sheet);
+    weighing.partial_at = job.partial_at + PARTIAL_WORDS;
+    job.sums = job.bins = job.locates = job.finds_least_positive = 0;
+  }
+  return {job, weighing};
 }
 
 }  // namespace startile::fields::detail

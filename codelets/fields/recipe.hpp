@@ -1,6 +1,7 @@
 // What is computed from the fields that are read together, and the kernels' jobs that follow from it.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <startile/codelets/fields/bricks.hpp>
 #include <startile/runtime/cost.hpp>
@@ -16,7 +17,12 @@ struct Recipe {
   struct Step {
     int operation = EXPONENTIAL;
     std::array<int, 6> of = {};
-    std::array<int, 2> axes = {};  ///< Of a curl's two derivatives.
+    std::array<int, 2> axes = {};      ///< Of a curl's two derivatives.
+    std::array<Triple, 6> reach = {};  ///< The layers round a cell that it reads of each operand.
+    int summands_at = 0;               ///< These three are as in `Combining`.
+    int summands = 0;
+    double divisor = 1;
+    bool varies = false;  ///< Its factors differ from cell to cell. The table has none for ghost cells.
   };
   struct Measure {
     int kind = FIELD;
@@ -28,14 +34,22 @@ struct Recipe {
   std::vector<Triple> halos;  ///< The layers that each slot needs around the cells.
   Triple grid = {};
   std::array<double, 3> spacing = {};  ///< 0 on a flat axis.
+  /// The factors of weights and derivatives, and the summands. Kernels find the histograms' edges after it.
+  std::shared_ptr<const std::vector<double>> table;
+  std::array<Factor, 3> volumes = {};  ///< The factors of a cell's volume along x, y and z.
+  Factor one = {};
   int sums = 0;
+  int weighted_sums = 0;      ///< A bit for each sum that is wanted of terms times volumes.
+  bool sums_weights = false;  ///< Averages are over volume.
   int profile = -1;
   int bins = 0;
   bool locates = false;
   bool finds_least_positive = false;
   bool only_counts = false;
 
-  /// The result for these cells.
+  /// The result for these cells. With weighted sums, the quantities are followed by as many again, for their second
+  /// partials. A profile's planes leave out the factor of its axis, so the box's own weighted sums are kept apart: as a
+  /// first and a second partial where those further quantities would have their counts.
   [[nodiscard]] Sheet sheet(const Cuboid& cells) const;
   /// Of the slots from this one on.
   [[nodiscard]] Triple widest_halo(int first_slot = 0) const;
@@ -43,17 +57,27 @@ struct Recipe {
   [[nodiscard]] Index workspace(const Triple& size) const;
   /// Values loaded, exponentials, and values binned or located.
   [[nodiscard]] Work work(Index cells) const;
+  /// The FPGA form has no weights and no `Combining`.
+  [[nodiscard]] bool fits_fpga() const;
   /// Names its model.
   [[nodiscard]] std::string variant() const;
 
   /// `layouts` are the slots', at the first of the cells. This adds the steps', which lie in the workspace.
   void place_steps(const Triple& size, Layout* layouts) const;
   [[nodiscard]] Deriving deriving(int step, const Triple& size, const Layout* layouts) const;
-  [[nodiscard]] Measuring measuring(int measure, const Cuboid& cells, const Layout* layouts, const Sheet& sheet) const;
+  [[nodiscard]] Combining combining(int step, const Cuboid& cells, const Layout* layouts) const;
+  /// `is_whole` asks for the box's own weighted sums beside a profile.
+  [[nodiscard]] std::pair<Measuring, Weighing> measuring(int measure, const Cuboid& cells, const Layout* layouts,
+                                                         const Sheet& sheet, bool is_whole) const;
+  [[nodiscard]] bool weighs_whole_apart() const { return weighted_sums != 0 && profile >= 0; }
+  /// The word at which a measure's two partials of the whole box start, if it is weighed apart.
+  [[nodiscard]] Index whole_at(int measure, const Sheet& sheet) const;
 };
 
 Layout layout_of(Index at, const Triple& strides, bool is_single);
 Layout moved(Layout layout, const Triple& by);
+/// Factors along x, y and z, for loops that run along the axes in this order, from the cell `first` on.
+Factors factors_in_loops(const Factor* along_axes, const AxisOrder& order, const Triple& first);
 
 /// `Memory` is whatever a back end's kernels take for a pointer.
 template <class Memory>
@@ -72,23 +96,31 @@ struct Operands {
   }
 };
 
-/// Calls `derive(Deriving, six operands)` for each step, and then `measure(Measuring, four operands)` for each
-/// quantity.
-template <class Memory, class Derive, class Measure>
+/// Calls `derive(Deriving, six operands)` or `combine(Combining, four operands)` for each step, and then
+/// `measure(Measuring, Weighing, four operands)` for each quantity.
+template <class Memory, class Derive, class Combine, class Measure>
 void follow(const Recipe& recipe, const Cuboid& cells, Operands<Memory>& slots, Memory workspace, const Sheet& sheet,
-            Derive derive, Measure measure) {
+            Derive derive, Combine combine, Measure measure) {
   const auto& memory = slots.memory;
   recipe.place_steps(cells.size, slots.layouts.data());
   for (int n = 0; n < static_cast<int>(recipe.steps.size()); ++n) {
     const auto& of = recipe.steps[n].of;
     slots.memory[recipe.inputs + n] = workspace;
+    if (recipe.steps[n].operation >= COMBINATION) {
+      combine(recipe.combining(n, cells, slots.layouts.data()), memory[of[0]], memory[of[1]], memory[of[2]],
+              memory[of[3]]);
+      continue;
+    }
     derive(recipe.deriving(n, cells.size, slots.layouts.data()), memory[of[0]], memory[of[1]], memory[of[2]],
            memory[of[3]], memory[of[4]], memory[of[5]]);
   }
   for (int n = 0; n < static_cast<int>(recipe.measures.size()); ++n) {
     const auto& of = recipe.measures[n].of;
-    measure(recipe.measuring(n, cells, slots.layouts.data(), sheet), memory[of[0]], memory[of[1]], memory[of[2]],
-            memory[of[3]]);
+    for (const bool is_whole : {false, true}) {
+      if (is_whole && !recipe.weighs_whole_apart()) break;
+      const auto [job, weighing] = recipe.measuring(n, cells, slots.layouts.data(), sheet, is_whole);
+      measure(job, weighing, memory[of[0]], memory[of[1]], memory[of[2]], memory[of[3]]);
+    }
   }
 }
 

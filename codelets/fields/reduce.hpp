@@ -28,11 +28,12 @@ struct Reduce {
     Cuboid cells;
     std::vector<Layout> inputs;  ///< Each takes the next tile of its precision.
   };
-  /// The inputs, each quantity's edges, a device's room for the derived fields, and the result.
+  /// The inputs, the recipe's table followed by each quantity's edges, a device's room for the derived fields, and the
+  /// result.
   using Signature = void(Args, Many<In<float>>, Many<In<double>>, In<double>, Scratch<double>, Out<Index>);
 
   static std::string variant(const Args& a) { return a.recipe->variant(); }
-  static std::string fpga_kernel(const Args&) { return fpga_program().kernels[0]; }
+  static std::string fpga_kernel(const Args& a) { return a.recipe->fits_fpga() ? fpga_program().kernels[0] : ""; }
   static Work work(const Args& a) { return a.recipe->work(a.cells.cells()); }
   static Work operations(const Args&) { return {12, 12, 20}; }
 

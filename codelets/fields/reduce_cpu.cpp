@@ -19,17 +19,15 @@ namespace startile::fields::detail::HWY_NAMESPACE {
 #include <startile/codelets/prelude/cpu.inl>
 #include <startile/codelets/fields/vectors.inl>
 #include <startile/codelets/fields/sums.inl>
+#include <startile/codelets/fields/weighted.inl>
+#include <startile/codelets/fields/derive.inl>
 // clang-format on
-
-using Sources = std::array<const void*, 6>;
-
-ST_FN void end_with_zeros(Chunk& x, int count) { std::fill(x + count, x + narrow(round_up(count, width)), 0.0); }
 
 /// One quantity's cells, a run at a time.
 class Measurer {
  public:
-  Measurer(const Measuring& job, const Sources& of, const double* table, Index* result)
-      : job_(job), of_(of), edges_(table + job.edges_at), result_(result) {}
+  Measurer(const Measuring& job, const Weighing& weighing, const Sources& of, const double* table, Index* result)
+      : job_(job), weighing_(weighing), of_(of), table_(table), edges_(table + job.edges_at), result_(result) {}
 
   /// `next` is only fetched, and may be empty.
   void add(const Run& run, const Run& next) {
@@ -42,11 +40,14 @@ class Measurer {
     if (job_.bins > 0) count_bins(run.count);
     if (job_.only_counts != 0) return;
 
-    Index* partial = result_ + job_.partial_at + (job_.per_plane != 0 ? Index{run.first[2]} * PARTIAL_WORDS : 0);
+    const Index plane = job_.per_plane != 0 ? Index{run.first[2]} * PARTIAL_WORDS : 0;
+    Index* partial = result_ + job_.partial_at + plane;
+    Extremes found = extremes_of(v_, run.count, ahead_);
+    if (weighing_.sums != 0) add_weighted(partial, result_ + weighing_.partial_at + plane, run, found);
+    if (weighing_.only_sums != 0) return;
     // A cell adds to a limb a few times at most.
     if ((partial[CELLS] + run.count) >> 24 != partial[CELLS] >> 24) carry_limbs(partial);
     partial[CELLS] += run.count;
-    Extremes found = extremes_of(v_, run.count, ahead_);
     if (wants(SUM_E)) add_exp_terms(partial, run.count, found);
     int count = run.count;
     const bool has_oddities = !found.are_finite;
@@ -91,7 +92,8 @@ class Measurer {
     }
   }
 
-  ST_INLINE void add_exp_terms(Index* partial, int count, const Extremes& found) {
+  /// Leaves the terms in `e_`, with 0 for a cell that is NaN. Returns whether all values are moderate.
+  ST_INLINE bool take_exp_terms(int count, const Extremes& found) {
     const bool is_moderate = found.are_finite && found.top() < MODERATE;
     Chunk& first = job_.kind == FIELD ? v_ : parts_[0];
     is_moderate ? take_exp_terms<true, false>(first, count) : take_exp_terms<false, false>(first, count);
@@ -99,6 +101,33 @@ class Measurer {
       is_moderate ? take_exp_terms<true, true>(parts_[n], count) : take_exp_terms<false, true>(parts_[n], count);
     end_with_zeros(e_, count);
     for (int n = 0; n < count && !found.are_finite; ++n) e_.cells[n] = std::isnan(v_.cells[n]) ? 0 : e_.cells[n];
+    return is_moderate;
+  }
+
+  HWY_NOINLINE void add_weighted(Index* partial, Index* weighted, const Run& run, const Extremes& found) {
+    const int count = run.count;
+    const auto is_wanted = [&](int sum) { return (weighing_.sums >> sum & 1) != 0; };
+    if ((weighted[CELLS] + count) >> 24 != weighted[CELLS] >> 24) carry_limbs(partial), carry_limbs(weighted);
+    weighted[CELLS] += count;
+    gather_product(table_, weighing_.weights, run, weigher_.weights);
+    for (int n = 0; n < count && !found.are_finite; ++n) {
+      if (std::isnan(v_.cells[n])) weigher_.weights.cells[n] = 0;
+    }
+    if (weighing_.sums_weights != 0) weigher_.add_weights(partial, count, ahead_);
+    if (is_wanted(SUM_E) && job_.kind != ALFVEN) {
+      take_exp_terms(count, found);
+      weigher_.add_products<Term::itself>(weighted, SUM_E, e_, count, ahead_);
+    }
+    for (int n = 0; n < round_up(count, width) && !found.are_finite; ++n)
+      e_.cells[n] = is_finite(v_.cells[n]) ? v_.cells[n] : 0;
+    Chunk& finite = found.are_finite ? v_ : e_;
+    if (is_wanted(SUM_V)) weigher_.add_products<Term::itself>(weighted, SUM_V, finite, count, ahead_);
+    if (is_wanted(SUM_P)) weigher_.add_products<Term::square>(weighted, SUM_P, finite, count, ahead_);
+    if (is_wanted(SUM_L)) weigher_.add_products<Term::remainder>(weighted, SUM_L, finite, count, ahead_);
+  }
+
+  ST_INLINE void add_exp_terms(Index* partial, int count, const Extremes& found) {
+    const bool is_moderate = take_exp_terms(count, found);
     if (!is_moderate || job_.kind != FIELD) return add_any(partial, SUM_E, e_, count, e_, ahead_);
     // The conversions round towards 0, and the margins allow for that and for the exponential's error.
     const auto binade = [](double a) { return static_cast<int>(2 * std::numbers::log2e * a); };
@@ -165,15 +194,18 @@ class Measurer {
   Chunk v_;
   Chunk e_;
   std::array<Chunk, 4> parts_;
+  Weigher weigher_;
   const Measuring& job_;
+  const Weighing& weighing_;
   const Sources& of_;
+  const double* table_;
   const double* edges_;
   Index* result_;
   Lookahead ahead_;
 };
 
-void measure(const Measuring& job, const Sources& of, const double* table, Index* result) {
-  Measurer measurer(job, of, table, result);
+void measure(const Measuring& job, const Weighing& weighing, const Sources& of, const double* table, Index* result) {
+  Measurer measurer(job, weighing, of, table, result);
   const std::array size{job.size[0], job.size[1], job.size[2]};
   const Index planes = job.per_plane != 0 ? size[2] : 1;
   const Index cells = Index{size[0]} * size[1] * (size[2] / planes);
@@ -192,46 +224,6 @@ void measure(const Measuring& job, const Sources& of, const double* table, Index
   for (Index n = 0; n < planes * runs; ++n) measurer.add(run_at(n), run_at(n + 1));
 }
 
-ST_FN void gather_slope(const Deriving& job, int which, const void* of, const Run& run, std::array<Chunk, 6>& parts,
-                        Chunk& slope) {
-  if (job.along[which] == 0) return slope.cells.fill(0);
-  for (int n = 0; n < 2 * STENCIL; ++n) {
-    Layout layout = job.of[which];
-    layout.at += (n % 2 == 0 ? 1 : -1) * Index{n / 2 + 1} * job.along[which];
-    gather(of, layout, run, parts[n]);
-  }
-  for (int at = 0; at < run.count; at += width) {
-    store(derivative(load(parts[0] + at) - load(parts[1] + at), load(parts[2] + at) - load(parts[3] + at),
-                     load(parts[4] + at) - load(parts[5] + at), job.spacing[which]),
-          slope + at);
-  }
-}
-
-void derive(const Deriving& job, const Sources& of, double* workspace) {
-  std::array<Chunk, 6> parts;
-  std::array<Chunk, 2> slopes;
-  const Index cells = volume({job.size[0], job.size[1], job.size[2]});
-  Run run{{job.size[0], job.size[1], job.size[2]}, {}, 0};
-  for (Index first = 0; first < cells; first += run.count) {
-    run.first = run.cell(run.count);
-    run.count = narrow(std::min<Index>(chunk_cells / 4, cells - first));
-    const int operands = job.operation == DOT ? 6 : job.operation == EXPONENTIAL ? 1 : 2;
-    for (int n = 0; n < operands; ++n)
-      job.operation == CURL ? gather_slope(job, n, of[n], run, parts, slopes[n])
-                            : gather(of[n], job.of[n], run, parts[n]);
-    for (int at = 0; at < run.count; at += width) {
-      const auto part = [&](int n) HWY_ATTR { return parts[n] + at; };
-      store(job.operation == CURL          ? load(slopes[0] + at) - load(slopes[1] + at)
-            : job.operation == EXPONENTIAL ? exponential(load(part(0)))
-            : job.operation == PRODUCT
-                ? rounded_product(load(part(0)), load(part(1)))
-                : dot_of(load(part(0)), load(part(1)), load(part(2)), load(part(3)), load(part(4)), load(part(5))),
-            part(0));
-    }
-    std::copy_n(parts[0] + 0, run.count, workspace + job.out_at + first);
-  }
-}
-
 }  // namespace startile::fields::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -240,6 +232,7 @@ namespace startile::fields::detail {
 
 HWY_EXPORT(measure);
 HWY_EXPORT(derive);
+HWY_EXPORT(combine);
 
 /// Cells in a brick whose fields are used more than once, which should stay in the second cache.
 static Index cached_cells(const Recipe& recipe) {
@@ -266,11 +259,20 @@ void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const 
           HWY_DYNAMIC_DISPATCH(derive)
           (job, {of...}, workbench.doubles.data());
         },
-        [&](const Measuring& job, auto... of) {
+        [&](const Combining& job, auto... of) {
+          HWY_DYNAMIC_DISPATCH(combine)
+          (job, {of...}, edges, workbench.doubles.data());
+        },
+        [&](const Measuring& job, const Weighing& weighing, auto... of) {
           HWY_DYNAMIC_DISPATCH(measure)
-          (job, {of...}, edges, result);
+          (job, weighing, {of...}, edges, result);
         });
   });
+  // `carry_sheet` knows only the partials of planes.
+  for (int n = 0; n < std::ssize(recipe.measures) && recipe.weighs_whole_apart(); ++n) {
+    carry_limbs(result + recipe.whole_at(n, sheet));
+    carry_limbs(result + recipe.whole_at(n, sheet) + PARTIAL_WORDS);
+  }
 }
 
 void Reduce::run(Cpu cpu, const Args& a, const Many<In<float>>& singles, const Many<In<double>>& doubles,

@@ -9,3 +9,5 @@ ST_FN real exact_quotient(real a, real b) { return a / b; }
 ST_FN real with_exponent_raised(real a, real by) {
   return double_from((int)((unsigned)high_bits_of(a) + ((unsigned)low_bits_of(by) << 20)), low_bits_of(a));
 }
+/// The binade of a positive number.
+ST_FN real exponent_of(real a) { return (high_bits_of(a) >> 20) - 1023; }

@@ -72,6 +72,14 @@ ST_KERNEL fields_derive(Deriving job, Cells a, Cells b, Cells c, Cells u, Cells 
   if (z < job.size[2]) out[job.out_at + n] = derived_at(job, a, b, c, u, v, w, n % job.size[0], row % job.size[1], z);
 }
 
+ST_KERNEL fields_combine(Combining job, Cells a, Cells b, Cells c, Cells d, ST_GLOBAL const double* table,
+                         ST_GLOBAL double* out) {
+  const int n = team_x() * TEAM + team_thread();
+  const int row = n / job.size[0];
+  const int z = row / job.size[1];
+  if (z < job.size[2]) out[job.out_at + n] = combined_at(job, a, b, c, d, table, n % job.size[0], row % job.size[1], z);
+}
+
 /// A team for each row.
 ST_KERNEL fields_merge(Sheet sheet, ST_GLOBAL long* result, Sheet from, ST_GLOBAL const long* other, int keeps) {
   merge_row(sheet, result, from, other, keeps, team_x(), team_thread(), TEAM);

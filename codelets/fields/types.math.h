@@ -4,6 +4,9 @@
 enum { LIMBS = 68 };
 /// The sums of v, of its rounded square, of what that rounding left, and of the exponential term.
 enum { SUM_V, SUM_P, SUM_L, SUM_E, SUMS };
+/// With volume weights, the four sums of products go to a second partial. The first has no squares then, and keeps the
+/// sum of the weights in the place of their remainders.
+enum { SUM_W = SUM_L };
 /// Words that merge by addition follow the limbs.
 enum { CELLS = SUMS * (int)LIMBS, NANS, PLUS_INFINITIES, MINUS_INFINITIES, INFINITE_P, INFINITE_E, ADDED_WORDS };
 /// The rest merge by the greater without a sign: keys of the finite extremes, and the inverted indices of the first
@@ -21,7 +24,8 @@ enum {
 };
 
 enum { FIELD, VECTOR, ALFVEN };
-enum { EXPONENTIAL, PRODUCT, DOT, CURL };
+/// The operations of `Deriving`, and then those of `Combining`.
+enum { EXPONENTIAL, PRODUCT, DOT, CURL, COMBINATION, LOGARITHM, SPEED };
 /// The derivative's reach.
 enum { STENCIL = 3 };
 
@@ -58,6 +62,56 @@ typedef struct {
   int size[3];
   int operation;
 } Deriving;
+
+/// A number that depends on one index i of a cell. It is entry at + step i of the job's table, and `step` is 0 or 1.
+typedef struct {
+  int at;
+  int step;
+} Factor;
+
+/// A product of a factor for each of a job's loops. The factor of loop `last`, which runs along z, is multiplied last.
+typedef struct {
+  Factor of[3];
+  int last;
+} Factors;
+
+/// The weighted sums that go with a `Measuring`.
+typedef struct {
+  long partial_at;  ///< Of the second partial.
+  Factors weights;
+  int sums;          ///< A bit for each sum of products that is wanted. With none, the cells are not weighed.
+  int sums_weights;  ///< SUM_W is wanted.
+  int only_sums;     ///< The first partial's counts and extremes are left alone.
+} Weighing;
+
+/// One term of a COMBINATION: the factors along x, y and z, times a finite difference of an operand.
+typedef struct {
+  Factor factors[3];
+  int operand;  ///< -1 for the constant 1.
+  int axes[2];  ///< Of its derivatives, with -1 for each that it lacks.
+  int padding;  ///< To a whole number of the table's doubles.
+} Summand;
+
+/// A derived field that needs the table or a constant, over a cuboid. It is written densely. A COMBINATION is the sum
+/// of its summands over `divisor`. A SPEED is the length of three operands over the root of `divisor` times the fourth.
+typedef struct {
+  Layout of[4];
+  long out_at;
+  double divisor;
+  int summands_at;  ///< In the table.
+  int summands;
+  int first[3];    ///< The first cell's x, y and z in the grid.
+  int loop_of[3];  ///< The loops that run along x, y and z.
+  int size[3];
+  int operation;
+  int padding;
+} Combining;
+
+/// The arms of a second difference, in elements: it adds the cells at multiples of one, and takes away the other's.
+typedef struct {
+  long added;
+  long taken;
+} Arms;
 
 /// A result has, for each quantity, the partials of a run of planes and then the histogram's counts: those below, each
 /// bin's, and those above.

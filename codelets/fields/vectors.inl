@@ -33,6 +33,12 @@ ST_FN real with_exponent_raised(const real& a, const real& by) {
   constexpr hn::ScalableTag<std::uint64_t> bits;
   ST_EACH(hn::BitCast(tag, hn::BitCast(bits, a.lane[n]) + hn::ShiftLeft<52>(hn::BitCast(bits, by.lane[n]))));
 }
+/// The binade of a positive number. Its exponent field becomes the last bits of 2^52.
+ST_FN real exponent_of(const real& a) {
+  constexpr hn::ScalableTag<std::uint64_t> bits;
+  ST_EACH(hn::Or(hn::BitCast(tag, hn::ShiftRight<52>(hn::BitCast(bits, a.lane[n]))), splat(0x1p52)) -
+          splat(0x1p52 + 1023));
+}
 ST_FN real lesser(const real& a, const real& b) { ST_EACH(hn::Min(a.lane[n], b.lane[n])); }
 ST_FN real greater(const real& a, const real& b) { ST_EACH(hn::Max(a.lane[n], b.lane[n])); }
 ST_FN real load(const double* from) { ST_EACH(hn::Load(tag, from + Index{n} * lanes)); }
@@ -41,7 +47,10 @@ ST_FN void store(const real& a, double* to) {
 }
 #undef ST_EACH
 
+// clang-format off
+#include <startile/codelets/fields/differences.math.h>
 #include <startile/codelets/fields/cells.math.h>
+// clang-format on
 
 /// Cells go through in chunks that stay in the first cache, however short their rows. A ladder has `width` columns, so
 /// it holds a whole chunk.
@@ -52,6 +61,8 @@ struct alignas(64) Chunk {
   std::array<double, chunk_cells> cells;
   ST_INLINE double* operator+(int n) { return cells.data() + n; }
 };
+
+ST_FN void end_with_zeros(Chunk& x, int count) { std::fill(x + count, x + narrow(round_up(count, width)), 0.0); }
 
 /// A run of cells of a cuboid, in the order of its axes.
 struct Run {

@@ -87,7 +87,7 @@ Result reduce(Graph& graph, const Grid& grid, const std::vector<Block>& blocks, 
     for (Index n = 0; n < std::ssize(all.passes); ++n) {
       const Pass& pass = all.passes[n];
       const Load load = load_of<Reduce>({pass.recipe, {}, {}});
-      const Tile<double> edges = graph.copy_of<double>(edges_for(pass, result));
+      const Tile<double> edges = graph.copy_of<double>(table_for(pass, result));
       Tree tree(graph, pass.recipe->sheet(result.box));
       for (const Block& block : blocks) {
         const Cuboid cells = block.interior.within(result.box);
@@ -102,7 +102,11 @@ Result reduce(Graph& graph, const Grid& grid, const std::vector<Block>& blocks, 
     }
   });
   result.quantities = graph.ranks().from_root([&] { return std::move(result.quantities); });
-  graph.ranks().together([&] { check_covered(result, request.skip_nan); });
+  std::uint64_t checksum = 0;
+  for (const Block& block : blocks) checksum += checksum_of(block.interior.within(result.box));
+  const std::vector<std::uint64_t> checksums = graph.ranks().all_gather(checksum);
+  graph.ranks().together(
+      [&] { check_covered(result, request.skip_nan, std::reduce(checksums.begin(), checksums.end())); });
   return std::move(result);
 }
 

@@ -5,21 +5,36 @@
 #include <startile/codelets/fields/partials.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/fields/detail/finish.hpp>
-#include <utility>
 
 namespace startile::fields {
 
 using namespace detail;
 
 struct detail::PartialAccess {
-  static Partial made(const Index* words, const Triple& grid, int sums) {
+  /// `weighted` is read only if the recipe has weighted sums.
+  static Partial made(const Index* words, const Index* weighted, const Recipe& recipe, bool has_rms_exp) {
     Partial partial;
-    static_assert(partial.words_.size() == PARTIAL_WORDS);
+    static_assert(partial.words_.size() == PARTIAL_WORDS && partial.weighted_words_.size() == PARTIAL_WORDS);
     std::copy_n(words, PARTIAL_WORDS, partial.words_.begin());
     carry_limbs(partial.words_.data());
-    partial.grid_ = grid;
-    partial.sums_ = sums;
+    if (recipe.weighted_sums != 0) set_weighted(partial, words, weighted, false);
+    const int possible_sums = has_rms_exp ? ~0 : ~(1 << SUM_E);
+    partial.grid_ = recipe.grid;
+    partial.sums_ = recipe.sums & possible_sums;
+    partial.weighted_sums_ = static_cast<short>(recipe.weighted_sums & possible_sums);
+    partial.is_over_volume_ = recipe.sums_weights;
     return partial;
+  }
+
+  /// Replaces the sums of products, and with `takes_weights` the sum of the weights.
+  static void set_weighted(Partial& partial, const Index* words, const Index* weighted, bool takes_weights) {
+    std::copy_n(weighted, ADDED_WORDS, partial.weighted_words_.begin());
+    partial.weighted_words_[CELLS] = 0;  // Kernels count there as suits them.
+    carry_limbs(partial.weighted_words_.data());
+    if (!takes_weights) return;
+    constexpr Index first = Index{SUM_W} * LIMBS;
+    std::copy_n(words + first, LIMBS, partial.words_.begin() + first);
+    carry_limbs(partial.words_.data());
   }
 
   /// The finite extremes, widened if they are equal.
@@ -38,11 +53,13 @@ struct detail::PartialAccess {
 void detail::finish(const Pass& pass, const Index* words, bool skip_nan, bool keeps_partials, Result& result) {
   const Recipe& recipe = *pass.recipe;
   const Sheet sheet = recipe.sheet(result.box);
-  for (const int n : pass.quantities) {
-    Quantity& quantity = result.quantities[n];
+  const Index measures = std::ssize(pass.quantities);
+  for (int n = 0; n < measures; ++n) {
+    Quantity& quantity = result.quantities[pass.quantities[n]];
     Histogram& histogram = quantity.histogram;
-    const Index* partials = std::exchange(words, words + words_of_quantity(sheet));
-    if (const Index* counts = words - sheet.counts; recipe.bins > 0) {
+    const Index* partials = words + n * words_of_quantity(sheet);
+    const Index* weighted = recipe.weighted_sums != 0 ? partials + measures * words_of_quantity(sheet) : partials;
+    if (const Index* counts = partials + Index{sheet.planes} * PARTIAL_WORDS; recipe.bins > 0) {
       histogram.below = counts[0];
       std::copy_n(counts + 1, recipe.bins, histogram.counts.begin());
       histogram.above = counts[recipe.bins + 1];
@@ -50,23 +67,40 @@ void detail::finish(const Pass& pass, const Index* words, bool skip_nan, bool ke
     if (recipe.only_counts) continue;
     quantity.profile.resize(recipe.profile >= 0 ? sheet.planes : 0);
     quantity.partials.resize(keeps_partials ? sheet.planes : 0);
-    const int sums = quantity.has_rms_exp ? recipe.sums : recipe.sums & ~(1 << SUM_E);
     Partial total;
     for (Index plane = 0; plane < sheet.planes; ++plane) {
-      const Partial partial = PartialAccess::made(partials + plane * PARTIAL_WORDS, recipe.grid, sums);
+      const Partial partial = PartialAccess::made(partials + plane * PARTIAL_WORDS, weighted + plane * PARTIAL_WORDS,
+                                                  recipe, quantity.has_rms_exp);
       if (recipe.profile >= 0) quantity.profile[plane] = partial.statistics(skip_nan);
       if (keeps_partials) quantity.partials[plane] = partial;
       total.merge(partial);
+    }
+    if (recipe.weighs_whole_apart()) {
+      const Index* whole = words + recipe.whole_at(n, sheet);
+      PartialAccess::set_weighted(total, whole, whole + PARTIAL_WORDS, recipe.sums_weights);
     }
     quantity.total = total.statistics(skip_nan);
     if (recipe.bins == 0 && !histogram.counts.empty()) PartialAccess::set_range(total, histogram);
   }
 }
 
-void detail::check_covered(const Result& result, bool skip_nan) {
+std::uint64_t detail::checksum_of(const Cuboid& cells) {
+  const auto scrambled = [](Index place, int axis) {
+    const std::uint64_t bits = static_cast<std::uint64_t>(3 * place + axis + 1) * 0x9E3779B97F4A7C15;
+    return (bits ^ bits >> 31) * 0xBF58476D1CE4E5B9;
+  };
+  std::uint64_t product = 1;
+  for (int a = 0; a < 3; ++a) product *= scrambled(cells.end(a), a) - scrambled(cells.first[a], a);
+  return product;
+}
+
+void detail::check_covered(const Result& result, bool skip_nan, std::uint64_t checksum) {
   const Statistics& first = result.quantities[0].total;
   const Index cells = first.count + (skip_nan ? first.nan : 0);
-  if (cells == result.box.cells()) return;
+  if (cells == result.box.cells()) {
+    if (checksum == checksum_of(result.box)) return;
+    throw InputError("the blocks hold some cells of the box twice, and others not at all: check their origins");
+  }
   throw InputError(fmt::format("the blocks hold {} cells of the box, which has {}: check their sizes and origins",
                                cells, result.box.cells()));
 }

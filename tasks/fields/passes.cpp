@@ -40,6 +40,8 @@ Cuboid checked_box(const Request& request, const Grid& grid) {
 Histogram checked_histogram(const Binning& binning) {
   if (binning.bins < 0 || binning.bins > max_bins)
     throw InputError(fmt::format("`--histogram` is {}, and must be from 1 to {}", binning.bins, max_bins));
+  if (binning.bins == 0 && (binning.range || binning.is_logarithmic))
+    throw InputError(fmt::format("`{}` needs `--histogram`", binning.range ? "--range" : "--log-bins"));
   if (binning.bins == 0) return {};
   const auto [lo, hi] = binning.range.value_or(std::array{1.0, 2.0});
   if (!(lo < hi) || !std::isfinite(lo) || !std::isfinite(hi))
@@ -49,46 +51,32 @@ Histogram checked_histogram(const Binning& binning) {
   return {.lo = lo, .hi = hi, .counts = std::vector<Index>(binning.bins), .is_logarithmic = binning.is_logarithmic};
 }
 
-int sums_for(const std::vector<Op>& ops) {
-  int sums = 0;
-  for (const Op op : ops) {
-    if (op == Op::sum || op == Op::mean || op == Op::std) sums |= 1 << SUM_V;
-    if (op == Op::rms || op == Op::std) sums |= 1 << SUM_P;
-    if (op == Op::std) sums |= 1 << SUM_L;
-    if (op == Op::rms_exp) sums |= 1 << SUM_E;
+/// Sets which sums are taken, and the factors of volumes if any of them needs those.
+void choose_sums(Recipe& recipe, const Request& request, Weights weights, Metric& metric, Table& table) {
+  int averaged = 0;
+  for (const Op op : request.ops) {
+    if (op == Op::sum) recipe.sums |= 1 << SUM_V;
+    if (op == Op::integral) recipe.weighted_sums |= 1 << SUM_V;
+    if (op == Op::mean || op == Op::std) averaged |= 1 << SUM_V;
+    if (op == Op::rms || op == Op::std) averaged |= 1 << SUM_P;
+    if (op == Op::std) averaged |= 1 << SUM_L;
+    if (op == Op::rms_exp) averaged |= 1 << SUM_E;
   }
-  return sums;
-}
-
-/// Nothing varies along an axis of one cell and no ghosts, unless all are such.
-std::array<double, 3> spacing_for_curl(const Request& request, const Grid& grid) {
-  if (!grid.unevenness.empty())
-    throw InputError(fmt::format("`--curl` needs an even Cartesian grid, and in {} {}", grid.name, grid.unevenness));
-  std::array<bool, 3> is_flat{};
-  for (int a = 0; a < 3; ++a) {
-    is_flat[a] = grid.size[a] == 1 && grid.ghosts[a] == 0 && volume(grid.size) > 1;
-    if (is_flat[a] || grid.ghosts[a] >= STENCIL) continue;
-    throw InputError(fmt::format("`--curl` needs {} ghost layers, and {} has {} along {}", int{STENCIL}, grid.name,
-                                 grid.ghosts[a], "xyz"[a]));
-  }
-  const std::optional<std::array<double, 3>> given = request.spacing ? request.spacing : grid.spacing;
-  if (!given) throw InputError(fmt::format("`--curl` needs `--spacing`, since {} does not state it", grid.name));
-  std::array<double, 3> spacing = *given;
-  for (int a = 0; a < 3; ++a) {
-    if (!is_flat[a] && !(spacing[a] > 0 && std::isfinite(spacing[a]))) {
-      throw InputError(fmt::format("the spacing of {} along {} is {}, and `--curl` needs one above 0: see `--spacing`",
-                                   grid.name, "xyz"[a], spacing[a]));
-    }
-    if (is_flat[a]) spacing[a] = 0;
-  }
-  return spacing;
+  const char* user = recipe.weighted_sums != 0 ? "`integral`"
+                     : request.weights         ? "`--weights volume`"
+                                               : "averaging over volume, unlike `--weights cells`,";
+  recipe.sums_weights = weights == Weights::volume && averaged != 0;
+  (recipe.sums_weights ? recipe.weighted_sums : recipe.sums) |= averaged;
+  if (recipe.weighted_sums == 0) return;
+  const std::array<AxisValues, 3> volumes = metric.volumes(user);
+  for (int a = 0; a < 3; ++a) recipe.volumes[a] = table.add(volumes[a]);
+  recipe.one = table.add(AxisValues{1});
 }
 
 /// The slots that the measures use, with their halos, and in sets that share no field.
 class Usage {
  public:
-  Usage(const Formulas& formulas, int fields, const std::array<double, 3>& spacing)
-      : halos(fields + formulas.steps.size()), sets_(halos.size()) {
+  Usage(const Formulas& formulas, int fields) : halos(fields + formulas.steps.size()), sets_(halos.size()) {
     std::iota(sets_.begin(), sets_.end(), 0);
     for (const Recipe::Measure& measure : formulas.measures) {
       for (const int slot : measure.of) use(slot, {}, measure.of[0]);
@@ -96,11 +84,8 @@ class Usage {
     for (auto slot = static_cast<int>(halos.size()) - 1; slot >= fields; --slot) {
       const Recipe::Step& step = formulas.steps[slot - fields];
       const std::optional<Triple> own = halos[slot];
-      for (int n = 0; n < 6 && own; ++n) {
-        Triple halo = *own;
-        if (step.operation == CURL && n < 2 && spacing[step.axes[n]] != 0) halo[step.axes[n]] += STENCIL;
-        use(step.of[n], halo, slot);
-      }
+      for (int n = 0; n < 6 && own; ++n)
+        use(step.of[n], on_each_axis([&](int a) { return (*own)[a] + step.reach[n][a]; }), slot);
     }
   }
 
@@ -127,11 +112,18 @@ void check_recipe(const Recipe& recipe, const Grid& grid) {
     throw InputError(fmt::format("the derived quantities tie more than {} fields and components of {} together",
                                  max_slots, grid.name));
   }
+  for (std::size_t n = 0; n < recipe.steps.size(); ++n) {
+    if (!recipe.steps[n].varies || recipe.halos[recipe.inputs + n] == Triple{}) continue;
+    throw InputError(
+        fmt::format("{} is stretched or curved, so a `--curl` may take fields and their curls, but nothing "
+                    "that is made from a curl",
+                    grid.name));
+  }
   const Triple halo = recipe.widest_halo();
   for (int a = 0; a < 3; ++a) {
     if (halo[a] == 0 || halo[a] <= grid.ghosts[a]) continue;
-    throw InputError(fmt::format("a `--curl` of a curl needs {} ghost layers, and {} has {} along {}", halo[a],
-                                 grid.name, grid.ghosts[a], "xyz"[a]));
+    throw InputError(fmt::format("a `--curl` of what is made from a curl needs {} ghost layers, and {} has {} along {}",
+                                 halo[a], grid.name, grid.ghosts[a], "xyz"[a]));
   }
 }
 
@@ -149,7 +141,14 @@ void check_result_bytes(Index bytes) {
 Passes passes_for(const Request& request, const Grid& grid, bool keeps_partials) {
   Passes all{{checked_box(request, grid), {}}, {}};
   const Histogram histogram = checked_histogram(request.histogram);
-  const Formulas formulas = formulas_for(request, grid);
+  Metric metric(request, grid);
+  Table table;
+  const Formulas formulas = formulas_for(request, grid, metric, table);
+  all.blank.weights = request.weights.value_or(metric.is_even() ? Weights::cells : Weights::volume);
+  if (const std::span x = metric.coordinates(request.profile.value_or(0)); request.profile && !x.empty()) {
+    const auto first = x.begin() + all.blank.box.first[*request.profile];
+    all.blank.coordinates.assign(first, first + all.blank.box.size[*request.profile]);
+  }
   const Index planes = request.profile ? all.blank.box.size[*request.profile] : 0;
   const Index plane_bytes = Index{sizeof(Statistics)} + (keeps_partials ? Index{sizeof(Partial)} : 0);
   all.result_bytes = std::ssize(formulas.measures) * (8 * request.histogram.bins + planes * plane_bytes);
@@ -157,16 +156,17 @@ Passes passes_for(const Request& request, const Grid& grid, bool keeps_partials)
   const bool has_range = request.histogram.range.has_value();
   Recipe common;
   common.grid = grid.size;
-  if (std::ranges::count(formulas.steps, int{CURL}, &Recipe::Step::operation) > 0)
-    common.spacing = spacing_for_curl(request, grid);
-  common.sums = sums_for(request.ops);
+  common.spacing = metric.spacing();
+  choose_sums(common, request, all.blank.weights, metric, table);
+  metric.check_spacing_is_used();
+  common.table = std::make_shared<const std::vector<double>>(std::move(table.numbers));
   common.profile = request.profile.value_or(-1);
   common.bins = has_range ? narrow(request.histogram.bins) : 0;
   common.locates = request.where;
   common.finds_least_positive = histogram.is_logarithmic && !has_range;
 
   const int fields = narrow(std::ssize(grid.fields));
-  Usage usage(formulas, fields, common.spacing);
+  Usage usage(formulas, fields);
   std::map<int, std::pair<Recipe, Pass>> by_set;
   std::vector<int> own_slots(usage.halos.size());
   const auto renumbered = [&](auto formula) {
@@ -188,7 +188,7 @@ Passes passes_for(const Request& request, const Grid& grid, bool keeps_partials)
     recipe.measures.push_back(renumbered(measure));
     pass.quantities.push_back(n);
     all.blank.quantities.push_back(
-        {.name = formulas.names[n], .has_rms_exp = measure.kind != ALFVEN, .histogram = histogram});
+        {.name = formulas.names[n], .has_rms_exp = !formulas.are_speeds[n], .histogram = histogram});
   }
   for (auto& entry : by_set) {
     auto& [recipe, pass] = entry.second;
@@ -202,7 +202,8 @@ Passes passes_for(const Request& request, const Grid& grid, bool keeps_partials)
 
 Pass counting(const Pass& pass, Index bins) {
   Recipe recipe = *pass.recipe;
-  recipe.sums = 0;
+  recipe.sums = recipe.weighted_sums = 0;
+  recipe.sums_weights = false;
   recipe.profile = -1;
   recipe.bins = narrow(bins);
   recipe.locates = recipe.finds_least_positive = false;
@@ -215,8 +216,8 @@ void require_range(const Request& request) {
     throw InputError("a histogram of a running simulation needs its range, since the cells are read once");
 }
 
-std::vector<double> edges_for(const Pass& pass, const Result& result) {
-  std::vector<double> edges;
+std::vector<double> table_for(const Pass& pass, const Result& result) {
+  std::vector<double> edges = *pass.recipe->table;
   for (const int quantity : pass.quantities) {
     for (Index n = 0; n <= pass.recipe->bins && pass.recipe->bins > 0; ++n)
       edges.push_back(result.quantities[quantity].histogram.edge(n));

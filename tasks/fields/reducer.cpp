@@ -16,19 +16,23 @@ class Reducer::State {
  public:
   State(const Request& request, const Grid& grid, Memory memory, const Ranks& ranks)
       : grid_(grid), memory_(memory), skip_nan_(request.skip_nan), ranks_(ranks.duplicate()) {
+    const DefaultArithmetic arithmetic;
     ranks_.together([&] {
       require_range(request);
       Passes all = passes_for(request, grid, true);
       result_ = std::move(all.blank);
       for (const Pass& pass : all.passes) add(pass);
       if (word_count_ * 8 >= Index{1} << 31) throw InputError("the profiles and histograms together are over 2 GiB");
-      others_.resize(ranks_.size() > 1 ? word_count_ : 0);
+      others_.resize(ranks_.size() > 1 ? word_count_ + 1 : 0);
       memory == Memory::gpu ? prepare_gpu() : prepare_host();
       finish_all();  // It sizes the result.
     });
     const Index first = ranks_.from_root([&] { return word_count_; });
+    const std::vector<double> table = ranks_.from_root([&] { return edges_; });
     ranks_.together([&] {
-      if (first != word_count_) throw InputError("the ranks were given different requests");
+      if (first != word_count_ ||
+          !std::ranges::equal(std::as_bytes(std::span(table)), std::as_bytes(std::span(edges_))))
+        throw InputError("the ranks were given different requests or grids: each needs the axes of the whole grid");
     });
   }
 
@@ -37,6 +41,7 @@ class Reducer::State {
     const Cuboid cells = Cuboid{views[0].origin, views[0].size}.within(result_.box);
     is_merged_ = false;
     ++number_;
+    words_[word_count_] = static_cast<Index>(checksum_of(cells));
     if (!gpu_) std::fill_n(words_.get(), word_count_, 0);
     for (const Stage& stage : stages_) {
       Operands<const void*> inputs;
@@ -66,13 +71,14 @@ class Reducer::State {
     if (!is_merged_) {
       if (gpu_) gpu_->wait();
       is_merged_ = true;
-      ranks_.all_reduce(std::span(words_.get(), word_count_), std::span(others_), [&] {
+      ranks_.all_reduce(std::span(words_.get(), word_count_ + 1), std::span(others_), [&] {
+        words_[word_count_] = static_cast<Index>(checksum() + static_cast<std::uint64_t>(others_.back()));
         for (const Stage& stage : stages_)
           merge_sheet(stage.sheet, words_.get() + stage.first_word, stage.sheet, others_.data() + stage.first_word);
       });
       finish_all();
     }
-    check_covered(result_, skip_nan_);
+    check_covered(result_, skip_nan_, checksum());
     return result_;
   }
 
@@ -88,15 +94,18 @@ class Reducer::State {
   /// Derived fields are made a slab at a time.
   static constexpr Index slab_doubles = Index{1} << 24;
 
+  /// Of the blocks' places. It follows the host's words, so that it crosses the ranks with them.
+  [[nodiscard]] std::uint64_t checksum() const { return static_cast<std::uint64_t>(words_[word_count_]); }
+
   void add(const Pass& pass) {
     stages_.push_back({pass, pass.recipe->sheet(result_.box), word_count_, std::ssize(edges_)});
     word_count_ += words_in(stages_.back().sheet);
-    const std::vector<double> edges = edges_for(pass, result_);
+    const std::vector<double> edges = table_for(pass, result_);
     edges_.insert(edges_.end(), edges.begin(), edges.end());
   }
 
   void prepare_host() {
-    words_ = std::shared_ptr<Index[]>(new Index[word_count_]());
+    words_ = std::shared_ptr<Index[]>(new Index[word_count_ + 1]());
     for (const Stage& stage : stages_) workbench_.prepare(*stage.pass.recipe);
   }
 
@@ -109,7 +118,7 @@ class Reducer::State {
     startile::detail::GuestGpu& gpu = gpu_.emplace();
     const auto as_words = [](const std::shared_ptr<void>& memory) { return std::static_pointer_cast<Index[]>(memory); };
     const Index bytes = word_count_ * Index{sizeof(Index)};
-    words_ = as_words(gpu.allocate_pinned(bytes));
+    words_ = as_words(gpu.allocate_pinned(bytes + Index{sizeof(Index)}));
     std::fill_n(words_.get(), word_count_, 0);
     device_words_ = as_words(gpu.allocate(bytes));
     slab_words_ = as_words(gpu.allocate(bytes));

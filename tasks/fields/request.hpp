@@ -2,28 +2,27 @@
 // from 0.
 #pragma once
 
-#include <optional>
-#include <startile/runtime/cuboid.hpp>
-#include <string>
-#include <vector>
+#include <startile/tasks/fields/grid.hpp>
 
 namespace startile::fields {
 
-inline constexpr Index max_side = Index{1} << 30;
-inline constexpr Index max_cells = Index{1} << 44;
 inline constexpr Index max_profile_planes = Index{1} << 16;
 inline constexpr Index max_bins = Index{1} << 20;
 
-enum class Op { min, max, sum, mean, rms, rms_exp, std };
+enum class Op { min, max, sum, mean, rms, rms_exp, std, integral };
 /// In the order of Op.
-inline constexpr std::array op_names{"min", "max", "sum", "mean", "rms", "rms_exp", "std"};
+inline constexpr std::array op_names{"min", "max", "sum", "mean", "rms", "rms_exp", "std", "integral"};
+
+/// What `mean`, `rms`, `rms_exp` and `std` average over.
+enum class Weights { cells, volume };
+inline constexpr std::array weights_names{"cells", "volume"};
 
 /// A quantity that is made from others. In `of`, a vector's name stands for its three components, and `NAME.x` or
 /// `NAMEx` for one.
 struct Derived {
   enum class Kind {
     vector,  ///< Of three scalars. Its value is its length.
-    alfven,  ///< Of three components and a log density.
+    alfven,  ///< Of three components and a density, which is a logarithm unless it is known to be linear.
     exp,     ///< Of a scalar.
     dot,     ///< Of two vectors, or two scalars.
     curl     ///< Of three components. It is a vector.
@@ -54,21 +53,12 @@ struct Request {
   Binning histogram = {};
   bool skip_nan = false;
   bool where = false;
-  std::optional<std::array<double, 3>> spacing = {};  ///< For a curl, in place of the grid's.
+  std::optional<std::array<double, 3>> spacing = {};  ///< For curls and volumes, in place of an even grid's.
+  std::optional<Weights> weights = {};                ///< By default, cells on an even grid and volume on any other.
 };
 
 enum class Precision { float32, float64 };
 
 constexpr Index bytes_in(Precision precision) { return precision == Precision::float32 ? 4 : 8; }
-
-/// The whole grid of a simulation, and the names of its fields.
-struct Grid {
-  std::vector<std::string> fields;
-  Triple size = {};
-  Triple ghosts = {};  ///< Valid layers around every block, which only a curl reads.
-  std::optional<std::array<double, 3>> spacing = {};
-  std::string unevenness = {};    ///< If it is stretched or curved, words that say so. A curl is then refused.
-  std::string name = "the grid";  ///< For messages.
-};
 
 }  // namespace startile::fields

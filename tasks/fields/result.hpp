@@ -17,13 +17,14 @@ struct Statistics {
   double rms = 0;
   double rms_exp = 0;
   double std = 0;
+  double integral = 0;
   /// With `where`: the first cell that holds the least number, the greatest, and a NaN.
   std::optional<Triple> min_at = {};
   std::optional<Triple> max_at = {};
   std::optional<Triple> nan_at = {};
 
   [[nodiscard]] double operator[](Op op) const {
-    return std::array{min, max, sum, mean, rms, rms_exp, std}[static_cast<std::size_t>(op)];
+    return std::array{min, max, sum, mean, rms, rms_exp, std, integral}[static_cast<std::size_t>(op)];
   }
 };
 
@@ -42,8 +43,11 @@ class Partial {
  private:
   friend struct detail::PartialAccess;
   std::array<Index, 286> words_ = {};
+  std::array<Index, 286> weighted_words_ = {};  ///< Of terms times volumes.
   Triple grid_ = {};
   int sums_ = ~0;
+  short weighted_sums_ = ~0;
+  bool is_over_volume_ = true;
 };
 
 struct Histogram {
@@ -69,7 +73,8 @@ struct Quantity {
   Statistics total = {};
   std::vector<Statistics> profile = {};  ///< From the box's first plane on.
   Histogram histogram = {};
-  /// One for each plane of the profile, or else one. Snapshots leave it empty.
+  /// One for each plane of the profile, or else one. Snapshots leave it empty. A plane's weights lack the factor
+  /// of the profile's axis.
   std::vector<Partial> partials = {};
 
   template <class Visit>
@@ -81,6 +86,8 @@ struct Quantity {
 struct Result {
   Cuboid box;
   std::vector<Quantity> quantities;
+  Weights weights = Weights::cells;
+  std::vector<double> coordinates = {};  ///< Of the profile's planes, if the grid states them.
 
   /// Throws InputError if there is none of this name.
   [[nodiscard]] const Quantity& operator[](const std::string& name) const;

@@ -68,19 +68,20 @@ double rounded(const Index* sum) {
   return std::ldexp(sum[LIMBS - 1] < 0 ? -mantissa : mantissa, shift + unit);
 }
 
-double deviation(Index count, const Index* v, const Index* p, const Index* l) {
+double deviation(const Index* weight, const Index* v, const Index* p, const Index* l) {
   Wide bracket;  // In units of 2^(2 unit).
-  bracket.add(p, count, -unit);
-  bracket.add(l, count, -unit);
   const Wide sum = magnitude_of(v);
   std::array<Index, LIMBS> digits{};
   for (int j = 0; j < LIMBS; ++j) digits[j] = sum.digit(j);
   for (int j = 0; j < LIMBS; ++j) {
+    if (weight[j] != 0) bracket.add(p, weight[j], 32 * j);
+    if (weight[j] != 0) bracket.add(l, weight[j], 32 * j);
     if (digits[j] != 0) bracket.add(digits.data(), -digits[j], 32 * j);
   }
   if (bracket.is_negative()) return 0;
   const auto [mantissa, shift] = bracket.rounded();
-  return std::ldexp(std::sqrt(mantissa) / static_cast<double>(count), shift / 2 + unit);
+  const auto [divisor, divisor_shift] = magnitude_of(weight).rounded();
+  return std::ldexp(std::sqrt(mantissa) / divisor, shift / 2 - divisor_shift);
 }
 
 }  // namespace startile::fields::detail

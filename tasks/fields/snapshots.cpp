@@ -170,7 +170,7 @@ class Driver {
     const Stretch& stretch = line_[index];
     const Sweep& sweep = *stretch.sweep;
     if (!open_.contains(index)) {
-      open_.emplace(index, Open{feeder_.tree(sweep), graph_.copy_of<double>(edges_for(sweep.pass, *sweep.result)),
+      open_.emplace(index, Open{feeder_.tree(sweep), graph_.copy_of<double>(table_for(sweep.pass, *sweep.result)),
                                 share_of(stretch, graph_.ranks().rank())});
     }
     Open& open = open_.at(index);
@@ -306,6 +306,9 @@ std::vector<Load> codelet_loads() {
     const Sweeps sweeps = sweeps_for({snapshot}, {.ops = ops}, results);
     for (const bool on_cores_alone : {false, true}) all.push_back(sweeps[0]->loads(on_cores_alone)[0]);
   }
+  std::vector<Result> results;
+  const Sweeps weighted = sweeps_for({snapshot}, {.ops = {Op::integral}, .spacing = {{1, 1, 1}}}, results);
+  for (const bool on_cores_alone : {false, true}) all.push_back(weighted[0]->loads(on_cores_alone)[0]);
   return all;
 }
 

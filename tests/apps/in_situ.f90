@@ -34,6 +34,22 @@ program in_situ
   if (startile_reducer_get(reducer, 'u'//z, 'histogram'//z, values, 3_c_int64_t) /= 2) error stop 5
   call startile_reducer_free(reducer)
 
+  ! A cylinder with walls at r = 2 and 8, whose cells have the volumes 2, 8, 12 and 8.
+  call check(startile_reducer_create(reducer, 'rho'//z, n, ghosts))
+  call check(startile_reducer_set(reducer, '--ops'//z, 'mean,integral'//z))
+  call check(startile_reducer_set(reducer, '--coords'//z, 'cylindrical'//z))
+  call check(startile_reducer_set(reducer, '--spacing'//z, '1'//z))
+  call check(startile_reducer_set(reducer, '--profile'//z, 'x'//z))
+  call check(startile_reducer_set_axis(reducer, 0, 0, [(2d0*i, i=0, 5)], count=6_c_int64_t))
+  if (startile_reducer_read_run(reducer, 'absent'//z) /= 2) error stop 6
+  call check(startile_reducer_start(reducer, startile_host, startile_no_mpi))
+  call check(startile_reducer_submit(reducer, [c_loc(f(1, 1, 1, 2))], 4, n, strides, origin, c_null_ptr))
+  call check(startile_reducer_wait(reducer))
+  call expect('rho', 'integral', [-360])
+  call expect('rho', 'mean', [-2])
+  call expect('rho', 'profile.coordinate', [2, 4, 6, 8])
+  call startile_reducer_free(reducer)
+
 contains
 
   subroutine check(status)

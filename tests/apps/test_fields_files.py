@@ -125,17 +125,21 @@ def test_pencil_time_series_and_2d_runs(startile):
     assert found[0]["fields"]["o.x"] == plain(-(45 * d1 - 9 * d2 + d3) / 60)
 
 
-def test_a_curl_of_a_curl_needs_six_ghosts(startile):
+def test_a_curl_of_a_curl_needs_three_ghosts_and_a_third_curl_six(startile):
     z, y, x = np.meshgrid(*(np.arange(-6.0, n) for n in (10, 11, 12)), indexing="ij")
     write_pencil(startile.folder / "data", np.array([y**3, 0 * x, 0 * z]), (2, 1, 2), ghost=6, spacing=(1, 0.5, 1))
-    words = ["--curl", "b=f1,f2,f3", "--curl", "j=b", "--fields", "jx"]
+    words = ["--curl", "b=f1,f2,f3", "--curl", "j=b", "--fields", "jx", "--coords", "cartesian"]
     assert fields_of(startile, "data", *words)["jx"] == plain(-24 * y[6:-6, 6:-6, 6:-6])
     assert fields_of(startile, "data", *words, "--spacing", 1)["jx"]["min"] == -24
     np.save(startile.folder / "a.npy", np.ones((3, 8, 8, 8)))
     startile.refuses("reduce", "a.npy", *words, "--ghost", 3, naming="--spacing")
-    startile.refuses("reduce", "a.npy", *words, "--ghost", 3, "--spacing", 1, naming="6 ghost layers")
-    startile.write("data/param.nml", "&init_pars coord_system = 'spherical', lequidist = .true. /")
-    startile.refuses("reduce", "data", *words, naming="spherical")
+    assert fields_of(startile, "a.npy", *words, "--ghost", 3, "--spacing", 1)["j"]["max"] == 0
+    startile.refuses("reduce", "a.npy", *words, "--curl", "k=j", "--ghost", 3, "--spacing", 1, naming="6 ghost layers")
+    assert fields_of(startile, "data", *words, "--curl", "k=j", "--fields", "kz")["kz"] == plain(
+        48 + 0 * y[6:-6, 6:-6, 6:-6]
+    )
+    startile.write("data/param.nml", "&init_pars coord_system = 'cylindric', lequidist = .true. /")
+    startile.refuses("reduce", "data", *words[:-2], "--curl", "k=j", naming="stretched or curved")
 
 
 def test_damaged_pencil_runs_are_refused(startile):

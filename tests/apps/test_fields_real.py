@@ -8,7 +8,7 @@ from conftest import data_folder
 from fields_data import ALL_OPS, fields_of
 
 CASES = {
-    "pencil/serial": ["--vector", "ux,uy,uz"],
+    "pencil/serial": ["--vector", "ux,uy,uz", "--weights", "cells"],
     "pencil/forced-mhd": ["--vector", "f1,f2,f3"],
     "pencil/four-procs": [],
     "pencil/turbulence-2d": ["--vector", "f1,f2,f3"],
@@ -69,6 +69,8 @@ def test_six_layouts_give_the_same_bits(startile, real, workers):
         words = ["--vector", ",".join(names[:3]), "--alfven", ",".join(names), "--profile", "z", "--histogram", 12]
         path = folder / "repacked" / layout
         (found,) = startile.json("reduce", path, *words, "--where", *ALL_OPS, *flags, ranks=ranks)["snapshots"]
+        for values in found["fields"].values():
+            assert bool(values["profile"].pop("coordinate", None)) == layout.startswith("pencil")
         renamed = dict(zip(names, OWN, strict=True))
         return found | {"fields": {renamed.get(name, name): values for name, values in found["fields"].items()}}
 
@@ -86,20 +88,21 @@ def test_the_pencil_codes_own_log(startile, real, workers):
     heading, first, *_ = (run / "reference.out").read_text().splitlines()
     log = dict(zip(heading.replace("-", " ").split()[1:], first.split(), strict=True))
     derived = "--vector u=f1,f2,f3 --curl o=u --curl b=f5,f6,f7 --alfven va=b,f4 --exp rho=f4"
-    derived += " --dot ab=f5,f6,f7,b --dot ou=o,u"
+    derived += " --dot ab=f5,f6,f7,b --dot ou=o,u --curl j=b --dot jb=j,b"
     found = fields_of(startile, run, "--fields", "none", *derived.split(), *workers.flags, ranks=workers.ranks)
     columns = {"umax": "u max", "urms": "u rms", "brms": "b rms", "orms": "o rms", "omax": "o max"}
     columns |= {"vAmax": "va max", "abm": "ab mean", "oum": "ou mean", "rhom": "rho mean"}
+    columns |= {"jrms": "j rms", "jmax": "j max", "jbm": "jb mean"}
     for column, source in columns.items():
         name, op = source.split()
         digits = len(log[column].partition(".")[2].partition("E")[0])
         assert f"{found[name][op]:.{digits}{'E' if 'E' in log[column] else 'f'}}" == log[column], column
 
 
-def test_real_refusals_and_warnings(startile, real):
+def test_real_refusals(startile, real):
     pencil = real[0] / "pencil"
     startile.refuses("reduce", pencil / "no-data.h5", naming=["no-data.h5", "data"])
-    startile.refuses("reduce", pencil / "serial", "--curl", "o=ux,uy,uz", naming="LEQUIDIST")
+    startile.refuses("reduce", pencil / "turbulence-2d", "--curl", "o=f1,f2,f3", naming="--coords")
     startile.refuses("reduce", pencil / "four-procs", "--curl", "o=axi_TR,axi_TL,axi_psi", naming="3 ghost layers")
-    assert "not volume" in startile.ok("reduce", pencil / "serial").stderr
-    assert startile.ok("reduce", pencil / "forced-mhd", pencil / "turbulence-2d").stderr == ""
+    assert startile.json("reduce", pencil / "serial", "--fields", "oo,TT")["snapshots"][0]["weights"] == "volume"
+    assert startile.ok("reduce", pencil / "serial", pencil / "forced-mhd", pencil / "turbulence-2d").stderr == ""

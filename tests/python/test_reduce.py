@@ -97,3 +97,26 @@ def test_dlpack_on_the_host(st):
 def test_bad_input(package, change, error, words):
     with pytest.raises(error, match=words):
         package.reduce(**{"array": np.zeros((2, 2)), **change})
+
+
+def test_volumes_and_curls_on_a_sphere(on_devices):
+    phi, theta, r = np.arange(-3, 11) * np.pi / 4, np.linspace(0.2, 2.9, 40), np.geomspace(1, 2, 50)
+    _, thetas, radii = np.meshgrid(phi, theta, r, indexing="ij")
+    grid = {"coordinates": [np.pi / 4, theta, r], "system": "spherical", "periodic": [True, False, False]}
+    # A rigid rotation, whose curl has the length 2 everywhere.
+    rotation = np.array([0 * radii, 0 * radii, radii * np.sin(thetas)])
+    found = on_devices.reduce(rotation, ["min", "max", "count"], curl=True, ghost=3, **grid)
+    assert found == pytest.approx({"min": 2, "max": 2, "count": 8 * 34 * 44}, rel=1e-8)
+
+    volumes = radii**3 * np.log(2) / 49 * np.sin(thetas) * 2.7 / 39 * np.pi / 4
+    volumes[:, [0, -1]] /= 2
+    volumes[:, :, [0, -1]] /= 2
+    expected = {"mean": np.average(radii, weights=volumes), "integral": (radii * volumes).sum()}
+    assert on_devices.reduce(radii, list(expected), **grid) == pytest.approx(expected, rel=1e-10)
+    own = [None, None, 49 / np.log(2) / r]
+    assert on_devices.reduce(radii, list(expected), inverse_spacing=own, **grid) == pytest.approx(expected, rel=1e-14)
+    assert on_devices.reduce(radii, "mean", weights="cells", **grid) == on_devices.reduce(radii, "mean")
+    assert on_devices.reduce(np.ones((3, 4)), "integral", coordinates=[2, np.arange(4)]) == {"integral": 24}
+    for wrong in [{}, {"coordinates": [1, 1]}, {"coordinates": [1, 1, r[::-1]]}, {"coordinates": 1, "system": "polar"}]:
+        with pytest.raises(ValueError, match=r"coordinates|system"):
+            on_devices.reduce(radii, "integral", **wrong)

@@ -46,7 +46,7 @@ double own_exp(double t) {
 }
 
 fields::Statistics statistics(const std::vector<Cell>& cells, bool skip_nan) {
-  fields::Statistics s{0, 0, 0, NAN, NAN, 0, NAN, NAN, NAN, NAN};
+  fields::Statistics s{0, 0, 0, NAN, NAN, 0, NAN, NAN, NAN, NAN, NAN};
   std::vector<double> v;
   std::vector<double> p;
   std::vector<double> e;
@@ -61,6 +61,7 @@ fields::Statistics statistics(const std::vector<Cell>& cells, bool skip_nan) {
     e.push_back(cell.e);
   }
   s.count = std::ssize(v) + (skip_nan ? 0 : s.nan);
+  if (s.count == 0) s.integral = 0;
   if (s.count > std::ssize(v)) s.min = s.max = s.sum = NAN;
   if (s.count > std::ssize(v) || v.empty()) return s;
   const auto count = static_cast<double>(s.count);
@@ -75,6 +76,38 @@ fields::Statistics statistics(const std::vector<Cell>& cells, bool skip_nan) {
   long double squares = 0;
   for (const double x : v) squares += std::pow(static_cast<long double>(x) - v[0] - mean, 2);
   s.std = static_cast<double>(std::sqrt(squares / count));
+  return s;
+}
+
+fields::Statistics weighted_statistics(const std::vector<Cell>& cells, bool skip_nan, bool is_over_volume) {
+  fields::Statistics s = statistics(cells, skip_nan);
+  std::vector<Cell> kept;
+  std::ranges::copy_if(cells, std::back_inserter(kept), [](const Cell& cell) { return !std::isnan(cell.v); });
+  if (kept.empty() || s.count > std::ssize(kept)) return s;
+  const auto sum_of = [&](auto term_of) {
+    std::vector<double> terms;
+    for (const Cell& cell : kept) {
+      const double term = term_of(cell);
+      terms.push_back(std::isinf(term) ? term : cell.volume * term);
+      if (std::isfinite(terms.back())) terms.push_back(std::fma(cell.volume, term, -terms.back()));
+    }
+    return exact_sum(terms);
+  };
+  s.integral = sum_of([](const Cell& cell) { return cell.v; });
+  if (!is_over_volume) return s;
+  const double volume = sum_of([](const Cell&) { return 1; });
+  s.mean = s.rms = s.rms_exp = s.std = NAN;
+  if (volume == 0) return s;
+  s.mean = s.integral / volume + 0;
+  s.rms = std::sqrt(sum_of([](const Cell& cell) { return cell.v * cell.v; }) / volume);
+  s.rms_exp = std::sqrt(sum_of([](const Cell& cell) { return cell.e; }) / volume);
+  if (std::isinf(s.rms)) return s;
+  const long double centre = std::ranges::max(kept, {}, &Cell::volume).v;
+  long double mean = 0;
+  for (const Cell& cell : kept) mean += (cell.v - centre) * cell.volume / volume;
+  long double squares = 0;
+  for (const Cell& cell : kept) squares += std::pow(cell.v - centre - mean, 2) * cell.volume;
+  s.std = static_cast<double>(std::sqrt(squares / volume));
   return s;
 }
 

@@ -6,10 +6,12 @@
 
 #include <bit>
 #include <cmath>
+#include <numbers>
 #include <random>
 #include <startile/tasks/fields.hpp>
 #include <startile/tasks/fields/reducer.hpp>
 #include <startile/tests/reference/fields.hpp>
+#include <startile/tests/reference/fields_geometry.hpp>
 #include <startile/tests/support/support.hpp>
 
 namespace startile::test {
@@ -154,6 +156,33 @@ inline fields::Request with_derived() {
   return request;
 }
 
+/// Stretches every axis, and picks a system and walls. With `has_axis`, r starts at 0.
+inline void bend(fields::Grid& grid, Random& random, bool has_axis = false) {
+  // A long double's sine, rounded again, is not always the nearest double, so spheres have few colatitudes.
+  grid.system = static_cast<fields::System>(between(random, 0, grid.size[1] <= 25 ? 2 : 1));
+  grid.spacing.reset();
+  for (int a = 0; a < 3; ++a) {
+    fields::Axis& axis = grid.axes[a] = {.is_periodic = between(random, 0, 1) == 0, .is_stretched = true};
+    const double rate = std::uniform_real_distribution(0.5, 1.0)(random) / static_cast<double>(grid.size[a]);
+    for (Index n = -grid.ghosts[a]; n < grid.size[a] + grid.ghosts[a]; ++n) {
+      const double growth = std::exp(rate * static_cast<double>(n));
+      axis.coordinates.push_back(growth - (has_axis && a == 0 ? 1 : 0));
+      axis.inverse_spacing.push_back(1 / (rate * growth));
+      axis.stretching.push_back(-1 / growth);
+    }
+  }
+}
+
+/// Makes a sample with three ghost layers a magnetic run, and asks for its quantities.
+inline fields::Request as_run(Sample& sample, bool has_linear_density) {
+  sample.grid.fields = {"ax", "ay", "az", has_linear_density ? "rho" : "lnrho"};
+  sample.grid.physics = {.mu0 = 2.5, .imposed_field = {0.5, -1, 2}, .has_linear_density = has_linear_density};
+  for (double& value : sample.arrays[3].doubles) value = std::abs(value);
+  for (float& value : sample.arrays[3].singles) value = std::abs(value);
+  return {.fields = {{"bb.x", "bb.y", "bb.z", "jj.x", "jj.y", "jj.z", "rho"}},
+          .derived = {{fields::Derived::Kind::alfven, "va", {"bb", "rho"}}}};
+}
+
 inline void vary(fields::Request& request, Random& random, const Triple& size) {
   for (int a = 0; a < 3 && between(random, 0, 1) == 0; ++a) {
     request.box_first[a] = between(random, 0, size[a] - 1);
@@ -163,21 +192,25 @@ inline void vary(fields::Request& request, Random& random, const Triple& size) {
   request.skip_nan = between(random, 0, 1) == 0;
   request.histogram = {
       std::array<Index, 4>{0, 1, 13, 5000}[between(random, 0, 3)], {{0.125, 1}}, between(random, 0, 2) == 0};
+  if (request.histogram.bins == 0) request.histogram = {};
 }
 
 /// Every number to its last bit, and with `std` or without.
 inline std::string text_of(const fields::Statistics& s, bool has_rms_exp, bool has_std) {
   const auto bits = [](double x) { return std::isnan(x) ? "nan" : fmt::format("{:a}", x); };
   const auto place = [](const std::optional<Triple>& at) { return at ? fmt::format("{}", fmt::join(*at, ",")) : "-"; };
-  return fmt::format("{} {} {} min {} max {} sum {} mean {} rms {} rms_exp {} std {} at {} {} {}", s.count, s.nan,
-                     s.inf, bits(s.min), bits(s.max), bits(s.sum), bits(s.mean), bits(s.rms),
-                     has_rms_exp ? bits(s.rms_exp) : "", has_std ? bits(s.std) : "", place(s.min_at), place(s.max_at),
-                     place(s.nan_at));
+  return fmt::format("{} {} {} min {} max {} sum {} mean {} rms {} rms_exp {} std {} integral {} at {} {} {}", s.count,
+                     s.nan, s.inf, bits(s.min), bits(s.max), bits(s.sum), bits(s.mean), bits(s.rms),
+                     has_rms_exp ? bits(s.rms_exp) : "", has_std ? bits(s.std) : "", bits(s.integral), place(s.min_at),
+                     place(s.max_at), place(s.nan_at));
 }
 
-inline void expect_plain(const fields::Statistics& found, const std::vector<reference::Cell>& cells, bool skip_nan,
-                         bool has_rms_exp) {
-  const fields::Statistics expected = reference::statistics(cells, skip_nan);
+inline void expect_plain(const fields::Statistics& found, const std::vector<reference::Cell>& cells,
+                         const fields::Request& request, fields::Weights weights, bool has_rms_exp) {
+  const fields::Statistics expected =
+      std::ranges::count(request.ops, fields::Op::integral) > 0
+          ? reference::weighted_statistics(cells, request.skip_nan, weights == fields::Weights::volume)
+          : reference::statistics(cells, request.skip_nan);
   EXPECT_EQ(text_of(found, has_rms_exp, false), text_of(expected, has_rms_exp, false));
   EXPECT_EQ(std::isnan(found.std), std::isnan(expected.std));
   // Squares lose digits below 1e-146.
@@ -195,12 +228,17 @@ inline void expect_plain(const fields::Result& result, const Sample& sample, con
     for (Index n = 0; n < box.cells(); ++n) {
       const Triple within = on_each_axis([&](int a) { return n / dense_strides(box.size)[a] % box.size[a]; });
       cells.push_back(sample.cell(quantity.name, on_each_axis([&](int a) { return box.first[a] + within[a]; })));
-      if (request.profile) planes[within[*request.profile]].push_back(cells.back());
+      const auto weighed = [&](reference::Cell cell, int omitted) {
+        if (!sample.grid.is_even()) cell.volume = reference::cell_volume(sample.grid, cell.place, omitted);
+        return cell;
+      };
+      cells.back() = weighed(cells.back(), -1);
+      if (request.profile) planes[within[*request.profile]].push_back(weighed(cells.back(), *request.profile));
     }
-    expect_plain(quantity.total, cells, request.skip_nan, quantity.has_rms_exp);
+    expect_plain(quantity.total, cells, request, result.weights, quantity.has_rms_exp);
     ASSERT_EQ(quantity.profile.size(), planes.size());
     for (std::size_t n = 0; n < planes.size(); n += 1 + planes.size() / 8)
-      expect_plain(quantity.profile[n], planes[n], request.skip_nan, quantity.has_rms_exp);
+      expect_plain(quantity.profile[n], planes[n], request, result.weights, quantity.has_rms_exp);
 
     const fields::Histogram& histogram = quantity.histogram;
     ASSERT_EQ(std::ssize(histogram.counts), request.histogram.bins);
@@ -245,6 +283,26 @@ inline Cuboid own_block(const Triple& size, int axis, const Ranks& ranks) {
   block.first[axis] = size[axis] * ranks.rank() / ranks.size();
   block.size[axis] = size[axis] * (ranks.rank() + 1) / ranks.size() - block.first[axis];
   return block;
+}
+
+inline fields::Result by_graph(const Sample& sample, const fields::Request& request, Index tile = 0,
+                               Index memory_bytes = 0) {
+  Graph graph(session(), {.memory_bytes = memory_bytes});
+  return reduce(graph, {sample.snapshot()}, request, tile).at(0);
+}
+
+inline fields::Result by_blocks(const Sample& sample, const fields::Request& request, int axis, Index tile) {
+  Graph graph(session());
+  fields::Block block{own_block(sample.grid.size, axis, graph.ranks()),
+                      {},
+                      narrow(std::ssize(graph.machine().ranks[graph.ranks().rank()].groups)) - 1};
+  for (const Sample::Array& a : sample.arrays) {
+    fields::Block::Cells& cells = block.fields.emplace_back(
+        fields::Block::Cells{{}, a.first + offset_of(block.interior.first, a.strides), a.strides});
+    if (a.singles.empty()) cells.tile = Tile<const double>(graph.copy_of<double>(a.doubles));
+    if (!a.singles.empty()) cells.tile = Tile<const float>(graph.copy_of<float>(a.singles));
+  }
+  return reduce(graph, sample.grid, {block}, request, tile);
 }
 
 inline Triple ragged_size(Random& random) {

@@ -8,25 +8,6 @@ using namespace fields;
 
 constexpr int kinds = static_cast<int>(Values::count);
 
-Result by_graph(const Sample& sample, const Request& request, Index tile = 0, Index memory_bytes = 0) {
-  Graph graph(session(), {.memory_bytes = memory_bytes});
-  return reduce(graph, {sample.snapshot()}, request, tile).at(0);
-}
-
-Result by_blocks(const Sample& sample, const Request& request, int axis, Index tile) {
-  Graph graph(session());
-  Block block{own_block(sample.grid.size, axis, graph.ranks()),
-              {},
-              narrow(std::ssize(graph.machine().ranks[graph.ranks().rank()].groups)) - 1};
-  for (const Sample::Array& a : sample.arrays) {
-    Block::Cells& cells =
-        block.fields.emplace_back(Block::Cells{{}, a.first + offset_of(block.interior.first, a.strides), a.strides});
-    if (a.singles.empty()) cells.tile = Tile<const double>(graph.copy_of<double>(a.doubles));
-    if (!a.singles.empty()) cells.tile = Tile<const float>(graph.copy_of<float>(a.singles));
-  }
-  return reduce(graph, sample.grid, {block}, request, tile);
-}
-
 TEST(FieldsOnDevices, MatchExactArithmetic) {
   for (int seed = 0; seed < 6 * kinds; ++seed) {
     SCOPED_TRACE(seed);
@@ -140,6 +121,8 @@ TEST(FieldsOnDevices, BlocksMustCoverTheBoxAndKeepToTheirTiles) {
   const Tile<const double> tile = graph.copy_of<double>(std::vector<double>(63));
   EXPECT_THROW(reduce(graph, grid, std::vector<Block>(), {}), InputError);
   EXPECT_THROW(reduce(graph, grid, {{{{}, grid.size}, {{tile, 0, {1, 4, 16}}}}}, {}), InputError);
+  const Block half{{{}, {4, 4, 2}}, {{tile, 0, {1, 4, 16}}}};
+  EXPECT_THROW(reduce(graph, grid, std::vector(graph.ranks().is_root() ? 2 : 0, half), {}), InputError);
 }
 
 TEST(Fields, TheExponentialIsGoodToAUnitOfTheLastPlace) {

@@ -67,6 +67,24 @@ TEST(InSituOnDevices, GivesEveryRankTheBitsOfOneThread) {
   }
 }
 
+TEST(InSituOnDevices, TakesStretchedAndCurvedGrids) {
+  const Ranks& ranks = session().ranks();
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const bool has_slabs = seed == 0 && !session().machine().ranks[0].groups.back().on_host;
+    const Triple size = has_slabs ? Triple{150, 160, 170} : ragged_size(random);
+    Sample sample(random, size, static_cast<Values>(seed % static_cast<int>(Values::count)), 3);
+    bend(sample.grid, random);
+    Request request = seed % 2 == 0 ? as_run(sample, seed % 4 == 0) : everything();
+    if (seed > 0) vary(request, random, size);
+    if (has_slabs) request.profile = 2;
+    const Simulation simulation(sample, own_block(size, seed % 3, ranks));
+    Reducer reducer(request, sample.grid, simulation.memory, ranks);
+    expect_same_bits(reducer.submit(simulation.views, simulation.stream.get()).get(), on_host(sample, request));
+  }
+}
+
 TEST(InSitu, PartialsMergeIntoAveragesOverTime) {
   Random random(1);
   const Sample sample(random, {20, 10, 6}, Values::cancelling);

@@ -22,8 +22,13 @@ std::string cell_of(const std::optional<Triple>& cell) {
   return cell ? fmt::format("[{}]", fmt::join(*cell, ", ")) : "null";
 }
 
-std::string profile_of(const Quantity& quantity, const Request& request, int axis) {
+std::string profile_of(const Quantity& quantity, const Request& request, const Result& result, int axis) {
   std::string text = fmt::format(R"("profile": {{"axis": "{}")", "xyz"[axis]);
+  if (!result.coordinates.empty()) {
+    std::vector<std::string> values;
+    std::ranges::transform(result.coordinates, std::back_inserter(values), number_of);
+    text += fmt::format(",\n        \"coordinate\": [{}]", fmt::join(values, ", "));
+  }
   const auto add = [&](const char* key, auto value_of) {
     std::vector<std::string> values;
     values.reserve(quantity.profile.size());
@@ -47,7 +52,7 @@ std::string histogram_of(const Histogram& histogram) {
                      edges.empty() ? "" : fmt::format(R"(, "edges": [{}])", fmt::join(edges, ", ")));
 }
 
-std::string quantity_of(const Quantity& quantity, const Request& request) {
+std::string quantity_of(const Quantity& quantity, const Request& request, const Result& result) {
   const Statistics& total = quantity.total;
   std::string text = fmt::format(R"(    {}: {{"count": {}, "nan": {}, "inf": {})", string_of(quantity.name),
                                  total.count, total.nan, total.inf);
@@ -59,7 +64,7 @@ std::string quantity_of(const Quantity& quantity, const Request& request) {
     text += next + fmt::format(R"("where": {{"min": {}, "max": {}, "nan": {}}})", cell_of(total.min_at),
                                cell_of(total.max_at), cell_of(total.nan_at));
   }
-  if (request.profile) text += next + profile_of(quantity, request, *request.profile);
+  if (request.profile) text += next + profile_of(quantity, request, result, *request.profile);
   if (request.histogram.bins > 0) text += next + histogram_of(quantity.histogram);
   return text + '}';
 }
@@ -73,10 +78,12 @@ void write_json(const Findings& findings, const TextSink& write) {
     const Result& result = findings.results[n];
     std::vector<std::string> quantities;
     quantities.reserve(result.quantities.size());
-    for (const Quantity& quantity : result.quantities) quantities.push_back(quantity_of(quantity, findings.request));
-    write(fmt::format("{}\n  {{\"source\": {}, \"time\": {}, \"shape\": {}, \"fields\": {{\n{}}}}}", n > 0 ? "," : "",
-                      string_of(stored.source), stored.time ? number_of(*stored.time) : "null",
-                      cell_of(result.box.size), fmt::join(quantities, ",\n")));
+    for (const Quantity& quantity : result.quantities)
+      quantities.push_back(quantity_of(quantity, findings.request, result));
+    write(fmt::format(
+        "{}\n  {{\"source\": {}, \"time\": {}, \"shape\": {}, \"weights\": \"{}\", \"fields\": {{\n{}}}}}",
+        n > 0 ? "," : "", string_of(stored.source), stored.time ? number_of(*stored.time) : "null",
+        cell_of(result.box.size), weights_names[static_cast<int>(result.weights)], fmt::join(quantities, ",\n")));
   }
   write("]}\n");
 }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <numbers>
 #include <startile/apps/formats/fields/hdf5.hpp>
 #include <startile/apps/formats/fields/pencil.hpp>
 
@@ -11,7 +12,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-void read_pencil_settings(const Reading& reading, const Hdf5File& file, StoredSnapshot& stored) {
+void read_pencil_header(const Reading& reading, const Hdf5File& file, StoredSnapshot& stored) {
   fields::Grid& grid = stored.snapshot.grid;
   const Place place{stored.source};
   if (file.has("settings/nghost")) {
@@ -29,18 +30,38 @@ void read_pencil_settings(const Reading& reading, const Hdf5File& file, StoredSn
     grid.spacing = {file.numbers("grid/dx", 1)[0], file.numbers("grid/dy", 1)[0], file.numbers("grid/dz", 1)[0]};
 }
 
+/// Whether the file's units make the vacuum's permeability 1, in either of the code's systems of units, or are not
+/// stated.
+bool has_unit_permeability(const Hdf5File& file) {
+  if (!file.is_number("unit/density") || !file.is_number("unit/velocity") || !file.is_number("unit/magnetic"))
+    return true;
+  const auto unit = [&](const char* name) { return file.numbers(fmt::format("unit/{}", name), 1)[0]; };
+  const double in_cgs = 4 * std::numbers::pi * unit("density") * std::pow(unit("velocity") / unit("magnetic"), 2);
+  return std::abs(in_cgs - 1) < 1e-6 || std::abs(in_cgs * 1e-7 - 1) < 1e-6;
+}
+
 void read_pencil_geometry(const Reading& reading, const Hdf5File& file, StoredSnapshot& stored) {
   fields::Grid& grid = stored.snapshot.grid;
   const fs::path folder = folder_above(stored.source);
-  if (own_name(folder) == "allprocs")
-    grid.unevenness = read_pencil_parameters(reading, folder_above(folder)).unevenness;
+  PencilSettings settings = read_pencil_settings(
+      reading, own_name(folder) == "allprocs" ? std::optional(folder_above(folder)) : std::nullopt);
+  if (!settings.is_stated && !has_unit_permeability(file))
+    settings.physics.withheld["alfven"] = "its units make MU0 differ from 1, and there is no param.nml to state it";
+  std::array<double, 3> lengths = settings.lengths;
   for (int a = 0; a < 3; ++a) {
-    const std::string name = fmt::format("grid/{}", "xyz"[a]);
     const Index side = grid.size[a] + 2 * grid.ghosts[a];
-    if (side > 1 << 24 || !file.has(name) || file.array(name)->shape != std::vector{side}) continue;
-    check_evenness(reading, file.numbers(name, side), a, grid, stored.source);
+    const auto along_axis = [&](const std::string& name) {
+      const bool is_there = side <= 1 << 24 && file.has(name) && file.array(name)->shape == std::vector{side};
+      return is_there ? file.numbers(name, side) : std::vector<double>();
+    };
+    const char letter = "xyz"[a];
+    grid.axes[a].coordinates = along_axis(fmt::format("grid/{}", letter));
+    grid.axes[a].inverse_spacing = along_axis(fmt::format("grid/d{}_1", letter));
+    grid.axes[a].stretching = along_axis(fmt::format("grid/d{}_tilde", letter));
+    if (const std::string name = fmt::format("grid/L{}", letter); file.is_number(name))
+      lengths[a] = file.numbers(name, 1)[0];
   }
-  flatten_single_cells(grid);
+  apply_pencil_settings(settings, lengths, grid);
 }
 
 }  // namespace
@@ -55,7 +76,7 @@ bool read_pencil_hdf5(const Reading& reading, const Hdf5File& file, const std::s
   std::erase_if(datasets, [&](const std::string& name) { return !name.starts_with(group); });
   if (datasets.empty()) Place{stored.source}.refuse("it is the Pencil Code's, but has no 3-D dataset under `data`");
 
-  read_pencil_settings(reading, file, stored);
+  read_pencil_header(reading, file, stored);
   for (const std::string& name : datasets)
     add_hdf5_field(reading, file, name, name.substr(group.size()), false, stored);
   read_pencil_geometry(reading, file, stored);

@@ -1,7 +1,6 @@
-// The text files beside the Pencil Code's snapshots.
+// The Pencil Code's dim.dat and index.pro.
 #include <fmt/format.h>
 
-#include <cmath>
 #include <startile/apps/formats/fields/pencil.hpp>
 
 namespace startile::formats {
@@ -12,28 +11,6 @@ namespace {
 
 bool is_name(std::string_view word) {
   return !word.empty() && std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
-}
-
-/// A namelist's values of a key, without their counts of repeats.
-Words values_of(const Words& words, std::string_view key) {
-  const std::array wanted{key, std::string_view("=")};
-  Words values;
-  auto at = std::search(words.begin(), words.end(), wanted.begin(), wanted.end());
-  if (at == words.end()) return values;
-  for (at += 2; at != words.end() && *at != "/"; ++at) {
-    if (at + 1 != words.end() && *(at + 1) == "=") break;
-    values.push_back(at->substr(at->find('*') + 1));
-  }
-  return values;
-}
-
-bool says(const Words& logicals, char letter) {
-  return std::ranges::any_of(
-      logicals, [&](std::string_view word) { return word.substr(word.starts_with('.') ? 1 : 0).starts_with(letter); });
-}
-
-void warn_of_volume(const Reading& reading, const std::string& source, const std::string& unevenness) {
-  reading.warn(fmt::format("in {} {}: means are over cells, not volume", source, unevenness));
 }
 
 }  // namespace
@@ -68,28 +45,6 @@ PencilDimensions read_pencil_dimensions(const Reading& reading, const fs::path& 
   return dimensions;
 }
 
-PencilParameters read_pencil_parameters(const Reading& reading, const fs::path& data) {
-  const fs::path path = data / "param.nml";
-  if (!is_present(path)) return {};
-  reading.files.notes.push_back(path);
-  // Not a TextFile: compilers write the zero bytes of strings that were never set.
-  const BinaryFile file(path);
-  if (file.size() > max_note_bytes) Place{path}.refuse("it is larger than the limit of 64 MiB");
-  std::string text;
-  for (const char c : lower_case(file.start(file.size()))) {
-    const bool is_blank = c <= ' ' || c > '~' || c == ',' || c == '\'' || c == '"';
-    if (c != 0) text += c == '=' ? " = " : std::string(1, is_blank ? ' ' : c);
-  }
-  const Words words = split_words(text);
-  PencilParameters parameters{says(values_of(words, "lwrite_2d"), 't'), ""};
-  const Words system = values_of(words, "coord_system");
-  if (says(values_of(words, "lequidist"), 'f')) parameters.unevenness = "LEQUIDIST says that the grid is stretched";
-  if (!system.empty() && !system[0].starts_with("cartesian"))
-    parameters.unevenness = "COORD_SYSTEM is " + in_quotes(system[0]);
-  if (!parameters.unevenness.empty()) warn_of_volume(reading, path, parameters.unevenness);
-  return parameters;
-}
-
 std::vector<std::string> read_pencil_names(const Reading& reading, const fs::path& data, Index slots) {
   std::vector<std::string> names(slots);
   if (const fs::path path = data / "index.pro"; is_present(path)) {
@@ -107,25 +62,6 @@ std::vector<std::string> read_pencil_names(const Reading& reading, const fs::pat
     if (names[n].empty()) names[n] = fmt::format("f{}", n + 1);
   }
   return names;
-}
-
-void check_evenness(const Reading& reading, std::span<const double> coordinates, int axis, fields::Grid& grid,
-                    const std::string& source) {
-  const std::span<const double> x = coordinates.subspan(grid.ghosts[axis], coordinates.size() - 2 * grid.ghosts[axis]);
-  if (x.size() < 3 || !grid.unevenness.empty()) return;
-  const double step = (x.back() - x.front()) / static_cast<double>(x.size() - 1);
-  // They may have been floats, whatever they are stored as.
-  const double tolerance = 1e-3 * std::abs(step) + 1e-6 * std::max(std::abs(x.front()), std::abs(x.back()));
-  if (std::ranges::adjacent_find(x, [&](double a, double b) { return std::abs(b - a - step) > tolerance; }) == x.end())
-    return;
-  grid.unevenness = fmt::format("the coordinates along {} are stretched", "xyz"[axis]);
-  warn_of_volume(reading, folder_above(source).empty() ? "." : folder_above(source).string(), grid.unevenness);
-}
-
-void flatten_single_cells(fields::Grid& grid) {
-  for (int a = 0; a < 3; ++a) {
-    if (grid.size[a] == 1) grid.ghosts[a] = 0;
-  }
 }
 
 }  // namespace startile::formats

@@ -62,11 +62,15 @@ class Plotter {
 
   [[nodiscard]] Chart profiles(const std::vector<Sighting>& picked, Op op, int axis) const {
     Chart chart{fmt::format("{} of each plane", name_of(op)), std::string(1, "xyz"[axis]), {}};
+    const bool has_coordinates = std::ranges::none_of(
+        picked, [&](const Sighting& one) { return findings_.results[one.snapshot].coordinates.empty(); });
     for (const Sighting& one : picked) {
       Curve& curve = chart.curves.emplace_back(curve_for(one));
-      Index plane = findings_.results[one.snapshot].box.first[axis];
-      for (const Statistics& its : one.quantity->profile)
-        curve.points.push_back({static_cast<double>(plane++), its[op]});
+      const Result& result = findings_.results[one.snapshot];
+      for (Index n = 0; n < std::ssize(one.quantity->profile); ++n) {
+        const double place = has_coordinates ? result.coordinates[n] : static_cast<double>(result.box.first[axis] + n);
+        curve.points.push_back({place, one.quantity->profile[n][op]});
+      }
     }
     return chart;
   }

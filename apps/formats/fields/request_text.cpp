@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <span>
 #include <startile/apps/formats/fields/request_text.hpp>
 #include <startile/apps/formats/flag_values.hpp>
 #include <startile/apps/formats/text.hpp>
@@ -14,6 +15,12 @@ namespace {
 
 [[noreturn]] void refuse(const std::string& flag, std::string_view text, const std::string& form) {
   throw InputError(fmt::format("`{}` is {}, and must be {}", flag, in_quotes(text), form));
+}
+
+std::size_t choice_of(const std::string& flag, const std::string& text, std::span<const char* const> names) {
+  const auto at = std::ranges::find(names, lower_case(text));
+  if (at == names.end()) refuse(flag, text, fmt::format("one of {}", fmt::join(names, ", ")));
+  return at - names.begin();
 }
 
 std::vector<std::string> names_of(const std::string& flag, std::string_view text) {
@@ -86,6 +93,8 @@ bool set_request(Request& request, const std::string& flag, const std::string& v
     for (int a = 0; a < 3; ++a) spacing[a] = to_number(parts[a]).value_or(0);
     if (std::ranges::min(spacing) <= 0) refuse(flag, value, "finite and above 0");
     request.spacing = spacing;
+  } else if (flag == "--weights") {
+    request.weights = static_cast<Weights>(choice_of(flag, value, weights_names));
   } else if (flag == "--log-bins") {
     request.histogram.is_logarithmic = true;
   } else if (flag == "--skip-nan") {
@@ -97,6 +106,8 @@ bool set_request(Request& request, const std::string& flag, const std::string& v
   }
   return true;
 }
+
+System parse_system(const std::string& text) { return static_cast<System>(choice_of("--coords", text, system_names)); }
 
 Triple parse_triple(const std::string& flag, const std::string& text, Index least, bool one_will_do) {
   const Words parts = three_of(flag, text, one_will_do);

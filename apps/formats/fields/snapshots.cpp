@@ -45,6 +45,12 @@ class Finder {
     for (const std::function<StoredSnapshot()>& open : openers_) reading_.files.snapshots.push_back(open());
   }
 
+  /// After `open_all`: whether any snapshot is from neither of the two codes.
+  [[nodiscard]] bool has_arrays() const {
+    const auto is_not_pencil = [](const StoredSnapshot& one) { return !one.snapshot.grid.physics; };
+    return std::ranges::count_if(reading_.files.snapshots, is_not_pencil) > std::ssize(wanted_);
+  }
+
  private:
   void note(const std::string& identity, std::function<StoredSnapshot()> open) {
     if (seen_.insert(identity).second) openers_.push_back(std::move(open));
@@ -55,11 +61,11 @@ class Finder {
   }
 
   void add_folder(const fs::path& folder) {
-    if (const std::optional<fs::path> latest = latest_pencil_file(folder)) return add_file(*latest);
+    if (const std::optional<fs::path> latest = latest_pencil_file(reading_, folder)) return add_file(*latest);
     const std::vector<MeshGroup>& groups = groups_in(folder);
     if (groups.empty())
       Place{folder}.refuse(
-          "it holds neither the Pencil Code's data/proc0 or allprocs/var.h5, nor Astaroth's .mesh files");
+          "it holds neither the Pencil Code's data/proc0 or data/allprocs, nor Astaroth's .mesh files");
     for (const MeshGroup& group : groups) {
       for (const MeshName& mesh : group.meshes) add_mesh(group, mesh);
     }
@@ -76,16 +82,16 @@ class Finder {
           return add_mesh(group, *name);
       }
     }
-    if (is_process_folder(folder)) {
+    if (const bool is_collective = own_name(folder) == "allprocs"; is_collective || is_process_folder(folder)) {
       const fs::path data = folder_above(folder);
-      return note(identity_of(data) + "//" + path.filename().string(), [=, this] {
-        return runs_.try_emplace(identity_of(data), reading_, data).first->second.open(reading_, path.filename());
+      return note(identity_of(data) + (is_collective ? "//allprocs/" : "//") + path.filename().string(), [=, this] {
+        PencilRun& run = runs_.try_emplace(identity_of(data), reading_, data).first->second;
+        return is_collective ? run.open_collective(path.filename()) : run.open_distributed(path.filename());
       });
     }
-    if (own_name(folder) == "allprocs")
-      Place{path}.refuse("the Pencil Code's single-file binary layouts are not read: use io_dist or io_hdf5");
     Place{path}.refuse(
-        "it is not .npy, HDF5, a Pencil Code's procN file or an Astaroth mesh; for raw numbers give `--shape` and "
+        "it is not .npy, HDF5, a file in a Pencil Code's procN or allprocs folder, or an Astaroth mesh; for raw "
+        "numbers give `--shape` and "
         "`--dtype`");
   }
 
@@ -129,7 +135,38 @@ void join(StoredSnapshot& all, const StoredSnapshot& other) {
   grid.ghosts = on_each_axis([&](int a) { return std::min(grid.ghosts[a], theirs.ghosts[a]); });
   if (!all.time) all.time = other.time;
   if (!grid.spacing) grid.spacing = theirs.spacing;
-  if (grid.unevenness.empty()) grid.unevenness = theirs.unevenness;
+  if (!theirs.physics) return;
+  const auto same_cells = [](const fields::Axis& a, const fields::Axis& b) { return a.coordinates == b.coordinates; };
+  if (!grid.physics) {
+    std::tie(grid.system, grid.axes, grid.physics) = std::tie(theirs.system, theirs.axes, theirs.physics);
+  } else if (grid.system != theirs.system || grid.physics != theirs.physics ||
+             !std::ranges::equal(grid.axes, theirs.axes, same_cells)) {
+    place.refuse(fmt::format("`--merge` joins it to {}, whose grid or settings differ", all.source));
+  }
+}
+
+/// Gives a snapshot the system of `--coords`, unless it has another.
+void set_system(StoredSnapshot& stored, fields::System system) {
+  fields::Grid& grid = stored.snapshot.grid;
+  const auto name_of = [](fields::System own) { return fields::system_names[static_cast<int>(own)]; };
+  if (grid.system.value_or(system) != system) {
+    throw InputError(
+        fmt::format("`--coords` is {}, but {} is {}, {}: leave it out", name_of(system), stored.source,
+                    name_of(grid.system.value_or(system)),
+                    grid.physics ? "by its COORD_SYSTEM" : "like every format that stores no coordinates"));
+  }
+  grid.system = system;
+}
+
+/// Refuses flags for arrays if no input is such an array.
+void check_array_flags(const SnapshotOptions& options, const std::vector<StoredSnapshot>& all, bool has_arrays) {
+  const auto is_named = [&](const StoredSnapshot& one) {
+    return one.snapshot.grid.fields == std::vector{options.name};
+  };
+  if (!options.name.empty() && std::ranges::none_of(all, is_named))
+    throw InputError("`--name` is for raw files and 3-D .npy files, and no input is one: leave it out");
+  if (options.x_comes_first && !has_arrays)
+    throw InputError("`--axes` is for .npy files and plain HDF5 files, and no input is one: leave it out");
 }
 
 }  // namespace
@@ -142,13 +179,17 @@ SnapshotFiles open_snapshots(const std::vector<std::string>& inputs, const Snaps
   finder.open_all();
 
   std::vector<StoredSnapshot>& all = files.snapshots;
+  check_array_flags(options, all, finder.has_arrays());
   if (options.merge && !all.empty()) {
     for (std::size_t n = 1; n < all.size(); ++n) join(all[0], all[n]);
     all.resize(1);
   }
   if (std::ranges::none_of(all, [](const StoredSnapshot& one) { return std::isnan(one.time.value_or(NAN)); }))
     std::ranges::stable_sort(all, {}, &StoredSnapshot::time);
-  for (StoredSnapshot& one : all) one.snapshot.grid.name = one.source;
+  for (StoredSnapshot& one : all) {
+    one.snapshot.grid.name = one.source;
+    if (options.system) set_system(one, *options.system);
+  }
   return files;
 }
 

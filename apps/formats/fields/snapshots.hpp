@@ -22,6 +22,7 @@ struct SnapshotOptions {
   bool merge = false;
   std::string name = {};  ///< Stands in for the stem of a file that holds one field.
   Index memory_bytes = 0;
+  std::optional<fields::System> system = {};  ///< For snapshots of the Pencil Code whose run does not state it.
 };
 
 struct StoredSnapshot {

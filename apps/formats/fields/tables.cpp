@@ -19,7 +19,8 @@ enum class Rows { totals, planes, bins };
 /// The columns from `field` on.
 class Columns {
  public:
-  Columns(const Request& request, Rows rows, bool is_csv) : request_(request), rows_(rows), is_csv_(is_csv) {}
+  Columns(const Request& request, Rows rows, bool is_csv, bool has_coordinates)
+      : request_(request), rows_(rows), is_csv_(is_csv), has_coordinates_(has_coordinates && rows == Rows::planes) {}
 
   [[nodiscard]] Row heading() const {
     if (rows_ == Rows::bins) return {"field", "lo", "hi", "count"};
@@ -31,6 +32,7 @@ class Columns {
       if (request_.where && is_csv_) row.insert(row.end(), {what + "_x", what + "_y", what + "_z"});
       if (request_.where && !is_csv_) row.push_back(what + " at");
     }
+    if (has_coordinates_) row.emplace_back("coordinate");
     return row;
   }
 
@@ -40,7 +42,8 @@ class Columns {
     for (const Quantity& quantity : result.quantities) {
       if (rows_ == Rows::totals) visit(row_of({quantity.name}, quantity, quantity.total));
       for (Index n = 0; rows_ == Rows::planes && n < std::ssize(quantity.profile); ++n)
-        visit(row_of({quantity.name, std::to_string(result.box.first[axis()] + n)}, quantity, quantity.profile[n]));
+        visit(row_of({quantity.name, std::to_string(result.box.first[axis()] + n)}, quantity, quantity.profile[n],
+                     result.coordinates.empty() ? "" : number(result.coordinates[n])));
       const Histogram& histogram = quantity.histogram;
       const Index bins = std::ssize(histogram.counts);
       std::string low = number(-HUGE_VAL);
@@ -58,12 +61,14 @@ class Columns {
     return is_csv_ ? shortest(value) : fmt::format("{:.6g}", value);
   }
 
-  [[nodiscard]] Row row_of(Row row, const Quantity& quantity, const Statistics& s) const {
+  [[nodiscard]] Row row_of(Row row, const Quantity& quantity, const Statistics& s,
+                           const std::string& coordinate = "") const {
     for (const Index count : {s.count, s.nan, s.inf}) row.push_back(std::to_string(count));
     for (const Op op : request_.ops) row.push_back(has_op(quantity, op) ? number(s[op]) : is_csv_ ? "" : "-");
     for (const std::optional<Triple>& cell : {s.min_at, s.max_at, s.nan_at}) {
       if (request_.where) row.push_back(cell ? fmt::format("{}", fmt::join(*cell, ",")) : is_csv_ ? ",," : "-");
     }
+    if (has_coordinates_) row.push_back(coordinate);
     if (!is_csv_ && s.nan + s.inf > 0)
       row.emplace_back(s.inf == 0 ? "<- NaN" : s.nan == 0 ? "<- Inf" : "<- NaN and Inf");
     return row;
@@ -72,6 +77,7 @@ class Columns {
   const Request& request_;
   Rows rows_;
   bool is_csv_;
+  bool has_coordinates_;
 };
 
 /// Passes on what has gathered, once it is worth a call.
@@ -101,11 +107,12 @@ void add_aligned(std::string& text, const Columns& columns, const Result& result
 
 void write_csv(const Findings& findings, const TextSink& write) {
   const Request& request = findings.request;
-  const Columns columns(request,
-                        request.histogram.bins > 0 ? Rows::bins
-                        : request.profile          ? Rows::planes
-                                                   : Rows::totals,
-                        true);
+  const Columns columns(
+      request,
+      request.histogram.bins > 0 ? Rows::bins
+      : request.profile          ? Rows::planes
+                                 : Rows::totals,
+      true, std::ranges::any_of(findings.results, [](const Result& one) { return !one.coordinates.empty(); }));
   write(fmt::format("source,time,{}\n", fmt::join(columns.heading(), ",")));
   for (std::size_t n = 0; n < findings.results.size(); ++n) {
     const StoredSnapshot& stored = findings.snapshots[n];
@@ -128,9 +135,14 @@ void write_table(const Findings& findings, const TextSink& write) {
         fmt::format("{}{}: {} cells", n > 0 ? "\n" : "", on_one_line(stored.source), fmt::join(result.box.size, " x "));
     if (result.box.size != stored.snapshot.grid.size) text += fmt::format(" from {}", fmt::join(result.box.first, ","));
     if (stored.time) text += fmt::format(", time {:.6g}", *stored.time);
+    if (result.weights == Weights::volume) {
+      text += ", averages over volume";
+    } else if (!stored.snapshot.grid.system || !stored.snapshot.grid.is_even()) {
+      text += ", averages over cells";
+    }
     for (const Rows rows : {Rows::totals, Rows::planes, Rows::bins}) {
       if ((rows == Rows::planes && !request.profile) || (rows == Rows::bins && request.histogram.bins == 0)) continue;
-      add_aligned(text += '\n', Columns(request, rows, false), result, write);
+      add_aligned(text += '\n', Columns(request, rows, false, !result.coordinates.empty()), result, write);
     }
     write(text);
   }

@@ -52,6 +52,10 @@ class Question:
         profile: int | None,
         skip_nan: bool,
         where: bool,
+        curl: bool,
+        system: str,
+        weights: str | None,
+        axes: Sequence[tuple[int, float, Sequence[float], Sequence[float], bool]],
         /,
     ) -> None: ...
 

@@ -1,8 +1,7 @@
 // The names of a request, resolved: which slots there are, and how each reported quantity is made of them.
 #pragma once
 
-#include <startile/codelets/fields/recipe.hpp>
-#include <startile/tasks/fields/request.hpp>
+#include <startile/tasks/fields/detail/steps.hpp>
 
 namespace startile::fields::detail {
 
@@ -11,9 +10,10 @@ struct Formulas {
   std::vector<Recipe::Step> steps;
   std::vector<Recipe::Measure> measures;
   std::vector<std::string> names;  ///< Of the measures.
+  std::vector<bool> are_speeds;    ///< An Alfvén speed has no `rms_exp`.
 };
 
-Formulas formulas_for(const Request& request, const Grid& grid);
+Formulas formulas_for(const Request& request, const Grid& grid, Metric& metric, Table& table);
 
 /// A name of the user's for a message.
 std::string quoted(const std::string& name);

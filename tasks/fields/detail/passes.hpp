@@ -27,8 +27,8 @@ void check_result_bytes(Index bytes);
 Pass counting(const Pass& pass, Index bins);
 /// For jobs that go through their cells once.
 void require_range(const Request& request);
-/// The table of edges, from the ranges of its quantities' histograms.
-std::vector<double> edges_for(const Pass& pass, const Result& result);
+/// The recipe's table, and then the edges that follow from the ranges of its quantities' histograms.
+std::vector<double> table_for(const Pass& pass, const Result& result);
 /// Refuses a block that is not a part of the grid.
 void check_block(const Cuboid& block, const Grid& grid);
 

@@ -7,7 +7,8 @@ namespace startile::fields::detail {
 
 /// To the nearest double, with ties to even.
 double rounded(const Index* sum);
-/// sqrt(N (Σp + Σl) - (Σv)^2) / N, with the bracket formed in integers. A negative one counts as 0.
-double deviation(Index count, const Index* v, const Index* p, const Index* l);
+/// sqrt(W (Σp + Σl) - (Σv)^2) / W, for the weight or count W, with the bracket formed in integers. A negative one
+/// counts as 0.
+double deviation(const Index* weight, const Index* v, const Index* p, const Index* l);
 
 }  // namespace startile::fields::detail

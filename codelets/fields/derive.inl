@@ -1,0 +1,113 @@
+// Derived fields on a core, a chunk at a time. Include it after weighted.inl.
+
+using Sources = std::array<const void*, 6>;
+using Parts = std::array<Chunk, 6>;
+
+/// Gathers the cells that lie `shift` elements further on.
+ST_FN void gather_shifted(const void* of, Layout layout, Index shift, const Run& run, Chunk& chunk) {
+  layout.at += shift;
+  gather(of, layout, run, chunk);
+}
+
+/// Gathers f(1), f(-1), f(2), f(-2), f(3) and f(-3), where the argument counts steps of this many elements.
+ST_FN void gather_stencil(const void* of, const Layout& layout, Index step, const Run& run, Parts& parts) {
+  for (int n = 0; n < 2 * STENCIL; ++n)
+    gather_shifted(of, layout, (n % 2 == 0 ? 1 : -1) * Index{n / 2 + 1} * step, run, parts[n]);
+}
+
+ST_FN void gather_slope(const Deriving& job, int which, const void* of, const Run& run, Parts& parts, Chunk& slope) {
+  if (job.along[which] == 0) return slope.cells.fill(0);
+  gather_stencil(of, job.of[which], job.along[which], run, parts);
+  for (int at = 0; at < run.count; at += width) {
+    store(derivative(load(parts[0] + at) - load(parts[1] + at), load(parts[2] + at) - load(parts[3] + at),
+                     load(parts[4] + at) - load(parts[5] + at), job.spacing[which]),
+          slope + at);
+  }
+}
+
+void derive(const Deriving& job, const Sources& of, double* workspace) {
+  Parts parts;
+  std::array<Chunk, 2> slopes;
+  const Index cells = volume({job.size[0], job.size[1], job.size[2]});
+  Run run{{job.size[0], job.size[1], job.size[2]}, {}, 0};
+  for (Index first = 0; first < cells; first += run.count) {
+    run.first = run.cell(run.count);
+    run.count = narrow(std::min<Index>(chunk_cells / 4, cells - first));
+    const int operands = job.operation == DOT ? 6 : job.operation == EXPONENTIAL ? 1 : 2;
+    for (int n = 0; n < operands; ++n)
+      job.operation == CURL ? gather_slope(job, n, of[n], run, parts, slopes[n])
+                            : gather(of[n], job.of[n], run, parts[n]);
+    for (int at = 0; at < run.count; at += width) {
+      const auto part = [&](int n) HWY_ATTR { return parts[n] + at; };
+      store(job.operation == CURL          ? load(slopes[0] + at) - load(slopes[1] + at)
+            : job.operation == EXPONENTIAL ? exponential(load(part(0)))
+            : job.operation == PRODUCT
+                ? rounded_product(load(part(0)), load(part(1)))
+                : dot_of(load(part(0)), load(part(1)), load(part(2)), load(part(3)), load(part(4)), load(part(5))),
+            part(0));
+    }
+    std::copy_n(parts[0] + 0, run.count, workspace + job.out_at + first);
+  }
+}
+
+/// Leaves in `difference` the summand's finite difference of its operand, before any scaling.
+ST_FN void gather_difference(const Combining& job, const Summand& summand, const Sources& sources, const Run& run,
+                             Parts& parts, Parts& taken, Chunk& difference) {
+  if (summand.operand < 0) return difference.cells.fill(1);
+  const void* of = sources[summand.operand];
+  const Layout& layout = job.of[summand.operand];
+  if (summand.axes[0] < 0) return gather(of, layout, run, difference);
+  const Index first = layout.step[job.loop_of[summand.axes[0]]];
+  if (summand.axes[1] < 0) {
+    gather_stencil(of, layout, first, run, parts);
+    for (int at = 0; at < run.count; at += width) {
+      const auto part = [&](int n) HWY_ATTR { return load(parts[2 * n] + at) - load(parts[2 * n + 1] + at); };
+      store(first_difference(part(0), part(1), part(2)), difference + at);
+    }
+    return;
+  }
+  const Arms arms = arms_of(summand, first, layout.step[job.loop_of[summand.axes[1]]]);
+  gather_stencil(of, layout, arms.added, run, parts);
+  const bool takes_centre = arms.taken == 0;
+  takes_centre ? gather(of, layout, run, taken[0]) : gather_stencil(of, layout, arms.taken, run, taken);
+  for (int at = 0; at < run.count; at += width) {
+    const auto half = [&](int n) HWY_ATTR { return load(parts[n] + at) - load(taken[takes_centre ? 0 : n] + at); };
+    store(second_difference(half(0) + half(1), half(2) + half(3), half(4) + half(5)), difference + at);
+  }
+}
+
+void combine(const Combining& job, const Sources& of, const double* table, double* workspace) {
+  Parts parts;
+  Parts taken;
+  Chunk difference;
+  Chunk out;
+  AxisOrder order{};
+  for (int a = 0; a < 3; ++a) order[job.loop_of[a]] = a;
+  const Index cells = volume({job.size[0], job.size[1], job.size[2]});
+  Run run{{job.size[0], job.size[1], job.size[2]}, {}, 0};
+  for (Index first = 0; first < cells; first += run.count) {
+    run.first = run.cell(run.count);
+    run.count = narrow(std::min<Index>(chunk_cells / 4, cells - first));
+    for (int n = 0; n < (job.operation == SPEED ? 4 : job.operation == LOGARITHM ? 1 : 0); ++n)
+      gather(of[n], job.of[n], run, parts[n]);
+    std::fill_n(out + 0, round_up(run.count, width), 0.0);
+    for (int n = 0; n < job.summands; ++n) {
+      Summand summand;
+      std::memcpy(&summand, table + job.summands_at + n * (sizeof summand / sizeof *table), sizeof summand);
+      gather_difference(job, summand, of, run, parts, taken, difference);
+      gather_product(table, factors_in_loops(summand.factors, order, {job.first[0], job.first[1], job.first[2]}), run,
+                     parts[0]);
+      for (int at = 0; at < run.count; at += width)
+        store(fused(load(parts[0] + at), load(difference + at), load(out + at)), out + at);
+    }
+    for (int at = 0; at < run.count; at += width) {
+      const auto part = [&](int n) HWY_ATTR { return parts[n] + at; };
+      store(job.operation == COMBINATION ? exact_quotient(load(out + at), job.divisor)
+            : job.operation == LOGARITHM ? natural_log(load(part(0)))
+                                         : speed_in_density(load(part(0)), load(part(1)), load(part(2)),
+                                                            rounded_product(job.divisor, load(part(3)))),
+            out + at);
+    }
+    std::copy_n(out + 0, run.count, workspace + job.out_at + first);
+  }
+}
