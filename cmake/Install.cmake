@@ -9,7 +9,7 @@ install(FILES ${own_starpu_libraries} DESTINATION lib/startile-starpu)
 install(DIRECTORY perfmodels apps/examples DESTINATION share/startile USE_SOURCE_PERMISSIONS)
 install(PROGRAMS apps/python/startile_tops.py apps/python/startile_stripmap.py DESTINATION share/startile)
 install(FILES apps/c/startile_fields.h apps/c/startile_fields.f90 DESTINATION include)
-install(FILES README.md LICENSE DESTINATION share/doc/startile)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/startile)
 install(DIRECTORY docs DESTINATION share/doc/startile)
 
 # The public headers, and then those of `detail` that they include.
