@@ -196,10 +196,17 @@ def clean(m: Machine) -> Rows:
 
 @table
 def lens(m: Machine) -> Rows:
-    names = ["cluster-220", "cluster-220-single", "cluster-2000", "cluster-220-far", "cluster-2000-far"]
+    names = [
+        "cluster-220",
+        "cluster-220-single",
+        "cluster-2000",
+        "cluster-220-planes",
+        "cluster-220-far",
+        "cluster-2000-far",
+    ]
     for devices in m.accelerators:
         rows = m.bench(names, devices)
-        yield [f"`{devices}`", *map(kernel_rate, rows[:3]), ms(rows[0]), *map(kernels_and_compute, rows[3:])]
+        yield [f"`{devices}`", *map(kernel_rate, rows[:4]), ms(rows[0]), *map(kernels_and_compute, rows[4:])]
 
 
 @table
@@ -237,7 +244,7 @@ def isce3(m: Machine) -> Rows:
 
 @table
 def fields(m: Machine) -> Rows:
-    names = ["box256", "box512", "wide512", "box512-vector", "box512-graph"]
+    names = ["box256", "box512", "wide512", "box512-weighted", "box512-vector", "box512-graph"]
     for devices in m.accelerators:
         cub = ms(m.bench(["box512-cub"], devices)[0]) if devices == "cuda" else ""
         yield [f"`{devices}`", *map(ms, m.bench(names, devices)), cub]

@@ -33,13 +33,14 @@ View<T> result_in(const Stock& stock, const Shape& shape) {
   return {reinterpret_cast<T*>(stock.results.get()), shape};
 }
 
-lens::Model cluster_of(Index count, Random& random) {
+lens::Model cluster_of(Index count, Random& random, int planes = 1) {
   lens::Model model;
   const unsigned nfw_every = one_in(random, 3) ? 4 : 1000;
   std::uniform_real_distribution place(-80.0, 80.0);
   for (Index n = 0; n < count; ++n) {
     const bool is_nfw = one_in(random, nfw_every);
-    model.halos.push_back({is_nfw ? lens::Profile::nfw : lens::Profile::dpie, 0.4, place(random), place(random),
+    model.halos.push_back({is_nfw ? lens::Profile::nfw : lens::Profile::dpie,
+                           0.4 + 0.5 * static_cast<double>(n % planes), place(random), place(random),
                            between(random, 0.02, is_nfw ? 0.2 : 0.6), place(random), 150, is_nfw ? 20 : 0.05, 8});
   }
   return model;
@@ -79,6 +80,19 @@ Exercise far_maps(const Stock& stock, const std::vector<lens::Map>& maps) {
           }};
 }
 
+/// Maps through two or three planes. The size is in pairs.
+Exercise traced_maps(const Stock& stock, const std::vector<lens::Map>& maps, bool is_far) {
+  const auto most_pixels = static_cast<double>(stock.bytes) / static_cast<double>(maps.size() * sizeof(double));
+  return {Domain::lens, 1e6, 2e10, [=, &stock](Graph& graph, double size, Random& random) {
+            const double halos = std::max(between(random, is_far ? 50 : 4, 500), size / most_pixels);
+            const auto side = std::max<Index>(2, static_cast<Index>(std::sqrt(std::min(size / halos, most_pixels))));
+            lens::maps<double>(
+                graph, cluster_of(whole(halos), random, one_in(random, 3) ? 3 : 2),
+                {grid_of(side, side, random), lens::normalised, maps, 0, is_far ? between(random, 1e-7, 1e-2) : 0},
+                result_in<double>(stock, {side, side, std::ssize(maps)}));
+          }};
+}
+
 /// Any other sink would teach the model of writing a wrong time.
 void write_posterior(Graph& graph, std::span<const lens::Model> samples, const lens::MapRequest& request) {
   std::optional<ScratchFolder> folder;
@@ -97,11 +111,11 @@ void write_posterior(Graph& graph, std::span<const lens::Model> samples, const l
 }
 
 /// The size is in pixels times samples.
-Exercise posterior_maps(const Stock& stock, bool is_far) {
+Exercise posterior_maps(const Stock& stock, bool is_far, int planes) {
   const double most_pixels = static_cast<double>(stock.bytes) / 72;
   return {Domain::lens, 1e5, 50 * most_pixels, [=](Graph& graph, double size, Random& random) {
             const std::vector samples(whole(std::max(between(random, 4, 30), size / most_pixels)),
-                                      cluster_of(whole(between(random, 10, is_far ? 500 : 50)), random));
+                                      cluster_of(whole(between(random, 10, is_far ? 500 : 50)), random, planes));
             const Index side = whole(std::sqrt(size / static_cast<double>(samples.size())), 2);
             lens::MapRequest request{
                 grid_of(side, side, random), lens::normalised, {lens::Map::alpha_x, lens::Map::alpha_y}};
@@ -118,6 +132,16 @@ Exercise lens_rays(const Stock& stock) {
             for (Index n = 0; n < whole(size); ++n)
               request.systems.push_back({{{90 * stock.doubles[2 * n], 90 * stock.doubles[2 * n + 1]}}, 2});
             lens::check(graph, cluster_of(whole(between(random, 30, 500)), random), request);
+          }};
+}
+
+/// The search for images traces rings about small halos, with the far halos interpolated. The size is in halos.
+Exercise lens_rings(const Stock& stock) {
+  return {Domain::lens, 20, 1000, [&stock](Graph& graph, double size, Random& random) {
+            lens::ImageRequest request{{-80, 80, -80, 80}, {}};
+            for (Index n = 0; n < 20; ++n)
+              request.sources.push_back({{70 * stock.doubles[2 * n], 70 * stock.doubles[2 * n + 1]}, 2});
+            lens::images(graph, cluster_of(whole(size), random), request);
           }};
 }
 
@@ -220,8 +244,10 @@ Exercise reduction(const Stock& stock, const std::vector<fields::Op>& ops) {
             } else if (one_in(random, 4)) {
               request.histogram = {64, std::array{-1.0, 1.0}};
             }
-            if (std::ranges::count(ops, fields::Op::integral) > 0)
-              request.spacing = {1, 1, 1}, request.weights = fields::Weights::volume;
+            if (std::ranges::count(ops, fields::Op::integral) > 0) {
+              request.spacing = {1, 1, 1};
+              request.weights = fields::Weights::volume;
+            }
             fields::reduce(graph, {{{{"a", "b", "c"}, cells}, {field, field, field}}}, request);
           }};
 }
@@ -269,8 +295,12 @@ std::filesystem::path folder_for_files() {
 std::vector<Exercise> exercises(const Stock& stock) {
   using fields::Op;
   using lens::Map;
-  std::vector<Exercise> all{lens_points(stock), lens_rays(stock), posterior_maps(stock, false),
-                            posterior_maps(stock, true), interferogram(stock)};
+  std::vector<Exercise> all{lens_points(stock), lens_rays(stock), lens_rings(stock), interferogram(stock)};
+  for (const bool is_far : {false, true}) {
+    all.insert(all.end(), {posterior_maps(stock, is_far, 1), posterior_maps(stock, is_far, 2),
+                           traced_maps(stock, {Map::alpha_x, Map::alpha_y}, is_far),
+                           traced_maps(stock, {Map::alpha_x, Map::alpha_y, Map::kappa, Map::mu}, is_far)});
+  }
   for (unsigned wanted = 1; wanted < 8; ++wanted) {
     std::vector<Map> maps;
     if ((wanted & 1U) != 0) maps.insert(maps.end(), {Map::alpha_x, Map::alpha_y});

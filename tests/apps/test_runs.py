@@ -174,7 +174,16 @@ def test_bench_checks_its_results(startile, flags, ranks):
         *spirals,
         "s1-burst",
         "stripmap",
-        *["box256", "box512", "box512-vector", "wide512", "box512-graph", "box512-host", "box512-cub"],
+        *[
+            "box256",
+            "box512",
+            "box512-vector",
+            "wide512",
+            "box512-weighted",
+            "box512-graph",
+            "box512-host",
+            "box512-cub",
+        ],
         "empty-tasks",
         "mixed",
     ]
@@ -184,7 +193,7 @@ def test_bench_checks_its_results(startile, flags, ranks):
     for row, name, tolerance in zip(
         rows,
         names,
-        [1e-7, 1e-7, 2e-4, *[1e-7] * 4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, *[1e-14] * 6, 0, 1],
+        [1e-7, 1e-7, 2e-4, *[1e-7] * 4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, *[1e-14] * 7, 0, 1],
         strict=True,
     ):
         assert row["name"] == name and row["rate"] > 0 and row["error"] <= tolerance

@@ -16,7 +16,8 @@ sys.path.insert(0, str(ROOT / "tests" / "apps"))
 from samples import Sample, write_samples  # noqa: E402
 
 FLAGS = """--devices cpu,opencl:0
---ops min,rms_exp,std
+--ops min,rms_exp,std,integral
+--weights volume
 --exp e=lnrho
 --vector v=ux,ux,e
 --curl c=ux,lnrho,ux
