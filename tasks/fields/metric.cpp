@@ -99,6 +99,12 @@ AxisValues inverses_of(AxisValues values) {
 
 AxisValues copy_of(std::span<const double> values) { return {values.begin(), values.end()}; }
 
+/// Whether x is negative at the first cell by more than rounding, and so cannot be a radius.
+bool has_negative_x(const Grid& grid) {
+  const std::span x = interior(grid.axes[0].coordinates, grid.size[0]);
+  return x.size() > 1 && x[0] < -1e-3 * std::abs(x[1] - x[0]);
+}
+
 [[noreturn]] void ask_for_system(const Grid& grid, const std::string& user) {
   throw InputError(
       fmt::format("{} needs the coordinate system of {}, and no param.nml states it: give "
@@ -131,6 +137,14 @@ Metric::Metric(const Request& request, const Grid& grid) : request_(request), gr
                       "xyz"[a], values -> size(), grid.name, grid.size[a]));
     }
   }
+}
+
+Weights Metric::default_weights() const {
+  // A grid of unknown system looks curved if x could be a radius between two walls, and y an angle.
+  const std::span y = coordinates(1);
+  const bool looks_curved = !grid_.system && !grid_.axes[0].is_periodic.value_or(true) && !has_negative_x(grid_) &&
+                            (y.empty() || y.back() - y.front() < 2.001 * std::numbers::pi);
+  return is_even_ && !looks_curved ? Weights::cells : Weights::volume;
 }
 
 bool Metric::is_flat(int axis) const {
@@ -244,9 +258,7 @@ AxisValues Metric::factor(const Monomial& term, int axis, bool is_stretching) co
 }
 
 std::array<AxisValues, 3> Metric::volumes(const std::string& user) {
-  // A radius is never negative, so such an x settles the system.
-  const std::span x = interior(grid_.axes[0].coordinates, grid_.size[0]);
-  if (!grid_.system && !(x.size() > 1 && x[0] < -1e-3 * std::abs(x[1] - x[0]))) ask_for_system(grid_, user);
+  if (!grid_.system && !has_negative_x(grid_)) ask_for_system(grid_, user);
   prepare(user);
   const System system = grid_.system.value_or(System::cartesian);
   const bool is_sphere = system == System::spherical;

@@ -144,7 +144,7 @@ Passes passes_for(const Request& request, const Grid& grid, bool keeps_partials)
   Metric metric(request, grid);
   Table table;
   const Formulas formulas = formulas_for(request, grid, metric, table);
-  all.blank.weights = request.weights.value_or(metric.is_even() ? Weights::cells : Weights::volume);
+  all.blank.weights = request.weights.value_or(metric.default_weights());
   if (const std::span x = metric.coordinates(request.profile.value_or(0)); request.profile && !x.empty()) {
     const auto first = x.begin() + all.blank.box.first[*request.profile];
     all.blank.coordinates.assign(first, first + all.blank.box.size[*request.profile]);

@@ -7,7 +7,11 @@ program in_situ
   real(c_float), target :: f(0:5, 0:4, 0:3, 2)
   real(c_double) :: values(4)
   type(c_ptr) :: reducer
-  integer :: i
+  integer :: i, file
+  character(9) :: coord_system = 'cylindric'
+  logical :: lperi(3) = [.false., .true., .true.], ldensity_nolog = .true.
+  namelist /init_pars/ coord_system, lperi
+  namelist /density_init_pars/ ldensity_nolog
 
   f = 1e30
   f(1:4, 1:3, 1:2, 1) = reshape([(i, i=1, 24)], n)
@@ -48,6 +52,24 @@ program in_situ
   call expect('rho', 'integral', [-360])
   call expect('rho', 'mean', [-2])
   call expect('rho', 'profile.coordinate', [2, 4, 6, 8])
+  call startile_reducer_free(reducer)
+
+  ! The cylinder again, with its system, its walls and its linear density stated by namelists.
+  open (newunit=file, file='param.nml', delim='apostrophe', status='replace')
+  write (file, nml=init_pars)
+  write (file, nml=density_init_pars)
+  flush (file)
+  call check(startile_reducer_create(reducer, 'lnrho'//z, n, ghosts))
+  call check(startile_reducer_set(reducer, '--ops'//z, 'integral'//z))
+  call check(startile_reducer_set(reducer, '--fields'//z, 'rho'//z))
+  call check(startile_reducer_set(reducer, '--spacing'//z, '1'//z))
+  call check(startile_reducer_set_axis(reducer, 0, 1, [(2d0*i, i=0, 5)], count=6_c_int64_t))
+  call check(startile_reducer_read_run(reducer, '.'//z))
+  close (file, status='delete')
+  call check(startile_reducer_start(reducer, startile_host, startile_no_mpi))
+  call check(startile_reducer_submit(reducer, [c_loc(f(1, 1, 1, 2))], 4, n, strides, origin, c_null_ptr))
+  call check(startile_reducer_wait(reducer))
+  call expect('rho', 'integral', [-360])
   call startile_reducer_free(reducer)
 
 contains

@@ -182,7 +182,12 @@ def test_a_lone_snapshot_needs_its_coordinates_named(startile, runs):
     assert fields_of(startile, "lone.h5", *words, "--coords", "spherical") == fields_of(
         startile, runs / "spherical", *words
     )
-    assert "averages over cells" in startile.ok("reduce", "lone.h5").stdout
+    startile.refuses("reduce", "lone.h5", naming=["--coords", "--weights cells"])
+    assert "averages over cells" in startile.ok("reduce", "lone.h5", "--weights", "cells").stdout
+    extremes = ["--ops", "min,max,sum"]
+    assert fields_of(startile, "lone.h5", *extremes) == fields_of(startile, runs / "spherical", *extremes)
+    shutil.copy(runs / "box-hdf5/data/allprocs/var.h5", startile.folder / "box.h5")
+    assert fields_of(startile, "box.h5") == fields_of(startile, runs / "box")
     data = copy(startile, runs, "spherical-log")
     for path in data.glob("param*"):
         path.unlink()
@@ -190,6 +195,27 @@ def test_a_lone_snapshot_needs_its_coordinates_named(startile, runs):
     assert fields_of(startile, "run", *words, "--coords", "spherical") == fields_of(
         startile, runs / "spherical-log", *words
     )
+
+
+@pytest.mark.parametrize("name", ["spherical", "cylindrical", "meridional"])
+def test_a_curved_run_without_namelists_is_not_averaged_over_cells(startile, runs, name):
+    for path in copy(startile, runs, name).glob("param*"):
+        path.unlink()
+    startile.refuses("reduce", "run", naming=["--coords", "--weights cells"])
+
+
+def test_an_hdf5_snapshot_finds_its_namelists_through_a_link_or_beside_it(startile, runs):
+    expected = everything(startile, runs / "spherical-hdf5")["fields"]
+    data = copy(startile, runs, "spherical-hdf5")
+    (startile.folder / "link.h5").symlink_to(data / "allprocs/var.h5")
+    assert everything(startile, "link.h5")["fields"] == expected
+    (data / "allprocs/var.h5").rename(data / "saved.h5")
+    assert everything(startile, data / "saved.h5")["fields"] == expected
+
+
+def test_an_alfven_speed_needs_the_namelist_that_states_mu0(startile, runs):
+    (copy(startile, runs, "walls") / "param.nml").unlink()
+    startile.refuses("reduce", "run", "--curl", "b=aa", "--alfven", "b,rho", naming=["param.nml", "MU0"])
 
 
 @pytest.mark.parametrize(

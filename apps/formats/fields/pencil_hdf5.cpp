@@ -40,11 +40,21 @@ bool has_unit_permeability(const Hdf5File& file) {
   return std::abs(in_cgs - 1) < 1e-6 || std::abs(in_cgs * 1e-7 - 1) < 1e-6;
 }
 
+/// The folder with the namelists of a snapshot's run: the one above `allprocs`, or else the snapshot's own. A symbolic
+/// link that has no namelists there takes those of its target.
+std::optional<fs::path> data_folder_of(const fs::path& snapshot) {
+  std::error_code unresolved;
+  for (const fs::path& path : {snapshot, fs::canonical(snapshot, unresolved)}) {
+    const fs::path folder = folder_above(path);
+    const fs::path data = own_name(folder) == "allprocs" ? folder_above(folder) : folder;
+    if (!path.empty() && (is_present(data / "param.nml") || is_present(data / "param2.nml"))) return data;
+  }
+  return {};
+}
+
 void read_pencil_geometry(const Reading& reading, const Hdf5File& file, StoredSnapshot& stored) {
   fields::Grid& grid = stored.snapshot.grid;
-  const fs::path folder = folder_above(stored.source);
-  PencilSettings settings = read_pencil_settings(
-      reading, own_name(folder) == "allprocs" ? std::optional(folder_above(folder)) : std::nullopt);
+  PencilSettings settings = read_pencil_settings(reading, data_folder_of(stored.source));
   if (!settings.is_stated && !has_unit_permeability(file))
     settings.physics.withheld["alfven"] = "its units make MU0 differ from 1, and there is no param.nml to state it";
   std::array<double, 3> lengths = settings.lengths;

@@ -137,6 +137,8 @@ PencilSettings read_pencil_settings(const Reading& reading, const std::optional<
       settings.physics.withheld[name] = "it depends on the run's settings, and there is no param.nml";
   }
   if (!data) return settings;
+  if (!settings.is_stated && is_present(*data / "param2.nml"))
+    settings.physics.withheld["alfven"] = "its run has a param2.nml, but not the param.nml that states MU0";
   Namelists lists;
   for (const char* name : {"param.nml", "param2.nml"}) lists.add(reading, *data / name);
 

@@ -16,6 +16,8 @@ class Metric {
   Metric(const Request& request, const Grid& grid);
 
   [[nodiscard]] bool is_even() const { return is_even_; }
+  /// Cells on an even grid, and volume on a grid that is uneven or may be curved.
+  [[nodiscard]] Weights default_weights() const;
   /// Nothing varies along an axis of one cell and no ghosts, unless all are such.
   [[nodiscard]] bool is_flat(int axis) const;
   /// Of the interior cells. Empty unless the grid states them.
