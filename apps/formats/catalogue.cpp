@@ -7,6 +7,17 @@
 
 namespace startile::formats {
 
+namespace {
+
+[[noreturn]] void refuse_ids(const Place& place, std::string_view heading) {
+  place.refuse(
+      fmt::format("the first column seems to be an id, and would be read as a position: name every column in a "
+                  "heading, such as `{}`",
+                  heading));
+}
+
+}  // namespace
+
 Catalogue::Catalogue(const std::filesystem::path& path, const lens::Model& model, Format format)
     : model_(model),
       format_(std::move(format)),
@@ -55,11 +66,21 @@ void Catalogue::refuse_lenstool_catalogue_as_points() const {
   const std::optional<double> third = table_.peek(2);
   const bool has_id_first = (has_reference_line_ && table_.cells().size() >= 7) ||
                             (second && third && is_ra_and_dec(model_, *second, *third));
-  if (has_id_first) {
-    place().refuse(
-        "the first column seems to be an id, and would be read as a position: name every column in a heading, such as "
-        "`id RA Dec a b angle z mag`");
+  if (has_id_first) refuse_ids(place(), "id RA Dec a b angle z mag");
+}
+
+// A cut across the lens may also step by 1 from 0 or 1, but its y then changes evenly too.
+void Catalogue::note_row_number(double x, double y) {
+  if (rows_ == 1) {
+    counts_rows_ = format_.kind == Kind::points && table_.heading().columns.empty() && (x == 0 || x == 1) &&
+                   table_.peek(2).has_value();
+  } else {
+    counts_rows_ = counts_rows_ && x == last_row_.x_arcsec + 1;
+    const double step = y - last_row_.y_arcsec;
+    is_straight_ = is_straight_ && (rows_ == 2 || std::abs(step - last_step_) <= 1e-3);
+    last_step_ = step;
   }
+  last_row_ = {x, y};
 }
 
 bool Catalogue::next() {
@@ -74,6 +95,7 @@ bool Catalogue::next() {
   const double y = table_.number(layout_[Quantity::y], in_degrees ? "Dec in decimal degrees" : "`y`");
   if (in_degrees && (std::abs(y) > 90 || std::abs(x) > 720))
     place().refuse(fmt::format("{} and {} are not RA and Dec in degrees: {}", x, y, advice()));
+  if (rows_ == 1 || counts_rows_) note_row_number(x, y);
   position_ = frame_.to_model(model_, place(), x, y);
   if (!in_degrees && spread_deg_ <= widest_field_deg) note_arcsec(x, y);
   if ((in_degrees || (frame_.origin && !is_far({x, y}))) && is_far(position_) && far_rows_++ == 0)
@@ -93,6 +115,7 @@ void Catalogue::note_arcsec(double x, double y) {
 
 void Catalogue::check_positions() const {
   const Place file{place().file};
+  if (counts_rows_ && !is_straight_) refuse_ids(file, "id x y");
   // A list of points may well cover a wide field, but some of it is then around the lens.
   if (far_rows_ > 0 && (format_.kind != Kind::points || far_rows_ * 10 >= rows_ * 9)) throw InputError(far_fault_);
   if (!first_in_arcsec_ || spread_deg_ > widest_field_deg) return;

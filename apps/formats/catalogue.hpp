@@ -39,6 +39,7 @@ class Catalogue {
   void read_comment(std::string_view comment, const Place& place);
   void choose_frame();
   void refuse_lenstool_catalogue_as_points() const;
+  void note_row_number(double x, double y);
   void note_arcsec(double x, double y);
   void check_positions() const;
   /// Says why the positions are read as they are, and how to change that.
@@ -55,6 +56,11 @@ class Catalogue {
   Index rows_ = 0;
   Index far_rows_ = 0;
   std::string far_fault_;  ///< The refusal of the first such row.
+  // Whether the first of three or more unnamed columns just numbers the rows, and the second changes evenly.
+  bool counts_rows_ = false;
+  bool is_straight_ = true;
+  lens::Offset last_row_;
+  double last_step_ = 0;
   // These describe the rows that are read as arcsec, as if they were RA and Dec.
   std::optional<lens::SkyPosition> first_in_arcsec_;
   double spread_deg_ =

@@ -26,9 +26,9 @@ constexpr std::array<std::string_view, quantity_count> names_by_quantity{
     "cut cutradius rcut",
     "vdisp sigma"};
 
-/// Each unit's spellings. The first is the usual one.
+/// Each unit's spellings. The first is the usual one. Excel's ° in Windows-1252 is read as U+FFFD.
 constexpr std::array<std::string_view, 12> units{"arcsec arcsecs arcsecond arcseconds asec as \" \"\" '' ″",
-                                                 "deg degs degree degrees ° d",
+                                                 "deg degs degree degrees ° \uFFFD d",
                                                  "arcmin arcmins arcminute arcminutes amin ' ′",
                                                  "mas",
                                                  "rad radian radians",

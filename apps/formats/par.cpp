@@ -90,6 +90,8 @@ ParFile read_par(const std::filesystem::path& path) {
   const std::optional<ParEntry> nlens = joined(sections, "grid").find({"nlens"});
   const double announced = halos_announced(nlens);
   refuse_if_cut_short(text, announced, par);
+  if (text.halo_after_finish)
+    par.warnings.push_back(text.halo_after_finish->says("this section is not read, since it is below `fini`"));
   if (nlens && announced < static_cast<double>(model.halos.size())) {
     par.warnings.push_back(nlens->place.says(
         fmt::format("{} keeps only the first {:.0f} of the {} halos", nlens->label, announced, model.halos.size())));

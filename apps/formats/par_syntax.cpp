@@ -134,6 +134,11 @@ ParText read_sections(const std::filesystem::path& path) {
     text.has_finish = kind->name == "finish";
     if (!text.has_finish) text.sections.push_back(read_section(file, words, *kind));
   }
+  while (!text.halo_after_finish && file.next()) {
+    const Words words = split_words(file.content());
+    const std::optional<ParWord> kind = words.empty() ? std::nullopt : section_opened_by(words[0]);
+    if (kind && (kind->name == "potential" || kind->name == "potfile")) text.halo_after_finish = file.place();
+  }
   return text;
 }
 

@@ -42,6 +42,7 @@ struct ParSection {
 struct ParText {
   std::vector<ParSection> sections;
   bool has_finish = false;
+  std::optional<Place> halo_after_finish;  ///< The first `potential` or `potfile` below `fini`, which is not read.
   bool is_fit_result = false;  ///< Whether the file starts with the chi2 that Lenstool writes above a fitted model.
 };
 

@@ -23,8 +23,9 @@ void trace_with(const OpenCl& worker, const TraceArgs& a, int is_single, void* p
   const int want = traced_for(a.tile.maps);
   const std::string flags =
       fmt::format("-DST_BITS=64 -DST_WIDTH={0} -DLANES={0} -DWANT={1}", rays_per_thread(want), want);
-  trace_on(startile::detail::ClTeams{worker, {"lens_trace", trace_source, flags}}, a, is_single, planes, halos, rays,
-           maps);
+  trace_on(startile::detail::ClTeams{worker,
+                                     {"lens_trace", trace_source, flags, startile::detail::registers_of(lens_trace)}},
+           a, is_single, planes, halos, rays, maps);
 }
 
 }  // namespace

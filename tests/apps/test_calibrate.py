@@ -14,13 +14,14 @@ def learned(startile, *flags):
 
 
 def test_every_codelet_is_calibrated(startile, tmp_path):
-    wanted = {row["codelet"] for row in startile.json("models", "--devices", "cpu")["models"] if row["kind"] == "cpu"}
+    # No model is shipped for scalar code, so its rows are just the codelets that the domains list.
+    rows = startile.json("models", "--devices", "cpu", "--simd", "scalar")["models"]
+    kernels = {row["codelet"] for row in rows if row["simd"] == "scalar"}
     (tmp_path / "tmp").mkdir()
     fitted = startile.json("calibrate", "--seconds", 20, "--devices", "cpu", env={"TMPDIR": str(tmp_path / "tmp")})
     assert all(row["source"] == "learned" and row["samples"] > 0 and row["error"] >= 0 for row in fitted["models"])
     stored = {key[0] for key in learned(startile)}
-    kernels = {name for name in wanted if name.endswith(("f32", "f64")) or name.startswith(("sar", "radio_clean"))}
-    assert len(kernels) > 25 and kernels <= {row["codelet"] for row in fitted["models"]} <= stored
+    assert len(kernels) > 40 and kernels <= {row["codelet"] for row in fitted["models"]} <= stored
     assert {"fields_stream", "write_maps", "read_raster", "radio_stokes", "job_lens_maps_streamed"} <= stored
     assert not list((tmp_path / "tmp").iterdir()) and not startile.files()
 

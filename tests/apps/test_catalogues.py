@@ -236,3 +236,22 @@ def test_galaxies_in_every_form(startile, text):
     expected = values(startile, potfile())
     startile.write("members.cat", text)
     assert_array_equal(values(startile, potfile()), expected)
+
+
+def test_a_column_of_row_numbers_is_not_taken_for_x(startile):
+    words = ["lens", "points", startile.write("m.par", PLAIN), "p.csv", "--zs", 2]
+    startile.write("p.csv", "1;-14,1;3,1\n2;-12,1;5,1\n3;7,5;2,2\n")
+    startile.refuses(*words, naming=["p.csv", "`id x y`"])
+    assert values(startile, PLAIN, "0 0.5 2\n1 1 2\n2 1.5 2\n")[:, 0].tolist() == [0, 1, 2]
+
+
+def test_a_degree_sign_as_excel_saves_it(startile):
+    rows = f"RA (°);Dec (°)\n{in_degrees(10, 7).replace(' ', ';')}\n"
+    expected = values(startile, REFERENCE + PLAIN, rows, "--sky")
+    assert_array_equal(values(startile, REFERENCE + PLAIN, rows.encode("cp1252"), "--sky"), expected)
+
+
+def test_a_halo_below_fini_is_not_read_and_is_named(startile):
+    assert_array_equal(values(startile, PLAIN + "fini\n" + PLAIN), values(startile, PLAIN))
+    startile.write("m.par", PLAIN + "fini\n" + PLAIN)
+    assert "below `fini`" in startile.ok("lens", "points", "m.par", "p.txt", "--zs", 2).stderr

@@ -170,3 +170,13 @@ def test_vrts_that_lead_to_too_many_sources_are_refused(startile):
     for level in range(6):
         source = write_mosaic(startile.folder / f"{level}.vrt", PIXELS.shape, [(source.name, 0)] * 20)
     startile.refuses("resample", source, "-o", "x", naming="100000 sources")
+
+
+def test_products_in_different_projections_are_refused(startile):
+    for name, epsg in [("a.h5", 32611), ("b.h5", 32612)]:
+        write_geocoded(startile.folder / name, "data")
+        with h5py.File(startile.folder / name, "a") as file:
+            file["data/projection"] = np.int32(epsg)
+    words = ["--pol", "VV", "-o", "out.int"]
+    startile.refuses("interferogram", "a.h5", "b.h5", *words, naming=["32611", "32612"])
+    startile.ok("interferogram", "a.h5", "a.h5", *words)

@@ -113,6 +113,15 @@ def test_seen_centres_and_a_ring(st):
     assert ring.kind == "ring" and np.isnan(ring.mu) and ring.radius == pytest.approx(shift, abs=1e-8)
 
 
+def test_ra_and_dec_are_not_taken_for_arcsec(st, example):
+    model = st.lens.Model.from_par(example)
+    with pytest.raises(ValueError, match="RA and Dec"):
+        model.images(150.1066, 2.2034, 2, seen=True)
+    with pytest.raises(ValueError, match="RA and Dec"):
+        model.magnification([150.1066, 150.09], [2.2034, 2.19], 2)
+    assert np.isfinite(model.magnification([150.1066, 0], [2.2034, 0], 2)).all()
+
+
 def test_points_are_the_programs(st, startile, example):
     model = pickle.loads(pickle.dumps(st.lens.Model.from_par(example)))
     rows = np.random.default_rng(1).uniform([-50, -50, 0.1], [50, 50, 5], (40, 3))

@@ -23,7 +23,7 @@ class FitsSkyImage final : public SkyImage {
     name = path.string();
     const auto axes = static_cast<int>(file_.required("NAXIS"));
     if (axes < 2 || axes > 4)
-      refuse(fmt::format("a {} must have 2 to 4 axes in its first unit, and it has {}", noun_, axes));
+      refuse(fmt::format("a {} must have 2 to 4 axes in its primary HDU, and it has {}", noun_, axes));
     nx = length_of(1, radio::max_side);
     ny = length_of(2, radio::max_side);
     Index stride = 1;

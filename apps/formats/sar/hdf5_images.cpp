@@ -66,7 +66,10 @@ std::optional<MapGrid> grid_in(const Hdf5File& file, const std::string& group) {
     const auto step = [](const std::vector<double>& at) {
       return (at.back() - at[0]) / static_cast<double>(at.size() - 1);
     };
-    if (x.size() > 1 && y.size() > 1) return MapGrid{x[0], y[0], step(x), step(y)};
+    const std::string projection = group + "/projection";
+    const double epsg =
+        file.has_values(projection) && file.is_number(projection) ? file.numbers(projection, 1).at(0) : 0;
+    if (x.size() > 1 && y.size() > 1) return MapGrid{x[0], y[0], step(x), step(y), epsg};
   }
   return std::nullopt;
 }

@@ -8,6 +8,7 @@ struct MapGrid {
   double y = 0;
   double x_step = 1;
   double y_step = 1;
+  double epsg = 0;  ///< The code of the projection, or 0 if it is not known.
 };
 
 }  // namespace startile::formats

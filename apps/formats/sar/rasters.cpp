@@ -94,6 +94,10 @@ void check_same_grid(const RasterFile& first, const RasterFile& second) {
   if (!first.grid || !second.grid) return;
   const MapGrid& a = *first.grid;
   const MapGrid& b = *second.grid;
+  if (a.epsg > 0 && b.epsg > 0 && a.epsg != b.epsg) {
+    throw InputError(fmt::format("{} is in the projection EPSG:{}, but {} in EPSG:{}: geocode them to one grid",
+                                 first.raster.name, a.epsg, second.raster.name, b.epsg));
+  }
   const auto agree = [](double shift, double step, double other_step, Index count) {
     constexpr double tolerance_pixels = 0.01;
     const double last_shift = shift + (other_step - step) * static_cast<double>(count - 1);

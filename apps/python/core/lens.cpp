@@ -4,6 +4,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <startile/apps/formats/frame.hpp>
 #include <startile/apps/formats/par.hpp>
 #include <startile/apps/python/core/core.hpp>
 #include <startile/tasks/lens/curves.hpp>
@@ -124,6 +125,9 @@ void bind_lens(nb::module_& module) {
   module.def("points", at_points);
   module.def("rays", at_rays);
   module.def("widest_angle", [] { return max_angle_arcsec; });
+  module.def("is_ra_and_dec", [](double ra_deg, double dec_deg, double x, double y) {
+    return formats::is_ra_and_dec({.halos = {}, .reference = SkyPosition{ra_deg, dec_deg}}, x, y);
+  });
   module.def("maps", fill_maps<float>);
   module.def("maps", fill_maps<double>);
   module.def("images", find_images);

@@ -157,7 +157,8 @@ class Model:
 
     halos: Each is a `Halo`, or a dict of its keywords.
     field: (x_min, x_max, y_min, y_max), the default for maps and curves.
-    reference: The (RA, Dec) of the origin, in degrees. It is only kept.
+    reference: The (RA, Dec) of the origin, in degrees. Positions that all lie beside it when they are read as
+        degrees are refused, since they must be arcsec.
     planes: "traced" follows each ray from one redshift of halos to the next. "summed" adds all at one position.
     centres: A halo's (x, y) is its place in its own "plane", or the place where it is "seen" on the sky.
     """
@@ -332,6 +333,7 @@ class Model:
         if isinstance(zs, str):
             raise ValueError("zs must be a redshift here, since the delays depend on it")
         source = (_checks.number("x", x), _checks.number("y", y), _checks.number("zs", zs))
+        self._refuse_degrees(np.array([source]))
         rows = self._call(
             "images", comm, core.images, _EVERYWHERE if field is None else _field(field), *source, bool(seen)
         )
@@ -348,6 +350,19 @@ class Model:
         found = [Curve(critical.reshape(-1, 2), caustic.reshape(-1, 2), closed) for critical, caustic, closed in rows]
         return found if comm is None else list(comm.bcast(found))
 
+    def _refuse_degrees(self, rows: Array) -> None:
+        """Each row starts with x and y."""
+        reference = self.reference
+        if (
+            reference is not None
+            and len(rows) > 0
+            and all(core.is_ra_and_dec(*reference, row[0], row[1]) for row in rows)
+        ):
+            raise ValueError(
+                "x and y look like RA and Dec, and must be arcsec from the model's reference, with x to the West: "
+                "x = -3600 * (RA - RA0) * cos(Dec0) and y = 3600 * (Dec - Dec0). If they are, set `reference` to None"
+            )
+
     def _on_host(
         self, comm: Communicator, columns: tuple[Any, ...], shape: tuple[int, ...], names: Sequence[str]
     ) -> Array:
@@ -356,6 +371,7 @@ class Model:
             rays[..., n] = column
         if np.isnan(rays).any():
             raise ValueError("x, y or zs holds a NaN")
+        self._refuse_degrees(rays.reshape(-1, 3))
         depth = columns[2]
         unlensed = np.count_nonzero((depth >= 0) & (depth <= self._nearest)) if np.ndim(depth) > 0 else 0
         if unlensed > 0:
