@@ -61,7 +61,7 @@ class Catalogue {
   bool is_straight_ = true;
   lens::Offset last_row_;
   double last_step_ = 0;
-  // These describe the rows that are read as arcsec, as if they were RA and Dec.
+  // The next members describe the rows that are read as arcsec, as if they were RA and Dec.
   std::optional<lens::SkyPosition> first_in_arcsec_;
   double spread_deg_ =
       0;  ///< From the first such row to the farthest. Measured only until it passes `widest_field_deg`.

@@ -21,7 +21,7 @@ inline Halo make_halo(Profile profile, double x, double y, double e, double v_di
   return {profile, 0.3, x, y, e, 37 + 10 * x, v_disp, core, cut, 0.02, 0.08};
 }
 
-/// Its halos lie at two redshifts.
+/// The halos lie at two redshifts.
 inline Model random_cluster(unsigned seed, int count, Planes planes = Planes::summed) {
   std::mt19937 random(seed);
   const auto uniform = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };

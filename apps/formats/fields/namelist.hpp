@@ -16,7 +16,7 @@ struct Setting {
   std::array<std::optional<std::string>, most_kept> values;  ///< Nothing for an element that is not set.
   Index count = 0;                                           ///< Up to the last element that is set.
 
-  // These refuse a value of another type, and more elements than `elements`. They give nothing for one that is not set.
+  // Each accessor refuses a value of another type, or more elements than `elements`. It gives nothing if none is set.
   [[nodiscard]] std::optional<std::string> text(int element = 0, int elements = 1) const;
   [[nodiscard]] std::optional<double> number(int element = 0, int elements = 1) const;
   [[nodiscard]] std::optional<bool> logical(int element = 0, int elements = 1) const;

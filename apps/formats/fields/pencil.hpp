@@ -102,7 +102,7 @@ class PencilRun {
   [[nodiscard]] Blocks blocks_of_processes() const;
   /// The whole grid, cut along z into this many layers.
   [[nodiscard]] Blocks blocks_of_layers(const PencilDimensions& whole, Index layers) const;
-  /// Those that the cells of such a block may have, with the likeliest first.
+  /// Returns the slots, ghosts and types that a block of this size may hold, with the likeliest first.
   [[nodiscard]] std::vector<Contents> possible_contents(const Blocks& blocks) const;
   [[nodiscard]] std::optional<PencilGridFile> grid_file(const Blocks& blocks) const;
   /// `records` has each block's cells, with x fastest. `stored` has its source, time, and any coordinates and spacing.

@@ -25,7 +25,7 @@ class Sources {
   void check_still_open() const;
 
  private:
-  /// These two return the coding of the values that they add.
+  /// `add` and `add_virtual` return the coding of the values that they add.
   Coding add(hid_t dataset, int depth);
   Coding add_virtual(hid_t dataset, hid_t layout, int depth);
   void add_external(hid_t dataset, hid_t layout);

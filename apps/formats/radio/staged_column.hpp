@@ -9,7 +9,7 @@
 
 namespace startile::formats {
 
-/// Its steps throw casacore's errors, after which only `abandon` may be called.
+/// This class's steps throw casacore's errors, after which only `abandon` may be called.
 class StagedColumn {
  public:
   /// Checks that `part`, which holds rows of `set`, can take the set's column. It changes nothing.

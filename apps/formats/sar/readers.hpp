@@ -86,7 +86,7 @@ inline constexpr std::array rslc_roots{"/science/LSAR/RSLC/", "/science/LSAR/SLC
 /// With an empty `dataset`, the file must be a known product, and `choice` picks its image.
 RasterFile open_hdf5_image(const std::filesystem::path& path, const std::string& dataset, const RasterChoice& choice);
 
-/// These two give the stored values, which `coding` has yet to be applied to. `depth` counts the VRTs that led here.
+/// Both functions give the stored values, before `coding` is applied. `depth` counts the VRTs that led here.
 RasterFile open_vrt(const std::filesystem::path& path, const RasterChoice& choice, int depth);
 RasterFile open_nested(const std::filesystem::path& path, const RasterChoice& choice, int depth);
 
@@ -95,7 +95,7 @@ class GdalBand;
 bool is_gdal_name(const std::string& name);
 /// Returns the file on disk behind a name such as /vsizip/a.zip/b.tiff or /vsizip/{a.zip}/b.tiff.
 std::filesystem::path file_behind(std::string name);
-/// These two load GDAL. `context` starts the refusal of a file that GDAL cannot open. Bands count from 1.
+/// Both functions load GDAL. `context` starts the refusal of a file that GDAL cannot open. Bands count from 1.
 std::shared_ptr<GdalBand> open_gdal_band(const std::string& name, Index number, const std::string& context = "");
 RasterFile open_with_gdal(const std::string& name, const std::string& context = "");
 
