@@ -38,7 +38,7 @@ void make_shell(Grid& grid) {
   const auto side = static_cast<double>(grid.size[0]);
   grid.system = System::spherical;
   grid.spacing = {0, 1.8 / (side - 1), 2 * std::numbers::pi / side};
-  for (double n = 0; n < side; ++n) {
+  for (int n = 0; n < side; ++n) {
     const double r = grid.axes[0].coordinates.emplace_back(std::exp2(n / (side - 1)));
     grid.axes[0].inverse_spacing.push_back((side - 1) / (std::numbers::ln2 * r));
     grid.axes[1].coordinates.push_back(0.4 + 1.8 * n / (side - 1));

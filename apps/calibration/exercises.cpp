@@ -176,7 +176,8 @@ Exercise radio_job(const Stock& stock, Step step, radio::Method method) {
             std::vector<double> uvw = baselines(rows, random);
             for (double& metres : uvw) metres *= 0.3 * 0.4 / pixel;
             const double epsilon = sizeof(V) == 8 ? between(random, 1e-10, 1e-6) : between(random, 1e-5, 1e-3);
-            const radio::Request request{.field = {side, side, -pixel, pixel}, .epsilon = epsilon, .method = method};
+            radio::Request request{.field = {side, side, -pixel, pixel}, .method = method};
+            if (method == radio::Method::wstack) request.epsilon = epsilon;
             const radio::Baselines<V> layout{{uvw.data(), {3, rows}}, {frequencies.data(), {channels}}};
             const In<Complex> given{reinterpret_cast<const Complex*>(noise_of<V>(stock)), {channels, rows}};
             graph.run([&] {

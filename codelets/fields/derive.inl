@@ -38,7 +38,7 @@ void derive(const Deriving& job, const Sources& of, double* workspace) {
       job.operation == CURL ? gather_slope(job, n, of[n], run, parts, slopes[n])
                             : gather(of[n], job.of[n], run, parts[n]);
     for (int at = 0; at < run.count; at += width) {
-      const auto part = [&](int n) HWY_ATTR { return parts[n] + at; };
+      const auto part = [&](std::size_t n) HWY_ATTR { return parts[n] + at; };
       store(job.operation == CURL          ? load(slopes[0] + at) - load(slopes[1] + at)
             : job.operation == EXPONENTIAL ? exponential(load(part(0)))
             : job.operation == PRODUCT

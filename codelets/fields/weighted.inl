@@ -4,7 +4,9 @@
 static HWY_NOINLINE void gather_product(const double* table, const Factors& factors, const Run& run, Chunk& chunk) {
   double* HWY_RESTRICT to = chunk + 0;
   auto [x, y, z] = run.first;
-  const auto factor = [&](int axis, int index) { return table + factors.of[axis].at + factors.of[axis].step * index; };
+  const auto factor = [&](int axis, Index index) {
+    return table + factors.of[axis].at + factors.of[axis].step * index;
+  };
   for (int left = run.count; left > 0; x = 0) {
     const int count = std::min(left, run.size[0] - x);
     const double row = *factor(1, y);

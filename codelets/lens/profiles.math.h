@@ -84,10 +84,15 @@ ST_FN real long_series(real z) {
   return ST_CONSTANT(1) + z * p;
 }
 
-// (1 − T(z))/z = Σ (−z)ⁿ/(2n + 3), up to this n.
+// (1 − T(z))/z = Σ (−z)ⁿ/(2n + 3), up to an n of 13 at most. The loop has a fixed length, because NVIDIA's OpenCL is
+// otherwise a third slower.
 ST_FN real taylor_rest(real z, int last) {
-  real sum = ST_CONSTANT(1) / ST_CONSTANT(2 * last + 3);
-  ST_UNROLL for (int n = last - 1; n >= 0; --n) sum = ST_CONSTANT(1) / ST_CONSTANT(2 * n + 3) - z * sum;
+  real sum = ST_CONSTANT(0);
+  ST_UNROLL for (int n = 13; n >= 0; --n) {
+    const scalar coefficient = ST_CONSTANT(1) / ST_CONSTANT(2 * n + 3);
+    if (n == last) sum = coefficient;
+    if (n < last) sum = coefficient - z * sum;
+  }
   return sum;
 }
 

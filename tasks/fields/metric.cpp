@@ -44,9 +44,9 @@ bool is_stretched(const Axis& axis, Index side) {
 /// The interior values with the stencil's ghosts. Those that are missing continue the polynomial through the last seven
 /// values, which makes the differences at the ends one-sided.
 std::vector<double> with_stencil_ghosts(std::vector<double> values, Index side) {
-  const Index degree = std::min<Index>(2 * STENCIL, std::ssize(values) - 1);
+  const Index degree = std::min<Index>(Index{2} * STENCIL, std::ssize(values) - 1);
   for (int end = 0; end < 2; ++end) {
-    const Index wanted = end == 0 ? side + STENCIL + (std::ssize(values) - side) / 2 : side + 2 * STENCIL;
+    const Index wanted = end == 0 ? side + STENCIL + (std::ssize(values) - side) / 2 : side + Index{2} * STENCIL;
     while (std::ssize(values) < wanted) {
       double next = 0;
       double binomial = -1;
@@ -58,7 +58,7 @@ std::vector<double> with_stencil_ghosts(std::vector<double> values, Index side) 
     }
     std::ranges::reverse(values);
   }
-  const std::span kept = interior(values, side + 2 * STENCIL);
+  const std::span kept = interior(values, side + Index{2} * STENCIL);
   return {kept.begin(), kept.end()};
 }
 

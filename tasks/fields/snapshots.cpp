@@ -184,7 +184,8 @@ class Driver {
       for (Index next = brick_at(begin), last = brick_at(end); next < last;)
         feeder_.submit(stretch.sweep, bricks.take(next, tile_ > 0 ? next + 1 : last), open.edges, open.tree);
     }
-    if ((open.left -= end - begin) > 0) return;
+    open.left -= end - begin;
+    if (open.left > 0) return;
 
     std::vector<int> sharers;
     auto rank = static_cast<int>(std::ranges::upper_bound(seams_, stretch.begin) - seams_.begin()) - 1;

@@ -71,7 +71,7 @@ def write_samples(folder, examples):
         "IW1.xml": swath(),
         "data/index.pro": "iux=1\nilnrho=2\n",
         "data/param.nml": "&INIT_PARS\n LWRITE_2D=F,\n LEQUIDIST= 3*T,\n COORD_SYSTEM='cartesian',\n /\n",
-        "data/param2.nml": "&magnetic_run_pars b_ext(2)=1d-1, 2*0. name='a''b' ! A remark\n /\n",
+        "data/param2.nml": "&magnetic_run_pars b_ext(2)=1d-1, 1*0. name='a''b' ! A remark\n /\n",
         "sheet.csv": "sep=;\nArc candidates;\nx;y\narcsec;arcsec\n-24,0;12,5\n",
         "meshes/mesh_info.list": "size_t AcRealSize 8\nint endian 1\nint3 AC_mlocal 8 7 7\nint3 AC_nlocal 2 1 1\n",
         "segments/snapshots_info.csv": "use_double, mx, my, mz, step number, modstep, t_step\n1, 8, 8, 8, 10, 1, 0.5\n",

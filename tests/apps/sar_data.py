@@ -1,5 +1,6 @@
 """Radar images for tests: the real cases, small files in each format, and the limits of error."""
 
+import contextlib
 import json
 import struct
 import subprocess
@@ -136,15 +137,24 @@ def copied(values):
     return np.pad(values[4:-4, 4:-4], 4)
 
 
+@contextlib.contextmanager
+def other_complex_names():
+    """Keeps h5py from taking pairs named r and i for NumPy's complex types, which have no half precision."""
+    config = h5py.get_config()
+    usual, config.complex_names = config.complex_names, ("x", "y")
+    try:
+        yield
+    finally:
+        config.complex_names = usual
+
+
 def write_rslc(path, values, part, **storage):
-    with h5py.File(path, "w", userblock_size=1024) as file:
+    with h5py.File(path, "w", userblock_size=1024) as file, other_complex_names():
         swaths = file.create_group("science/SSAR/RSLC/swaths")
         swaths["zeroDopplerTime"] = np.arange(len(values), dtype=float)
         swaths["zeroDopplerTimeSpacing"] = 1.0
         swaths["frequencyA/slantRange"] = np.arange(values.shape[1], dtype=float)
         swaths["frequencyA/slantRangeSpacing"] = swaths["frequencyA/processedCenterFrequency"] = 1.0
-        # Other names keep h5py from taking the pairs for NumPy's complex types, which have no half.
-        h5py.get_config().complex_names = ("x", "y")
         stored = pairs(values, part).view([("r", part), ("i", part)])[..., 0]
         dataset = swaths.create_dataset("frequencyA/VV", values.shape, stored.dtype, **storage)
         written = np.flatnonzero(values.any(axis=1))[0]

@@ -162,7 +162,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::ofstream(file).write(reinterpret_cast<const char*>(data) + 1, static_cast<std::streamsize>(size) - 1);
   try {
     parse(entry);
-  } catch (const InputError&) {
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
     // A refusal.
   }
   std::ofstream(file) << before;

@@ -149,7 +149,7 @@ TEST(RealGrids, CoordinatesAloneGiveTheSpacing) {
 }
 
 TEST(RealGrids, TheAxisOfACylinderHasNoVolumeButHasAProfile) {
-  const std::vector<double> cells(10 * 7 * 7, 2);
+  const std::vector<double> cells(std::size_t{10} * 7 * 7, 2);
   Grid grid{.fields = {"a"}, .size = {4, 1, 1}, .ghosts = {3, 0, 0}, .system = System::cylindrical};
   grid.axes[0] = {.coordinates = {0, 1, 2, 3}, .is_periodic = false};
   const Request request{

@@ -55,11 +55,14 @@ std::optional<Index> process_of(std::string_view name) {
 }
 
 /// The file in which each output method, by its IO_STRATEGY, keeps the latest state.
-const std::map<std::string, std::string> latest_files{{"dist", "proc0/var.dat"},
-                                                      {"collect_xy", "proc0/var.dat"},
-                                                      {"collect", "allprocs/var.dat"},
-                                                      {"mpi-io", "allprocs/var.dat"},
-                                                      {"hdf5", "allprocs/var.h5"}};
+const std::map<std::string, std::string>& latest_files() {
+  static const std::map<std::string, std::string> files{{"dist", "proc0/var.dat"},
+                                                        {"collect_xy", "proc0/var.dat"},
+                                                        {"collect", "allprocs/var.dat"},
+                                                        {"mpi-io", "allprocs/var.dat"},
+                                                        {"hdf5", "allprocs/var.h5"}};
+  return files;
+}
 
 }  // namespace
 
@@ -95,19 +98,19 @@ std::optional<fs::path> latest_pencil_file(const Reading& reading, const fs::pat
     if (present.empty() && !is_folder(data / "proc0") && !is_folder(data / "proc1") && !is_folder(data / "allprocs"))
       continue;
     const std::string strategy = read_pencil_settings(reading, data).io_strategy;
-    const auto stated = latest_files.find(strategy);
-    if (stated != latest_files.end() && !present.empty() && std::ranges::count(present, stated->second) == 0) {
+    const auto stated = latest_files().find(strategy);
+    if (stated != latest_files().end() && !present.empty() && std::ranges::count(present, stated->second) == 0) {
       Place{data / stated->second}.refuse(
           fmt::format("it is absent, though the run's IO_STRATEGY is {}; {} may be left from an earlier run, so name "
                       "that file to read it",
                       in_quotes(strategy), (data / present[0]).string()));
     }
-    if (stated == latest_files.end() && present.size() > 1) {
+    if (stated == latest_files().end() && present.size() > 1) {
       Place{data}.refuse(fmt::format("it has {}, and no IO_STRATEGY in param.nml says which is current: name that file",
                                      fmt::join(present, " and ")));
     }
     // Opening reports the file if it is absent.
-    return data / (stated != latest_files.end() ? stated->second : present.empty() ? "proc0/var.dat" : present[0]);
+    return data / (stated != latest_files().end() ? stated->second : present.empty() ? "proc0/var.dat" : present[0]);
   }
   return {};
 }

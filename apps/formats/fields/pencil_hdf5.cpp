@@ -46,7 +46,7 @@ std::optional<fs::path> data_folder_of(const fs::path& snapshot) {
   std::error_code unresolved;
   for (const fs::path& path : {snapshot, fs::canonical(snapshot, unresolved)}) {
     const fs::path folder = folder_above(path);
-    const fs::path data = own_name(folder) == "allprocs" ? folder_above(folder) : folder;
+    fs::path data = own_name(folder) == "allprocs" ? folder_above(folder) : folder;
     if (!path.empty() && (is_present(data / "param.nml") || is_present(data / "param2.nml"))) return data;
   }
   return {};

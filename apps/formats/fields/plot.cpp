@@ -31,6 +31,7 @@ class Plotter {
     const Request& request = findings_.request;
     std::vector<Sighting> picked;
     const std::size_t count = std::min(all.size(), most_curves);
+    picked.reserve(count);
     for (std::size_t n = 0; n < count; ++n) picked.push_back(all[count == 1 ? 0 : n * (all.size() - 1) / (count - 1)]);
 
     std::vector<Chart> charts;
