@@ -19,6 +19,10 @@ def test_every_codelet_is_calibrated(startile, tmp_path):
     kernels = {row["codelet"] for row in rows if row["simd"] == "scalar"}
     (tmp_path / "tmp").mkdir()
     fitted = startile.json("calibrate", "--seconds", 20, "--devices", "cpu", env={"TMPDIR": str(tmp_path / "tmp")})
+    # Cores alone reduce with `fields_stream`, and use `fields_reduce` only beside a device.
+    fitted["models"] += startile.json("calibrate", "--only", "reduce", "--seconds", 4, "--devices", "cpu,opencl")[
+        "models"
+    ]
     assert all(row["source"] == "learned" and row["samples"] > 0 and row["error"] >= 0 for row in fitted["models"])
     stored = {key[0] for key in learned(startile)}
     assert len(kernels) > 40 and kernels <= {row["codelet"] for row in fitted["models"]} <= stored
