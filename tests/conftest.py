@@ -117,6 +117,8 @@ def needs(program):
 @pytest.fixture(scope="session")
 def package(tmp_path_factory):
     """The Python package of the program's build."""
+    if IS_SANITIZED:
+        pytest.skip("a build with the sanitizers has no Python package")
     sys.path.insert(0, str(PROGRAM.with_name("python")))
     os.environ["STARTILE_MODELS"] = str(tmp_path_factory.mktemp("models"))
     return module("startile")
