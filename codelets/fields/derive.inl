@@ -61,7 +61,7 @@ ST_FN void gather_difference(const Combining& job, const Summand& summand, const
   if (summand.axes[1] < 0) {
     gather_stencil(of, layout, first, run, parts);
     for (int at = 0; at < run.count; at += width) {
-      const auto part = [&](int n) HWY_ATTR { return load(parts[2 * n] + at) - load(parts[2 * n + 1] + at); };
+      const auto part = [&](std::size_t n) HWY_ATTR { return load(parts[2 * n] + at) - load(parts[2 * n + 1] + at); };
       store(first_difference(part(0), part(1), part(2)), difference + at);
     }
     return;
