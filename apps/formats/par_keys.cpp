@@ -18,7 +18,7 @@ struct WordList {
   std::string_view words;
 };
 
-// These are the words of Lenstool 6.8 and Lenstool-HPC, and some that later versions added.
+// The sections and keys of Lenstool 6.8 and Lenstool-HPC, and some that later versions added.
 constexpr auto word_lists = std::to_array<WordList>({
     {"", ParUse::read,
      "runmode cosmology/cosmologie field/champ/frame grid/grille potential/potentiel potfile image/images finish/fini"},
@@ -48,13 +48,13 @@ constexpr auto word_lists = std::to_array<WordList>({
      "core_radius/scale_radius/re/rcore core_radius_kpc/scale_radius_kpc/re_kpc "
      "cut_radius/virial_radius/r200/rcut cut_radius_kpc/virial_radius_kpc/r200_kpc "
      "concentration/c/beta m200/masse/mass/virial_mass alpha/exponent/exposant/n"},
-    // These are labels, figures that Lenstool derives, and parameters of profiles that we refuse.
+    // The next keys are labels, figures that Lenstool derives, and parameters of profiles that we refuse.
     {"potential", ParUse::passed_over, "identity nid mag magnitude rhos pmass rc_slope phi einasto_kappacritic"},
 
     {"potfile", ParUse::number, "type profile/profil zlens/z_lens mag0/r200 core corekpc select"},
     {"potfile", ParUse::read,
      "filein sigma cut cutkpc slope/m200slope vdslope/c200slope vdscatter/vdscat rcutscatter/rcutscat"},
-    // These scale the kinds of `filein` that we refuse.
+    // The next keys scale the kinds of `filein` that we refuse.
     {"potfile", ParUse::passed_over, "a b m200 c200"},
 
     {"image", ParUse::number, "forme/form"},

@@ -10,9 +10,11 @@ namespace startile::lens {
 
 namespace {
 
+bool is_flat(const Cosmology& cosmology) { return std::abs(cosmology.omega_k()) <= 1e-9; }
+
 double transverse(const Cosmology& cosmology, double comoving) {
   const double curvature = std::sqrt(std::abs(cosmology.omega_k()));
-  if (std::abs(cosmology.omega_k()) <= 1e-9) return comoving;
+  if (is_flat(cosmology)) return comoving;
   return (cosmology.omega_k() > 0 ? std::sinh(curvature * comoving) : std::sin(curvature * comoving)) / curvature;
 }
 
@@ -35,9 +37,10 @@ double detail::comoving(const Cosmology& cosmology, double z) {
   return distance;
 }
 
-double detail::ratio_between(const Cosmology& cosmology, double lens, double source) {
-  if (source == normalised) return 1;
-  return source > lens ? transverse(cosmology, source - lens) / transverse(cosmology, source) : 0;
+double detail::cotangent(const Cosmology& cosmology, double comoving) {
+  if (is_flat(cosmology)) return 1 / comoving;
+  const double curvature = std::sqrt(std::abs(cosmology.omega_k()));
+  return curvature / (cosmology.omega_k() > 0 ? std::tanh(curvature * comoving) : std::tan(curvature * comoving));
 }
 
 double Cosmology::expansion(double z) const {
@@ -55,7 +58,10 @@ double Cosmology::kpc_per_arcsec(double z) const {
 }
 
 double Cosmology::distance_ratio(double z_lens, double z_source) const {
-  return detail::ratio_between(*this, detail::comoving(*this, z_lens), detail::comoving(*this, z_source));
+  const double lens = detail::comoving(*this, z_lens);
+  const double source = detail::comoving(*this, z_source);
+  if (source == normalised) return 1;
+  return source > lens ? transverse(*this, source - lens) / transverse(*this, source) : 0;
 }
 
 }  // namespace startile::lens

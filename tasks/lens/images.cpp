@@ -42,6 +42,11 @@ std::vector<double> redshifts_of(const ImageRequest& request) {
   return redshifts;
 }
 
+/// Whether nearer planes bend the rays that reach this one.
+bool is_behind_another(const LensPlanes& planes, const LensPlane& plane) {
+  return planes.is_traced() && &plane != planes.all().data();
+}
+
 /// Adds a patch at the centre of each of a plane's small halos in the field.
 void add_patches(std::vector<Patch>& patches, const LensPlane& plane, const Field& field) {
   for (const Deflector& halo : plane.halos) {
@@ -121,8 +126,8 @@ std::vector<Image> images_of_batch(Graph& graph, const Model& model, const LensP
   targets = graph.ranks().from_root([&] { return targets; });
   Search search{graph, graph.ranks().from_root([&] { return field_for(planes, request, targets); }), request.tile};
   for (const LensPlane& plane : planes.all()) {
-    const bool is_lensed = planes.is_traced() && &plane != planes.all().data();
-    is_lensed ? search.add_lensed_patches(planes, plane) : add_patches(search.patches, plane, search.field);
+    is_behind_another(planes, plane) ? search.add_lensed_patches(planes, plane)
+                                     : add_patches(search.patches, plane, search.field);
   }
 
   std::vector<Start> seen;
@@ -185,7 +190,7 @@ Prospect images_prospect(const Model& model, const ImageRequest& request) {
     for (const LensPlane& plane : planes.all()) {
       const std::size_t known = patches.size();
       add_patches(patches, plane, field);
-      if (planes.is_traced() && &plane != planes.all().data() && patches.size() > known)
+      if (is_behind_another(planes, plane) && patches.size() > known)
         prospect.add({{{job_name, Mesh(planes, std::array{plane.z}, field, batch.tile).cells}}});
     }
     const Mesh mesh(planes, redshifts_of(batch), field, batch.tile);

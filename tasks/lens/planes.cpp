@@ -15,13 +15,6 @@ namespace {
 /// A smaller distance counts as this, so that a lens at redshift 0 keeps its ratios of 1.
 constexpr double least_distance = 1e-150;
 
-/// Returns C/S for a comoving distance, in the geometry of the universe.
-double cotangent(const Cosmology& cosmology, double comoving) {
-  if (std::abs(cosmology.omega_k()) <= 1e-9) return 1 / comoving;
-  const double curvature = std::sqrt(std::abs(cosmology.omega_k()));
-  return curvature / (cosmology.omega_k() > 0 ? std::tanh(curvature * comoving) : std::tan(curvature * comoving));
-}
-
 }  // namespace
 
 double LensPlane::ratio(double source) const {

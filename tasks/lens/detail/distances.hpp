@@ -8,7 +8,7 @@ namespace startile::lens::detail {
 /// Infinite for `normalised`.
 double comoving(const Cosmology& cosmology, double z);
 
-/// D_LS/D_S from the comoving distances of the lens and the source.
-double ratio_between(const Cosmology& cosmology, double lens, double source);
+/// Returns the cosine of a comoving distance over its sine, in the geometry of the universe.
+double cotangent(const Cosmology& cosmology, double comoving);
 
 }  // namespace startile::lens::detail
