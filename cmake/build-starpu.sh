@@ -31,11 +31,15 @@ sed -i 's/cures = cudaGetDeviceCount(&cnt);/const char *seen = getenv("CUDA_VISI
 sed -i 's/^\(\squeues\[devid\] = clCreateCommandQueue(.*\), 0, &err/\1, CL_QUEUE_PROFILING_ENABLE, \&err/' src/drivers/opencl/driver_opencl.c
 # A program that is moved away from this prefix would warn of a missing folder that it never uses.
 sed -i '/_perf_model_add_dir(STARPU_SAMPLING_DIR/d' src/core/perfmodel/perfmodel.c
+# StarPU's tables of the links have a row for each of 32 memories, and it looks up a device there by its number. More
+# rows would slow every tile, so the devices with high numbers share one.
+sed -i 's/return base + devid;/return STARPU_MIN(base + devid, STARPU_MAXNODES - 2);/' src/core/perfmodel/perfmodel_bus.c
 
+# A node of eight MI300X cards, each in eight partitions, shows 64 devices.
 case $flavour in
 cpu) backend=(--disable-cuda --disable-hip) ;;
-cuda) backend=("--with-cuda-dir=$(dirname "$(dirname "$(readlink -f "$(command -v "${CUDACXX:-nvcc}")")")")" --disable-hip) ;;
-hip) backend=(--disable-cuda --enable-hip --disable-hip-memcpy-peer ac_cv_header_hipblas_hipblas_h=no) ;;
+cuda) backend=("--with-cuda-dir=$(dirname "$(dirname "$(readlink -f "$(command -v "${CUDACXX:-nvcc}")")")")" --disable-hip --enable-maxcudadev=64) ;;
+hip) backend=(--disable-cuda --enable-hip --enable-maxhipdev=64 --disable-hip-memcpy-peer ac_cv_header_hipblas_hipblas_h=no) ;;
 *) echo "unknown flavour $flavour: use cpu, cuda or hip" >>"$log"; exit 2 ;;
 esac
 
@@ -43,7 +47,7 @@ echo "Building StarPU ($flavour) in $prefix; this takes a few minutes, once."
 {
   # STARPU_CHECKED=1 keeps StarPU's assertions, which catch misuse and cost time.
   ./configure "--prefix=$prefix" "--libdir=$prefix/lib" "${backend[@]}" --enable-opencl --enable-mpi \
-    --enable-maxcpus=256 --enable-maxcudadev=8 --enable-maxnumanodes=8 \
+    --enable-maxcpus=256 --enable-maxopencldev=64 --enable-maxnumanodes=8 --enable-maxnodes=32 \
     "--enable-fast=$([ -n "${STARPU_CHECKED:-}" ] && echo no || echo yes)" \
     --disable-build-doc --disable-build-examples --disable-build-tests --disable-fortran --disable-starpupy \
     --disable-starpufft --disable-socl --disable-mlr --disable-openmp --disable-parallel-worker \

@@ -1,13 +1,10 @@
-add_library(startile_runtime STATIC
-  forecast.cpp graph.cpp machine.cpp output.cpp process.cpp progress.cpp ranks.cpp report.cpp session.cpp tiling.cpp
-  detail/allotment.cpp detail/bound.cpp detail/cl_program.cpp detail/engine.cpp detail/environment.cpp
-  detail/fpga.cpp detail/gpu.cpp detail/graph_state.cpp detail/guest_gpu.cpp
-  detail/host.cpp detail/host_pool.cpp detail/launch.cpp detail/ledger.cpp detail/model_store.cpp detail/models.cpp
-  detail/opencl.cpp detail/refit.cpp detail/shared_library.cpp detail/tile_interface.cpp
-  detail/affinity.cpp detail/calibration.cpp detail/fit_afresh.cpp detail/links.cpp detail/outlook.cpp
-  detail/policy_bridge.cpp detail/rehearsal.cpp detail/scheduler.cpp detail/stopwatch.cpp detail/file_map.cpp
-  detail/starvation.cpp detail/temporaries.cpp detail/bus_folder.cpp detail/execute.cpp detail/session_state.cpp
-  detail/model_file.cpp detail/summary.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(startile_runtime STATIC ${sources})
+startile_gpu_sources(startile_runtime detail/empty_kernel.cu)
+set_source_files_properties(detail/gpu_devices.cpp PROPERTIES COMPILE_DEFINITIONS STARTILE_GPU_TARGETS="${STARTILE_GPU_TARGETS}")
+if(own_starpu_libraries)
+  set_source_files_properties(detail/bus_files.cpp PROPERTIES COMPILE_DEFINITIONS STARTILE_OWN_STARPU)
+endif()
 file(GLOB shipped CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/perfmodels/*.json)
 startile_embed(startile_runtime startile::detail shipped_models ${shipped})
 set_source_files_properties(session.cpp PROPERTIES COMPILE_DEFINITIONS STARTILE_VERSION="${PROJECT_VERSION}")

@@ -102,7 +102,8 @@ const Rank& Graph::own_rank() const { return state_->own_rank; }
 
 bool Graph::is_on_gpu(const void* memory) const {
   if (state_->gpu_group == 0) return false;
-  const std::optional<int> device = gpu::device_of(memory);
+  std::optional<int> device;
+  gpu::on_device(*state_->options.gpu, [&] { device = gpu::device_of(memory); });
   if (device && device != state_->options.gpu) throw InputError("the arrays are on several GPUs, and must be on one");
   return device.has_value();
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <set>
 #include <startile/runtime/detail/bitstream.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/links.hpp>
@@ -99,7 +100,7 @@ Session::Session(const SessionOptions& options) : state_(std::make_unique<Sessio
   std::optional<std::filesystem::path> starpu_models;
   if (options.predictor == PredictorKind::starpu) starpu_models = starpu_model_folder(state.store, state.warnings);
   const double start = now();
-  state.ranks.together([&] { state.engine.emplace(allotment, host, scheduler, starpu_models); });
+  state.ranks.together([&] { state.engine.emplace(allotment, host, state.loaded, scheduler, starpu_models); });
   const double start_seconds = now() - start + allotment.probe_seconds;
   Engine& engine = *state.engine;
   state.ranks.together([&] {
@@ -118,16 +119,15 @@ Session::Session(const SessionOptions& options) : state_(std::make_unique<Sessio
   state.machine.network = network_of(state.machine, state.on_one_host);
 
   std::vector<Observation> observations;
-  if (!engine.groups.back().on_host && !engine.measured_bus) {
-    observations.push_back({start_up(), 0, {{{}, start_seconds}}});
-  }
+  if (!engine.groups.back().on_host) observations.push_back({start_up(), 0, {{{}, start_seconds}}});
+  std::set<std::string> timed;  // Devices of one name share the models of their links.
   for (int worker = 0; worker < static_cast<int>(engine.workers.size()); ++worker) {
     const WorkerGroup& group = engine.groups[engine.workers[worker].group];
     constexpr Index enough_runs = 3;
     const Model link = state.machine.models->find(link_down(), group);
-    if (group.kind != Kind::cpu && (link.source != Source::learned || link.runs < enough_runs)) {
-      for (const Observation& seen : time_device_link(state, worker, {1 << 12, 8 << 20})) observations.push_back(seen);
-    }
+    const bool is_known = link.source == Source::learned && link.runs >= enough_runs;
+    if (group.kind == Kind::cpu || is_known || !timed.insert(group.name).second) continue;
+    for (const Observation& seen : time_device_link(state, worker, {1 << 12, 8 << 20})) observations.push_back(seen);
   }
   state.learn(state.ranks, state.machine.ranks, state.ranks.gather(observations));
 }

@@ -14,6 +14,15 @@ add_library(startile_faults MODULE support/faults.cpp)
 set_target_properties(startile_faults PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
 target_link_libraries(startile_faults PRIVATE ${CMAKE_DL_LIBS})
 
+# Preloaded by the tests of the choice of GPUs.
+add_library(startile_opencl_disguise MODULE support/opencl_disguise.cpp)
+target_compile_definitions(startile_opencl_disguise PRIVATE CL_TARGET_OPENCL_VERSION=120)
+target_link_libraries(startile_opencl_disguise PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
+if(flavour STREQUAL cuda)
+  add_library(startile_cudart_stand_in MODULE support/cudart_stand_in.cpp)
+  target_include_directories(startile_cudart_stand_in SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+endif()
+
 set(environment
   XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
@@ -30,7 +39,11 @@ endfunction()
 
 set(on_devices env STARPU_WATCHDOG_TIMEOUT=120000000 STARPU_WATCHDOG_CRASH=1
   $<TARGET_FILE:startile_tests> --gtest_brief=1 --gtest_filter=*OnDevices.*)
-startile_test(units startile_tests --gtest_brief=1 --gtest_filter=-*OnDevices.*:GpuFault.*)
+startile_test(units startile_tests --gtest_brief=1 --gtest_filter=-*OnDevices.*:GpuFault.*:GpuGuest.*)
+if(flavour STREQUAL cuda)
+  startile_test(gpu-guest env LD_PRELOAD=$<TARGET_FILE:startile_cudart_stand_in> STAND_IN_GPUS=ok,ok
+    $<TARGET_FILE:startile_tests> --gtest_brief=1 --gtest_filter=GpuGuest.* --devices cuda:0)
+endif()
 startile_test(cpu ${on_devices})
 startile_test(cpu-one-thread ${on_devices} --threads 1 --simd scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <startile/apps/formats/json_file.hpp>
 #include <startile/apps/formats/machine_file.hpp>
+#include <startile/runtime/detail/capacity.hpp>
 #include <startile/runtime/detail/models.hpp>
 #include <startile/runtime/session.hpp>
 
@@ -14,7 +15,7 @@ namespace {
 constexpr Index max_ranks = 1 << 16;
 constexpr Index max_workers = 1 << 20;
 constexpr Index max_node_kinds = 64;
-constexpr Index max_accelerators = 8;
+using startile::detail::max_accelerators;
 constexpr int cores_for_accelerator = 8;
 constexpr double default_node_gib = 256;
 constexpr double default_device_gib = 64;

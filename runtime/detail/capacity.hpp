@@ -5,6 +5,9 @@
 
 namespace startile::detail {
 
+/// The most accelerators of one rank. StarPU keeps a bit for each memory in a word of 32, and the host's takes one.
+inline constexpr Index max_accelerators = 31;
+
 /// Whether it has a kernel for the load, whether or not it is asked to compute.
 bool is_able(const WorkerGroup& group, const Load& load);
 Index worker_count(const Rank& rank);

@@ -42,7 +42,11 @@ void check(cl_int status, std::string_view what) {
 }
 
 std::string device_text(cl_device_id device, cl_device_info key) {
-  return device_value<std::array<char, 1024>>(device, key).data();
+  std::size_t size = 0;
+  clGetDeviceInfo(device, key, 0, nullptr, &size);
+  std::vector<char> text(size + 1);
+  clGetDeviceInfo(device, key, size, text.data(), nullptr);
+  return text.data();
 }
 
 Target Target::of_worker(int device) {

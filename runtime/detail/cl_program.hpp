@@ -11,8 +11,11 @@ namespace startile::detail::opencl {
 using Program = std::remove_pointer_t<cl_program>;
 using Kernel = std::remove_pointer_t<cl_kernel>;
 
-/// In the order of `list`.
-std::vector<cl_device_id> device_ids();
+/// Returns the devices in the order of `list`. The first call loads the drivers.
+const std::vector<cl_device_id>& device_ids();
+/// Returns the devices that StarPU knows, in the order of its own numbers. Call it only while StarPU is not running.
+std::vector<cl_device_id> starpu_device_ids();
+
 template <class T>
 T device_value(cl_device_id device, cl_device_info key) {
   T value{};

@@ -4,7 +4,7 @@
 
 #include <cstring>
 #include <fstream>
-#include <startile/runtime/detail/bus_folder.hpp>
+#include <startile/runtime/detail/bus_files.hpp>
 #include <startile/runtime/detail/cl_program.hpp>
 #include <startile/runtime/detail/communicator.hpp>
 #include <startile/runtime/detail/engine.hpp>
@@ -13,7 +13,6 @@
 #include <startile/runtime/detail/starvation.hpp>
 #include <startile/runtime/detail/tile_interface.hpp>
 #include <startile/runtime/error.hpp>
-#include <startile/runtime/output.hpp>
 #include <thread>
 
 namespace startile::detail {
@@ -51,13 +50,22 @@ std::vector<scheduling::Worker> policy_workers(const std::vector<WorkerGroup>& g
   return workers;
 }
 
+/// Returns StarPU's number for an accelerator. `opencl_ids` is StarPU's list of OpenCL devices.
+unsigned starpu_number(const WorkerGroup& group, const std::vector<cl_device_id>& opencl_ids) {
+  if (!uses_opencl(group.kind)) return group.index;
+  const auto found = std::ranges::find(opencl_ids, opencl::device_ids().at(group.index));
+  if (found == opencl_ids.end())
+    throw MachineError(fmt::format("StarPU does not list the OpenCL device {}", group.name));
+  return static_cast<unsigned>(found - opencl_ids.begin());
+}
+
 std::atomic<bool> is_running = false;
 int idle_hook = -1;
 int progress_hook = -1;
 
 }  // namespace
 
-Engine::Engine(const Allotment& allotment, const Host& host, const Scheduler& chosen,
+Engine::Engine(const Allotment& allotment, const Host& host, const Models& models, const Scheduler& chosen,
                const std::optional<fs::path>& starpu_models)
     : scheduler(chosen.name),
       groups(allotment.rank.groups),
@@ -69,7 +77,7 @@ Engine::Engine(const Allotment& allotment, const Host& host, const Scheduler& ch
   if (chosen.make) policy = chosen.make(policy_workers(groups));
   const bool is_hosted = policy != nullptr;
   host_policy(scheduler, std::move(policy));
-  start(allotment, host, is_hosted);
+  const std::vector<unsigned> devices = start(allotment.rank, host, models, is_hosted);
 
   std::vector<int> found(groups.size());
   workers.resize(starpu_worker_get_count());
@@ -77,7 +85,6 @@ Engine::Engine(const Allotment& allotment, const Host& host, const Scheduler& ch
     WorkerSlot& worker = workers[id];
     worker.device = starpu_worker_get_devid(id);
     if (starpu_worker_get_type(id) != STARPU_CPU_WORKER) {
-      const auto& devices = allotment.starpu_devices;
       worker.group = 1 + static_cast<int>(std::find(devices.begin(), devices.end(), worker.device) - devices.begin());
     }
     if (worker.group < static_cast<int>(found.size())) ++found[worker.group];
@@ -93,6 +100,9 @@ Engine::Engine(const Allotment& allotment, const Host& host, const Scheduler& ch
 
   idle_hook = starpu_idle_hook_register(rest_when_idle, this);
   if (allotment.crowded && groups.size() > 1) progress_hook = starpu_progression_hook_register(give_way, this);
+  // Left with device 0 as its current one, a thread would start that device with its first call to the driver.
+  const bool uses_gpus = groups.back().kind == gpu::kind();
+  if (uses_gpus && owns_process) gpu::make_current(groups[1].index);
   on_each_worker([&](int id) {
     // StarPU numbers the accelerators' workers first.
     if (!allotment.cores.empty()) host.pin_thread(allotment.cores[id]);
@@ -103,20 +113,27 @@ Engine::Engine(const Allotment& allotment, const Host& host, const Scheduler& ch
     } else if (worker.group > 0) {
       worker.largest_tile_bytes = static_cast<Index>(opencl::device_value<cl_ulong>(
           opencl::Target::of_worker(worker.device).device, CL_DEVICE_MAX_MEM_ALLOC_SIZE));
+    } else if (uses_gpus) {
+      gpu::make_current(groups[1].index);
     }
   });
   count_users(-1);
 }
 
-void Engine::start(const Allotment& allotment, const Host& host, bool hosts_policy) {
-  const BusFolder bus(allotment, host);
+std::vector<unsigned> Engine::start(const Rank& rank, const Host& host, const Models& models, bool hosts_policy) {
+  const std::vector<cl_device_id> opencl_ids = opencl::starpu_device_ids();
+  std::vector<unsigned> devices;
+  for (std::size_t g = 1; g < groups.size(); ++g) devices.push_back(starpu_number(groups[g], opencl_ids));
+
   ScopedEnvironment variables;
   variables.suggest("STARPU_SILENT", "1");
-  variables.set("STARPU_PERF_MODEL_DIR", bus.path());
-  variables.set("STARPU_HOSTNAME", "startile");  // Or it would find, and rewrite, the files of other StarPU programs.
-  variables.set("STARPU_WORKERS_NOBIND", "1");   // We pin the workers ourselves.
-  variables.set("STARPU_OPENCL_ON_CPUS", allotment.opencl_on_cpus ? "1" : "0");
-  variables.set("STARPU_OPENCL_ONLY_ON_CPUS", "0");
+  variables.set("STARPU_PERF_MODEL_DIR", write_bus_files(host, rank, devices, narrow(std::ssize(opencl_ids)), models));
+  variables.set("STARPU_HOSTNAME", bus_host_name);
+  // The first two would make StarPU reject the bus files, and the others would have it start devices not chosen.
+  for (const char* name : {"STARPU_MPI_HOSTNAMES", "STARPU_HWLOC_INPUT", "STARPU_WORKERS_CUDAID",
+                           "STARPU_WORKERS_HIPID", "STARPU_WORKERS_OPENCLID"})
+    variables.unset(name);
+  variables.set("STARPU_WORKERS_NOBIND", "1");  // We pin the workers ourselves.
   variables.set("STARPU_DISABLE_KERNELS", "0");
   if (!starpu_models_.empty()) variables.set("STARPU_PERF_MODEL_PATH", starpu_models_);
   // Scanning the PCI bus would be most of a small job.
@@ -126,15 +143,16 @@ void Engine::start(const Allotment& allotment, const Host& host, bool hosts_poli
   starpu_conf_init(&conf);
   conf.precedence_over_environment_variables = 1;
   conf.catch_signals = 0;
+  conf.bus_calibrate = 0;
   conf.calibrate = uses_starpu_models ? 1 : 0;
   conf.sched_policy = hosts_policy ? policy_bridge() : nullptr;
   conf.sched_policy_name = hosts_policy ? nullptr : scheduler.c_str();
   conf.ncpus = groups[0].count;
   conf.reserve_ncpus = conf.ncuda = conf.nhip = conf.nopencl = conf.nmax_fpga = conf.nmpi_ms = conf.ntcpip_ms = 0;
   const auto take_devices = [&](int& count, unsigned& is_explicit, unsigned* ids) {
-    count = static_cast<int>(allotment.starpu_devices.size());
+    count = static_cast<int>(devices.size());
     is_explicit = 1;
-    for (int i = 0; i < STARPU_NMAXWORKERS; ++i) ids[i] = allotment.starpu_devices[i % count];
+    for (int i = 0; i < STARPU_NMAXWORKERS; ++i) ids[i] = devices[i % count];
     // It packs small tiles into blocks of 32 MiB, and one tile in use keeps a whole block from being evicted.
     if (groups[1].memory_bytes < Index{2} << 30) variables.suggest("STARPU_SUBALLOCATOR", "0");
     // StarPU does not see the other ranks on a device.
@@ -159,12 +177,7 @@ void Engine::start(const Allotment& allotment, const Host& host, bool hosts_poli
   if (const int status = starpu_init(&conf); status != 0) {
     throw MachineError(fmt::format("StarPU does not start: {}", std::strerror(-status)));
   }
-  measured_bus = bus.is_new;
-  try {
-    bus.seal();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // The next run measures the bus again.
-  }
+  return devices;
 }
 
 void Engine::connect(const Ranks& ranks) {
@@ -222,7 +235,8 @@ void Engine::check_devices() {
     throw MachineError(fmt::format("{} is out of memory: another program may have taken it", groups.back().name));
   }
   for (const WorkerSlot& worker : workers) {
-    const std::string fault = worker.stream != nullptr ? gpu::fault(worker.stream) : "";
+    std::string fault;
+    if (worker.stream != nullptr) gpu::on_device(worker.device, [&] { fault = gpu::fault(worker.stream); });
     if (fault.empty()) continue;
     lost_device = true;
     throw MachineError(fmt::format("{} failed: {}", groups[worker.group].name, fault));

@@ -37,8 +37,8 @@ struct Codelet {
 class Engine {
  public:
   /// Throws unless exactly the allotted workers start. `starpu_models` turns StarPU's own models on, and names their
-  /// folder; if it is empty they stay beside the bus's.
-  Engine(const Allotment& allotment, const Host& host, const Scheduler& chosen,
+  /// folder; if it is empty they stay beside the bus files. `models` give StarPU the speeds of the links.
+  Engine(const Allotment& allotment, const Host& host, const Models& models, const Scheduler& chosen,
          const std::optional<std::filesystem::path>& starpu_models);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
@@ -73,13 +73,13 @@ class Engine {
   std::vector<WorkerSlot> workers;
   std::vector<WorkerGroup> groups;
   bool uses_starpu_models;
-  Ranks tile_ranks;           ///< StarPU-MPI's own.
-  bool measured_bus = false;  ///< This start was slow for a reason that will not recur.
+  Ranks tile_ranks;  ///< StarPU-MPI's own.
   std::atomic<bool> lost_device = false;
   std::atomic<bool> cannot_shut_down = false;  ///< Some graph is stuck.
 
  private:
-  void start(const Allotment& allotment, const Host& host, bool hosts_policy);
+  /// Starts StarPU, and returns its number for each accelerator.
+  std::vector<unsigned> start(const Rank& rank, const Host& host, const Models& models, bool hosts_policy);
   void count_users(int change);
 
   std::filesystem::path starpu_models_;

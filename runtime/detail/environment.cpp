@@ -48,6 +48,11 @@ void ScopedEnvironment::set(const char* name, const std::string& value) {
   setenv(name, value.c_str(), 1);
 }
 
+void ScopedEnvironment::unset(const char* name) {
+  set(name, "");
+  unsetenv(name);
+}
+
 void ScopedEnvironment::suggest(const char* name, const std::string& value) {
   if (std::getenv(name) == nullptr) set(name, value);
 }

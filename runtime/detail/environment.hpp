@@ -27,6 +27,7 @@ class ScopedEnvironment {
   ~ScopedEnvironment();
 
   void set(const char* name, const std::string& value);
+  void unset(const char* name);
   /// Leaves the user's own value in force.
   void suggest(const char* name, const std::string& value);
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <startile/runtime/detail/allotment.hpp>
+#include <future>
 #include <startile/runtime/detail/gpu.hpp>
 #include <startile/runtime/detail/gpu_names.hpp>
 #include <startile/runtime/error.hpp>
@@ -11,14 +11,12 @@ namespace startile::detail::gpu {
 #ifdef ST_GPU
 
 #ifdef STARTILE_CUDA
-using Properties = cudaDeviceProp;
 using PointerAttributes = cudaPointerAttributes;
 constexpr auto unit_count = cudaDevAttrMultiProcessorCount;
 std::optional<Kind> kind() { return Kind::cuda; }
 const char* visibility_variable() { return "CUDA_VISIBLE_DEVICES"; }
 void* own_stream() { return starpu_cuda_get_local_stream(); }
 #else
-using Properties = hipDeviceProp_t;
 using PointerAttributes = hipPointerAttribute_t;
 constexpr auto unit_count = hipDeviceAttributeMultiprocessorCount;
 std::optional<Kind> kind() { return Kind::hip; }
@@ -26,22 +24,13 @@ const char* visibility_variable() { return "HIP_VISIBLE_DEVICES"; }
 void* own_stream() { return starpu_hip_get_local_stream(); }
 #endif
 
-std::vector<Device> list() {
-  int count = 0;
-  if (ST_GPU(GetDeviceCount)(&count) != ST_GPU(Success)) return {};
-  std::vector<Device> devices;
-  for (int index = 0; index < count; ++index) {
-    Properties card{};
-    if (ST_GPU(GetDeviceProperties)(&card, index) != ST_GPU(Success)) continue;
-    devices.push_back({{.kind = *kind(),
-                        .name = card.name,
-                        .index = index,
-                        .on_host = false,
-                        .memory_bytes = static_cast<Index>(card.totalGlobalMem)},
-                       fmt::format("{}:{}:{}", card.pciDomainID, card.pciBusID, card.pciDeviceID)});
-  }
-  return devices;
+int current_device() {
+  int device = 0;
+  check(ST_GPU(GetDevice)(&device), "start");
+  return device;
 }
+
+void make_current(int device) { check(ST_GPU(SetDevice)(device), "choose a device"); }
 
 static int units() {
   int device = 0;
@@ -62,19 +51,12 @@ std::string fault(void* stream) {
   return status == ST_GPU(Success) || status == ST_GPU(ErrorNotReady) ? "" : ST_GPU(GetErrorString)(status);
 }
 
-bool pin(int device, void* data, Index bytes) {
-  // On a device that we use, or the call would start another.
-  int before = 0;
-  if (ST_GPU(GetDevice)(&before) != ST_GPU(Success)) return false;
-  if (before != device && ST_GPU(SetDevice)(device) != ST_GPU(Success)) return false;
-  const bool pinned = ST_GPU(HostRegister)(data, bytes, ST_GPU(HostRegisterPortable)) == ST_GPU(Success);
-  if (!pinned) static_cast<void>(ST_GPU(GetLastError)());
-  // Going back to device 0 would start it, but a guest must leave things as they were.
-  if (before != device && (before != 0 || !owns_process)) static_cast<void>(ST_GPU(SetDevice)(before));
-  return pinned;
+std::shared_ptr<void> pin(const std::shared_ptr<void>& memory, Index bytes) {
+  if (ST_GPU(HostRegister)(memory.get(), bytes, ST_GPU(HostRegisterPortable)) == ST_GPU(Success))
+    return owned(memory.get(), [memory](void* data) { static_cast<void>(ST_GPU(HostUnregister)(data)); });
+  static_cast<void>(ST_GPU(GetLastError)());
+  return nullptr;
 }
-
-void unpin(void* data) { static_cast<void>(ST_GPU(HostUnregister)(data)); }
 
 /// The device, if the memory is of this type. HIP before 6 has another name for it, and fails for plain memory.
 template <class Attributes = PointerAttributes, class Type>
@@ -103,13 +85,6 @@ void copy_rows(void* stream, void* to, Index to_pitch, const void* from, Index f
         "copy");
 }
 
-Current::Current(int device) {
-  check(ST_GPU(GetDevice)(&before_), "start");
-  check(ST_GPU(SetDevice)(device), "choose a device");
-}
-
-Current::~Current() { static_cast<void>(ST_GPU(SetDevice)(before_)); }
-
 Index free_bytes() {
   std::size_t free = 0;
   std::size_t total = 0;
@@ -130,25 +105,41 @@ void check(int status, const char* what) {
 
 std::optional<Kind> kind() { return std::nullopt; }
 const char* visibility_variable() { return nullptr; }
-std::vector<Device> list() { return {}; }
+int current_device() {
+  throw InputError("this is the cpu flavour: for a GPU's memory, build with FLAVOUR=cuda or hip");
+}
+void make_current(int) {}
 void* own_stream() { return nullptr; }
 static int units() { return 0; }
 void check_launch() {}
 std::string fault(void*) { return {}; }
-bool pin(int, void*, Index) { return false; }
-void unpin(void*) {}
+std::shared_ptr<void> pin(const std::shared_ptr<void>&, Index) { return nullptr; }
 bool is_pinned(const void*) { return false; }
 std::optional<int> device_of(const void*) { return {}; }
 void copy_rows(void*, void*, Index, const void*, Index, Index, Index) {}
-Current::Current(int) {
-  throw InputError("this is the cpu flavour: for a GPU's memory, build with FLAVOUR=cuda or hip");
-}
-Current::~Current() = default;
 Index free_bytes() { return 0; }
 void wait_for_all() {}
 void check(int, const char*) {}
 
 #endif
+
+void on_device(int device, const std::function<void()>& step) {
+  if (device == current_device()) return step();
+  std::async(std::launch::async, [&] {
+    make_current(device);
+    step();
+  }).get();
+}
+
+std::shared_ptr<void> owned(void* resource, std::function<void(void*)> release) {
+  return {resource, [device = current_device(), release = std::move(release)](void* own) {
+            try {
+              on_device(device, [&] { release(own); });
+            } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+              // The driver has ended or the device is lost, and the resource has gone with it.
+            }
+          }};
+}
 
 }  // namespace startile::detail::gpu
 

@@ -18,30 +18,30 @@ GuestGpu::GuestGpu(int index) {
   int count = 0;
   if (ST_GPU(GetDeviceCount)(&count) != ST_GPU(Success) || count <= std::max(index, 0))
     throw InputError(fmt::format("no {} device is here", kind_name(*gpu::kind())));
-  if (index >= 0) check(ST_GPU(SetDevice)(index), "choose a device");
+  if (index >= 0) gpu::make_current(index);
   Event event = nullptr;
   check(ST_GPU(EventCreateWithFlags)(&event, ST_GPU(EventDisableTiming)), "make an event");
-  event_.reset(event, [](Event own) { static_cast<void>(ST_GPU(EventDestroy)(own)); });
+  event_ = gpu::owned(event, [](void* own) { static_cast<void>(ST_GPU(EventDestroy)(static_cast<Event>(own))); });
 }
 
 std::shared_ptr<void> GuestGpu::allocate(Index bytes) const {
   void* memory = nullptr;
   check(ST_GPU(Malloc)(&memory, std::max<Index>(bytes, 1)), "allocate memory");
-  return {memory, [](void* own) { static_cast<void>(ST_GPU(Free)(own)); }};
+  return gpu::owned(memory, [](void* own) { static_cast<void>(ST_GPU(Free)(own)); });
 }
 
 std::shared_ptr<void> GuestGpu::allocate_pinned(Index bytes) const {
   constexpr Index page = 4096;
   const std::shared_ptr<void> memory(std::aligned_alloc(page, round_up(bytes + 1, page)), std::free);
   if (!memory) throw std::bad_alloc();
-  check(ST_GPU(HostRegister)(memory.get(), round_up(bytes + 1, page), ST_GPU(HostRegisterPortable)), "pin memory");
-  return {memory.get(), [memory](void* own) { gpu::unpin(own); }};
+  if (std::shared_ptr<void> pinned = gpu::pin(memory, round_up(bytes + 1, page))) return pinned;
+  throw MachineError(fmt::format("{} cannot pin {} bytes of memory", kind_name(*gpu::kind()), bytes));
 }
 
 std::shared_ptr<void> GuestGpu::new_stream() const {
   Stream stream = nullptr;
   check(ST_GPU(StreamCreateWithFlags)(&stream, ST_GPU(StreamNonBlocking)), "make a stream");
-  return {stream, [](Stream own) { static_cast<void>(ST_GPU(StreamDestroy)(own)); }};
+  return gpu::owned(stream, [](void* own) { static_cast<void>(ST_GPU(StreamDestroy)(static_cast<Stream>(own))); });
 }
 
 Gpu GuestGpu::worker(void* stream) {
@@ -62,7 +62,7 @@ void GuestGpu::wait() const { check(ST_GPU(EventSynchronize)(static_cast<Event>(
 
 #else
 
-GuestGpu::GuestGpu(int index) { const gpu::Current refused(index); }
+GuestGpu::GuestGpu(int) { gpu::current_device(); }  // Throws.
 std::shared_ptr<void> GuestGpu::allocate(Index) const { return nullptr; }
 std::shared_ptr<void> GuestGpu::allocate_pinned(Index) const { return nullptr; }
 std::shared_ptr<void> GuestGpu::new_stream() const { return nullptr; }

@@ -83,6 +83,8 @@ std::string Host::cpu_name() const {
 
 int Host::core_count() const { return static_cast<int>(threads_of_core_.size()); }
 
+int Host::numa_node_count() const { return hwloc_get_nbobjs_by_type(topology_.get(), HWLOC_OBJ_NUMANODE); }
+
 void Host::pin_thread(int core) const {
   const Bitmap set = empty_bitmap();
   for (const std::vector<unsigned>& threads : threads_of_core_) {

@@ -18,6 +18,7 @@ class Host {
 
   [[nodiscard]] std::string cpu_name() const;
   [[nodiscard]] int core_count() const;
+  [[nodiscard]] int numa_node_count() const;
   /// The numbers of the physical cores that the binding allows.
   [[nodiscard]] const std::vector<int>& allowed_cores() const { return allowed_; }
   /// Keeps the calling thread on the allowed part of a core.

@@ -13,6 +13,7 @@ HostPool::HostPool(const Engine& engine, Index limit_bytes) : limit_bytes_(limit
     if (engine.groups[worker.group].on_host) continue;
     kind_ = engine.groups[worker.group].kind;
     device_ = worker.device;
+    break;
   }
 }
 
@@ -28,11 +29,10 @@ std::shared_ptr<void> HostPool::allocate(Index bytes) const {
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) throw MachineError(fmt::format("out of memory for a buffer of {} MiB", bytes >> 20));
   madvise(data, bytes, MADV_HUGEPAGE);
-  const bool pinned = kind_ == gpu::kind() && gpu::pin(device_, data, bytes);
-  return {data, [bytes, pinned](void* mapped) {
-            if (pinned) gpu::unpin(mapped);
-            munmap(mapped, bytes);
-          }};
+  const std::shared_ptr<void> memory(data, [bytes](void* mapped) { munmap(mapped, bytes); });
+  std::shared_ptr<void> pinned;
+  if (kind_ == gpu::kind()) gpu::on_device(device_, [&] { pinned = gpu::pin(memory, bytes); });
+  return pinned ? pinned : memory;
 }
 
 void HostPool::trim(Index coming_bytes) {

@@ -14,14 +14,17 @@ std::vector<Observation> timed_copies(GraphState& graph) {
   std::vector<Observation> seen;
   for (int group = 1; group < std::ssize(graph.engine->groups) && !traffic.timed.empty(); ++group) {
     const auto node = static_cast<unsigned>(graph.engine->node_of(group));
-    for (const bool is_up : {true, false}) {
-      Sample all{{}, 0};
-      for (const TimedCopy& copy : traffic.timed) {
-        const auto seconds = copy.node == node && copy.is_up == is_up ? copy.stopwatch.seconds() : std::nullopt;
-        if (seconds) all = {{all.work[0] + static_cast<double>(copy.bytes)}, all.seconds + *seconds};
+    gpu::on_device(graph.engine->groups[group].index, [&] {
+      for (const bool is_up : {true, false}) {
+        Sample all{{}, 0};
+        for (TimedCopy& copy : traffic.timed) {
+          if (copy.node != node || copy.is_up != is_up) continue;
+          if (const auto seconds = std::exchange(copy.stopwatch, {}).seconds())
+            all = {{all.work[0] + static_cast<double>(copy.bytes)}, all.seconds + *seconds};
+        }
+        if (all.seconds > 0) seen.push_back({is_up ? link_up() : link_down(), group, {all}});
       }
-      if (all.seconds > 0) seen.push_back({is_up ? link_up() : link_down(), group, {all}});
-    }
+    });
   }
   traffic.timed.clear();
   return seen;

@@ -34,6 +34,20 @@ class KeptSignals {
   std::array<struct sigaction, count> before_ = {};
 };
 
+/// Returns what the device lacks that the kernels for GPUs need, or nothing.
+std::string obstacle_of(cl_device_id id, bool has_double) {
+  constexpr std::size_t largest_team = 256;
+  if (const auto most = device_value<std::size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE); most < largest_team)
+    return fmt::format("its work groups hold {} items, and the kernels need {}", most, largest_team);
+  // A device without double precision is given only the kernels that use no atomics.
+  const std::string extensions = device_text(id, CL_DEVICE_EXTENSIONS);
+  for (const char* needed : {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"}) {
+    if (has_double && extensions.find(needed) == std::string::npos)
+      return fmt::format("it lacks the 64-bit atomics of {}", needed);
+  }
+  return {};
+}
+
 }  // namespace
 
 void* OpenCl::queue() const {
@@ -57,7 +71,8 @@ void OpenCl::enqueue(const ClProgram& program, const char* kernel, const ClRange
   start(cached<Kernel>(key + ' ' + kernel, make), device_, range, arguments);
 }
 
-std::vector<cl_device_id> detail::opencl::device_ids() {
+static std::vector<cl_device_id> load_drivers() {
+  using namespace detail;
   const KeptSignals signals;
   // PoCL offers no device if it cannot make its cache in the home folder.
   ScopedEnvironment variables;
@@ -77,24 +92,55 @@ std::vector<cl_device_id> detail::opencl::device_ids() {
   return ids;
 }
 
+const std::vector<cl_device_id>& detail::opencl::device_ids() {
+  static const std::vector<cl_device_id> ids = load_drivers();
+  return ids;
+}
+
+std::vector<cl_device_id> detail::opencl::starpu_device_ids() {
+  device_ids();  // Loads the drivers in a way that leaves the process's signals as they are.
+  ScopedEnvironment variables;
+  variables.set("STARPU_OPENCL_ON_CPUS", "1");
+  variables.set("STARPU_OPENCL_ONLY_ON_CPUS", "0");
+  // StarPU lists the devices once in a process, and has no public call for that alone. This call makes the list, and
+  // compiles nothing, because no device has a context yet.
+  starpu_opencl_compile_opencl_from_string("", "", "");
+  std::vector<cl_device_id> ids(STARPU_MAXOPENCLDEVS);
+  for (int number = 0; number < STARPU_MAXOPENCLDEVS; ++number) starpu_opencl_get_device(number, &ids[number]);
+  std::erase(ids, nullptr);
+  return ids;
+}
+
 std::vector<detail::Device> detail::opencl::list() {
   std::vector<Device> devices;
   for (cl_device_id id : device_ids()) {
     const int index = static_cast<int>(devices.size());
     const auto type = device_value<cl_device_type>(id, CL_DEVICE_TYPE);
+    const bool has_double = device_value<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
     devices.push_back({{.kind = Kind::opencl,
                         .name = device_text(id, CL_DEVICE_NAME),
                         .index = index,
-                        .has_double = device_value<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+                        .has_double = has_double,
                         .on_host = (type & CL_DEVICE_TYPE_CPU) != 0,
                         .memory_bytes = static_cast<Index>(device_value<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE))},
                        // A launcher that gives each rank its own GPU does so through these variables.
                        fmt::format("opencl {} {} {}", index, environment("CUDA_VISIBLE_DEVICES"),
                                    environment("ROCR_VISIBLE_DEVICES")),
                        (type & CL_DEVICE_TYPE_ACCELERATOR) != 0,
-                       device_value<cl_bool>(id, CL_DEVICE_COMPILER_AVAILABLE) != 0});
+                       device_value<cl_bool>(id, CL_DEVICE_COMPILER_AVAILABLE) != 0,
+                       obstacle_of(id, has_double)});
   }
   return devices;
+}
+
+std::string detail::opencl::try_device(int index) {
+  cl_device_id id = device_ids().at(index);
+  cl_int status = CL_SUCCESS;
+  cl_context context = clCreateContext(nullptr, 1, &id, nullptr, nullptr, &status);
+  if (status != CL_SUCCESS)
+    return fmt::format("it is busy or full, and does not start ({})", starpu_opencl_error_string(status));
+  clReleaseContext(context);
+  return {};
 }
 
 std::shared_ptr<void> detail::opencl::pinned_memory(int device, Index bytes) {

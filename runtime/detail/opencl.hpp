@@ -1,12 +1,15 @@
 #pragma once
 
 #include <memory>
-#include <startile/runtime/detail/gpu.hpp>
+#include <startile/runtime/detail/device.hpp>
 
 namespace startile::detail::opencl {
 
-/// Devices of every type on every platform, in StarPU's order. Loads the drivers.
+/// Lists the devices of every type on every platform. This loads the drivers.
 std::vector<Device> list();
+
+/// Opens a context on the device with this index in `list`. Returns why the device cannot be used now, or nothing.
+std::string try_device(int index);
 
 /// Page-locked host memory from a worker's driver, or null. `device` is StarPU's number for it.
 std::shared_ptr<void> pinned_memory(int device, Index bytes);

@@ -1,3 +1,4 @@
+#include <startile/runtime/detail/gpu.hpp>
 #include <startile/runtime/detail/gpu_names.hpp>
 #include <startile/runtime/detail/stopwatch.hpp>
 
@@ -12,7 +13,8 @@ using Event = ST_GPU(Event_t);
 std::shared_ptr<void> recorded(void* stream) {
   Event event = nullptr;
   if (ST_GPU(EventCreate)(&event) != ST_GPU(Success)) return nullptr;
-  std::shared_ptr<void> own(event, [](Event each) { static_cast<void>(ST_GPU(EventDestroy)(each)); });
+  std::shared_ptr<void> own =
+      owned(event, [](void* each) { static_cast<void>(ST_GPU(EventDestroy)(static_cast<Event>(each))); });
   return ST_GPU(EventRecord)(event, static_cast<ST_GPU(Stream_t)>(stream)) == ST_GPU(Success) ? own : nullptr;
 }
 

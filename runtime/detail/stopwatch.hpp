@@ -8,10 +8,10 @@ namespace startile::detail::gpu {
 
 class Stopwatch {
  public:
-  /// Both go on the stream, whose device must be current.
+  /// Each of these three needs the stream's device to be current.
   void start(void* stream);
   void stop(void* stream);
-  /// Nothing unless the stream has passed both.
+  /// Returns nothing until the stream has passed both `start` and `stop`.
   [[nodiscard]] std::optional<double> seconds() const;
 
  private:

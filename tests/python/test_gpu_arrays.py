@@ -3,6 +3,8 @@
 import importlib
 import os
 import pickle
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -48,6 +50,26 @@ def crossed(package):
 def spaced(gpu, array):
     """A view whose rows are dense, but apart and not aligned."""
     return gpu.put(np.pad(array, ((0, 0), (1, 2))))[:, 1:-2]
+
+
+@pytest.mark.parametrize("first", ["", "startile.configure(devices='cpu')"])
+def test_arrays_from_before_the_first_call_survive_it(gpu, tmp_path, first):
+    """The process is new and its cache is empty, as on a new host."""
+    ones = {
+        "cupy": "cupy.ones(10**6)",
+        "torch": "torch.ones(10**6, device='cuda')",
+        "jax": "jax.numpy.ones(10**6).block_until_ready()",
+    }[gpu.name]
+    script = f"""
+import {gpu.name}, numpy, startile
+x = {ones}
+{first}
+startile.reduce(numpy.ones(9))
+print(int(startile.reduce(x, ops=['sum'])['sum']), int(x.sum()))
+"""
+    env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    result = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert result.stdout == "1000000 1000000\n", result.stderr
 
 
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])

@@ -2,6 +2,7 @@
 #include <random>
 #include <startile/runtime/detail/allotment.hpp>
 #include <startile/runtime/detail/bound.hpp>
+#include <startile/runtime/detail/fair_part.hpp>
 #include <startile/runtime/detail/models.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tests/support/support.hpp>

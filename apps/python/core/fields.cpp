@@ -111,9 +111,12 @@ class GpuReducer {
  private:
   const Quantity& quantity_of(const std::vector<fields::View>& views) {
     const WithoutGil released;
-    const startile::detail::gpu::Current current(device_);
-    if (!reducer_) reducer_.emplace(question_.request, question_.grid, Memory::gpu);
-    return reducer_->submit(views).get().quantities[0];
+    const Quantity* quantity = nullptr;
+    startile::detail::gpu::on_device(device_, [&] {
+      if (!reducer_) reducer_.emplace(question_.request, question_.grid, Memory::gpu);
+      quantity = &reducer_->submit(views).get().quantities.front();
+    });
+    return *quantity;
   }
 
   Question question_;

@@ -34,17 +34,23 @@ int device_type() {
   return !gpu::kind() ? 0 : gpu::kind() == Kind::cuda ? nb::device::cuda::value : nb::device::rocm::value;
 }
 
-template <class Step>
-void on_device(int device, Step step) {
+void on_device(int device, const std::function<void()>& step) {
   const WithoutGil released;
-  const gpu::Current current(device);
-  step();
-  gpu::wait_for_all();
+  gpu::on_device(device, [&] {
+    step();
+    gpu::wait_for_all();
+  });
 }
 
-/// It waits for whatever is still writing the array, on any stream.
-nb::tuple take(const nb::ndarray<nb::ro>& array) {
-  on_device(array.device_id(), [] {});
+/// Takes over a library's array, and waits for whatever is still writing it, on any stream.
+nb::tuple take(const nb::object& value, int device) {
+  nb::object capsule;
+  on_device(device, [&] {
+    // PyTorch exports a tensor only while its device is the current one.
+    const nb::gil_scoped_acquire acquire;
+    capsule = value.attr("__dlpack__")();
+  });
+  const auto array = nb::cast<nb::ndarray<nb::ro>>(capsule);
   const std::vector<Index> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
   const std::vector<Index> strides(array.stride_ptr(), array.stride_ptr() + array.ndim());
   return nb::make_tuple(Holder{array}, reinterpret_cast<std::uintptr_t>(array.data()), array.dtype().code,

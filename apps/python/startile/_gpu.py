@@ -142,7 +142,7 @@ def take(name: str, value: Any) -> GpuArray:
     if core.gpu_type() == 0 or kind not in (core.gpu_type(), _MANAGED):
         raise TypeError(f"{name} is on a kind of GPU that this build of startile lacks: copy it to the host")
     try:
-        owner, address, code, bits, shape, steps = core.gpu_take(value.__dlpack__())
+        owner, address, code, bits, shape, steps = core.gpu_take(value, device)
     except BufferError as error:
         raise TypeError(f"{name} cannot be shared through DLPack: {error}") from None
     letter = next((letter for letter, each in _CODES.items() if each == code), None)
