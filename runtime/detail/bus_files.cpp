@@ -107,8 +107,9 @@ bool fill(const fs::path& folder, const std::map<std::string, std::string>& file
 fs::path write_bus_files(const Host& host, const Rank& rank, const std::vector<unsigned>& starpu_numbers,
                          int opencl_count, const Models& models) {
   const Counts counts = counts_of(host, opencl_count);
-  const std::string config =
-      fmt::format("{}\n{}\n{}\n{}\n", counts.cores, counts.numa_nodes, counts.cuda, counts.opencl);
+  // The file ends with a count for each other kind of memory, of which StarPU counts none.
+  const std::string config = fmt::format("{}\n{}\n{}\n{}\n{}\n", counts.cores, counts.numa_nodes, counts.cuda,
+                                         counts.opencl, fmt::join(std::vector<int>(STARPU_NRAM), "\n"));
   std::string description = config + std::to_string(STARPU_MAXNODES);
 
   // StarPU drops the last row and column of a table. The StarPU that we build gives the row before them to all

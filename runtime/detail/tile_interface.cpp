@@ -2,9 +2,9 @@
 
 #include <bit>
 #include <cstring>
+#include <startile/runtime/detail/gpu.hpp>
 #include <startile/runtime/detail/gpu_names.hpp>
 #include <startile/runtime/detail/starvation.hpp>
-#include <startile/runtime/detail/gpu.hpp>
 #include <startile/runtime/detail/tile_interface.hpp>
 #include <utility>
 

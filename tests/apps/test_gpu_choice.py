@@ -183,7 +183,7 @@ def test_more_devices_than_a_rank_can_drive(node):
 
 # Stands for CuPy or PyTorch. Like PyTorch, it exports an array only while that array's device is the current one.
 LIBRARY = """
-import ctypes, os, warnings
+import contextlib, ctypes, os, warnings
 import numpy as np
 import startile
 from startile._gpu import Place
@@ -213,6 +213,7 @@ model = startile.lens.Model([{"z": 0.4, "v_disp": 900, "core": 1, "cut": 900}])
 @pytest.mark.parametrize("devices, started", [("cpu", {1}), ("cuda:2", {1, 2}), ("auto", {0, 1, 2, 3})])
 def test_a_caller_keeps_its_arrays_and_its_current_device(package, startile, node, devices, started):
     node.has(*["ok"] * 4)
+    startile.env["STARPU_LIMIT_CUDA_MEM"] = "8"  # So that StarPU frees and allocates as it goes.
     script = f"""
 cuda.cudaSetDevice(1)
 x = Tensor(np.ones(1000), 1)
@@ -235,7 +236,8 @@ def test_arrays_on_a_device_that_is_not_the_current_one(package, startile, node)
 startile.configure(devices="cuda:2")
 x = Tensor(np.ones((8, 8), np.complex64), 2)
 result = startile.resample(x, rg_offsets=0.3)
-startile.reduce(Tensor(np.ones(9), 2), ops=["sum"])
+with contextlib.suppress(ValueError):  # The reducer notices that the stand-in's kernels counted no cell.
+    startile.reduce(Tensor(np.ones(9), 2), ops=["sum"])
 print((result.__dlpack_device__(), current()))
 """
     assert ast.literal_eval(startile.python(LIBRARY + script)) == ((2, 2), 0)
