@@ -1,13 +1,20 @@
 # A thin front for CMake. `make FLAVOUR=cpu|cuda|hip` overrides the compilers found.
+# The GPU code is for this machine's cards, and with `make GPUS=all` for every card that a package serves.
 FLAVOUR ?= auto
+GPUS = native
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= $(HOME)/.local
 FUZZ_SECONDS ?= 120
 
-CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) -DSTARTILE_TESTS=$(WITH_TESTS) $(CMAKE_FLAGS)
+CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) -DSTARTILE_TESTS=$(WITH_TESTS) \
+  -DSTARTILE_GPUS=$(GPUS) $(FORGET) $(CMAKE_FLAGS)
 WITH_TESTS = ON
+
+# These build for all cards, whatever targets an earlier build in the folder named.
+deb check-all: GPUS = all
+deb check-all: FORGET = -USTARTILE_CUDA_ARCHITECTURES -USTARTILE_CUDA_PTX -USTARTILE_HIP_ARCHITECTURES
 
 .PHONY: all test-packages tests test install deb demo lint sanitize fuzz soak check-all clean
 .NOTPARALLEL:
@@ -58,12 +65,13 @@ fuzz: test-packages all
 soak: test-packages all
 	$(BUILD)/venv/bin/python3 -B tests/soak.py --startile $(BUILD)/startile
 
-# Beyond CI, also the default CUDA targets, a build of the hip flavour for gfx90a, and the packages.
+# Beyond CI, also every packaged CUDA and AMD target, the AMD assembly, Intel's FPGA emulator, and the packages.
 check-all: FUZZ_SECONDS = 10
-check-all: CMAKE_FLAGS += -USTARTILE_CUDA_ARCHITECTURES -USTARTILE_CUDA_PTX
 check-all: test lint sanitize fuzz soak
-	$(MAKE) tests FLAVOUR=hip BUILD=build-hip
+	$(MAKE) tests FLAVOUR=hip BUILD=build-hip GPUS=$(GPUS) FORGET="$(FORGET)"
 	ctest --test-dir build-hip --output-on-failure -R '^(units|cpu)$$'
+	python3 -B tests/amd_assembly.py build-hip
+	tests/fpga-emulator.sh $(BUILD)
 	tests/packages/check.sh $(BUILD)
 
 clean:

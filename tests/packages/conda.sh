@@ -15,7 +15,7 @@ inside() { micromamba run -p "$work/env" "$@"; }
 export XDG_CACHE_HOME=$work/cache OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 # Without the system's VkFFT, so that it is fetched.
-inside make install FLAVOUR=cpu "BUILD=$work/build" "PREFIX=$work/env" CMAKE_FLAGS=-DCMAKE_IGNORE_PATH=/usr/include
+inside make install FLAVOUR=cpu GPUS=all "BUILD=$work/build" "PREFIX=$work/env" CMAKE_FLAGS=-DCMAKE_IGNORE_PATH=/usr/include
 
 # Only the C library may be the system's.
 foreign=$(ldd "$work"/env/lib/libstartile*.so | grep '=>' | grep -vF "$work/env/" | grep -vE 'lib(c|m|dl|rt|pthread|util|resolv)\.so' || true)
