@@ -34,7 +34,7 @@ add_subdirectory(formats/sar)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp bench/*.cpp calibration/*.cpp)
 add_executable(startile ${sources})
-startile_gpu_sources(startile bench/plain_projection_gpu.cu)
+startile_gpu_sources(startile HARDWARE_ATOMICS bench/plain_projection_gpu.cu)
 if(flavour STREQUAL cuda)
   startile_gpu_sources(startile bench/plain_reduce_gpu.cu)
 endif()

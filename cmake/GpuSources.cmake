@@ -1,6 +1,10 @@
-# startile_gpu_sources(TARGET [EXACT] FILE...) compiles .cu files for StarTile's flavour; in the cpu flavour it adds
-# nothing. EXACT fuses no product with a sum. CUDA and HIP share one rule, because CMake's own HIP language needs a full
-# ROCm tree, which distributions do not have.
+# startile_gpu_sources(TARGET [EXACT] [HARDWARE_ATOMICS] FILE...) compiles .cu files for StarTile's flavour; in the cpu
+# flavour it adds nothing. CUDA and HIP share one rule, because CMake's own HIP language needs a full ROCm tree, which
+# distributions do not have.
+#   EXACT             fuses no product with a sum.
+#   HARDWARE_ATOMICS  lets AMD's cards do a floating-point atomicAdd in hardware, instead of a compare-and-swap loop.
+#                     Such a sum is silently lost in managed, host or other fine-grained memory. So give this only to
+#                     files that add to memory from hipMalloc, such as the tiles that a graph allocates.
 function(startile_gpu_sources target)
   if(NOT STARTILE_GPU_FLAGS)
     return()
@@ -8,10 +12,13 @@ function(startile_gpu_sources target)
   if(NOT STARTILE_GPU_COMPILER OR NOT TARGET StarTile::gpu)
     message(FATAL_ERROR "GPU kernels for this StarTile need its flavour's toolkit: nvcc or hipcc")
   endif()
-  cmake_parse_arguments(PARSE_ARGV 1 gpu EXACT "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 gpu "EXACT;HARDWARE_ATOMICS" "" "")
   set(flags ${STARTILE_GPU_FLAGS})
   if(gpu_EXACT)
     list(APPEND flags ${STARTILE_GPU_EXACT_FLAG})
+  endif()
+  if(gpu_HARDWARE_ATOMICS)
+    list(APPEND flags ${STARTILE_GPU_ATOMICS_FLAG})
   endif()
   foreach(source IN LISTS gpu_UNPARSED_ARGUMENTS)
     string(MAKE_C_IDENTIFIER ${source} name)

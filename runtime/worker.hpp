@@ -110,6 +110,8 @@ class OpenCl : public Worker {
   [[nodiscard]] void* queue() const;
   /// The device's compute units.
   [[nodiscard]] int units() const;
+  /// How many work items run in lockstep: 64 on AMD's Instinct and GCN cards, and taken as 32 on all other devices.
+  [[nodiscard]] int wavefront() const;
 
  private:
   void enqueue(const ClProgram& program, const char* kernel, const ClRange& range,
@@ -131,12 +133,28 @@ class Fpga : public Worker {
   Fpga(detail::WorkerCache& cache, int device) : Worker(cache), device_(device) {}
 
   /// As OpenCl's, for one work item. The kernel comes from the session's bitstream, if it has one.
+  /// AMD's runtime crashes on a null buffer, so the kernel receives a small placeholder instead, which it must not
+  /// touch. A kernel therefore learns that an operand is absent from another argument, never from a null pointer.
   template <class... Arguments>
   void launch(const FpgaProgram& program, const std::string& kernel, const Arguments&... arguments) const {
-    enqueue(program, kernel, detail::cl_arguments(arguments...));
+    enqueue(program, kernel, detail::cl_arguments(never_null(arguments)...));
   }
 
  private:
+  template <class T>
+  [[nodiscard]] auto never_null(const T& argument) const {
+    if constexpr (std::is_convertible_v<T, void*>) {
+      return buffer_or_placeholder(argument);
+    } else {
+      return argument;
+    }
+  }
+  template <class T>
+  [[nodiscard]] ClView<T> never_null(ClView<T> view) const {
+    view.buffer = buffer_or_placeholder(view.buffer);
+    return view;
+  }
+  [[nodiscard]] void* buffer_or_placeholder(void* buffer) const;
   void enqueue(const FpgaProgram& program, const std::string& kernel,
                const std::vector<detail::ClArgument>& arguments) const;
 

@@ -20,7 +20,7 @@ struct Maths {
 
 // The second bound caps the registers. What then spills is in the rare profiles.
 template <class T, int want, int rows>
-__global__ void __launch_bounds__(block_threads, 4)
+__global__ void ST_LAUNCH_BOUNDS(block_threads, 4)
     grid_kernel(typename EvaluateGrid<T>::Args a, const Entry<T>* __restrict__ halos, T* __restrict__ maps) {
   using M = Maths<T, rows>;
   // Tiles are under 2 GiB, so these fit.

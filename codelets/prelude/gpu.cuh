@@ -15,6 +15,19 @@
 #define ST_CONSTANT(value) static_cast<scalar>(value)
 #define ST_GLOBAL
 
+// Caps a kernel's registers so that `resident` blocks of this many threads fit one multiprocessor.
+#if !defined(__NVCC__)
+// AMD's compiler reads the second bound as wavefronts for each SIMD, and a compute unit has 4 SIMDs of 64 lanes.
+// Rounding down leaves a thread more registers.
+#define ST_LAUNCH_BOUNDS(threads, resident) \
+  __launch_bounds__(threads, ((threads) * (resident) < 4 * 64 ? 1 : (threads) * (resident) / (4 * 64)))
+#elif __CUDA_ARCH__ == 750 || (__CUDA_ARCH__ >= 860 && __CUDA_ARCH__ < 890)
+// These architectures hold at most 16 blocks, and their assembler ignores a higher bound.
+#define ST_LAUNCH_BOUNDS(threads, resident) __launch_bounds__(threads, (resident) < 16 ? (resident) : 16)
+#else
+#define ST_LAUNCH_BOUNDS(threads, resident) __launch_bounds__(threads, resident)
+#endif
+
 namespace startile::gpu {
 
 #ifdef STARTILE_HIP

@@ -18,6 +18,10 @@
 #define ST_FUSED(a, b, c) fma(a, b, c)
 #define ST_RARELY_CALLED static __attribute__((noinline))
 
+#ifndef ST_WAVEFRONT
+#define ST_WAVEFRONT 32
+#endif
+
 #ifndef ST_SCALAR
 #define ST_CONSTANT(value) ((scalar)(value))
 #if ST_BITS == 64
@@ -101,7 +105,7 @@ ST_FN void add_double(__global double* sum, double term) {
 ST_FN unsigned team_vote(bool yes, __local unsigned* workspace) {
   if (team_thread() == 0) *workspace = 0;
   team_barrier();
-  if (yes) atomic_or(workspace, 1U << team_thread());
+  if (yes) atomic_or(workspace, 1U << (team_thread() % 32));
   team_barrier();
   return *workspace;
 }
@@ -110,6 +114,11 @@ ST_FN bool any_neighbour(bool yes) { return yes; }
 ST_FN long from_neighbour(long value, int bits) { return value; }
 ST_FN double rounded_product(double a, double b) { return a * b; }
 ST_FN int take_ticket(__global int* counters, int which) { return atomic_inc(counters + which); }
+#if defined(__gfx90a__) || defined(__gfx942__)
+// AMD's MI200 and MI300 add in hardware. That is safe here, because every buffer lies in the card's own memory.
+ST_FN void add_float(__global float* sum, float term) { __builtin_amdgcn_global_atomic_fadd_f32(sum, term); }
+ST_FN void add_double(__global double* sum, double term) { __builtin_amdgcn_global_atomic_fadd_f64(sum, term); }
+#else
 ST_FN void add_float(__global float* sum, float term) {
   for (int seen = as_int(*sum), expected = ~seen; seen != expected;) {
     expected = seen;
@@ -122,6 +131,7 @@ ST_FN void add_double(__global double* sum, double term) {
     seen = atom_cmpxchg((volatile __global long*)sum, expected, as_long(as_double(expected) + term));
   }
 }
+#endif
 #endif
 
 ST_FN void add_floats_atomically(__global float* pair, float first, float second) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <startile/codelets/prelude/gpu.cuh>
+#include <startile/codelets/prelude/team.hpp>
 
 #define ST_KERNEL static ST_INLINE void
 #define ST_SHARED __shared__
@@ -13,6 +14,12 @@
 #define ST_FUSED(a, b, c) fma(a, b, c)
 #define ST_RARELY_CALLED static __device__ __attribute__((noinline))
 #define ST_NEIGHBOURS 32
+// The smallest team. One HIP build may serve cards of both widths, so on a Radeon such a team is two wavefronts of 32.
+#ifdef STARTILE_HIP
+#define ST_WAVEFRONT 64
+#else
+#define ST_WAVEFRONT 32
+#endif
 
 namespace startile::gpu {
 
@@ -21,7 +28,8 @@ ST_INLINE int team_x() { return static_cast<int>(blockIdx.x); }
 ST_INLINE int team_y() { return static_cast<int>(blockIdx.y); }
 ST_INLINE void team_barrier() { __syncthreads(); }
 
-/// For a team of 32: a bit for each thread that says yes. It is a barrier too.
+/// For a team of ST_WAVEFRONT: a bit for each of the first 32 threads that says yes. In a team of 64, thread 32 + n
+/// must vote as thread n does. The vote is a barrier too.
 ST_INLINE unsigned team_vote(bool yes, unsigned*) {
   __syncthreads();
 #ifdef __NVCC__
@@ -73,6 +81,8 @@ ST_INLINE float float_of(int bits) { return __int_as_float(bits); }
 ST_INLINE double double_of(long bits) { return __longlong_as_double(bits); }
 ST_INLINE int bits_of(float value) { return __float_as_int(value); }
 
+/// On AMD's cards, these sums use the hardware's atomic add if the file is built with HARDWARE_ATOMICS (see
+/// GpuSources.cmake). They must then go to the graph's own tiles, never to an array that the caller holds on the GPU.
 ST_INLINE void add_float(float* sum, float term) { atomicAdd(sum, term); }
 
 /// To two neighbouring numbers, aligned as a pair.
@@ -92,8 +102,11 @@ ST_INLINE void add_doubles_atomically(double* pair, double first, double second)
   add_atomically(pair, first, second);
 }
 
+template <class Name>
+inline constexpr int threads_of = detail::threads_in_team<Name>(ST_WAVEFRONT);
+
 template <class Kernels, class Name, class... Arguments>
-__global__ void __launch_bounds__(Name::threads, Name::resident_teams) team_entry(Arguments... arguments) {
+__global__ void ST_LAUNCH_BOUNDS(threads_of<Name>, Name::resident_teams) team_entry(Arguments... arguments) {
   Name::template call<Kernels>(arguments...);
 }
 
@@ -115,7 +128,7 @@ struct Teams {
   void launch(Name, Index across, Index down, const Arguments&... arguments) const {
     if (across == 0 || down == 0) return;
     const dim3 teams(static_cast<unsigned>(across), static_cast<unsigned>(down));
-    team_entry<Kernels, Name><<<teams, Name::threads, 0, stream_of(worker)>>>(arguments...);
+    team_entry<Kernels, Name><<<teams, threads_of<Name>, 0, stream_of(worker)>>>(arguments...);
   }
   template <class T>
   static Address memory(const View<T>& view) {

@@ -1,13 +1,29 @@
 // The device kernels of gridding.hpp.
 //
-// The samples of each segment are ordered along a snake through its tile. A team of 32 threads then follows a run of
-// them with a footprint of 8 x 8 cells and 8 planes in its registers. A thread owns the cells whose column is its own
-// modulo 8 and whose row is modulo 4 (Romein, 2012), so a step of the footprint exchanges only the cells that leave it.
-// A wider kernel is done in several launches, one for each cube of its taps.
+// The samples of each segment are ordered along a snake through its tile. A team of one wavefront then follows a run
+// of them with a footprint of 8 x 8 cells and 8 planes in its registers. A thread owns the cells whose column and row
+// are its own modulo 8 (Romein, 2012), so a step of the footprint exchanges only the cells that leave it. With 64
+// threads that is one cell each; with 32, a thread also owns the cell 4 rows on. A wider kernel is done in several
+// launches, one for each cube of its taps.
+//
+// A team of either width prepares 32 samples at a time. Local memory limits how many teams fit one of AMD's compute
+// units, and 64 prepared samples would nearly halve their number.
 //
 // Where thousands of samples share a footprint, a float cell would lose their sum. Every ANCHOR_STEP-th sample is
 // therefore an anchor, with a footprint of doubles in the workspace. A team that finds an anchor with its own footprint
 // adds to that, and the anchors go to the patch at the end.
+
+enum {
+  OWNED_CELLS = FOOTPRINT * FOOTPRINT / ST_WAVEFRONT,  // By each thread.
+  // The degridder adds up the threads' parts of this many samples at a time. Each real or imaginary part of a sample
+  // is split between ADDERS threads.
+  SAMPLES_ADDED = 512 / ST_WAVEFRONT,
+  ADDERS = ST_WAVEFRONT / (2 * SAMPLES_ADDED)
+};
+
+// Which of a batch's 32 samples this thread loads. The upper half of a team of 64 repeats the lower half.
+ST_FN int own_sample() { return ST_WAVEFRONT == 32 ? team_thread() : team_thread() % 32; }
+ST_FN bool is_upper_half() { return ST_WAVEFRONT > 32 && team_thread() >= 32; }
 
 ST_FN int segment_of(ST_GLOBAL const Segment* segments, int count, int sample) {
   int low = 0;
@@ -74,7 +90,7 @@ typedef struct {
 } Prepared;
 
 ST_FN void load_polynomials(Sweep s, ST_GLOBAL const scalar* taps, ST_LOCAL Eight* polynomials) {
-  for (int at = team_thread(); at < (s.degree + 1) * FOOTPRINT; at += 32) {
+  for (int at = team_thread(); at < (s.degree + 1) * FOOTPRINT; at += ST_WAVEFRONT) {
     ST_GLOBAL const scalar* terms = taps + at / FOOTPRINT * MAX_SUPPORT + at % FOOTPRINT;
     polynomials[at / FOOTPRINT].at[at % FOOTPRINT] = terms[s.across];
     polynomials[MAX_TAP_TERMS + at / FOOTPRINT].at[at % FOOTPRINT] = terms[s.down];
@@ -85,6 +101,7 @@ ST_FN void load_polynomials(Sweep s, ST_GLOBAL const scalar* taps, ST_LOCAL Eigh
 
 ST_FN void prepare(Sweep s, ST_LOCAL const Eight* polynomials, Segment segment, Position position, Pair value,
                    ST_LOCAL Prepared* mine) {
+  if (is_upper_half()) return;
   const Eight across = eight_taps(polynomials, s.degree, position.across);
   ST_UNROLL for (int k = 0; k < FOOTPRINT; ++k) {
     const Pair weighted = {across.at[k] * value.re, across.at[k] * value.im};
@@ -97,6 +114,13 @@ ST_FN void prepare(Sweep s, ST_LOCAL const Eight* polynomials, Segment segment, 
   }
   mine->deep = eight_taps(polynomials + 2 * MAX_TAP_TERMS, s.degree, position.deep);
   mine->corner = corner_of(s, segment, position.cell);
+}
+
+// The sample's tap for the row of the thread's first cell in `re`, and for its second cell, if it has one, in `im`.
+ST_FN Pair own_row_taps(ST_LOCAL const Prepared* sample) {
+  Pair down = sample->down[own_sample() / 8];
+  if (is_upper_half()) down.re = down.im;
+  return down;
 }
 
 // One cell of a footprint, through its planes.
@@ -141,47 +165,47 @@ ST_FN void fetch(Sweep s, Owned* own, ST_GLOBAL const Pair* patch) {
   }
 }
 
-// Moves the thread's two cells to a new footprint.
-ST_FN void move_to(Sweep s, Corner corner, Owned* both, bool is_gridding, ST_GLOBAL Pair* patch) {
-  ST_UNROLL for (int n = 0; n < 2; ++n) {
+// Moves the thread's cells to a new footprint.
+ST_FN void move_to(Sweep s, Corner corner, Owned* cells, bool is_gridding, ST_GLOBAL Pair* patch) {
+  ST_UNROLL for (int n = 0; n < OWNED_CELLS; ++n) {
     const int cell = owned_cell(s, corner, team_thread() + 32 * n);
-    if (cell == both[n].cell && corner.plane == both[n].plane) continue;
-    if (is_gridding) flush(s, both + n, patch);
-    both[n].cell = cell;
-    both[n].plane = corner.plane;
-    if (!is_gridding) fetch(s, both + n, patch);
+    if (cell == cells[n].cell && corner.plane == cells[n].plane) continue;
+    if (is_gridding) flush(s, cells + n, patch);
+    cells[n].cell = cell;
+    cells[n].plane = corner.plane;
+    if (!is_gridding) fetch(s, cells + n, patch);
   }
 }
 
 // Far enough below the patch to have no live plane.
 #define ST_NOWHERE (-2 * MAX_SUPPORT)
 
-ST_FN void start_nowhere(Owned* both) {
-  ST_UNROLL for (int n = 0; n < 2; ++n) {
-    both[n].cell = 0;
-    both[n].plane = ST_NOWHERE;
-    empty(both + n);
+ST_FN void start_nowhere(Owned* cells) {
+  ST_UNROLL for (int n = 0; n < OWNED_CELLS; ++n) {
+    cells[n].cell = 0;
+    cells[n].plane = ST_NOWHERE;
+    empty(cells + n);
   }
 }
 
 // A bit for each of the 32 prepared samples that may need another footprint than the one before it.
 ST_FN unsigned moves_among(ST_LOCAL const Prepared* prepared, ST_LOCAL unsigned* votes) {
-  const int t = team_thread();
+  const int t = own_sample();
   team_barrier();
   return team_vote(t == 0 || !same_corner(prepared[t].corner, prepared[max(t - 1, 0)].corner), votes);
 }
 
 // False if no anchor has this footprint.
 ST_FN bool add_to_anchor(Sweep s, ST_GLOBAL const Segment* segments, ST_GLOBAL const Position* positions,
-                         ST_GLOBAL int* workspace, int sorted, Corner corner, const Owned* both) {
+                         ST_GLOBAL int* workspace, int sorted, Corner corner, const Owned* cells) {
   // The farthest anchor first, so that few of them are used.
   for (int step = 256 * ANCHOR_STEP; step >= ANCHOR_STEP; step /= 16) {
     const int anchor = sorted / step * step;
     if (!same_corner(corner, corner_at(s, segments, positions, workspace, anchor))) continue;
     ST_GLOBAL double* sums = (ST_GLOBAL double*)(workspace + s.sums) + anchor / ANCHOR_STEP * 1024 + 2 * team_thread();
-    ST_UNROLL for (int n = 0; n < 2; ++n) {
+    ST_UNROLL for (int n = 0; n < OWNED_CELLS; ++n) {
       ST_UNROLL for (int k = 0; k < FOOTPRINT; ++k) {
-        add_doubles_atomically(sums + 128 * k + 64 * n, both[n].sums[k].re, both[n].sums[k].im);
+        add_doubles_atomically(sums + 128 * k + 64 * n, cells[n].sums[k].re, cells[n].sums[k].im);
       }
     }
     return true;
@@ -196,12 +220,12 @@ ST_KERNEL grid(Sweep s, ST_GLOBAL const scalar* taps, ST_GLOBAL const Segment* _
   ST_SHARED Prepared prepared[32];
   ST_SHARED unsigned votes;
   load_polynomials(s, taps, polynomials);
-  const int t = team_thread();
+  const int t = own_sample();
   const int begin = team_x() * GRID_RUN;
   const int end = min(begin + GRID_RUN, s.samples);
   int which = segment_of(segments, s.segments, begin);
-  Owned both[2];
-  start_nowhere(both);
+  Owned cells[OWNED_CELLS];
+  start_nowhere(cells);
   bool is_crowded = sizeof(scalar) == 4;
 
   for (int first = begin; first < end; first += 32) {
@@ -216,25 +240,25 @@ ST_KERNEL grid(Sweep s, ST_GLOBAL const scalar* taps, ST_GLOBAL const Segment* _
     const unsigned moves = moves_among(prepared, &votes);
 
     _Pragma("unroll 4") for (int e = 0; e < 32; ++e) {
-      if (moves >> e & 1) move_to(s, prepared[e].corner, both, true, patch);
+      if (moves >> e & 1) move_to(s, prepared[e].corner, cells, true, patch);
       const Eight deep = prepared[e].deep;
       const Pair across = prepared[e].across[t % 8];
-      const Pair down = prepared[e].down[t / 8];
-      ST_UNROLL for (int n = 0; n < 2; ++n) {
+      const Pair down = own_row_taps(prepared + e);
+      ST_UNROLL for (int n = 0; n < OWNED_CELLS; ++n) {
         const scalar re = across.re * (n == 0 ? down.re : down.im);
         const scalar im = across.im * (n == 0 ? down.re : down.im);
         ST_UNROLL for (int k = 0; k < FOOTPRINT; ++k) {
-          both[n].sums[k].re += re * deep.at[k];
-          both[n].sums[k].im += im * deep.at[k];
+          cells[n].sums[k].re += re * deep.at[k];
+          cells[n].sums[k].im += im * deep.at[k];
         }
       }
     }
     is_crowded = is_crowded && moves == 1;
     team_barrier();
   }
-  if (is_crowded && add_to_anchor(s, segments, positions, workspace, end - 1, prepared[31].corner, both)) return;
-  flush(s, both, patch);
-  flush(s, both + 1, patch);
+  if (is_crowded && add_to_anchor(s, segments, positions, workspace, end - 1, prepared[31].corner, cells)) return;
+  flush(s, cells, patch);
+  if (OWNED_CELLS > 1) flush(s, cells + 1, patch);
 }
 
 // A team of 64 for each anchor. It leaves their sums clear.
@@ -256,22 +280,26 @@ ST_KERNEL merge_anchors(Sweep s, ST_GLOBAL const Segment* segments, ST_GLOBAL co
   flush(s, &own, patch);
 }
 
-// Each thread's part of 16 samples goes through local memory, where two threads add up each sample.
+ST_FN scalar weigh_rows(scalar first, scalar second, Pair down) {
+  return OWNED_CELLS == 1 ? first * down.re : first * down.re + second * down.im;
+}
+
+// Each thread's part of some samples goes through local memory, where the whole team adds the parts up.
 ST_KERNEL degrid(Sweep s, ST_GLOBAL const scalar* taps, ST_GLOBAL const Segment* __restrict segments,
                  ST_GLOBAL const Position* __restrict positions, ST_GLOBAL Pair* __restrict patch,
                  ST_GLOBAL const int* __restrict workspace, ST_GLOBAL Pair* __restrict values) {
   ST_SHARED Eight polynomials[3 * MAX_TAP_TERMS];
   ST_SHARED Prepared prepared[32];
-  ST_SHARED Pair parts[16][33];
-  ST_SHARED scalar results[64];
+  ST_SHARED Pair parts[SAMPLES_ADDED][ST_WAVEFRONT + 1];
+  ST_SHARED scalar results[64 * ADDERS];  // For each adder, the real and imaginary parts of 32 samples.
   ST_SHARED unsigned votes;
   load_polynomials(s, taps, polynomials);
-  const int t = team_thread();
+  const int t = own_sample();
   const int begin = team_x() * GRID_RUN;
   const int end = min(begin + GRID_RUN, s.samples);
   int which = segment_of(segments, s.segments, begin);
-  Owned both[2];
-  start_nowhere(both);
+  Owned cells[OWNED_CELLS];
+  start_nowhere(cells);
 
   for (int first = begin; first < end; first += 32) {
     const int sorted = min(first + t, end - 1);
@@ -282,31 +310,39 @@ ST_KERNEL degrid(Sweep s, ST_GLOBAL const scalar* taps, ST_GLOBAL const Segment*
     prepare(s, polynomials, segment, positions[segment.from + own - segment.first], one, prepared + t);
     const unsigned moves = moves_among(prepared, &votes);
 
-    for (int part = 0; part < 32; part += 16) {
-      _Pragma("unroll 4") for (int e = part; e < part + 16; ++e) {
-        if (moves >> e & 1) move_to(s, prepared[e].corner, both, false, patch);
+    for (int part = 0; part < 32; part += SAMPLES_ADDED) {
+      _Pragma("unroll 4") for (int e = part; e < part + SAMPLES_ADDED; ++e) {
+        if (moves >> e & 1) move_to(s, prepared[e].corner, cells, false, patch);
         const Eight deep = prepared[e].deep;
         const scalar across = prepared[e].across[t % 8].re;
-        const Pair down = prepared[e].down[t / 8];
+        const Pair down = own_row_taps(prepared + e);
         Pair sums[2] = {{0, 0}, {0, 0}};
-        ST_UNROLL for (int n = 0; n < 2; ++n) {
+        ST_UNROLL for (int n = 0; n < OWNED_CELLS; ++n) {
           ST_UNROLL for (int k = 0; k < FOOTPRINT; ++k) {
-            sums[n].re += both[n].sums[k].re * deep.at[k];
-            sums[n].im += both[n].sums[k].im * deep.at[k];
+            sums[n].re += cells[n].sums[k].re * deep.at[k];
+            sums[n].im += cells[n].sums[k].im * deep.at[k];
           }
         }
-        const Pair sum = {across * (sums[0].re * down.re + sums[1].re * down.im),
-                          across * (sums[0].im * down.re + sums[1].im * down.im)};
-        parts[e - part][t] = sum;
+        const Pair sum = {across * weigh_rows(sums[0].re, sums[1].re, down),
+                          across * weigh_rows(sums[0].im, sums[1].im, down)};
+        parts[e - part][team_thread()] = sum;
       }
       team_barrier();
       scalar total = 0;
-      ST_UNROLL for (int k = 0; k < 32; ++k) total += ((ST_LOCAL const scalar*)parts[t / 2])[2 * k + t % 2];
-      results[2 * part + t] = total;
+      const int adder = ADDERS == 1 ? 0 : team_thread() / (2 * SAMPLES_ADDED);
+      const int number = team_thread() - adder * (2 * SAMPLES_ADDED);
+      ST_UNROLL for (int k = 0; k < ST_WAVEFRONT / ADDERS; ++k) {
+        total += ((ST_LOCAL const scalar*)parts[number / 2])[2 * (k + adder * (ST_WAVEFRONT / ADDERS)) + number % 2];
+      }
+      results[64 * adder + 2 * part + number] = total;
       team_barrier();
     }
-    if (first + t < end) {
+    if (first + t < end && !is_upper_half()) {
       Pair value = {results[2 * t], results[2 * t + 1]};
+      ST_UNROLL for (int adder = 1; adder < ADDERS; ++adder) {
+        value.re += results[64 * adder + 2 * t];
+        value.im += results[64 * adder + 2 * t + 1];
+      }
       if (s.across + s.down + s.deep > 0) {
         value.re += values[own].re;
         value.im += values[own].im;

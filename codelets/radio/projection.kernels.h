@@ -17,14 +17,17 @@ typedef struct __attribute__((aligned(16))) {
   int goes_on;  // The reach again if the sample before it has the same square, and otherwise -1.
 } Weighted;
 
-// The block's first cell is (column, row). Each of 32 threads has a cell in each of `pairs` pairs of rows.
+// A team's threads cover a band of a block's rows at a time.
+enum { BAND_ROWS = ST_WAVEFRONT / 16, BANDS = 16 / BAND_ROWS };
+
+// The block's first cell is (column, row). Each thread has a cell in each of `bands` bands.
 ST_FN void project_block(Projecting p, ST_GLOBAL const Pair* __restrict table, ST_LOCAL const Placed* placed,
-                         ST_LOCAL const Weighted* weighted, int begin, int end, int column, int row, int pairs,
+                         ST_LOCAL const Weighted* weighted, int begin, int end, int column, int row, int bands,
                          ST_GLOBAL Pair* patch) {
   column += team_thread() % 16;
   row += team_thread() / 16;
-  Pair sums[8];
-  ST_UNROLL for (int n = 0; n < 8; ++n) sums[n].re = sums[n].im = 0;
+  Pair sums[BANDS];
+  ST_UNROLL for (int n = 0; n < BANDS; ++n) sums[n].re = sums[n].im = 0;
   _Pragma("unroll 2") for (int e = begin; e < end; ++e) {
     const Placed at = placed[e];
     const Weighted own = weighted[e];
@@ -32,16 +35,16 @@ ST_FN void project_block(Projecting p, ST_GLOBAL const Pair* __restrict table, S
     const int k = row - at.row;
     const unsigned side = (unsigned)(j + own.reach) <= 2 * own.reach ? 2 * own.reach + 1 : 0;
     ST_GLOBAL const Pair* taps = table + (at.middle + j + k * at.step);
-    ST_UNROLL for (int n = 0; n < 8; ++n) {
+    ST_UNROLL for (int n = 0; n < BANDS; ++n) {
       Pair tap = {0, 0};
-      if (n < pairs && (unsigned)(k + own.reach + 2 * n) < side) tap = taps[(long)at.step * (2 * n)];
-      if (n < pairs) sums[n] = plus_times(sums[n], own.value, tap);
+      if (n < bands && (unsigned)(k + own.reach + BAND_ROWS * n) < side) tap = taps[(long)at.step * (BAND_ROWS * n)];
+      if (n < bands) sums[n] = plus_times(sums[n], own.value, tap);
     }
   }
-  ST_UNROLL for (int n = 0; n < 8; ++n) {
-    const int y = row + 2 * n + p.reach;
+  ST_UNROLL for (int n = 0; n < BANDS; ++n) {
+    const int y = row + BAND_ROWS * n + p.reach;
     const int x = column + p.reach;
-    if (n < pairs && (sums[n].re != 0 || sums[n].im != 0) && y < p.patch.rows && x < p.patch.columns) {
+    if (n < bands && (sums[n].re != 0 || sums[n].im != 0) && y < p.patch.rows && x < p.patch.columns) {
       add_atomically(&patch[y * p.patch.columns + x].re, sums[n].re, sums[n].im);
     }
   }
@@ -64,7 +67,7 @@ ST_KERNEL project(Projecting p, ST_GLOBAL const Projector* __restrict kernels, S
   const int first = team_x() * PROJECT_RUN;
   const int count = min((int)PROJECT_RUN, p.samples - first);
   int which = segment_of(segments, p.segments, first);
-  for (int e = team_thread(); e < count; e += 32) {
+  for (int e = team_thread(); e < count; e += ST_WAVEFRONT) {
     while (segments[which + 1].first <= first + e) ++which;
     const Segment segment = segments[which];
     const int from = segment.from + workspace[p.order + first + e] - segment.first;
@@ -76,7 +79,7 @@ ST_KERNEL project(Projecting p, ST_GLOBAL const Projector* __restrict kernels, S
   }
   team_barrier();
 
-  for (int e = team_thread(); e < count; e += 32) {
+  for (int e = team_thread(); e < count; e += ST_WAVEFRONT) {
     weighted[e].goes_on = share_a_square(placed[e], placed[max(e - 1, 0)]) ? weighted[e].reach : -1;
   }
   team_barrier();
@@ -93,11 +96,11 @@ ST_KERNEL project(Projecting p, ST_GLOBAL const Projector* __restrict kernels, S
         const int row = (placed[begin].row & ~3) - reach + 16 * down;
         // Each number of rows has a loop of its own, with no branch between its loads.
         if (side - 16 * down <= 4) {
-          project_block(p, table, placed, weighted, begin, end, column, row, 2, patch);
+          project_block(p, table, placed, weighted, begin, end, column, row, 4 / BAND_ROWS, patch);
         } else if (side - 16 * down <= 12) {
-          project_block(p, table, placed, weighted, begin, end, column, row, 6, patch);
+          project_block(p, table, placed, weighted, begin, end, column, row, 12 / BAND_ROWS, patch);
         } else {
-          project_block(p, table, placed, weighted, begin, end, column, row, 8, patch);
+          project_block(p, table, placed, weighted, begin, end, column, row, BANDS, patch);
         }
       }
     }

@@ -5,7 +5,7 @@ namespace startile::sar::detail {
 extern const std::string_view fpga_source;  // The preludes, the maths and resample_fpga.cl.
 
 const FpgaProgram& fpga_program() {
-  static const FpgaProgram program{"sar", std::string(fpga_source), {"sar_resample_v1", "sar_interfere_v1"}};
+  static const FpgaProgram program{"sar", std::string(fpga_source), {"sar_resample_v1", "sar_interfere_v2"}};
   return program;
 }
 
@@ -26,7 +26,7 @@ void Resample::run(Fpga fpga, const Args& a, ClView<double> table, ClView<Word> 
 void Interfere::run(Fpga fpga, const Args& a, ClView<Word> first, ClView<Word> second, ClView<Word> fringes,
                     ClView<Word> coherence) {
   fpga.launch(fpga_program(), fpga_kernel(a), a.pairing, narrow(a.nx), narrow(a.looks().nx), narrow(a.looks().ny),
-              first.buffer, second.buffer, fringes.buffer, coherence.buffer);
+              int{coherence.shape.size() > 0}, first.buffer, second.buffer, fringes.buffer, coherence.buffer);
 }
 
 }  // namespace startile::sar::detail

@@ -87,9 +87,9 @@ ST_TASK sar_resample_v1(Frame f, Area tile, Area part, Area window, __global con
 }
 
 // The sums of 64 looks stay on the chip and take turns, so that none waits for its adder.
-ST_TASK sar_interfere_v1(Pairing p, int width, int nx, int ny, __global const unsigned* restrict first,
-                         __global const unsigned* restrict second, __global float2* restrict fringes,
-                         __global float* restrict coherence) {
+ST_TASK sar_interfere_v2(Pairing p, int width, int nx, int ny, int wants_coherence,
+                         __global const unsigned* restrict first, __global const unsigned* restrict second,
+                         __global float2* restrict fringes, __global float* restrict coherence) {
   Look sums[LOOKS_AT_ONCE];
   const Look nothing = {0, 0, 0, 0};
   for (int start = 0; start < nx * ny; start += LOOKS_AT_ONCE) {
@@ -105,7 +105,7 @@ ST_TASK sar_interfere_v1(Pairing p, int width, int nx, int ny, __global const un
     ST_PIPELINE for (int slot = 0; slot < min((int)LOOKS_AT_ONCE, nx * ny - start); ++slot) {
       const Pixel mean = look_mean(sums[slot], p);
       fringes[start + slot] = (float2)(mean.re, mean.im);
-      if (coherence != 0) coherence[start + slot] = look_coherence(sums[slot]);
+      if (wants_coherence != 0) coherence[start + slot] = look_coherence(sums[slot]);
     }
   }
 }

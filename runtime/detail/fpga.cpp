@@ -41,6 +41,18 @@ std::vector<std::string> names_in(Program& program) {
 
 }  // namespace
 
+void* Fpga::buffer_or_placeholder(void* buffer) const {
+  if (buffer != nullptr) return buffer;
+  using Buffer = std::remove_pointer_t<cl_mem>;
+  return &cached<Buffer>(key_of("placeholder"), [&] {
+    constexpr std::size_t bytes = 64;
+    cl_int status = CL_SUCCESS;
+    cl_mem made = clCreateBuffer(Target::of_worker(device_).context, CL_MEM_READ_WRITE, bytes, nullptr, &status);
+    check(status, "make a buffer");
+    return std::shared_ptr<Buffer>(made, clReleaseMemObject);
+  });
+}
+
 void Fpga::enqueue(const FpgaProgram& program, const std::string& kernel,
                    const std::vector<detail::ClArgument>& arguments) const {
   const auto compiled = [&] { return build({program.name, program.source, ""}, Target::of_worker(device_)); };

@@ -61,6 +61,11 @@ int OpenCl::units() const {
   return static_cast<int>(device_value<cl_uint>(Target::of_worker(device_).device, CL_DEVICE_MAX_COMPUTE_UNITS));
 }
 
+int OpenCl::wavefront() const {
+  constexpr cl_device_info amd_wavefront_width = 0x4043;  // Other vendors' drivers give no answer, which reads as 0.
+  return device_value<cl_uint>(Target::of_worker(device_).device, amd_wavefront_width) == 64 ? 64 : 32;
+}
+
 void OpenCl::enqueue(const ClProgram& program, const char* kernel, const ClRange& range,
                      const std::vector<detail::ClArgument>& arguments) const {
   if (range.items[0] == 0 || range.items[1] == 0) return;
