@@ -23,6 +23,11 @@ if(flavour STREQUAL cuda)
   target_include_directories(startile_cudart_stand_in SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 endif()
 
+# Preloaded to log the OpenCL calls, and to make PoCL report the wavefronts of an AMD card.
+add_library(startile_opencl_spy MODULE support/opencl_spy.cpp)
+set_target_properties(startile_opencl_spy PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+target_link_libraries(startile_opencl_spy PRIVATE ${CMAKE_DL_LIBS} OpenCL::OpenCL)
+
 set(environment
   XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/test-cache
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
@@ -52,6 +57,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)
 endif()
 startile_test(opencl ${on_devices} --devices opencl)
 startile_test(opencl-two-devices ${on_devices} --devices opencl ENVIRONMENT "POCL_DEVICES=pthread pthread")
+startile_test(opencl-wavefronts-of-64 env LD_PRELOAD=$<TARGET_FILE:startile_opencl_spy> OPENCL_WAVEFRONT=64
+  ${on_devices} --gtest_filter=RadioOnDevices.*:ProjectionOnDevices.* --devices opencl)
 startile_test(cpu-and-opencl ${on_devices} --devices cpu,opencl)
 startile_test(fpga ${on_devices} --devices fpga:0)
 startile_test(two-ranks ${MPIEXEC_EXECUTABLE} -n 2 ${on_devices})

@@ -1,4 +1,4 @@
-"""The single-work-item kernels, with OpenCL device 0 standing in for a board."""
+"""The single-work-item kernels, with OpenCL device 0 standing in for a board, or on the device in STARTILE_FPGA."""
 
 import json
 import os
@@ -6,7 +6,10 @@ import os
 import numpy as np
 import pytest
 from conftest import Program
+from jobs import write_inputs
+from opencl_calls import logged_calls
 from radio_data import error, pixels
+from sar_data import speckle
 
 FPGA = ["--devices", os.environ.get("STARTILE_FPGA", "fpga:0")]
 RADIO = ["--size", "64", "--scale", "0.5asec", "--niter", "3", "--report", "r.json", "-o", "our"]
@@ -70,6 +73,43 @@ def test_traced_maps_agree_with_the_cpu(startile, built, precision, tolerance):
     assert on_the_fpga(startile) == {"lens_traced_f64"}
 
 
+@pytest.mark.parametrize("coherence", [[], ["--coherence", "our.cor"]])
+def test_an_interferogram_agrees_with_the_cpu(startile, built, coherence):
+    np.save(startile.folder / "a.npy", speckle(90, 70))
+    np.save(startile.folder / "b.npy", speckle(90, 70)[::-1])
+
+    def outputs(*flags):
+        startile.ok("interferogram", "a.npy", "b.npy", "-o", "our.int", "--looks", "2x3", *coherence, *flags)
+        return [np.fromfile(startile.folder / name, np.float32) for name in ["our.int", *coherence[1:]]]
+
+    expected = outputs("--devices", "cpu")
+    found = outputs(*FPGA, "--bitstream", built / "all.bin", "--report", "r.json")
+    assert max(map(error, found, expected)) <= 1e-6
+    assert len(on_the_fpga(startile)) == 1
+
+
+def test_no_kernel_is_given_a_null_buffer(startile, example, built):
+    """AMD's runtime would crash."""
+    jobs = write_inputs(startile, example)
+    jobs["projected"] = [*jobs["clean"], "--method", "wproj"]
+    launched = set()
+    for name in ["maps", "traced", "clean", "projected", "resample", "interferogram", "reduce"]:
+        calls = logged_calls(startile, *jobs[name], *FPGA, "--bitstream", built / "all.bin")
+        assert [call for call in calls if call[0] == "null"] == []
+        launched |= {call[1].split("_")[0] for call in calls if call[0] == "launch"}
+    assert launched == {"lens", "wstack", "wproj", "sar", "fields"}
+
+
+def test_no_buffer_is_used_before_the_bitstream_is_loaded(startile, built, tmp_path):
+    """Until then AMD's runtime has no memory bank. The first run on a host is the one that measures the links."""
+    np.save(startile.folder / "rho.npy", np.ones((3, 4, 5)))
+    words = ["reduce", "rho.npy", *FPGA, "--bitstream", built / "all.bin"]
+    calls = logged_calls(startile, *words, env={"XDG_CACHE_HOME": str(tmp_path / "empty cache")})
+    events = [call[0] for call in calls]
+    assert "program" in events[: events.index("buffer")]
+    assert "program" not in events[events.index("buffer") :]
+
+
 def test_what_it_does_not_hold_runs_on_the_cpu(startile, real_sets, built):
     for flags in [["--bitstream", built / "wproj.bin"], ["--epsilon", "1e-8"], ["--kernel", "gauss"]]:
         assert "FPGA ran nothing" in startile.ok("image", real_sets / "vla.ms", *RADIO, *FPGA, *flags).stderr
@@ -116,7 +156,8 @@ def test_bad_bitstreams_are_refused_by_name(startile, built):
 
 
 def test_usage_is_checked(startile, built):
-    startile.refuses("devices", "--devices", "fpga", naming="fpga:N")
+    if FPGA[1] != "fpga":  # PoCL is not of the accelerator type.
+        startile.refuses("devices", "--devices", "fpga", naming="fpga:N")
     startile.refuses("devices", "--devices", "fpga:0,opencl", naming="mpirun")
     startile.refuses("devices", "--devices", "cpu", "--bitstream", built / "all.bin", naming="--devices fpga")
     startile.refuses("fpga", "compile", "--devices", "opencl", "-o", "x.bin", naming="fpga:N")
