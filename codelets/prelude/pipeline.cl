@@ -1,5 +1,5 @@
 // What a single-work-item kernel needs besides opencl.cl. -DST_INTEL or -DST_AMD gives that vendor's attributes, and
-// without either it is plain OpenCL C.
+// without either it is plain OpenCL C. Intel's FPGA emulator is known by its extension, and needs no option.
 //
 //   ST_TASK             starts a kernel
 //   ST_BANKS(n, bytes)  follows an array [words][n]: each column, of elements this large, is a memory of its own
@@ -7,6 +7,10 @@
 //   ST_APART(n)         the same, where iterations that write and read one element are at least n apart
 
 #define ST_PRAGMA(text) _Pragma(#text)
+
+#if defined(cl_intel_channels) && !defined(ST_INTEL)
+#define ST_INTEL
+#endif
 
 #if defined(ST_INTEL)
 #define ST_TASK __attribute__((max_global_work_dim(0))) __kernel void

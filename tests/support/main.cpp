@@ -1,4 +1,4 @@
-// startile_tests [GoogleTest's flags] [--devices LIST] [--threads N] [--simd NAME] [--sched NAME]
+// startile_tests [GoogleTest's flags] [--devices LIST] [--threads N] [--simd NAME] [--sched NAME] [--bitstream FILE]
 #include <fstream>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/tests/support/support.hpp>
@@ -50,6 +50,7 @@ int main(int argc, char** argv) {
     if (flag == "--threads") options.threads = std::stoi(argv[i + 1]);
     if (flag == "--simd") options.simd = argv[i + 1];
     if (flag == "--sched") options.sched = argv[i + 1];
+    if (flag == "--bitstream") options.bitstream = argv[i + 1];
   }
   const int status = RUN_ALL_TESTS();
   running.reset();
