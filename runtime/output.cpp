@@ -8,9 +8,10 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <random>
 #include <startile/runtime/detail/file_map.hpp>
+#include <startile/runtime/detail/open_files.hpp>
 #include <startile/runtime/detail/temporaries.hpp>
+#include <startile/runtime/detail/workspace.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/output.hpp>
 #include <utility>
@@ -22,12 +23,65 @@ using detail::FileMap;
 using detail::resolved;
 using detail::Temporary;
 using detail::WholeStep;
+using detail::Workspace;
 
 namespace {
 
-std::string temporary_name() {
-  std::random_device random;
-  return fmt::format(".startile-{:08x}{:08x}.tmp", random(), random());
+[[noreturn]] void fail_to_write(const fs::path& name, int cause) {
+  errno = cause;
+  detail::check_open_files(name);
+  const std::string message = fmt::format("cannot write {}: {}", name.string(), std::strerror(cause));
+  for (const int users_fault : {ENOENT, ENOTDIR, EACCES, EPERM, EISDIR, EROFS, ENAMETOOLONG, ELOOP, ESPIPE}) {
+    if (cause == users_fault) throw InputError(message);
+  }
+  throw MachineError(message);
+}
+
+/// `name` is what messages call the file that is to be written in the folder.
+std::unique_ptr<Workspace> workspace_in(const fs::path& folder, const fs::path& name) {
+  try {
+    return std::make_unique<Workspace>(folder);
+  } catch (const std::system_error& error) {
+    fail_to_write(name, error.code().value());
+  }
+}
+
+/// Creates a temporary that those may read who may read `target`. Returns its descriptor, or -1.
+int create_temporary(const fs::path& temporary, const fs::path& target) {
+  const bool replaces = access(target.c_str(), F_OK) == 0;
+  if (replaces && access(target.c_str(), W_OK) != 0) return -1;
+  const WholeStep step;
+  const int descriptor = detail::above_standard_streams(
+      open(temporary.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666));
+  if (descriptor >= 0 && replaces) detail::copy_access(target, descriptor);
+  return descriptor;
+}
+
+/// The inode and the time of the last change. The inode is 0 for a file that is absent.
+std::pair<std::uint64_t, fs::file_time_type> version_of(const fs::path& file) {
+  struct stat status {};
+  std::error_code ignored;
+  return {stat(file.c_str(), &status) == 0 ? status.st_ino : 0, fs::last_write_time(file, ignored)};
+}
+
+/// On failure it returns false, and `errno` has the cause.
+bool write_all(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t step = write(descriptor, text.data(), text.size());
+    if (step < 0 && errno != EINTR) return false;
+    if (step > 0) text.remove_prefix(step);
+  }
+  return true;
+}
+
+/// Returns the descriptor of stdout or stderr if it is redirected to this regular file, and else -1.
+int standard_stream_at(const struct stat& file) {
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat own {};
+    if (fstat(stream, &own) == 0 && S_ISREG(own.st_mode) && own.st_dev == file.st_dev && own.st_ino == file.st_ino)
+      return stream;
+  }
+  return -1;
 }
 
 }  // namespace
@@ -42,14 +96,18 @@ fs::path detail::resolved(const fs::path& name) {
   return error ? path : canonical;
 }
 
-ScratchFolder::ScratchFolder(const fs::path& parent) : path_(resolved(parent) / temporary_name()) {
-  const WholeStep step;
-  if (mkdir(path_.c_str(), 0700) != 0)
-    throw MachineError(fmt::format("cannot make a folder in {}: {}", parent.string(), std::strerror(errno)));
-  listed_ = std::make_unique<Temporary>(path_);
+ScratchFolder::ScratchFolder(const fs::path& parent) {
+  try {
+    workspace_ = std::make_unique<Workspace>(resolved(parent));
+    path_ = workspace_->temporary_for("");
+    const WholeStep step;
+    if (mkdir(path_.c_str(), 0700) != 0) throw std::system_error(errno, std::generic_category());
+  } catch (const std::system_error& error) {
+    throw MachineError(fmt::format("cannot make a folder in {}: {}", parent.string(), error.code().message()));
+  }
 }
 
-ScratchFolder::~ScratchFolder() { listed_->remove(); }
+ScratchFolder::~ScratchFolder() = default;
 
 OutputFile::OutputFile(fs::path name) : name_(std::move(name)) {}
 
@@ -58,40 +116,41 @@ OutputFile::~OutputFile() {
   if (listed_) listed_->remove();
 }
 
-void OutputFile::fail() const {
-  const int cause = errno;
-  const std::string message = fmt::format("cannot write {}: {}", name_.string(), std::strerror(cause));
-  for (const int users_fault : {ENOENT, ENOTDIR, EACCES, EPERM, EISDIR, EROFS, ENAMETOOLONG, ELOOP, ESPIPE}) {
-    if (cause == users_fault) throw InputError(message);
+void OutputFile::fail(int cause) const { fail_to_write(name_, cause); }
+
+bool OutputFile::open_stream() {
+  struct stat status {};
+  if (stat(name_.c_str(), &status) != 0) {
+    if (errno != ENOENT) fail();
+    return false;
   }
-  throw MachineError(message);
+  // Replacing what /dev/stdout leads to would lose a redirected log.
+  const int stream = standard_stream_at(status);
+  if (stream < 0 && S_ISREG(status.st_mode)) return false;
+  descriptor_ = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(name_.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor_ < 0) fail();
+  return true;
 }
 
-void OutputFile::create() {
+void OutputFile::check_replacing(const Replaces& replaces) const {
   struct stat status {};
-  const bool exists = stat(name_.c_str(), &status) == 0;
-  if (!exists && errno != ENOENT) fail();
-  // Replacing what /dev/stdout leads to would lose a redirected log.
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    struct stat own {};
-    if (!exists || fstat(stream, &own) != 0 || own.st_dev != status.st_dev || own.st_ino != status.st_ino) continue;
-    if (!S_ISREG(own.st_mode)) break;
-    descriptor_ = fcntl(stream, F_DUPFD_CLOEXEC, 0);
-    if (descriptor_ < 0) fail();
-    return;
-  }
-  if (exists && !S_ISREG(status.st_mode)) {
-    descriptor_ = open(name_.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor_ < 0) fail();
-    return;
-  }
-  if (exists && access(name_.c_str(), W_OK) != 0) fail();
-  temporary_ = target_.parent_path() / temporary_name();
-  const WholeStep step;
-  listed_ = std::make_unique<Temporary>(temporary_);
-  descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (!replaces.accepts || stat(name_.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  if (status.st_size == 0 || standard_stream_at(status) >= 0 || replaces.accepts(name_)) return;
+  throw InputError(fmt::format("{} exists, and is not {}: choose another output name, or remove that file first",
+                               name_.string(), replaces.description));
+}
+
+void OutputFile::create(const fs::path& temporary) {
+  temporary_ = temporary;
+  descriptor_ = create_temporary(temporary_, target_);
   if (descriptor_ < 0) fail();
-  if (exists) fchmod(descriptor_, status.st_mode & 0777);
+}
+
+/// A job renames a new file into place, which changes both the inode and the time. `touch` changes only the time, and
+/// some file systems give a file a new inode number at will.
+bool OutputFile::was_written_by_another() const {
+  const auto [inode, changed] = version_of(target_);
+  return inode != 0 && inode != replaced_.first && changed != replaced_.second;
 }
 
 void OutputFile::pretend() {
@@ -108,8 +167,9 @@ void OutputFile::pretend() {
 void OutputFile::join(const fs::path& temporary) {
   temporary_ = temporary;
   listed_ = std::make_unique<Temporary>(temporary_);
-  descriptor_ = open(temporary_.c_str(), O_RDWR | O_CLOEXEC);
+  descriptor_ = detail::above_standard_streams(open(temporary_.c_str(), O_RDWR | O_CLOEXEC));
   if (descriptor_ < 0) {
+    detail::check_open_files(name_);
     throw InputError(fmt::format("cannot reach {} ({}): write to a folder that all ranks share", name_.string(),
                                  std::strerror(errno)));
   }
@@ -184,12 +244,15 @@ void OutputFile::read_at(Index offset, void* data, Index bytes) const {
 }
 
 void OutputFile::append(std::string_view text) {
-  while (!text.empty() && !is_pretended_) {
-    const ssize_t step = write(descriptor_, text.data(), text.size());
-    if (step < 0 && errno != EINTR) fail();
-    if (step > 0) text.remove_prefix(step);
-  }
+  if (is_pretended_ || stream_failure_ != 0 || write_all(descriptor_, text)) return;
+  if (!temporary_.empty()) fail();
+  stream_failure_ = errno;  // A reader that leaves early must not cost the job its files.
 }
+
+Outputs::Outputs(Ranks ranks, std::vector<fs::path> inputs) : ranks_(std::move(ranks)), inputs_(std::move(inputs)) {}
+Outputs::Outputs(Outputs&&) noexcept = default;
+Outputs& Outputs::operator=(Outputs&&) noexcept = default;
+Outputs::~Outputs() = default;
 
 OutputFile& Outputs::add(const fs::path& name) {
   std::unique_ptr<OutputFile> file(new OutputFile(name));
@@ -210,10 +273,32 @@ OutputFile& Outputs::add(const fs::path& name) {
   return *files_.emplace_back(std::move(file));
 }
 
-OutputFile& Outputs::create_shared(const fs::path& name, Index bytes, std::string_view head) {
+OutputFile& Outputs::add_on_root(const fs::path& name, const Replaces& replaces) {
+  OutputFile& file = add(name);
+  file.replaced_ = version_of(file.target_);
+  file.check_replacing(replaces);
+  if (pretends_) {
+    file.pretend();
+  } else if (!file.open_stream()) {
+    claim(file);
+  }
+  return file;
+}
+
+void Outputs::claim(OutputFile& file) {
+  const fs::path folder = file.target_.parent_path();
+  if (!workspaces_.contains(folder)) workspaces_.emplace(folder, workspace_in(folder, file.name_));
+  const Workspace& workspace = *workspaces_.at(folder);
+  if (workspace.is_claimed(file.target_.filename())) {
+    throw InputError(fmt::format("another run is writing {}: wait for it to end, or give each run its own output",
+                                 file.name_.string()));
+  }
+  file.create(workspace.temporary_for(file.target_.filename()));
+}
+
+OutputFile& Outputs::create_shared(const fs::path& name, Index bytes, std::string_view head, const Replaces& replaces) {
   const std::string temporary = ranks_.from_root([&] {
-    OutputFile& file = add(name);
-    pretends_ ? file.pretend() : file.create();
+    OutputFile& file = add_on_root(name, replaces);
     if (!pretends_) file.reserve(bytes);
     file.append(head);
     return file.temporary_.string();
@@ -226,15 +311,22 @@ OutputFile& Outputs::create_shared(const fs::path& name, Index bytes, std::strin
   return *files_.back();
 }
 
-OutputFile* Outputs::create(const fs::path& name) {
+OutputFile* Outputs::create(const fs::path& name, const Replaces& replaces) {
   ranks_.together([&] {
-    if (!ranks_.is_root()) return;
-    pretends_ ? add(name).pretend() : add(name).create();
+    if (ranks_.is_root()) add_on_root(name, replaces);
   });
   return ranks_.is_root() ? files_.back().get() : nullptr;
 }
 
-void Outputs::will_change(const fs::path& name) { changed_.push_back(resolved(name)); }
+void Outputs::will_change(const fs::path& name) {
+  const fs::path folder = changed_.emplace_back(resolved(name));
+  std::error_code ignored;
+  if (pretends_ || !ranks_.is_root() || workspaces_.contains(folder)) return;
+  if (!fs::is_directory(folder, ignored) || access(folder.c_str(), W_OK) != 0) return;
+  OutputFile whole(name);
+  whole.target_ = folder / "the whole folder";
+  claim(whole);
+}
 
 std::vector<fs::path> Outputs::read() const {
   std::vector<fs::path> paths(inputs_.size());
@@ -263,7 +355,7 @@ void Outputs::synchronize() {
     for (const auto& file : files_) {
       if (file->temporary_.empty()) continue;
       file->close();
-      file->descriptor_ = open(file->temporary_.c_str(), O_RDWR | O_CLOEXEC);
+      file->descriptor_ = detail::above_standard_streams(open(file->temporary_.c_str(), O_RDWR | O_CLOEXEC));
       if (file->descriptor_ < 0 || lseek(file->descriptor_, 0, SEEK_END) < 0) file->fail();
     }
   });
@@ -277,19 +369,52 @@ void Outputs::commit() {
     }
   });
   ranks_.together([&] {
-    if (!ranks_.is_root()) return;
-    const WholeStep step;
-    for (const auto& file : files_) {
-      if (!file->temporary_.empty() && rename(file->temporary_.c_str(), file->target_.c_str()) != 0) file->fail();
-    }
+    if (ranks_.is_root()) rename_all();
   });
   files_.clear();
 }
 
+void Outputs::rename_all() {
+  // All jobs take their folders in the same order, so none waits for a job that waits for it.
+  for (const auto& [folder, workspace] : workspaces_) {
+    const auto is_here = [&here = folder](const auto& file) { return file->target_.parent_path() == here; };
+    try {
+      if (std::ranges::any_of(files_, is_here)) workspace->begin_renaming();
+    } catch (const std::system_error& error) {
+      (*std::ranges::find_if(files_, is_here))->fail(error.code().value());
+    }
+  }
+  // Two jobs miss each other's claims if they start together, or on hosts that share no locks.
+  for (const auto& file : files_) {
+    if (file->temporary_.empty() || !file->was_written_by_another()) continue;
+    throw InputError(
+        fmt::format("another run wrote {} during this one, whose files are dropped: give each run its own output",
+                    file->name_.string()));
+  }
+  {
+    const WholeStep step;
+    for (const auto& file : files_) {
+      if (file->temporary_.empty()) continue;
+      if (rename(file->temporary_.c_str(), file->target_.c_str()) != 0) file->fail();
+      workspaces_.at(file->target_.parent_path())->continue_renaming();
+    }
+    workspaces_.clear();
+  }
+  for (const auto& file : files_) {
+    if (file->stream_failure_ != 0) file->fail(file->stream_failure_);
+  }
+}
+
 void detail::replace_file(const fs::path& name, std::string_view contents) {
-  Outputs outputs;
-  outputs.create(name)->append(contents);
-  outputs.commit();
+  const fs::path target = resolved(name);
+  const std::unique_ptr<Workspace> workspace = workspace_in(target.parent_path(), name);
+  const fs::path temporary = workspace->temporary_for(target.filename());
+  const int descriptor = create_temporary(temporary, target);
+  if (descriptor < 0) fail_to_write(name, errno);
+  // Without the flush, a power cut could leave the new name on an empty file. EINVAL says that there is no flushing.
+  const int cause = write_all(descriptor, contents) && (fsync(descriptor) == 0 || errno == EINVAL) ? 0 : errno;
+  if (close(descriptor) != 0 || cause != 0) fail_to_write(name, cause != 0 ? cause : errno);
+  if (rename(temporary.c_str(), target.c_str()) != 0) fail_to_write(name, errno);
 }
 
 }  // namespace startile

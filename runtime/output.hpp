@@ -1,7 +1,10 @@
 // Output files that appear whole or not at all.
 #pragma once
 
+#include <cerrno>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <startile/runtime/ranks.hpp>
@@ -14,7 +17,14 @@ namespace startile {
 namespace detail {
 class FileMap;
 class Temporary;
+class Workspace;
 }  // namespace detail
+
+/// Which existing file an output may replace. By default it replaces any, and it always replaces an empty one.
+struct Replaces {
+  std::string description;  ///< Completes the message "NAME exists, and is not ...".
+  std::function<bool(const std::filesystem::path&)> accepts;
+};
 
 /// A file under its temporary name. Any thread of any rank may write its own bytes.
 class OutputFile {
@@ -31,7 +41,11 @@ class OutputFile {
  private:
   friend class Outputs;
   explicit OutputFile(std::filesystem::path name);
-  void create();
+  /// Returns false unless the name leads to a pipe, a device or a standard stream.
+  bool open_stream();
+  void check_replacing(const Replaces& replaces) const;
+  void create(const std::filesystem::path& temporary);
+  [[nodiscard]] bool was_written_by_another() const;
   void pretend();
   void join(const std::filesystem::path& temporary);
   void reserve(Index bytes) const;
@@ -39,54 +53,68 @@ class OutputFile {
   /// Returns how many of the first bytes it could write.
   Index write_mapped(Index offset, const char* data, Index bytes) const;
   void close();
-  [[noreturn]] void fail() const;
+  [[noreturn]] void fail(int cause = errno) const;
 
   std::filesystem::path name_;       // As the user gave it.
   std::filesystem::path target_;     // With links followed.
   std::filesystem::path temporary_;  // Empty for a pipe, a device or a standard stream, which is written directly.
   int descriptor_ = -1;
-  std::unique_ptr<detail::Temporary> listed_;
+  int stream_failure_ = 0;                                              // The errno that ended the writing of a stream.
+  std::pair<std::uint64_t, std::filesystem::file_time_type> replaced_;  // The earlier file's inode and last change.
+  std::unique_ptr<detail::Temporary> listed_;                           // On the ranks that join rank 0's file.
   std::unique_ptr<detail::FileMap> map_;
   mutable std::mutex writing_;
   bool is_pretended_ = false;
 };
 
 /// The files of one job. They get their names together in `commit`, and are removed if that is never reached.
+/// Of two jobs that write the same file at the same time, one is refused and changes nothing.
 class Outputs {
  public:
   /// `inputs` are files that must not be overwritten.
-  explicit Outputs(Ranks ranks = {}, std::vector<std::filesystem::path> inputs = {})
-      : ranks_(std::move(ranks)), inputs_(std::move(inputs)) {}
+  explicit Outputs(Ranks ranks = {}, std::vector<std::filesystem::path> inputs = {});
+  Outputs(Outputs&&) noexcept;
+  Outputs& operator=(Outputs&&) noexcept;
+  ~Outputs();
 
   /// From now on files are only checked and listed, and what is written to them is dropped.
   void pretend() { pretends_ = true; }
-  /// Notes a file or folder that the job changes in place.
+  /// Notes a file or folder that the job changes in place. It refuses a folder that another job is changing.
   void will_change(const std::filesystem::path& name);
   /// Both have their links followed.
   [[nodiscard]] std::vector<std::filesystem::path> read() const;
   [[nodiscard]] std::vector<std::filesystem::path> written() const;
 
   /// A file of known size, which begins with `head` and which all ranks write. Collective.
-  OutputFile& create_shared(const std::filesystem::path& name, Index bytes, std::string_view head = {});
+  OutputFile& create_shared(const std::filesystem::path& name, Index bytes, std::string_view head = {},
+                            const Replaces& replaces = {});
   /// A file that rank 0 alone writes; null elsewhere. Collective.
-  OutputFile* create(const std::filesystem::path& name);
+  OutputFile* create(const std::filesystem::path& name, const Replaces& replaces = {});
 
   /// Collective. Afterwards rank 0 can read what the others wrote.
   void synchronize();
-  /// Collective.
+  /// Collective. A pipe or a device that could not be written is reported after the files have their names.
   void commit();
+  /// Whether rank 0 holds files that `commit` has yet to name.
+  [[nodiscard]] bool is_pending() const { return !workspaces_.empty(); }
 
  private:
   OutputFile& add(const std::filesystem::path& name);
+  OutputFile& add_on_root(const std::filesystem::path& name, const Replaces& replaces);
+  /// Creates the file's temporary, unless another job has one for the same name.
+  void claim(OutputFile& file);
+  void rename_all();
 
   Ranks ranks_;
   std::vector<std::filesystem::path> inputs_;
+  std::map<std::filesystem::path, std::unique_ptr<detail::Workspace>> workspaces_;  // By folder, on rank 0.
   std::vector<std::unique_ptr<OutputFile>> files_;
   std::vector<std::filesystem::path> changed_;
   bool pretends_ = false;
 };
 
-/// A new folder that is removed with all in it, after a signal too.
+/// A new folder that is removed with all in it, after a signal too. After SIGKILL, the next job that writes to
+/// `parent` removes it.
 class ScratchFolder {
  public:
   explicit ScratchFolder(const std::filesystem::path& parent);
@@ -97,8 +125,8 @@ class ScratchFolder {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:
+  std::unique_ptr<detail::Workspace> workspace_;
   std::filesystem::path path_;
-  std::unique_ptr<detail::Temporary> listed_;
 };
 
 /// Removes this process's temporary files, for a program that is about to exit. It is safe in a signal handler.
@@ -109,7 +137,7 @@ namespace detail {
 /// Absolute, with its links followed, even to a file that is not there yet.
 std::filesystem::path resolved(const std::filesystem::path& name);
 
-/// Replaces one small file atomically.
+/// Replaces one small file atomically, once the new contents are on the disk. Of several writers, the last wins.
 void replace_file(const std::filesystem::path& name, std::string_view contents);
 
 }  // namespace detail

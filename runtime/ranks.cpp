@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <startile/runtime/detail/communicator.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/failure.hpp>
+#include <startile/runtime/detail/launcher.hpp>
 #include <startile/runtime/detail/rank_tree.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/ranks.hpp>
@@ -12,29 +15,17 @@
 
 namespace startile {
 
-using detail::environment_number;
-
 namespace {
 
-bool several_processes_launched() {
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const auto size = environment_number(name)) return *size > 1;
-  }
-  return environment_number("PMIX_RANK").has_value();
-}
-
-/// Without this check, each task of `srun --mpi=none` would write the same files.
-void refuse_slurm_step_without_mpi() {
-  if (environment_number("OMPI_COMM_WORLD_SIZE")) return;  // mpirun made this process, whatever the step holds.
-  constexpr long first_special_step = 0xfffffff0;          // A batch script or an interactive shell.
-  const bool in_step = environment_number("SLURM_STEP_ID").value_or(first_special_step) < first_special_step;
-  const long tasks =
-      environment_number("SLURM_STEP_NUM_TASKS").value_or(in_step ? environment_number("SLURM_NTASKS").value_or(1) : 1);
-  if (tasks > 1) {
-    throw InputError(fmt::format(
-        "this Slurm step has {} tasks, but MPI sees one rank: use srun --mpi=pmix, or --no-mpi for independent tasks",
-        tasks));
-  }
+/// Such as "Open MPI v4.1.4". MPI need not have been started.
+std::string mpi_name() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  const std::string_view all = version.data();
+  std::string name(all.substr(0, all.find_first_of(",\n")));
+  std::ranges::replace(name, '\t', ' ');
+  return name;
 }
 
 struct Failure {
@@ -89,7 +80,7 @@ Ranks Ranks::launched() {
   int started = 0;
   MPI_Initialized(&started);
   Ranks ranks;
-  if (started != 0 || several_processes_launched()) {
+  if (started != 0 || detail::several_processes_launched()) {
     auto world = std::make_shared<detail::Communicator>();
     world->ends_mpi = started == 0;
     int level = 0;
@@ -103,7 +94,7 @@ Ranks Ranks::launched() {
     // StarPU calls MPI from a thread of its own.
     if (ranks.size() > 1 && level < MPI_THREAD_MULTIPLE) throw MachineError("MPI does not offer MPI_THREAD_MULTIPLE");
   }
-  if (ranks.size() == 1) refuse_slurm_step_without_mpi();
+  if (ranks.size() == 1) detail::refuse_launcher_without_mpi(mpi_name());
   return ranks;
 }
 
@@ -118,12 +109,7 @@ Ranks Ranks::of_communicator(int handle) {
   return Ranks(copy);
 }
 
-bool Ranks::is_launched_first() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    if (const auto rank = environment_number(name)) return *rank == 0;
-  }
-  return true;
-}
+bool Ranks::is_launched_first() { return detail::launched_rank() == 0; }
 
 Ranks Ranks::duplicate() const {
   if (size_ == 1) return {};

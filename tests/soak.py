@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Runs many small jobs in one process, and many runs of three ranks. It fails on a hang, a result that differs from
-the first, or memory that keeps growing."""
+"""Runs many small jobs in one process, many runs of three ranks, and many pairs of runs on one prefix. It fails on a
+hang, a result that differs from the first, memory that keeps growing, or a mix of two runs' files."""
 
 import argparse
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -83,6 +84,23 @@ def three_ranks(startile, flags, jobs, expected, count):
     print(f"{count} runs of three ranks", flush=True)
 
 
+def one_prefix(startile, flags, count):
+    model = ROOT / "apps" / "examples" / "cluster.par"
+    maps = [startile, "lens", "maps", model, "-o", output("shared"), "--size", "16", *flags]
+    refused = 0
+    for _ in range(count):
+        runs = {z: subprocess.Popen([*maps, "--zs", z], stderr=subprocess.PIPE, text=True) for z in ["2", "3"]}
+        for run in runs.values():
+            message = run.communicate(timeout=60)[1]
+            assert run.returncode == 0 or (run.returncode == 2 and "another run" in message), message
+            refused += run.returncode == 2
+        found = {re.search(rb"ZSOURCE = *(\d)", path.read_bytes())[1].decode() for path in Path("shared").iterdir()}
+        assert len(found) == 1 and runs[found.pop()].returncode == 0, (
+            "the files are not those of one run that succeeded"
+        )
+    print(f"{count} pairs of runs on one prefix: {refused} runs were refused", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--startile", default=ROOT / "build" / "startile", type=os.path.abspath)
@@ -104,6 +122,7 @@ def main():
         flags = ["--devices", options.devices]
         one_process(options.startile, flags, jobs, expected, options.jobs)
         three_ranks(options.startile, flags, jobs, expected, options.runs)
+        one_prefix(options.startile, flags, options.runs)
 
 
 if __name__ == "__main__":

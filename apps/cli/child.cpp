@@ -39,7 +39,7 @@ Ending run_child(const std::vector<std::string>& words, const std::filesystem::p
   const pid_t child = fork();
   if (child == 0) {
     setpgid(0, 0);
-    std::signal(SIGTERM, SIG_DFL);
+    for (const int number : {SIGTERM, SIGPIPE}) std::signal(number, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     dup2(nothing, STDIN_FILENO);

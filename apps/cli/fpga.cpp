@@ -5,6 +5,7 @@
 #include <startile/apps/cli/fpga.hpp>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/binary.hpp>
+#include <startile/apps/formats/earlier_outputs.hpp>
 #include <startile/codelets/fields/reduce.hpp>
 #include <startile/codelets/lens/trace.hpp>
 #include <startile/codelets/radio/gridding.hpp>
@@ -52,8 +53,9 @@ void export_sources(Invocation& invocation) {
     if (error) throw InputError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
     const std::vector<FpgaProgram> programs = fpga_programs();
     Outputs outputs;
-    for (const FpgaProgram& program : programs) outputs.create(folder / (program.name + ".cl"))->append(program.source);
-    outputs.create(folder / "commands.txt")->append(command_lines(programs));
+    for (const FpgaProgram& program : programs)
+      outputs.create(folder / (program.name + ".cl"), formats::earlier_fpga_source())->append(program.source);
+    outputs.create(folder / "commands.txt", formats::earlier_fpga_source())->append(command_lines(programs));
     outputs.commit();
     invocation.print(command_lines(programs));
   });
@@ -85,7 +87,7 @@ void compile(Invocation& invocation) {
     std::vector<FpgaProgram> programs = given.empty() ? fpga_programs() : std::vector<FpgaProgram>();
     for (const std::string& path : given) programs.push_back(read_source(path));
     Outputs outputs({}, {given.begin(), given.end()});
-    OutputFile* file = outputs.create(arguments.text("--output"));
+    OutputFile* file = outputs.create(arguments.text("--output"), formats::earlier_bitstream());
     file->append(compiled(arguments.text("--devices", "fpga"), programs));
     outputs.commit();
   });

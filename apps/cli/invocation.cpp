@@ -2,13 +2,16 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/fpga.hpp>
 #include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/formats/earlier_outputs.hpp>
 #include <startile/runtime/detail/bitstream.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/json_text.hpp>
+#include <startile/runtime/detail/process.hpp>
 #include <startile/runtime/detail/scheduler.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/report.hpp>
@@ -41,9 +44,9 @@ void Invocation::run(const std::vector<Command>& commands) {
   }
   if (!usage_error && parsed.command == nullptr) {
     if (Ranks::is_launched_first()) print(parsed.text);
-    return;
+    return check_stdout();
   }
-  if (std::ranges::find(words_, "--no-mpi") == words_.end()) ranks_ = Ranks::launched();
+  if (std::ranges::find(words_, "--no-mpi") == words_.end()) join_ranks();
   arguments_ = std::move(parsed.arguments);
   ranks_.together([&] {
     if (usage_error) std::rethrow_exception(usage_error);
@@ -54,6 +57,7 @@ void Invocation::run(const std::vector<Command>& commands) {
   check_ranks_agree();
 
   parsed.command->run(*this);
+  flush_stdout();
   if (session_) {
     session_->save_models();
     warn(session_->take_warnings());
@@ -62,6 +66,18 @@ void Invocation::run(const std::vector<Command>& commands) {
     if (ranks_.is_root()) to_stderr(one_line("warning: " + warning));
   }
   if (exit_code_ != 0) fail(verdict_, exit_code_, true);
+  check_stdout();
+}
+
+void Invocation::join_ranks() {
+  try {
+    ranks_ = Ranks::launched();
+  } catch (const InputError& error) {
+    if (Ranks::is_launched_first()) throw;
+    // Only the first process gives the reason. A launcher may end them all as soon as one exits.
+    sleep(1);
+    _exit(error.exit_code());
+  }
 }
 
 void Invocation::run_part(const std::vector<std::string>& words, Part& part) const {
@@ -179,7 +195,9 @@ Outputs& Invocation::open_outputs(std::vector<std::filesystem::path> inputs) {
 }
 
 OutputFile* Invocation::output_for(const std::string& flag, const std::string& unnamed) {
-  return arguments_.has(flag) ? outputs_->create(arguments_.text(flag, unnamed)) : nullptr;
+  if (!arguments_.has(flag)) return nullptr;
+  return outputs_->create(arguments_.text(flag, unnamed),
+                          flag == "--png" ? formats::earlier_picture() : formats::earlier_text());
 }
 
 Graph* Invocation::begin(const Outline& outline) {
@@ -229,6 +247,7 @@ void Invocation::finish(const Run& run, const nlohmann::ordered_json& own_keys) 
     report_->append(json_text(json));
   });
   outputs_->commit();
+  flush_stdout();
   if (part_ != nullptr) {
     part_->seconds = run.seconds;
     part_->keys = json_text(own_keys);
@@ -253,9 +272,23 @@ void Invocation::print(std::string_view text) {
   progress_.clear();
   if (part_ != nullptr) part_->printed += text;
   if (part_ != nullptr || !ranks_.is_root()) return;
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw MachineError(fmt::format("cannot write to stdout: {}", std::strerror(errno)));
-  }
+  unprinted_ += text;
+  // mpirun ends the job when the reader of its own stdout leaves, so under MPI the text waits for the files.
+  constexpr std::size_t most_held_bytes = 64 << 20;
+  if (ranks_.size() == 1 || !outputs_ || !outputs_->is_pending() || unprinted_.size() > most_held_bytes) flush_stdout();
+}
+
+void Invocation::flush_stdout() {
+  const std::string text = std::exchange(unprinted_, {});
+  if (text.empty() || stdout_failure_ != 0) return;
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    stdout_failure_ = errno;
+}
+
+void Invocation::check_stdout() const {
+  if (stdout_failure_ == EPIPE) detail::end_by_signal(SIGPIPE);
+  if (stdout_failure_ != 0)
+    throw MachineError(fmt::format("cannot write to stdout: {}", std::strerror(stdout_failure_)));
 }
 
 void Invocation::warn(const std::vector<std::string>& warnings) {

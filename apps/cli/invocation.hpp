@@ -80,7 +80,7 @@ class Invocation {
   /// `inputs` will not be overwritten.
   Outputs& open_outputs(std::vector<std::filesystem::path> inputs);
   /// The file that a flag names, or `unnamed` if it has no value. Null without the flag, and on all ranks but the
-  /// first.
+  /// first. It replaces only an earlier picture for `--png`, and for other flags an earlier text output.
   OutputFile* output_for(const std::string& flag, const std::string& unnamed = "");
   /// The workers that `start` would give, or those of `--machine`.
   Machine describe(const Outline& outline);
@@ -95,7 +95,7 @@ class Invocation {
   /// Writes the report with the command's own keys, and the trace, and gives all outputs their names.
   void finish(const Run& run, const nlohmann::ordered_json& own_keys);
 
-  /// To stdout, on rank 0.
+  /// To stdout, on rank 0. A failure is reported at the end of the command, so that its files are still written.
   void print(std::string_view text);
   /// To the file, or to stdout if there is none.
   void answer(OutputFile* file, std::string_view text) { file != nullptr ? file->append(text) : print(text); }
@@ -111,6 +111,9 @@ class Invocation {
  private:
   void check_common_flags() const;
   void check_ranks_agree() const;
+  void join_ranks();
+  void flush_stdout();
+  void check_stdout() const;
 
   double started_;
   std::vector<std::string> words_;
@@ -123,6 +126,8 @@ class Invocation {
   formats::InputWatch watch_;
   int exit_code_ = 0;
   std::string verdict_;
+  std::string unprinted_;
+  int stdout_failure_ = 0;  // The errno of the first write that failed.
   ProgressBar progress_{stderr};
   Ranks ranks_;
   std::optional<Outputs> outputs_;

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/lens_job.hpp>
+#include <startile/apps/formats/earlier_outputs.hpp>
 
 namespace startile::cli {
 
@@ -53,7 +54,7 @@ void LensJob::show(std::span<const lens::Offset> places) {
 Graph* LensJob::start() {
   Outputs& outputs = invocation_.open_outputs(models.par.files);
   file_ = invocation_.output_for("--output");
-  if (!picture_name_.empty()) picture_ = outputs.create(picture_name_);
+  if (!picture_name_.empty()) picture_ = outputs.create(picture_name_, formats::earlier_picture());
   return graph_ =
              invocation_.begin({prospect.loads(), [&](const Machine& machine) { return prospect.forecast(machine); }});
 }

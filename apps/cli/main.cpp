@@ -1,3 +1,4 @@
+#include <csignal>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/runtime/detail/failure.hpp>
 
@@ -5,6 +6,7 @@ int main(int argc, char** argv) {
   using namespace startile;
   using namespace startile::cli;
   claim_process();
+  std::signal(SIGPIPE, SIG_IGN);  // The job goes on to write its files, and `Invocation` ends it by that signal.
   Invocation invocation({argv + 1, argv + argc});
   try {
     invocation.run({image_command(),         predict_command(),       lens_maps_command(),  lens_points_command(),

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <startile/apps/cli/child.hpp>
 #include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/formats/earlier_outputs.hpp>
 #include <startile/apps/formats/job_list.hpp>
 #include <startile/apps/formats/paths.hpp>
 #include <startile/apps/formats/sweep_page.hpp>
@@ -149,8 +150,9 @@ SweepRun carry_out(const Arguments& arguments, const formats::SweepFolder& folde
     if (!value.empty() && setting.member != &Combination::ranks)
       flags.push_back(fmt::format("{}={}", setting.flag, value));
   }
-  own.insert(std::ranges::find(own, "--"), flags.begin(), flags.end());
   Words words = launcher_for(arguments, run.of.ranks);
+  if (words.empty()) flags.emplace_back("--no-mpi");  // The run inherits the variables of the sweep's own launcher.
+  own.insert(std::ranges::find(own, "--"), flags.begin(), flags.end());
   words.push_back(own_program());
   words.insert(words.end(), own.begin(), own.end());
 
@@ -194,6 +196,9 @@ void run(Invocation& invocation) {
   variables.suggest("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe");
 
   formats::SweepFolder folder(arguments.text("--output"), command);
+  // Holding the page keeps a second sweep out of the folder, even on a file system without locks.
+  Outputs outputs;
+  OutputFile* page = outputs.create(folder.path() / "index.html", formats::earlier_text());
   check_builds(folder, values_of(arguments, "--sched"));
   if (arguments.has("--retry")) folder.drop_failures();
   freeze_models(arguments, folder.path());
@@ -208,7 +213,8 @@ void run(Invocation& invocation) {
     folder.save();
     invocation.log(fmt::format("run {}: {}", next.name, folder.runs().back().status));
   }
-  detail::replace_file(folder.path() / "index.html", formats::sweep_page(folder));
+  page->append(formats::sweep_page(folder));
+  outputs.commit();
   invocation.log("wrote the page");
   invocation.print(formats::ranking_text(folder));
   const auto bad = std::ranges::find_if_not(folder.runs(), &SweepRun::is_ok);

@@ -14,6 +14,7 @@
 #include <memory>
 #include <mutex>
 #include <startile/apps/formats/byte_order.hpp>
+#include <startile/runtime/detail/open_files.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::detail {
@@ -27,6 +28,7 @@ class BinaryFile {
   explicit BinaryFile(const std::filesystem::path& path)
       : name_(path.string()), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
     struct stat status = {};
+    if (descriptor_ < 0) startile::detail::check_open_files(name_);
     if (descriptor_ < 0) throw InputError(fmt::format("cannot read {}: {}", name_, std::strerror(errno)));
     if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
       close(descriptor_);

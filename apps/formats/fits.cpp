@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <startile/apps/formats/byte_order.hpp>
+#include <startile/apps/formats/earlier_outputs.hpp>
 #include <startile/apps/formats/fits.hpp>
 #include <utility>
 
@@ -76,7 +77,8 @@ FitsImage<T>::FitsImage(Outputs& outputs, const std::filesystem::path& name, Ind
   std::string cards = fmt::format("{:<29}{:<51}{}{}END", "SIMPLE  =", "T", layout.cards(), header.cards());
   data_offset_ = whole_blocks(std::ssize(cards));
   cards.resize(data_offset_, ' ');
-  file_ = &outputs.create_shared(name, data_offset_ + whole_blocks(nx * ny * static_cast<Index>(sizeof(T))), cards);
+  file_ = &outputs.create_shared(name, data_offset_ + whole_blocks(nx * ny * static_cast<Index>(sizeof(T))), cards,
+                                 earlier_fits_image());
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <startile/apps/formats/paths.hpp>
+#include <startile/runtime/detail/open_files.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::formats {
@@ -34,6 +35,7 @@ std::vector<std::string> names_in(const fs::path& folder) {
   std::vector<std::string> names;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder.empty() ? "." : folder, error))
     names.push_back(entry.path().filename());
+  if (error) detail::check_open_files(folder, error.message());
   if (error) throw InputError(fmt::format("cannot read {}: {}", folder.string(), error.message()));
   std::ranges::sort(names);
   return names;

@@ -9,6 +9,7 @@
 #include <memory>
 #include <startile/apps/formats/blanks.hpp>
 #include <startile/apps/formats/text.hpp>
+#include <startile/runtime/detail/open_files.hpp>
 
 namespace startile::formats {
 
@@ -138,6 +139,7 @@ Index Place::count(std::string_view word, std::string_view what) const {
 
 TextFile::TextFile(const std::filesystem::path& path, Index max_bytes) : place_{path.string()} {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  if (!file) detail::check_open_files(path);
   if (!file) place_.refuse(fmt::format("cannot open it: {}", std::strerror(errno)));
   std::error_code no_size;
   const auto size = static_cast<Index>(std::filesystem::file_size(path, no_size));

@@ -1,3 +1,5 @@
+#include <unicode/utf8.h>
+
 #include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/xml.hpp>
 
@@ -11,6 +13,17 @@ std::string trimmed(std::string_view text) {
   constexpr auto blanks = " \t\r\n";
   text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
   return std::string(text.substr(0, text.find_last_not_of(blanks) + 1));
+}
+
+/// XML 1.0 has no way to write other control characters, or bytes that are not UTF-8.
+bool fits_xml(std::string_view text) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+  for (Index at = 0; at < std::ssize(text);) {
+    UChar32 c = 0;
+    U8_NEXT(bytes, at, std::ssize(text), c);  // A stray byte gives a negative number.
+    if ((c < ' ' && c != '\t' && c != '\n' && c != '\r') || c == 0xfffe || c == 0xffff) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -58,6 +71,10 @@ XmlFile::XmlFile(const std::filesystem::path& path) : place_{path.string()} {
 }
 
 std::string xml_escaped(std::string_view text) {
+  if (!fits_xml(text)) {
+    Place{std::string(text)}.refuse(
+        "an XML header cannot hold this name, which is not UTF-8 or has a control character: choose another");
+  }
   std::string escaped;
   for (const char c : text) {
     // GDAL drops a plain space at the start.

@@ -49,7 +49,7 @@ class XmlFile {
   pugi::xml_document document_;
 };
 
-/// Text as it must stand in an element.
+/// A file's name as it must stand in an element. Refuses a name that XML cannot hold.
 std::string xml_escaped(std::string_view text);
 
 }  // namespace startile::formats

@@ -84,6 +84,16 @@ def parameters(secondary: str, reference: str, poly: str | None, zero_doppler: b
     return params
 
 
+def check_replaceable(output: Path) -> None:
+    """Refuses an existing file unless it is empty or holds parameters that this script wrote."""
+    if not output.is_file():
+        return
+    with output.open("rb") as file:
+        start = file.read(1 << 20)
+    if start and not (start.startswith(b"{") and b'"wavelength"' in start):
+        raise InputError(f"{output} exists, and is not a resample.json: choose another name, or remove that file first")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-s", "--secondary", required=True, type=data_shelve, help="its `data` shelve, or that folder")
@@ -93,6 +103,7 @@ def main() -> None:
     parser.add_argument("-o", "--output", default="resample.json", help="the file to write (default: %(default)s)")
     arguments = parser.parse_args()
     try:
+        check_replaceable(Path(arguments.output))
         params = parameters(arguments.secondary, arguments.reference, arguments.poly, arguments.zero_doppler)
         Path(arguments.output).write_text(json.dumps(params, indent=2) + "\n")
     except (InputError, OSError) as error:

@@ -87,6 +87,10 @@ def resampSecondary(ref: Any, sec: Any, rdict: dict[str, Any], outname: str, fla
             doppler=rdict["doppPoly"],
         ),
     }
+    # This step may replace the burst that ISCE2's own resampler wrote, which has no .hdr. startile alone would refuse.
+    is_from_isce = os.path.exists(outname) and not os.path.exists(f"{outname}.hdr")
+    if is_from_isce and os.path.realpath(outname) != os.path.realpath(sec.image.filename):
+        os.remove(outname)
     with tempfile.TemporaryDirectory() as folder:
         params_file = Path(folder, "resample.json")
         params_file.write_text(json.dumps(params))

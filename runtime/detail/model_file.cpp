@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <fstream>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -71,6 +72,22 @@ std::vector<KeyedModel> read_model_file(const fs::path& file, Index* damaged) {
   } catch (const Json::exception&) {
     throw std::runtime_error("it is damaged, or not a file of models");
   }
+}
+
+bool is_model_file(const fs::path& file) {
+  try {
+    Index damaged = 0;
+    if (!read_model_file(file, &damaged).empty() || damaged == 0) return true;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // Its first bytes may still tell.
+  }
+  const std::string own_start = fmt::format("{{\"schema\": {}, \"models\": [\n{{\"codelet\"", schema);
+  std::ifstream stream(file, std::ios::binary);
+  std::string start(own_start.size(), '\0');
+  stream.read(start.data(), std::ssize(start));
+  // A power cut can leave zeros in place of the end of a file.
+  start.erase(start.find_last_not_of('\0') + 1);
+  return stream.is_open() && !stream.bad() && own_start.starts_with(start);
 }
 
 std::string model_file_text(const Models& models) {

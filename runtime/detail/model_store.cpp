@@ -62,15 +62,18 @@ void merge_into_store(const fs::path& folder, const Models& loaded, const Models
   for (const fs::path& file : json_files(folder)) {
     const std::string name = file.filename().string();
     if (name != main_file && !name.starts_with(run_file_prefix)) continue;
+    bool is_ours = false;
     try {
       Index damaged = 0;
-      for (const KeyedModel& entry : read_model_file(file, &damaged)) stored.offer(entry);
-      if (name != main_file) absorbed.push_back(file);
-    } catch (const NewerSchema&) {
-      if (name == main_file) use_main_file = false;
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // Loading has warned of it. A damaged main file is replaced.
+      const std::vector<KeyedModel> entries = read_model_file(file, &damaged);
+      for (const KeyedModel& entry : entries) stored.offer(entry);
+      is_ours = !entries.empty() || is_model_file(file);
+      if (is_ours && name != main_file) absorbed.push_back(file);
+    } catch (const std::exception&) {
+      is_ours = is_model_file(file);  // Loading has warned of it.
     }
+    // A damaged main file is replaced. A newer version's, or the user's own file of that name, stays.
+    if (name == main_file && !is_ours) use_main_file = false;
   }
   for (const auto& [key, model] : learned.entries()) {
     const auto before = loaded.entries().find(key);
@@ -80,7 +83,7 @@ void merge_into_store(const fs::path& folder, const Models& loaded, const Models
     const bool raced = theirs != stored.entries().end() && theirs->second.runs > base.runs;
     stored.set({key, raced ? merged(model, theirs->second, base) : model});
   }
-  // Without the lock each run leaves a file of its own. It holds all that the files it replaces held.
+  // Without the lock or the main file, each run leaves a file of its own. It holds all that the files it replaces held.
   std::random_device random;
   const std::string name =
       use_main_file ? std::string(main_file) : fmt::format("{}{:08x}{:08x}.json", run_file_prefix, random(), random());
@@ -187,15 +190,8 @@ Index reset_models(const fs::path& store) {
   const FileLock lock(store / ".lock", FileLock::Mode::exclusive, 2);
   std::vector<fs::path> files{samples_file(store)};
   for (const fs::path& file : json_files(store)) {
-    try {
-      Index damaged = 0;
-      read_model_file(file, &damaged);
-      files.push_back(file);
-    } catch (const NewerSchema&) {  // NOLINT(bugprone-empty-catch)
-      // It is not ours to remove.
-    } catch (const std::exception&) {
-      if (file.filename() == main_file) files.push_back(file);
-    }
+    // An empty file of another name is not known to be the store's.
+    if (is_model_file(file) && (file.filename() == main_file || !fs::is_empty(file, error))) files.push_back(file);
   }
   for (const auto& entry : fs::directory_iterator(starpu_model_files(store / starpu_folder), error)) {
     if (entry.path().filename().string().starts_with("startile_")) files.push_back(entry.path());

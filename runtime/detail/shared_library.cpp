@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <startile/runtime/detail/open_files.hpp>
 #include <startile/runtime/detail/shared_library.hpp>
 #include <startile/runtime/error.hpp>
 
@@ -44,6 +45,7 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, bool bi
     if (handle_ != nullptr) return;
     // What is wrong with a library that is there says more than that another candidate is absent.
     const std::string words = dlerror();
+    check_open_files(std::filesystem::path(name).filename(), words);
     const std::string absence = std::filesystem::path(name).filename().string() + ": cannot open shared object file";
     const bool is_found = words.find(absence) == std::string::npos;
     if (complaint.empty() || (is_found && !was_found)) complaint = words;

@@ -76,7 +76,10 @@ bool WholeStep::defers(int signal_number) noexcept {
 }
 
 Temporary::Temporary(const std::filesystem::path& path, Extent extent)
-    : path_(path), folder_(path.parent_path()), family_(extent == Extent::family ? path.filename() += "_" : "") {
+    : extent_(extent),
+      path_(path),
+      folder_(path.parent_path()),
+      family_(extent == Extent::family ? path.filename() += "_" : "") {
   const WholeStep step;
   next_ = std::exchange(first, this);
   if (next_ != nullptr) next_->previous_ = this;
@@ -89,8 +92,12 @@ Temporary::~Temporary() {
 }
 
 void Temporary::remove() const noexcept {
-  remove_tree(AT_FDCWD, path_.c_str());
-  if (!family_.empty()) remove_within(AT_FDCWD, folder_.c_str(), family_);
+  if (extent_ == Extent::family) remove_within(AT_FDCWD, folder_.c_str(), family_);
+  if (extent_ == Extent::if_empty) {
+    rmdir(path_.c_str());
+  } else {
+    remove_tree(AT_FDCWD, path_.c_str());
+  }
 }
 
 void Temporary::remove_all() noexcept {

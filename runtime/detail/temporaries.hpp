@@ -26,8 +26,9 @@ class WholeStep {
 /// Lists a file or folder for as long as it lives. It removes nothing itself.
 class Temporary {
  public:
-  /// A family also takes in the files beside it whose names go on with `_`.
-  enum class Extent { itself, family };
+  /// A family also takes in the files beside it whose names go on with `_`. A folder that others
+  /// share is removed only if it is empty.
+  enum class Extent { itself, family, if_empty };
   explicit Temporary(const std::filesystem::path& path, Extent extent = Extent::itself);
   Temporary(const Temporary&) = delete;
   Temporary& operator=(const Temporary&) = delete;
@@ -38,6 +39,7 @@ class Temporary {
   static void remove_all() noexcept;
 
  private:
+  Extent extent_;
   std::string path_;
   std::string folder_;
   std::string family_;  // The start of its relatives' names.

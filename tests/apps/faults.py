@@ -18,13 +18,13 @@ def tree(folder):
 
 
 @contextmanager
-def started(startile, fault, words, ranks=None):
+def started(startile, fault, words, ranks=None, **options):
     notes = Path(tempfile.mkdtemp(dir=startile.folder.parent))
     preload = f"LD_PRELOAD={PROGRAM.with_name('libstartile_faults.so')}"
     command = ["env", preload, f"FAULT={fault}", f"FAULT_FOLDER={notes}", *startile.command(*words)]
     launcher = ["mpirun", "-q", "--oversubscribe", "-n", str(ranks)] if ranks else []
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*launcher, *command], cwd=startile.folder, env=startile.env, **pipes) as process:
+    with subprocess.Popen([*launcher, *command], cwd=startile.folder, env=startile.env, **pipes, **options) as process:
 
         def end(seconds):
             stdout, stderr = process.communicate(timeout=seconds)
@@ -40,9 +40,9 @@ def started(startile, fault, words, ranks=None):
 
 
 @contextmanager
-def paused(startile, words, ranks=None, fault="pause 1"):
+def paused(startile, words, ranks=None, fault="pause 1", **options):
     """By default its inputs and outputs are open, its workers run, and it is about to submit its first task."""
-    with started(startile, fault, words, ranks) as run:
+    with started(startile, fault, words, ranks, **options) as run:
         deadline = time.monotonic() + 120
         while not (run.notes / "paused").exists():
             assert run.process.poll() is None and time.monotonic() < deadline, (words, run.end(1))

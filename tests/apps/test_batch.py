@@ -73,7 +73,7 @@ def test_lines_are_read_as_a_shell_would(startile):
         ("batch jobs.txt", "not a job"),
         ("reduce --help", "not a job"),
         ("reduce a.npy -o ./first.slc.hdr", "line 1"),
-        ("reduce a.npy -o jobs.txt", "JOBS"),
+        ("reduce a.npy -o jobs.txt", "jobs.txt exists"),
         ("interferogram first.slc first.slc -o b.int", "independent"),
     ],
 )

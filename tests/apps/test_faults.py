@@ -47,15 +47,19 @@ def test_a_signal_ends_the_run_at_once(startile, jobs, number):
     for words in [*jobs.values(), ["bench", "cluster-220", "--scale", 0.001], ["calibrate"]]:
         with paused(startile, [*words, *CPU]) as run:
             run.process.send_signal(number)
-            assert run.end(2).code == 128 + number, words
+            assert run.end(2).code == -number, words
         assert tree(startile.folder) == before, words
 
 
-@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU])
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU])
 def test_a_batch_system_s_signal_does_the_same(startile, example, number):
-    with paused(startile, ["lens", "maps", example, "-o", "m", "--zs", 2, "--size", 9, *CPU]) as run:
+    with paused(
+        startile,
+        ["lens", "maps", example, "-o", "m", "--zs", 2, "--size", 9, *CPU],
+        preexec_fn=partial(signal.signal, number, signal.SIG_DFL),
+    ) as run:
         run.process.send_signal(number)
-        assert run.end(2).code == 128 + number
+        assert run.end(2).code == -number
     assert tree(startile.folder) == {}
 
 
@@ -79,7 +83,7 @@ def test_a_rank_that_is_killed_ends_all(startile, jobs):
             assert run.end(10).code != 0, words
         after = tree(startile.folder)
         assert {name: after[name] for name in before} == before
-        assert all(name.startswith(".startile-") for name in after.keys() - before.keys())
+        assert all(".startile-" in name for name in after.keys() - before.keys())
 
 
 def test_a_rank_that_alone_finds_bad_input_ends_all(startile, jobs, example):
@@ -291,7 +295,7 @@ def test_an_interrupted_predict_leaves_a_set_that_opens(startile, column):
             code = run.end(60).code
         if code == 0:
             break
-        assert code == 128 + signal.SIGTERM
+        assert code == -signal.SIGTERM
         after = cells()
         written = after.pop(column, None)
         np.testing.assert_equal(after, {name: values for name, values in before.items() if name != column})
@@ -344,11 +348,12 @@ def test_jobs_larger_than_the_device_stream_through_it(startile, example):
         ([*sky, "--weight", "uniform", "--niter", 5], "out-model.fits", pixels, near),
         (["resample", "slc.npy", "--params", "shift.json"], "out", image, assert_close),
         (["interferogram", "slc.npy", "slc.npy"], "out", image, assert_close),
-        (["reduce", "rho.npy"], "out", lambda path: path.read_text(), np.testing.assert_equal),
+        (["reduce", "rho.npy"], "table", lambda path: path.read_text(), np.testing.assert_equal),
     ]:
-        startile.ok(*words, "-o", "out", *CPU)
+        named = output.split("-")[0]
+        startile.ok(*words, "-o", named, *CPU)
         expected = read(folder / output)
-        moved = report_of(startile, *words, "-o", "out", "--devices", device)["bytes"]
+        moved = report_of(startile, *words, "-o", named, "--devices", device)["bytes"]
         assert moved["to_device"] + moved["from_device"] > 16 << 20
         compare(read(folder / output), expected)
     # A plane must fit whole.

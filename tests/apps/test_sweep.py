@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import signal
 import statistics
 import subprocess
 import time
@@ -118,7 +119,7 @@ def test_an_interrupted_sweep_stops_its_run_and_goes_on_later(startile):
             time.sleep(0.05)
         startile.refuses(*words, naming="another sweep")
         process.terminate()
-    assert process.returncode == 143 and not list((startile.folder / "out").glob(".startile*"))
+    assert process.returncode == -signal.SIGTERM and not list((startile.folder / "out").glob(".startile*"))
     first = rows_of(startile)
     startile.ok(*words)
     assert len(first) == 1 and rows_of(startile)[0] == first[0] and rows_of(startile)[1]["status"] == "ok"

@@ -142,12 +142,20 @@ TEST_F(Store, WithoutLocksEachRunLeavesAFileOfItsOwn) {
 
 TEST_F(Store, ADamagedFileCostsAWarningAndIsReplaced) {
   for (const std::string& damage :
-       {std::string("{\"schema\": 1, \"models\": [{"), std::string(100000, '['), std::string("[]"), std::string()}) {
+       {std::string("{\"schema\": 1, \"models\": [\n{"), std::string(100, '\0'), std::string()}) {
     folder.write("models.json", damage);
     save_one_run(load());
     EXPECT_EQ(load().find(id, device).runs, 1);
     EXPECT_EQ(std::exchange(warnings, {}).size(), 1);
   }
+}
+
+TEST_F(Store, AFileOfAnotherKindIsLeftAsItIs) {
+  const std::string other(100000, '[');
+  folder.write("models.json", other);
+  save_one_run(load());
+  EXPECT_EQ(file_contents(folder.path / "models.json"), other);
+  EXPECT_EQ(load().find(id, device).runs, 1);
 }
 
 TEST_F(Store, ANewerFileIsLeftAsItIs) {

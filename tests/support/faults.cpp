@@ -4,16 +4,21 @@
 //   memory  From that task on, the OpenCL device has no room.
 //   kernel  OpenCL refuses that kernel and all later ones.
 //   write   SIGTERM comes just before that write to a Measurement Set.
+// FAULT_LOCKS=absent makes every file lock fail. With FAULT_LOCKS=unseen each succeeds, and nobody else sees it.
 // Each rank leaves its process id in FAULT_FOLDER/pid-RANK. Only rank 0 has the fault.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <csignal>
+#include <cstdarg>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <sstream>
 
 namespace {
@@ -60,9 +65,34 @@ void before_write(int descriptor) {
   usleep(30000);
 }
 
+/// Stands in for a call that locks, unless FAULT_LOCKS is unset or empty.
+std::optional<int> faulty_lock() {
+  const std::string locks = variable("FAULT_LOCKS", "");
+  if (locks.empty()) return std::nullopt;
+  errno = ENOLCK;
+  return locks == "unseen" ? 0 : -1;
+}
+
 }  // namespace
 
 extern "C" {
+
+int flock(int descriptor, int operation) noexcept {
+  const std::optional<int> result = faulty_lock();
+  return result ? *result : next<int(int, int)>("flock")(descriptor, operation);
+}
+
+int fcntl(int descriptor, int command, ...) {
+  std::va_list more;
+  va_start(more, command);
+  void* argument = va_arg(more, void*);
+  va_end(more);
+  const bool asks = command == F_GETLK || command == F_OFD_GETLK;
+  const bool locks = command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK;
+  const std::optional<int> result = asks || locks ? faulty_lock() : std::nullopt;
+  if (result && asks) static_cast<struct flock*>(argument)->l_type = F_UNLCK;
+  return result ? *result : next<int(int, int, ...)>("fcntl")(descriptor, command, argument);
+}
 
 int starpu_task_submit(void* task) {
   Dl_info caller{};

@@ -5,6 +5,7 @@
 #include <hdf5.h>
 
 #include <mutex>
+#include <startile/runtime/detail/open_files.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::formats {
@@ -25,6 +26,7 @@ inline std::unique_lock<std::recursive_mutex> library_lock() {
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &cause);
+  detail::check_open_files(name, cause);
   throw InputError(fmt::format("cannot read {}: {}", name, cause));
 }
 

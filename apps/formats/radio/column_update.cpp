@@ -56,6 +56,7 @@ void ColumnUpdate::writing(const std::string& name, Step step) {
     step();
   } catch (const casa::AipsError& error) {
     abandon();
+    startile::detail::check_open_files(name, error.what());
     // After a short write, casacore gives whatever cause is left from an earlier call.
     const bool is_short = first_line(error).find("write error") != std::string::npos;
     throw MachineError(fmt::format("cannot write to {}: {}", name,

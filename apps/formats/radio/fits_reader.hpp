@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <startile/apps/formats/binary.hpp>
+#include <startile/runtime/detail/open_files.hpp>
 
 namespace startile::formats {
 
@@ -25,6 +26,7 @@ class FitsReader {
 
   void check(int status) const {
     if (status == 0) return;
+    startile::detail::check_open_files(name_);
     std::array<char, FLEN_STATUS> text{};
     fits_get_errstatus(status, text.data());
     refuse(std::string("it is damaged or truncated: ") + text.data());

@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 #include <list>
+#include <map>
 #include <startile/apps/formats/radio/recording.hpp>
+#include <startile/runtime/detail/open_files.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::formats {
@@ -34,7 +36,9 @@ inline casa::Table open_unlocked(const std::string& path) {
 /// would create and write that file. A table without the file, or on a file system without locks, counts as free.
 class ReadLock {
  public:
-  explicit ReadLock(const fs::path& table) : descriptor_(open((table / "table.lock").c_str(), O_RDONLY | O_CLOEXEC)) {}
+  explicit ReadLock(const fs::path& table) : descriptor_(open((table / "table.lock").c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (descriptor_ < 0) startile::detail::check_open_files(table);
+  }
   ReadLock(const ReadLock&) = delete;
   ReadLock& operator=(const ReadLock&) = delete;
   ~ReadLock() {
@@ -64,14 +68,40 @@ class ReadLock {
   int descriptor_;
 };
 
-/// The main table, which its windows share.
+/// The name by which casacore finds a table. casacore would expand a leading `~`, and `$NAME` anywhere if that variable
+/// is set. So the name is absolute, and reaches a folder above the table that has a `$` through a descriptor that stays
+/// open.
+inline std::string casa_name(const fs::path& path) {
+  const fs::path whole = fs::weakly_canonical(fs::absolute(path));
+  if (casa::Path(whole.string()).expandedName() == casa::String(whole.string())) return whole;
+  // casacore follows the last link in a table's name, and would expand what that link leads to.
+  if (const casa::String own = '/' + whole.filename().string(); casa::Path(own).expandedName() != own)
+    throw InputError(path.string() +
+                     ": casacore takes the `$` in this name for a variable that is set: rename the set");
+  fs::path folder = whole.parent_path();
+  while (folder.filename().string().find('$') == std::string::npos) folder = folder.parent_path();
+  static std::map<fs::path, int> descriptors;
+  if (descriptors.count(folder) == 0) {
+    const int descriptor = open(folder.c_str(), O_PATH | O_CLOEXEC);
+    if (descriptor < 0) startile::detail::check_open_files(path);
+    descriptors[folder] = descriptor;
+  }
+  return fmt::format("/proc/self/fd/{}{}", descriptors[folder], whole.string().substr(folder.string().size()));
+}
+
+/// The main table, which its windows share. One thread at a time may use all the tables of a process.
 class MainTable {
  public:
-  explicit MainTable(const fs::path& path) : name_(path.string()), path_(casa_name(path)) {
+  /// A table that is only read may be closed between its uses. It keeps its lock.
+  MainTable(const fs::path& path, bool is_only_read)
+      : name_(path.string()), path_(casa_name(path)), is_only_read_(is_only_read) {
     lock(path_);
-    reading([&] { reopen(); });
+    explaining_errors([&] { reopen(); });
     lock();
   }
+  MainTable(const MainTable&) = delete;
+  MainTable& operator=(const MainTable&) = delete;
+  ~MainTable() { recently_read().remove(this); }
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[noreturn]] void refuse(const std::string& message) const { throw InputError(name_ + ": " + message); }
@@ -99,17 +129,13 @@ class MainTable {
     return names;
   }
 
+  /// Runs a step that uses `table`.
   template <class Step>
-  void reading(Step step) const {
-    try {
+  void reading(Step step) {
+    explaining_errors([&] {
+      if (is_only_read_) make_recent();
       step();
-    } catch (const casa::AipsError& error) {
-      const std::string cause = first_line(error);
-      if (std::string(error.what()).find("ysco") != std::string::npos) {
-        refuse("it is compressed with Dysco, and casacore cannot load that plug-in: install Dysco");
-      }
-      refuse("it cannot be read, and may be damaged or truncated: " + cause);
-    }
+    });
   }
 
   void require(const casa::Table& in, std::initializer_list<std::string> names) const {
@@ -148,12 +174,37 @@ class MainTable {
   std::string column;
 
  private:
-  /// casacore would expand a leading `~`.
-  [[nodiscard]] std::string casa_name(const fs::path& path) const {
-    std::string whole = fs::weakly_canonical(fs::absolute(path));
-    if (casa::Path(whole).expandedName() != casa::String(whole))
-      refuse("casacore takes the `$` in its path for a variable: rename it");
-    return whole;
+  template <class Step>
+  void explaining_errors(Step step) const {
+    try {
+      step();
+    } catch (const casa::AipsError& error) {
+      startile::detail::check_open_files(name_, error.what());
+      const std::string cause = first_line(error);
+      if (std::string(error.what()).find("ysco") != std::string::npos) {
+        refuse("it is compressed with Dysco, and casacore cannot load that plug-in: install Dysco");
+      }
+      refuse("it cannot be read, and may be damaged or truncated: " + cause);
+    }
+  }
+
+  /// The open tables that are only read, with the latest first.
+  static std::list<MainTable*>& recently_read() {
+    static std::list<MainTable*> tables;
+    return tables;
+  }
+
+  /// An open table holds some 30 files and megabytes of caches, so only the few latest stay open.
+  void make_recent() {
+    constexpr std::size_t most_open = 4;
+    std::list<MainTable*>& tables = recently_read();
+    tables.remove(this);
+    tables.push_front(this);
+    if (tables.size() > most_open) {
+      tables.back()->table = casa::Table();
+      tables.pop_back();
+    }
+    if (table.isNull()) reopen();
   }
 
   void lock(const std::string& folder) {
@@ -163,6 +214,7 @@ class MainTable {
 
   std::string name_;
   std::string path_;
+  bool is_only_read_;
   std::list<ReadLock> locks_;
 };
 

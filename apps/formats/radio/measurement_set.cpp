@@ -257,7 +257,7 @@ MeasurementSets open_measurement_sets(const std::vector<fs::path>& paths, const 
       selection.is_for_writing ? std::make_shared<ColumnUpdate>(selection.writes_all_channels, services) : nullptr;
   MeasurementSets opened;
   for (const fs::path& path : paths) {
-    const auto main = std::make_shared<MainTable>(path);
+    const auto main = std::make_shared<MainTable>(path, !selection.is_for_writing);
     main->reading([&] { opened.sets.push_back(open_set(main, selection, update, services)); });
   }
   if (update) {

@@ -3,6 +3,7 @@
 #include <casacore/tables/DataMan/TiledShapeStMan.h>
 #include <casacore/tables/Tables/ArrColDesc.h>
 
+#include <cstdio>
 #include <cstring>
 #include <startile/apps/formats/radio/staged_column.hpp>
 #include <utility>
@@ -65,15 +66,19 @@ void StagedColumn::fail(const std::string& cause) const {
 }
 
 void StagedColumn::lock() {
+  if (const ReadLock no_writer(path_); no_writer.take()) remove_leftovers(open_unlocked(path_));
   check_room(open_unlocked(path_));
   try_description();
+  const bool had_lock_file = fs::exists(fs::path(path_) / "table.lock");
   try {
     table_ = casa::Table(path_, casa::TableLock(casa::TableLock::PermanentLocking), casa::Table::Update);
   } catch (const casa::AipsError& error) {
+    startile::detail::check_open_files(name_, error.what());
     throw InputError(name_ +
                      ": it cannot be opened for writing; another program may hold its lock: " + first_line(error));
   }
   lock_file_.open(fs::path(path_) / "table.lock");
+  if (!had_lock_file) access_.give_to(fs::path(path_) / "table.lock");
   before_.emplace(path_, lock_file_);
   if (table_.nrow() != is_chosen_.size() || is_new_ == table_.tableDesc().isColumn(column_))
     throw InputError(name_ + ": another program changed it while it was read: run again");
@@ -82,6 +87,22 @@ void StagedColumn::lock() {
 void StagedColumn::stage(bool writes_all_channels) {
   add_column();
   is_double_ ? fill_cells<casa::DComplex>(writes_all_channels) : fill_cells<casa::Complex>(writes_all_channels);
+}
+
+/// A killed run leaves the tiles of its new column, as table.fN_TSMk with a number N that the table does not list.
+void StagedColumn::remove_leftovers(const casa::Table& table) const {
+  std::set<unsigned> listed;
+  for (const casa::String& column : table.tableDesc().columnNames().tovector())
+    listed.insert(table.findDataManager(column, true)->sequenceNr());
+  for (const fs::path& file : files_in(path_)) {
+    unsigned number = 0;
+    unsigned cube = 0;
+    char more = 0;
+    const bool holds_tiles = std::sscanf(file.filename().c_str(), "table.f%u_TSM%u%c", &number, &cube, &more) == 2;
+    if (!holds_tiles || listed.count(number) > 0) continue;
+    unlink(file.c_str());
+    unlink(fmt::format("{}/table.f{}", path_, number).c_str());
+  }
 }
 
 void StagedColumn::check_room(const casa::Table& table) const {

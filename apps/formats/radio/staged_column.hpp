@@ -41,6 +41,7 @@ class StagedColumn {
 
  private:
   [[noreturn]] void fail(const std::string& cause) const;
+  void remove_leftovers(const casa::Table& table) const;
   void check_room(const casa::Table& table) const;
   void try_description() const;
   void add_column();

@@ -2,6 +2,7 @@
 #include <startile/apps/formats/paths.hpp>
 #include <startile/apps/formats/sar/gdal.hpp>
 #include <startile/apps/formats/sar/readers.hpp>
+#include <startile/runtime/detail/open_files.hpp>
 #include <startile/runtime/detail/shared_library.hpp>
 
 namespace startile::formats {
@@ -29,6 +30,7 @@ std::shared_ptr<GdalBand> open_gdal_band(const std::string& name, Index number, 
   try {
     library.find<decltype(startile_open_gdal)>("startile_open_gdal")(name.c_str(), narrow(number), &band);
   } catch (const InputError& error) {
+    detail::check_open_files(name, error.what());
     Place{name}.refuse(fmt::format("{}GDAL cannot open it: {}", context, on_one_line(error.what())));
   }
   // GDAL reads zeros beyond the end of some raw files.

@@ -109,6 +109,8 @@ std::optional<fs::path> with_ending(const fs::path& path, const char* lower, con
   return std::nullopt;
 }
 
+Index envi_length(const fs::path& header) { return end_of(EnviHeader(header).layout()); }
+
 void check_fit(const fs::path& data, const fs::path& header, Index start, Index end, Index lines, Index pixel_bytes) {
   const Index size = BinaryFile(data).size();
   if (size < end) {

@@ -1,3 +1,4 @@
+#include <startile/apps/formats/sar/earlier_rasters.hpp>
 #include <startile/apps/formats/sar/images.hpp>
 #include <startile/apps/formats/sar/readers.hpp>
 #include <startile/apps/formats/xml.hpp>
@@ -58,14 +59,16 @@ std::string envi_header(const Shape& shape, const ElementNames& type) {
 template <class T>
 FlatOutput<T>::FlatOutput(Outputs& outputs, const std::filesystem::path& path, const Shape& shape,
                           std::string_view kind)
-    : file_(&outputs.create_shared(path, shape.size() * Index{sizeof(T)})), shape_(shape) {
+    : file_(&outputs.create_shared(path, shape.size() * Index{sizeof(T)}, {},
+                                   earlier_raster(shape.size() * Index{sizeof(T)}))),
+      shape_(shape) {
   const ElementNames& type =
       element_names.at(static_cast<std::size_t>(std::is_same_v<T, float> ? Element::float32 : Element::complex64));
   const std::string name = xml_escaped(path.filename().string());
   for (const auto& [ending, text] :
        {std::pair(".xml", isce_header(name, shape, type, kind)), std::pair(".vrt", vrt_header(name, shape, type)),
         std::pair(".hdr", envi_header(shape, type))}) {
-    if (OutputFile* header = outputs.create(path.string() + ending)) header->append(text);
+    if (OutputFile* header = outputs.create(path.string() + ending, earlier_header())) header->append(text);
   }
 }
 

@@ -62,6 +62,8 @@ RasterFile open_envi(const std::filesystem::path& data, const std::filesystem::p
 /// Returns the path with an ending in lower or upper case, if there is such a file.
 std::optional<std::filesystem::path> with_ending(const std::filesystem::path& path, const char* lower,
                                                  const char* upper);
+/// The length in bytes of the file that an ENVI header describes. Refuses a file that is no such header.
+Index envi_length(const std::filesystem::path& header);
 /// Returns what the .hdr, .vrt and .aux.xml beside a file of pixels declare about them, and adds those to `files`. A
 /// no-data value is often in only one of an image's headers, and ISCE's own has no place for it.
 Coding declared_beside(const std::filesystem::path& data, bool is_complex_image,

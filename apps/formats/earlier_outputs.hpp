@@ -1,0 +1,20 @@
+// Recognises the files that StarTile writes, in this version and in released ones. An output replaces no other file.
+#pragma once
+
+#include <startile/runtime/output.hpp>
+
+namespace startile::formats {
+
+/// A table in any of its forms, a page, a report or a trace. Each of these may replace any other.
+Replaces earlier_text();
+/// Any PNG file, since the pictures of released versions carry no mark.
+Replaces earlier_picture();
+Replaces earlier_fits_image();
+/// A file of `fpga export`.
+Replaces earlier_fpga_source();
+Replaces earlier_bitstream();
+
+/// The first 64 KiB of a file without white space, whose amount depends on the widths of a table's columns.
+std::string start_without_blanks(const std::filesystem::path& file);
+
+}  // namespace startile::formats
