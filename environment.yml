@@ -20,6 +20,7 @@ dependencies:
   - ocl-icd
   - opencl-headers
   - fftw
+  - eigen
   - casacore
   - cfitsio
   - hdf5

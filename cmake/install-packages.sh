@@ -6,7 +6,7 @@ for purpose in "$@"; do
   case $purpose in
   build)
     packages+=(g++ make cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhwloc-dev ocl-icd-opencl-dev
-      libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev libpng-dev libgtest-dev libfftw3-dev libvkfft-dev
+      libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev libpng-dev libgtest-dev libfftw3-dev libvkfft-dev libeigen3-dev
       casacore-dev casacore-data libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev libgdal-dev libicu-dev)
     ;;
   test)
