@@ -3,7 +3,7 @@
 #include <numbers>
 #include <startile/codelets/radio/maths.hpp>
 #include <startile/codelets/radio/spreading.hpp>
-#include <utility>
+#include <startile/runtime/detail/numerics.hpp>
 
 namespace startile::radio::detail {
 
@@ -11,6 +11,7 @@ namespace {
 
 constexpr double pi = std::numbers::pi;
 using Function = std::function<double(double)>;
+using startile::detail::ChebyshevInterpolation;
 
 double bessel_i0(double x) {
   double sum = 1;
@@ -47,72 +48,14 @@ Function shape_of(Kernel kernel, int support, double oversampling) {
   return [beta, power](double z) { return std::exp(beta * std::expm1(power * std::log1p(-z * z))); };
 }
 
-/// Polynomials through the Chebyshev nodes of [-1, 1].
-class Interpolation {
- public:
-  explicit Interpolation(int terms) : terms_(terms), cosines_(std::size_t{4} * terms) {
-    for (std::size_t i = 0; i < cosines_.size(); ++i)
-      cosines_[i] = std::cos(std::numbers::pi_v<long double> * i / (2 * terms));
-  }
-
-  /// Highest power first.
-  [[nodiscard]] std::vector<double> of(const Function& function) const {
-    std::vector<double> values(terms_);
-    for (int node = 0; node < terms_; ++node) values[node] = function(static_cast<double>(cosines_[2 * node + 1]));
-    std::vector<long double> powers(terms_);
-    std::vector<long double> chebyshev(terms_ + 1);
-    std::vector<long double> previous(terms_ + 1);
-    chebyshev[0] = previous[1] = 1;
-    for (int order = 0; order < terms_; ++order) {
-      long double weight = 0;
-      for (int node = 0; node < terms_; ++node)
-        weight += values[node] * cosines_[order * (2 * node + 1) % (4 * terms_)];
-      weight *= (order == 0 ? 1.0L : 2.0L) / terms_;
-      for (int k = 0; k < terms_; ++k) {
-        powers[k] += weight * chebyshev[k];
-        previous[k] = (k > 0 ? 2 * chebyshev[k - 1] : 0) - previous[k];
-      }
-      chebyshev.swap(previous);
-    }
-    return {powers.rbegin(), powers.rend()};
-  }
-
- private:
-  int terms_;
-  std::vector<long double> cosines_;
-};
-
 /// `taper` is given turns per cell, above 0.
 Correction correction_from(double oversampling, const Function& taper) {
   Correction correction{0.5 / oversampling, {}, 0};
-  const std::vector<double> terms =
-      Interpolation(CORRECTION_TERMS).of([&](double s) { return taper(correction.reach * std::sqrt((s + 1) / 2)); });
-  std::copy(terms.begin(), terms.end(), std::begin(correction.terms));
+  const std::vector<double> terms = ChebyshevInterpolation(CORRECTION_TERMS).of([&](double s) {
+    return taper(correction.reach * std::sqrt((s + 1) / 2));
+  });
+  std::copy(terms.rbegin(), terms.rend(), std::begin(correction.terms));
   return correction;
-}
-
-struct Node {
-  double z;
-  double weight;
-};
-
-/// The positive half of the Gauss-Legendre rule of 2·`half` nodes.
-std::vector<Node> legendre_nodes(int half) {
-  const int count = 2 * half;
-  std::vector<Node> nodes(half);
-  for (int i = 0; i < half; ++i) {
-    double z = std::cos(pi * (i + 0.75) / (count + 0.5));
-    double slope = 0;
-    for (int step = 0; step < 4; ++step) {
-      double lower = 0;
-      double value = 1;
-      for (int k = 0; k < count; ++k) lower = std::exchange(value, ((2 * k + 1) * z * value - k * lower) / (k + 1));
-      slope = count * (z * value - lower) / (z * z - 1);
-      z -= value / slope;
-    }
-    nodes[i] = {z, 2 / ((1 - z * z) * slope * slope)};
-  }
-  return nodes;
 }
 
 }  // namespace
@@ -120,24 +63,25 @@ std::vector<Node> legendre_nodes(int half) {
 Spreading::Spreading(Kernel kernel, int cells, double oversampling)
     : support(cells), degree(std::min(cells + 2, MAX_TAP_TERMS - 1)), taps(std::size_t{MAX_SUPPORT} * (degree + 1)) {
   const Function shape = shape_of(kernel, support, oversampling);
-  const Interpolation tap(degree + 1);
+  const ChebyshevInterpolation tap(degree + 1);
   for (int k = 0; 2 * k < support; ++k) {
     const std::vector<double> terms = tap.of([&](double x) { return shape((2 * k + 1 - support - x) / support); });
     for (int d = 0; d <= degree; ++d) {
-      taps[d * MAX_SUPPORT + k] = terms[d];
-      taps[d * MAX_SUPPORT + support - 1 - k] = (degree - d) % 2 == 0 ? terms[d] : -terms[d];
+      taps[d * MAX_SUPPORT + k] = terms[degree - d];
+      taps[d * MAX_SUPPORT + support - 1 - k] = (degree - d) % 2 == 0 ? terms[degree - d] : -terms[degree - d];
     }
   }
 
-  std::vector<Node> nodes = legendre_nodes(support + 8);
-  for (Node& node : nodes) {
-    const double value = shape(node.z);
+  auto nodes = startile::detail::gauss_legendre(2 * (support + 8));
+  nodes.resize(nodes.size() / 2);  // The shape is even, so the positive nodes are enough.
+  for (auto& node : nodes) {
+    const double value = shape(node.x);
     node.weight *= support * value;
     energy_ += node.weight * value;
   }
   correction = correction_from(oversampling, [&](double t) {
     double sum = 0;
-    for (const Node& node : nodes) sum += node.weight * std::cos(pi * support * node.z * t);
+    for (const auto& node : nodes) sum += node.weight * std::cos(pi * support * node.x * t);
     return sum;
   });
 }

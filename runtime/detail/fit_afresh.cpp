@@ -2,13 +2,14 @@
 #include <cmath>
 #include <numeric>
 #include <startile/runtime/detail/calibration.hpp>
+#include <startile/runtime/detail/numerics.hpp>
 #include <startile/runtime/detail/statistics.hpp>
 
 namespace startile::detail {
 
 namespace {
 
-using Terms = std::array<double, 4>;
+using Terms = LeastSquares<4>::Vector;
 
 /// By reweighted least squares, on the factors by which the prior's coefficients change.
 Model fitted(const Model& prior, const std::vector<Sample>& samples) {
@@ -21,24 +22,16 @@ Model fitted(const Model& prior, const std::vector<Sample>& samples) {
   for (int round = 0; round < 40; ++round) {
     constexpr double tie = 0.05;  // To the prior, as a share of one sample's weight.
     constexpr double least_error = 0.03;
-    std::array<Terms, 4> normal{};
-    Terms right{};
-    for (std::size_t i = 0; i < unit.size(); ++i) right[i] = normal[i][i] = tie / std::max(1.0, factor[i] * factor[i]);
+    constexpr double least_factor = 0.02;
+    LeastSquares<4> problem;
+    for (std::size_t i = 0; i < unit.size(); ++i) problem.add_prior(i, 1, tie / std::max(1.0, factor[i] * factor[i]));
     for (const Sample& s : samples) {
       const Terms slope{unit[0], unit[1] * s.work[0], unit[2] * s.work[1], unit[3] * s.work[2]};
       const double predicted = std::inner_product(slope.begin(), slope.end(), factor.begin(), 0.0);
       const double weight = 1 / (predicted * std::max(std::abs(predicted - s.seconds), least_error * predicted));
-      for (std::size_t i = 0; i < unit.size(); ++i) {
-        right[i] += weight * slope[i] * s.seconds;
-        for (std::size_t j = 0; j < unit.size(); ++j) normal[i][j] += weight * slope[i] * slope[j];
-      }
+      problem.add(slope, s.seconds, weight);
     }
-    for (int sweep = 0; sweep < 300; ++sweep) {
-      for (std::size_t i = 0; i < unit.size(); ++i) {
-        const double rest = right[i] - std::inner_product(factor.begin(), factor.end(), normal[i].begin(), 0.0);
-        factor[i] = std::max(factor[i] + rest / normal[i][i], 0.02);
-      }
-    }
+    factor = problem.solve({least_factor, least_factor, least_factor, least_factor});
   }
   return {std::max(1e-7, unit[0] * factor[0]), {unit[1] * factor[1], unit[2] * factor[2], unit[3] * factor[3]}};
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 #include <startile/runtime/detail/models.hpp>
+#include <startile/runtime/detail/numerics.hpp>
 #include <startile/runtime/detail/statistics.hpp>
 
 namespace startile::detail {
@@ -66,32 +67,27 @@ Model fit(Model model, std::span<const Sample> samples) {
   constexpr double latency_freedom = 1e-4;
   constexpr double relative_noise = 0.02;
   constexpr double noise_seconds = 1e-5;
+  constexpr double largest_fall = 0.95;  // As a share of a coefficient's old value.
 
   constexpr std::size_t terms = 4;
-  using Vector = std::array<double, terms>;
+  using Vector = LeastSquares<terms>::Vector;
   const Vector old{model.latency, model.price[0], model.price[1], model.price[2]};
   const Vector freedom{std::max(old[0], latency_freedom), price_freedom * old[1], price_freedom * old[2],
                        price_freedom * old[3]};
-  // The normal equations for the moves, in units of each freedom. Many samples share their faults, so count for less.
-  std::array<Vector, terms> normal{};
-  Vector right{};
+  // The unknowns are the moves, in units of each freedom. Many samples share their faults, so each counts for less.
+  LeastSquares<terms> problem;
   for (const Sample& s : samples) {
     const double noise = relative_noise * s.seconds + noise_seconds;
     const double weight = 1 / (noise * noise * std::sqrt(samples.size()));
     const Vector slope{freedom[0], freedom[1] * s.work[0], freedom[2] * s.work[1], freedom[3] * s.work[2]};
-    for (std::size_t i = 0; i < terms; ++i) {
-      right[i] += weight * slope[i] * (s.seconds - model.seconds(s.work));
-      for (std::size_t j = 0; j < terms; ++j) normal[i][j] += weight * slope[i] * slope[j];
-    }
+    problem.add(slope, s.seconds - model.seconds(s.work), weight);
   }
-  Vector move{};
-  for (int sweep = 0; sweep < 3000; ++sweep) {  // Gauss-Seidel, which takes bounds.
-    for (std::size_t i = 0; i < terms; ++i) {
-      if (freedom[i] == 0) continue;
-      const double rest = right[i] - std::inner_product(move.begin(), move.end(), normal[i].begin(), 0.0) - move[i];
-      move[i] = std::max(move[i] + rest / (normal[i][i] + 1), -0.95 * old[i] / freedom[i]);
-    }
+  Vector least{};
+  for (std::size_t i = 0; i < terms; ++i) {
+    problem.add_prior(i, 0, 1);
+    if (freedom[i] > 0) least[i] = -largest_fall * old[i] / freedom[i];
   }
+  const Vector move = problem.solve(least);
   model.latency = std::max(1e-7, old[0] + move[0] * freedom[0]);
   for (std::size_t i = 1; i < terms; ++i) model.price[i - 1] = old[i] + move[i] * freedom[i];
   return adding_up(model, samples);

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <startile/runtime/detail/numerics.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens/detail/constants.hpp>
 #include <startile/tasks/lens/detail/distances.hpp>
-#include <startile/tasks/lens/detail/quadrature.hpp>
 
 namespace startile::lens {
 
@@ -22,10 +22,10 @@ double transverse(const Cosmology& cosmology, double comoving) {
 
 double detail::comoving(const Cosmology& cosmology, double z) {
   if (z == normalised) return normalised;
-  static const auto nodes = gauss_legendre(64);
+  static const auto nodes = startile::detail::gauss_legendre(64);
   const double half_range = std::log1p(z) / 2;  // The variable is ln(1 + z).
   double sum = 0;
-  for (const detail::Node& node : nodes) {
+  for (const auto& node : nodes) {
     const double at = std::expm1(half_range * (1 + node.x));
     sum += node.weight * (1 + at) / cosmology.expansion(at);
   }

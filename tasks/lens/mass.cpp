@@ -2,10 +2,11 @@
 // singular centres to resolve, and arcs of the rim are halved until their halves agree with them.
 #include <fmt/format.h>
 
+#include <numbers>
+#include <startile/runtime/detail/numerics.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens/detail/constants.hpp>
 #include <startile/tasks/lens/detail/deflectors.hpp>
-#include <startile/tasks/lens/detail/quadrature.hpp>
 #include <startile/tasks/lens/detail/tracer.hpp>
 #include <startile/tasks/lens/mass.hpp>
 
@@ -35,12 +36,12 @@ struct Arc {
 };
 
 void integrate(std::vector<Arc>& arcs, const Offset& centre, std::span<const double> radii, Tracer& tracer) {
-  static const std::vector<Node> nodes = gauss_legendre(nodes_per_arc);
+  static const auto nodes = startile::detail::gauss_legendre(nodes_per_arc);
   const double nearness = tracer.nearness_of(normalised);
   std::vector<Ray> rays;
   std::vector<Offset> outwards;
   for (const Arc& arc : arcs) {
-    for (const Node& node : nodes) {
+    for (const auto& node : nodes) {
       const double angle = arc.start_rad + arc.width_rad * (1 + node.x) / 2;
       const Offset& out =
           outwards.emplace_back(Offset{radii[arc.circle] * std::cos(angle), radii[arc.circle] * std::sin(angle)});

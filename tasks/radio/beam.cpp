@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <startile/runtime/detail/numerics.hpp>
 #include <startile/runtime/detail/units.hpp>
 #include <startile/tasks/radio/detail/beam.hpp>
 
@@ -45,28 +46,17 @@ double dot(const Form& a, const Form& b) { return std::inner_product(a.begin(), 
 /// Minimises Σ (slope · (form · powers) − target)², where `equation` gives each pixel's slope and target.
 template <class Equation>
 Form least_squares(const std::vector<Pixel>& lobe, bool is_circular, Equation equation) {
-  std::array<Form, 3> normal{};
-  Form right{};
+  startile::detail::LeastSquares<3> ellipse;
+  startile::detail::LeastSquares<1> circle;
   for (const Pixel& pixel : lobe) {
     const auto [slope, target] = equation(pixel);
-    for (std::size_t i = 0; i < 3; ++i) {
-      right[i] += slope * pixel.powers[i] * target;
-      for (std::size_t j = 0; j < 3; ++j) normal[i][j] += slope * slope * pixel.powers[i] * pixel.powers[j];
-    }
+    const auto [ll, lm, mm] = pixel.powers;
+    ellipse.add({slope * ll, slope * lm, slope * mm}, target);
+    circle.add({slope * (ll + mm)}, target);
   }
-  if (is_circular) {
-    const double both = (right[0] + right[2]) / (normal[0][0] + 2 * normal[0][2] + normal[2][2]);
-    return {both, 0, both};
-  }
-  const auto cross = [](const Form& a, const Form& b) {
-    return Form{a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-  };
-  Form solution{};
-  for (std::size_t i = 0; i < 3; ++i) {
-    const Form dual = cross(normal[(i + 1) % 3], normal[(i + 2) % 3]);
-    solution[i] = dot(dual, right) / dot(dual, normal[i]);
-  }
-  return solution;
+  if (!is_circular) return ellipse.solve({-HUGE_VAL, -HUGE_VAL, -HUGE_VAL});
+  const double curvature = circle.solve({-HUGE_VAL})[0];
+  return {curvature, 0, curvature};
 }
 
 }  // namespace
