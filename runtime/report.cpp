@@ -3,6 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <startile/runtime/detail/json_text.hpp>
+#include <startile/runtime/detail/json_writer.hpp>
 #include <startile/runtime/detail/units.hpp>
 #include <startile/runtime/report.hpp>
 #include <startile/runtime/session.hpp>
@@ -58,12 +59,9 @@ Json report(const Run& run, const std::vector<std::string>& command, double tota
 }
 
 void write_trace(const Run& run, OutputFile& file) {
-  std::string text = R"({"displayTimeUnit": "ms", "traceEvents": [)";
-  const char* separator = "\n";
-  const auto emit = [&](const Json& event) {
-    text += std::exchange(separator, ",\n") + detail::json_text(event);
-    if (text.size() > 1 << 20) file.append(std::exchange(text, {}));
-  };
+  detail::JsonWriter json([&](std::string_view text) { file.append(text); });
+  json.member("displayTimeUnit", "ms").key("traceEvents").open('[');
+  const auto emit = [&](const Json& event) { json.line().raw(detail::json_text(event)); };
   std::vector<int> workers_seen(run.ranks.size());
   for (const WorkerRow& row : run.workers) {
     emit({{"ph", "M"},
@@ -97,7 +95,7 @@ void write_trace(const Run& run, OutputFile& file) {
               {"predicted", predicted}}}});
     }
   }
-  file.append(text + "\n]}\n");
+  file.append(json.line().finish());
 }
 
 std::string summary(const Run& run, double total_seconds) {

@@ -1,21 +1,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
 #include <startile/apps/formats/frame.hpp>
 #include <startile/apps/formats/lens_curves.hpp>
+#include <startile/runtime/detail/json_writer.hpp>
 
 namespace startile::formats {
 
 namespace {
 
 using Line = std::vector<lens::Offset>;
-
-std::string json_of(const Line& line) {
-  std::string text = "[";
-  for (const lens::Offset& at : line)
-    text += fmt::format("{}[{}, {}]", text.size() > 1 ? ", " : "", at.x_arcsec, at.y_arcsec);
-  return text + ']';
-}
 
 std::string regions_of(const Line& line, bool is_closed, std::string_view style, const lens::Model& model) {
   std::vector<std::string> vertices;
@@ -33,13 +28,14 @@ std::string regions_of(const Line& line, bool is_closed, std::string_view style,
 }  // namespace
 
 std::string curves_json(std::span<const lens::Curve> curves) {
-  std::string text = R"({"curves": [)";
+  const auto pairs = std::views::transform([](const lens::Offset& at) { return std::array{at.x_arcsec, at.y_arcsec}; });
+  detail::JsonWriter json;
+  json.key("curves").open('[');
   for (const lens::Curve& curve : curves) {
-    text += &curve == curves.data() ? "\n" : ",\n";
-    text += fmt::format(R"({{"closed": {}, "critical": {}, "caustic": {}}})", curve.is_closed, json_of(curve.critical),
-                        json_of(curve.caustic));
+    json.line().open('{').member("closed", curve.is_closed);
+    json.member("critical", curve.critical | pairs).member("caustic", curve.caustic | pairs).close();
   }
-  return text + "\n]}\n";
+  return json.line().finish();
 }
 
 std::string curves_table(std::span<const lens::Curve> curves) {

@@ -6,6 +6,7 @@
 #include <startile/apps/formats/catalogue.hpp>
 #include <startile/apps/formats/points.hpp>
 #include <startile/runtime/detail/host.hpp>
+#include <startile/runtime/detail/json_writer.hpp>
 #include <utility>
 
 namespace startile::formats {
@@ -36,28 +37,31 @@ std::vector<lens::Point> read_points(const std::filesystem::path& path, const le
 void write_points(std::span<const lens::Point> points, std::vector<std::string> names, std::span<const double> values,
                   bool as_json, const std::function<void(std::string_view)>& write) {
   names.insert(names.begin(), {"x", "y"});
-  std::vector<std::string> before;  // What precedes each column's number.
-  for (const std::string& name : names) {
-    const bool is_first = before.empty();
-    before.push_back(as_json ? fmt::format("{}\"{}\": ", is_first ? "\n{" : ", ", name) : is_first ? "" : " ");
+  const auto at = [&](std::size_t p, std::size_t column) {
+    return column == 0   ? points[p].x_arcsec
+           : column == 1 ? points[p].y_arcsec
+                         : values[(column - 2) * points.size() + p];
+  };
+  if (as_json) {
+    detail::JsonWriter json(write);
+    json.key("points").open('[');
+    for (std::size_t p = 0; p < points.size(); ++p) {
+      json.line().open('{');
+      for (std::size_t column = 0; column < names.size(); ++column) json.member(names[column], at(p, column));
+      json.close();
+    }
+    return write(json.line().finish());
   }
-  std::string text = as_json ? R"({"points": [)" : fmt::format("# {}\n", fmt::join(names, " "));
+  std::string text = fmt::format("# {}\n", fmt::join(names, " "));
   for (std::size_t p = 0; p < points.size(); ++p) {
     for (std::size_t column = 0; column < names.size(); ++column) {
-      const double value = column == 0   ? points[p].x_arcsec
-                           : column == 1 ? points[p].y_arcsec
-                                         : values[(column - 2) * points.size() + p];
-      text += before[column];
-      if (std::isnan(value)) {
-        text += as_json ? "null" : "nan";
-      } else {
-        fmt::format_to(std::back_inserter(text), FMT_COMPILE("{}"), value);
-      }
+      const double value = std::isnan(at(p, column)) ? NAN : at(p, column);  // No NaN is printed with a sign.
+      fmt::format_to(std::back_inserter(text), FMT_COMPILE("{}"), value);
+      text += column + 1 < names.size() ? ' ' : '\n';
     }
-    text += !as_json ? "\n" : p + 1 < points.size() ? "}," : "}";
     if (text.size() > 1 << 20) write(std::exchange(text, {}));
   }
-  write(as_json ? text + "\n]}\n" : text);
+  write(text);
 }
 
 }  // namespace startile::formats

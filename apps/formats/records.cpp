@@ -1,11 +1,11 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <startile/apps/formats/records.hpp>
 #include <startile/apps/formats/text.hpp>
 #include <startile/runtime/detail/json_text.hpp>
+#include <startile/runtime/detail/json_writer.hpp>
 
 namespace startile::formats {
 
@@ -20,13 +20,10 @@ std::string text_of(const Value& value) {
   return on_one_line(std::get<std::string>(value));
 }
 
-std::vector<std::string> members_of(const Record& record) {
-  std::vector<std::string> members;
-  for (const auto& [name, value] : record) {
-    const auto json = std::visit([](const auto& held) { return nlohmann::json(held); }, value);
-    members.push_back(fmt::format(R"("{}": {})", name, detail::json_text(json)));
-  }
-  return members;
+/// nlohmann-json spells the values, so that a whole double keeps its ".0" and reads back as a float.
+void write_members(detail::JsonWriter& json, const Record& record) {
+  for (const auto& [name, value] : record)
+    json.key(name).raw(std::visit([](const auto& held) { return detail::json_text(nlohmann::json(held)); }, value));
 }
 
 }  // namespace
@@ -60,13 +57,17 @@ std::string comment_of(const Record& record) {
 }
 
 std::string json_of(const Record& values, std::span<const RecordList> lists) {
-  std::vector<std::string> members = members_of(values);
+  detail::JsonWriter json;
+  write_members(json, values);
   for (const auto& [name, rows] : lists) {
-    std::vector<std::string> objects;
-    for (const Record& row : rows) objects.push_back(fmt::format("\n{{{}}}", fmt::join(members_of(row), ", ")));
-    members.push_back(fmt::format("\"{}\": [{}\n]", name, fmt::join(objects, ",")));
+    json.key(name).open('[');
+    for (const Record& row : rows) {
+      write_members(json.line().open('{'), row);
+      json.close();
+    }
+    json.line().close();
   }
-  return fmt::format("{{{}}}\n", fmt::join(members, ", "));
+  return json.finish();
 }
 
 }  // namespace startile::formats
