@@ -3,15 +3,14 @@
 #include <bit>
 #include <startile/codelets/radio/projection.hpp>
 #include <startile/runtime/detail/capacity.hpp>
+#include <startile/tasks/radio/detail/margins.hpp>
 #include <startile/tasks/radio/detail/plan.hpp>
 
 namespace startile::radio::detail {
 
 namespace {
 
-constexpr double rounding = 1.25;  // Tiles come in sizes a quarter of an octave apart.
-constexpr double mib = 1 << 20;
-constexpr Index least_chunk = 8192;
+using namespace margin;
 
 /// By strips, each site holds a part of the image in proportion to its weight.
 void share_image(const Machine& machine, Plan& plan, const Survey& survey, const std::vector<double>& weights) {
@@ -27,17 +26,20 @@ void share_image(const Machine& machine, Plan& plan, const Survey& survey, const
     before += weights[s];
     site.lines = (is_whole ? g.ny : line_at(before)) - site.first_line;
     const int tile_rows = g.tiles / g.tiles_across;
-    // Twice its share, since rows are cut by their work.
     site.most_tile_rows =
-        is_whole ? tile_rows : std::min(tile_rows, static_cast<int>(std::ceil(2 * tile_rows * weights[s] / total)));
+        is_whole ? tile_rows
+                 : std::min(tile_rows, static_cast<int>(std::ceil(strip_imbalance * tile_rows * weights[s] / total)));
 
     const Index longest_line = (g.rows + halo_of(g)) * plan.complex_bytes();
-    // A device's bands overlap its copies with its kernels. CLEAN's images stay there.
-    const Index bands = site.is_device ? (survey.major_cycles > 0 ? 1 : 4) : std::max(8, 4 * site.workers);
+    // CLEAN's images stay on a device, so they need no bands there.
+    const Index bands = site.is_device ? (survey.major_cycles > 0 ? 1 : device_bands)
+                                       : std::max(least_core_bands, bands_per_core * site.workers);
     const Index device_bytes = machine.ranks[site.rank].groups[site.group].memory_bytes;
-    const Index band_bytes = site.is_device ? std::min<Index>(1 << 30, device_bytes / 16) : 1 << 24;
-    site.band_lines = static_cast<int>(
-        std::min(round_up(std::max<Index>(16, ceil_div(site.lines, bands)), 8), band_bytes / longest_line / 8 * 8 + 8));
+    const Index band_bytes =
+        site.is_device ? std::min(most_device_band_bytes, device_bytes / bands_in_device_memory) : most_core_band_bytes;
+    site.band_lines =
+        static_cast<int>(std::min(round_up(std::max(least_band_lines, ceil_div(site.lines, bands)), line_step),
+                                  round_up(band_bytes / longest_line + 1, line_step)));
   }
   if (plan.split != Split::rows) return;
   // The ranks' images are added band by band.
@@ -61,18 +63,21 @@ struct Needs {
   }
   /// What the kernels and FFTW hold, and the tables of buckets.
   [[nodiscard]] double outside_tiles(const Site& site) const {
-    const double sub_tile = std::pow(17 + halo_of(g), 2) * g.support * (cell + 16);
-    const double projecting = is_projected(g) ? std::pow(66 + halo_of(g), 2) * cell + 1.5 * mib : 0;
-    return site.is_device ? 0 : site.workers * (0.25 * mib + projecting + sub_tile + 12 * line + 64.0 * g.nx);
+    const double sub_tile =
+        std::pow(stacking_square + halo_of(g), 2) * g.support * (cell + sizeof(std::complex<double>));
+    const double projecting =
+        is_projected(g) ? std::pow(projecting_square + halo_of(g), 2) * cell + projecting_core_bytes : 0;
+    const double per_core = core_bytes + projecting + sub_tile + core_fft_lines * line + core_phase_bytes * g.nx;
+    return site.is_device ? 0 : site.workers * per_core;
   }
   [[nodiscard]] double images(const Site& site) const {
-    return rounding * 8 * g.nx * (1.0 * survey.images * site.lines + widest_band);
+    return rounding * sizeof(double) * g.nx * (1.0 * survey.images * site.lines + widest_band);
   }
   [[nodiscard]] double window(const Site& site) const {
-    const double all_rows = (tile_side + 8) * g.tiles / g.tiles_across;
-    const double for_bands = all_rows * (site.lines + 8) + (plan.split == Split::strips ? tile_side * g.ny : 0);
+    const double all_rows = (tile_side + line_step) * g.tiles / g.tiles_across;
+    const double for_bands = all_rows * (site.lines + line_step) + (plan.split == Split::strips ? tile_side * g.ny : 0);
     const double for_strips =
-        site.most_tile_rows * tile_side * (g.ny + 8.0 * sharers()) + 1.0 * g.rows * site.band_lines;
+        site.most_tile_rows * tile_side * (g.ny + line_step * sharers()) + 1.0 * g.rows * site.band_lines;
     const double strip = tile_side * tile_side * (g.tiles_across + 1);
     const double halves = survey.major_cycles > 0                ? std::max(for_bands, for_strips)
                           : survey.direction == Direction::image ? for_bands
@@ -80,25 +85,30 @@ struct Needs {
     return rounding * cell * (halves + strip);
   }
   /// What one task may take, with room for the next one's data.
-  [[nodiscard]] double on_device(const Site& site) const { return 1.5 * (window(site) + kernels() + 32 * line); }
-  [[nodiscard]] double all_planes() const { return cell * plan.loads[gridding].work[2] / survey.images / sharers(); }
-  [[nodiscard]] double table() const {
-    return rounding * 4 * (g.tiles * (plane_steps(g, survey.w_most) + 3) + 2 * SCAN_BLOCK);
+  [[nodiscard]] double on_device(const Site& site) const {
+    return prefetching * (window(site) + kernels() + least_fft_lines * line);
   }
-  /// W-projection's table, and the parts that wait to join it: an eighth, a run's share, and one kernel over that.
-  [[nodiscard]] double kernels() const { return rounding * (1.2 * plan.table_bytes + widest_kernel()); }
+  [[nodiscard]] double all_planes() const { return cell * plan.loads[gridding].work[2] / survey.images / sharers(); }
+  /// The counters of the buckets: for each tile, one for each step of w and for the ends of that range, and the padding
+  /// of their scan.
+  [[nodiscard]] double table() const {
+    return rounding * sizeof(int) * (g.tiles * (plane_steps(g, survey.w_most) + 3) + 2 * SCAN_BLOCK);
+  }
+  /// W-projection's table and the parts that wait to join it, which may overshoot their share by one kernel.
+  [[nodiscard]] double kernels() const { return rounding * (table_with_parts * plan.table_bytes + widest_kernel()); }
   [[nodiscard]] double making_kernels(int workers) const {
-    return 0.75 * std::min(workers * widest_kernel(), plan.table_bytes);
+    return kernel_workspace * std::min(workers * widest_kernel(), plan.table_bytes);
   }
   [[nodiscard]] double widest_kernel() const {
     return is_projected(g) ? cell * table_elements(g.oversample, g.reach) : 0;
   }
   /// For each sample, in the host's lists of buckets and tasks. In a fine table, each may have a bucket to itself.
-  [[nodiscard]] double in_lists() const { return 200 * std::min(1.0, table() / 4 / (1 << 17)); }
+  [[nodiscard]] double in_lists() const { return bucket_bytes * std::min(1.0, table() / sizeof(int) / sparse_buckets); }
   /// A gridding task's own copy of a sample, the message that brought it, and its place in the task's order.
   [[nodiscard]] double in_task(const Site& site) const {
     const double copies = plan.ranks.size() > 1 && plan.split != Split::rows ? 2 : 1;
-    return rounding * (copies * (static_cast<double>(plan.position_bytes()) + cell) + (site.is_device ? 36 : 8));
+    const double order_bytes = site.is_device ? device_order_bytes : core_order_bytes;
+    return rounding * (copies * (static_cast<double>(plan.position_bytes()) + cell) + order_bytes);
   }
 };
 
@@ -109,13 +119,13 @@ double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Need
   const auto count = static_cast<double>(sites.size());
   const auto smallest = static_cast<double>(std::max(least_chunk, survey.longest_row));
   const double raw_bytes = rounding * survey.raw_bytes;
-  double reserved = static_cast<double>(survey.held_bytes) + mib;
+  double reserved = static_cast<double>(survey.held_bytes) + rank_bytes;
   reserved += needs.making_kernels(rank.groups[0].count);
   double least = needs.kernels() + needs.table() + smallest * (plan.sample_bytes + raw_bytes);
   for (const Site* site : sites) {
     reserved += needs.outside_tiles(*site);
     least += needs.images(*site) + needs.window(*site) + smallest * needs.in_task(*site) +
-             (site->is_device ? 32 * needs.line : 0);
+             (site->is_device ? least_fft_lines * needs.line : 0);
   }
   least += reserved + (index == 0 ? rounding * static_cast<double>(survey.root_bytes) : 0);
   auto memory = static_cast<double>(rank.memory_bytes);
@@ -124,11 +134,11 @@ double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Need
   const double spare = memory - least;
   const auto samples = static_cast<double>(survey.samples);
   RankPlan& own = plan.ranks[index];
-  double for_samples = std::min(0.5 * spare, 1.1 * samples * plan.sample_bytes);
-  // A task may draw on all the samples of a pass. Other tiles leave a device that runs short, and come back.
+  double for_samples = std::min(pass_share * spare, pass_headroom * samples * plan.sample_bytes);
   for (const Site* site : sites) {
-    if (site->gridder != 0)
-      for_samples = std::min(for_samples, 0.4 * static_cast<double>(rank.groups[site->gridder].memory_bytes));
+    if (site->kernel_group != 0)
+      for_samples = std::min(for_samples,
+                             pass_share_of_device * static_cast<double>(rank.groups[site->kernel_group].memory_bytes));
   }
   own.pass_bytes = static_cast<Index>(for_samples + smallest * plan.sample_bytes);
   const double pass_samples = static_cast<double>(own.pass_bytes) / plan.sample_bytes;
@@ -137,16 +147,19 @@ double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Need
 
   // Cores want a few chunks each. A device wants one, unless it is fed from files.
   const Index cores = rank.groups[0].count;
-  const double wanted = survey.raw_bytes > 0 ? std::clamp(per_rank / 16, 1.0 * (1 << 16), 1.0 * (1 << 19))
-                        : sites[0]->is_device
-                            ? per_rank / count * 1.01
-                            : std::clamp(per_rank / static_cast<double>(2 * cores), 1.0 * (1 << 16), 1.0 * (1 << 21));
+  const double wanted = survey.raw_bytes > 0  ? std::clamp(per_rank / file_chunks, efficient_chunk, largest_file_chunk)
+                        : sites[0]->is_device ? per_rank / count * device_chunk_headroom
+                                              : std::clamp(per_rank / static_cast<double>(chunks_per_core * cores),
+                                                           efficient_chunk, largest_core_chunk);
   double chunk = std::min({wanted, pass_samples, 1.0 * most_tile_bytes / static_cast<double>(plan.position_bytes())});
-  if (raw_bytes > 0) chunk = std::min({chunk, pass_samples / 4, smallest + 0.03 * spare / raw_bytes});
+  if (raw_bytes > 0)
+    chunk = std::min({chunk, pass_samples / least_file_chunks_in_pass, smallest + raw_chunk_share * spare / raw_bytes});
   own.chunk_samples = static_cast<Index>(std::max(chunk, smallest));
-  own.chunks_ahead = raw_bytes > 0 ? cores + 1 : 1 << 20;
-  // Each task in flight holds memory, and fresh pages can cost as much as the work on them.
-  own.tasks_in_flight = sites[0]->is_device && sites.size() == 1 ? 32 + 2 * cores : 8 * std::ssize(sites) + 12 * cores;
+  constexpr Index all_chunks = 1 << 20;  // The caller's arrays cost nothing to open.
+  own.chunks_ahead = raw_bytes > 0 ? cores + 1 : all_chunks;
+  own.tasks_in_flight = sites[0]->is_device && sites.size() == 1
+                            ? tasks_for_lone_device + tasks_per_feeding_core * cores
+                            : tasks_per_site * std::ssize(sites) + tasks_per_core * cores;
 
   const double own_samples = std::min(per_rank, pass_samples);
   const double held_bytes = sites[0]->is_device ? survey.own_bytes : plan.sample_bytes / rounding;
@@ -155,38 +168,39 @@ double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Need
                     std::min(per_rank, static_cast<double>(own.chunk_samples * own.chunks_ahead)) * survey.raw_bytes;
 
   for (Site* site : sites) {
-    double left = (0.95 * spare - for_samples) / count;
+    double left = (assigned_share * spare - for_samples) / count;
     if (site->is_device) {
       const auto whole = static_cast<double>(rank.groups[site->group].memory_bytes);
-      left = std::min(left, 0.5 * std::max(0.0, whole - needs.on_device(*site)));
+      left = std::min(left, site_share_of_device * std::max(0.0, whole - needs.on_device(*site)));
     }
-    const double per_task = site->is_device ? most_tile_bytes / 36.0 * 1.25 : 1 << 22;
-    const double more_samples = std::min({0.3 * left / needs.in_task(*site) / site->workers, per_task, samples});
+    const double per_task =
+        site->is_device ? most_tile_bytes / device_order_bytes * device_order_slack : largest_core_task;
+    const double more_samples =
+        std::min({gridding_share * left / needs.in_task(*site) / site->workers, per_task, samples});
     site->task_samples = static_cast<Index>(smallest + more_samples);
     left -= more_samples * needs.in_task(*site);
     if (site->is_device) {
-      // Long batches are the fastest, but VkFFT transforms a whole one however few lines it holds.
-      const double most = (rank.groups[site->group].kind == Kind::cuda ? 512 : 128) * mib;
-      site->fft_lines =
-          32 + static_cast<Index>(std::min({0.1 * left, most, 4.0 * needs.g.ny * needs.line}) / needs.line) / 32 * 32;
-      site->fft_lines =
-          static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::min<Index>(site->fft_lines, 1 << 15))));
-      left -= static_cast<double>(site->fft_lines - 32) * needs.line;
+      const double most = rank.groups[site->group].kind == Kind::cuda ? most_cufft_bytes : most_vkfft_bytes;
+      const double bytes = std::min({fft_share * left, most, most_fft_images * needs.g.ny * needs.line});
+      const Index lines = std::min(least_fft_lines + static_cast<Index>(bytes / needs.line), most_fft_lines);
+      site->fft_lines = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(lines)));
+      left -= static_cast<double>(site->fft_lines - least_fft_lines) * needs.line;
     } else {
-      reserved += 8 * site->workers * std::min(more_samples, 1.0 * (1 << 18));
-      left -= 8 * site->workers * std::min(more_samples, 1.0 * (1 << 18));
-      // A deeper window saves visits to samples, and costs fresh pages, which few samples do not repay.
-      left = std::min(left, std::max(3 * needs.window(*site), 1024 * samples));
+      const double ordering = core_order_bytes * site->workers * std::min(more_samples, most_ordered);
+      reserved += ordering;
+      left -= ordering;
+      left = std::min(left, std::max(most_extra_windows * needs.window(*site), window_bytes_per_sample * samples));
     }
     site->window_bytes = static_cast<Index>((needs.window(*site) + left) / rounding);
     if (site->is_device) continue;
-    // The tasks in flight hold copies of about half of the samples. A second image's values come before the first's go,
-    // which CLEAN's bytes for a sample already allow for.
-    const double in_tasks = std::min(own_samples / 2, 4.0 * site->workers * static_cast<double>(site->task_samples));
+    const double in_tasks =
+        std::min(copied_share * own_samples, copies_per_core * site->workers * static_cast<double>(site->task_samples));
     expected += in_tasks * needs.in_task(*site);
+    // A second image's values come before the first's go, which CLEAN's bytes for a sample already allow for.
     if (survey.major_cycles == 0) expected += (survey.images - 1) * own_samples * needs.cell;
-    expected += needs.images(*site) / rounding + needs.outside_tiles(*site) +
-                std::min(static_cast<double>(site->window_bytes), needs.all_planes() + 4 * needs.window(*site));
+    expected +=
+        needs.images(*site) / rounding + needs.outside_tiles(*site) +
+        std::min(static_cast<double>(site->window_bytes), needs.all_planes() + planes_in_transit * needs.window(*site));
   }
   own.expected_bytes = static_cast<Index>(std::min(expected, memory));
   own.reserved_bytes = static_cast<Index>(reserved);
@@ -218,12 +232,12 @@ Shortfall shortfall_on_devices(const Machine& machine, const Survey& survey, con
 }
 
 Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan) {
-  // Its place, position and value; in `predict`, the parts of that value until they are added. CLEAN has both, and
-  // the weight.
+  // A sample has its place, position and value; in `predict`, the parts of that value until they are added. CLEAN has
+  // both, and the weight.
   const Index values = survey.major_cycles > 0 ? 5 : survey.direction == Direction::image ? 1 : 3;
-  plan.sample_bytes =
-      rounding * (survey.own_bytes + static_cast<double>(4 + plan.position_bytes() + values * plan.complex_bytes())) +
-      Needs{plan, survey}.in_lists();
+  plan.sample_bytes = rounding * (survey.own_bytes + static_cast<double>(Index{sizeof(int)} + plan.position_bytes() +
+                                                                         values * plan.complex_bytes())) +
+                      Needs{plan, survey}.in_lists();
 
   std::vector<double> speeds;
   speeds.reserve(plan.sites.size());

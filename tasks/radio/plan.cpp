@@ -12,20 +12,16 @@ using startile::detail::in_mib;
 
 namespace {
 
-/// An FPGA only grids.
-int group_beside(const Rank& rank, int gridder) { return rank.groups[gridder].kind == Kind::fpga ? 0 : gridder; }
-
 /// For the whole site. A precision that has never run is judged by the other, so that a guess does not decide between
 /// them.
-std::vector<double> seconds_on(const Machine& machine, const Rank& rank, int gridder, const Plan& plan,
+std::vector<double> seconds_on(const Machine& machine, const Rank& rank, const Site& site, const Plan& plan,
                                const Survey& survey) {
-  const bool on_device = group_beside(rank, gridder) != 0;
-  const auto in_float = job_loads(plan.geometry, false, survey, on_device);
-  const auto in_double = job_loads(plan.geometry, true, survey, on_device);
+  const auto in_float = job_loads(plan.geometry, false, survey, site.is_device);
+  const auto in_double = job_loads(plan.geometry, true, survey, site.is_device);
   constexpr double double_cost = 2.2;
   std::vector<double> seconds;
   for (std::size_t each = 0; each < in_float.size(); ++each) {
-    const WorkerGroup& group = rank.groups[each == gridding ? gridder : group_beside(rank, gridder)];
+    const WorkerGroup& group = rank.groups[each == gridding ? site.kernel_group : site.group];
     Estimate own = machine.estimate((plan.is_double ? in_double : in_float)[each], group);
     const Estimate other = machine.estimate((plan.is_double ? in_float : in_double)[each], group);
     if (own.guessed && (plan.is_double || !other.guessed)) {
@@ -46,38 +42,19 @@ double seconds_to_read_one(const Machine& machine, const WorkerGroup& cores, con
 void find_sites(const Machine& machine, const Survey& survey, Plan& plan) {
   const Geometry& g = plan.geometry;
   const double planes = planes_of(g, survey);
-  std::vector<std::pair<double, Site>> all;
-  std::vector<std::pair<double, Site>> own;
-  double best = HUGE_VAL;
-  for (int r = 0; r < std::ssize(machine.ranks); ++r) {
-    const Rank& rank = machine.ranks[r];
-    const bool is_like_last = r > 0 && rank.groups == machine.ranks[r - 1].groups;
-    if (!is_like_last) own.clear(), best = HUGE_VAL;
-    for (auto& site : own) site.second.rank = r;
-    for (int index = 0; index < std::ssize(rank.groups) && !is_like_last; ++index) {
-      if (!rank.takes(index, plan.loads[gridding])) continue;
-      const WorkerGroup& group = rank.groups[group_beside(rank, index)];
-      const std::vector<double> seconds = seconds_on(machine, rank, index, plan, survey);
-      own.emplace_back(std::accumulate(seconds.begin(), seconds.end(), 0.0),
-                       Site{.rank = r,
-                            .group = group_beside(rank, index),
-                            .gridder = index,
-                            .workers = group.count,
-                            .is_device = group.kind != Kind::cpu,
-                            .per_sample = seconds[gridding] / static_cast<double>(std::max<Index>(1, survey.samples)),
-                            .per_sorting = (seconds[sorting] + seconds[converting]) /
-                                           static_cast<double>(std::max<Index>(1, survey.samples)),
-                            .per_row = seconds[rows] / planes / occupied(g, survey.u_most, g.dl, g.rows),
-                            .per_plane = seconds[stacking] / planes,
-                            .per_reading = seconds_to_read_one(machine, rank.groups[0], survey)});
-      best = std::min(best, own.back().first);
-    }
-    // A much slower group would cost more in copies of samples and of the image than it could add.
-    std::copy_if(own.begin(), own.end(), std::back_inserter(all),
-                 [&](const auto& site) { return plan.shares_evenly || site.first <= 3 * best; });
-  }
-  std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
-  for (const auto& site : all) plan.sites.push_back(site.second);
+  const auto samples = static_cast<double>(std::max<Index>(1, survey.samples));
+  const auto predict = [&](const Rank& rank, const startile::detail::Site& workers) {
+    Site site{workers};
+    const std::vector<double> seconds = seconds_on(machine, rank, site, plan, survey);
+    site.seconds = std::accumulate(seconds.begin(), seconds.end(), 0.0);
+    site.per_sample = seconds[gridding] / samples;
+    site.per_sorting = (seconds[sorting] + seconds[converting]) / samples;
+    site.per_row = seconds[rows] / planes / occupied(g, survey.u_most, g.dl, g.rows);
+    site.per_plane = seconds[stacking] / planes;
+    site.per_reading = seconds_to_read_one(machine, rank.groups[0], survey);
+    return site;
+  };
+  plan.sites = startile::detail::ranked_sites<Site>(machine, plan.loads[gridding], plan.shares_evenly, predict);
 }
 
 /// The splits to try, with their times.

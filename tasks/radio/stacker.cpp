@@ -138,7 +138,7 @@ void Stacker<T>::submit_gridding(const Job& job, const std::vector<Directory::Sp
   const GridArgs args{g_, extent, first, assign_bins(g_, segments), site.is_device};
   const Tile<Segment> listed = graph_.copy_of<Segment>(segments);
   const Tile<int> workspace = graph_.tile<int>({args.workspace()});
-  const Placement on{site.gridder};
+  const Placement on{site.kernel_group};
   if (is_projected(g_)) {
     graph_.submit<Projecting>(on, args, table_.kernels, table_.taps, listed, positions, from, to, workspace);
   } else {

@@ -7,12 +7,9 @@ namespace startile::radio::detail {
 
 namespace {
 
-struct Range {
-  int begin = 0;
-  int end = 0;
-};
-
+using startile::detail::balanced_runs;
 using startile::detail::bounds_of;
+using startile::detail::Range;
 
 Extent joined(const Extent& a, const Extent& b) {
   if (a.planes == 0) return b;
@@ -20,28 +17,6 @@ Extent joined(const Extent& a, const Extent& b) {
   const int plane = std::min(a.plane, b.plane);
   return {static_cast<int>(box.x),  static_cast<int>(box.y),  plane,
           static_cast<int>(box.nx), static_cast<int>(box.ny), std::max(a.plane + a.planes, b.plane + b.planes) - plane};
-}
-
-/// Cuts `items` into a run for each site, so that the longest takes the least time. `cost(site, begin, end)` grows
-/// with the run.
-template <class Cost>
-std::vector<Range> balanced_runs(const Plan& plan, Range items, Cost cost) {
-  const auto sites = static_cast<int>(plan.sites.size());
-  std::vector<Range> runs(sites);
-  const auto fits = [&](double seconds) {
-    int next = items.begin;
-    for (int s = 0; s < sites; ++s) {
-      runs[s] = {next, next};
-      while (next < items.end && cost(s, runs[s].begin, next + 1) <= seconds) runs[s].end = ++next;
-    }
-    return next == items.end;
-  };
-  double high = 1e-6;
-  while (!fits(high)) high *= 4;
-  double low = high / 4;
-  for (int step = 0; step < 8; ++step) (fits((low + high) / 2) ? high : low) = (low + high) / 2;
-  fits(high);
-  return runs;
 }
 
 class Planner {
@@ -120,7 +95,7 @@ class Planner {
   [[nodiscard]] std::vector<Range> planes_by_site() const {
     if (plan_.sites.size() == 1) return {planes_};
     const Sums sums = sums_by(planes_.end, [](int, int plane) { return plane; });
-    return balanced_runs(plan_, planes_, [&](int s, int begin, int end) {
+    return balanced_runs(plan_.sites.size(), planes_, [&](int s, int begin, int end) {
       const Site& site = plan_.sites[s];
       const double planes = sums.used[end] - sums.used[begin];
       if (plan_.shares_evenly) return planes;
@@ -133,7 +108,7 @@ class Planner {
   [[nodiscard]] std::vector<Range> rows_by_site() const {
     const int tile_rows = g_.tiles / g_.tiles_across;
     const Sums sums = sums_by(tile_rows, [](int row, int) { return row; });
-    return balanced_runs(plan_, {0, tile_rows}, [&](int s, int begin, int end) {
+    return balanced_runs(plan_.sites.size(), {0, tile_rows}, [&](int s, int begin, int end) {
       const Site& site = plan_.sites[s];
       if (end - begin > site.most_tile_rows) return HUGE_VAL;
       if (plan_.shares_evenly) return sums.used[end] - sums.used[begin];

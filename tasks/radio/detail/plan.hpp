@@ -1,6 +1,7 @@
 // What is settled before the samples are read: the kernel, the grid, who takes part, and how memory is divided.
 #pragma once
 
+#include <startile/runtime/detail/sites.hpp>
 #include <startile/runtime/detail/units.hpp>
 #include <startile/tasks/radio.hpp>
 
@@ -42,13 +43,8 @@ struct Survey {
   }
 };
 
-/// A group of one rank's workers. A plane's data stays with its site, since a transform is faster than a transfer.
-struct Site {
-  int rank = 0;
-  int group = 0;
-  int gridder = 0;  ///< The group that grids: the same one, or an FPGA that leaves the rest to the cores.
-  int workers = 1;
-  bool is_device = false;
+/// A site's speeds, and its shares of the image and of memory. Its main kernel is the gridding.
+struct Site : startile::detail::Site {
   double per_sample = 0;   ///< Predicted seconds for the whole group: for a sample,
   double per_sorting = 0;  ///< for sorting and converting it,
   double per_row = 0;      ///< a row of a plane,
