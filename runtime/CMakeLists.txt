@@ -13,4 +13,4 @@ target_include_directories(startile_runtime PUBLIC ${STARTILE_INCLUDE})
 target_compile_definitions(startile_runtime PUBLIC ${flavour_macro})
 target_link_libraries(startile_runtime
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE ${CMAKE_DL_LIBS} startile_starpu PkgConfig::hwloc PkgConfig::highway)
+  PRIVATE ${CMAKE_DL_LIBS} startile_starpu PkgConfig::hwloc PkgConfig::highway Eigen3::Eigen)
