@@ -43,11 +43,13 @@ void write_points(std::span<const lens::Point> points, std::vector<std::string> 
                          : values[(column - 2) * points.size() + p];
   };
   if (as_json) {
+    for (std::string& name : names) name = fmt::format(R"("{}")", name);  // The maps' names need no escaping.
     detail::JsonWriter json(write);
     json.key("points").open('[');
     for (std::size_t p = 0; p < points.size(); ++p) {
       json.line().open('{');
-      for (std::size_t column = 0; column < names.size(); ++column) json.member(names[column], at(p, column));
+      for (std::size_t column = 0; column < names.size(); ++column)
+        json.raw(names[column]).colon().value(at(p, column));
       json.close();
     }
     return write(json.line().finish());
@@ -55,8 +57,9 @@ void write_points(std::span<const lens::Point> points, std::vector<std::string> 
   std::string text = fmt::format("# {}\n", fmt::join(names, " "));
   for (std::size_t p = 0; p < points.size(); ++p) {
     for (std::size_t column = 0; column < names.size(); ++column) {
-      const double value = std::isnan(at(p, column)) ? NAN : at(p, column);  // No NaN is printed with a sign.
-      fmt::format_to(std::back_inserter(text), FMT_COMPILE("{}"), value);
+      const double value = at(p, column);
+      std::array<char, 32> digits;  // A double takes at most 24. No NaN is printed with a sign.
+      text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), std::isnan(value) ? NAN : value));
       text += column + 1 < names.size() ? ' ' : '\n';
     }
     if (text.size() > 1 << 20) write(std::exchange(text, {}));

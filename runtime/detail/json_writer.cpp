@@ -36,26 +36,8 @@ JsonWriter& JsonWriter::line(int indent) {
   return *this;
 }
 
-JsonWriter& JsonWriter::key(std::string_view name) {
-  value(name);
-  text_.push_back(':');
-  text_.push_back(' ');
-  needs_comma_ = false;
-  return *this;
-}
-
-JsonWriter& JsonWriter::raw(std::string_view json) {
-  if (needs_comma_) text_.push_back(',');
-  if (needs_comma_ || indent_ >= 0) text_.push_back(indent_ >= 0 ? '\n' : ' ');
-  for (; indent_ > 0; --indent_) text_.push_back(' ');
-  indent_ = -1;
-  needs_comma_ = true;
-  if (!json.empty()) text_.append(json);
-  return *this;
-}
-
 JsonWriter& JsonWriter::value(std::string_view text) {
-  // Keys come by the million, and hardly any needs the library's escaping, which is slow.
+  // Hardly any text needs the library's escaping, which is slow.
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
   if (!std::ranges::all_of(text, is_plain)) return raw(json_text(nlohmann::json(text)));
   raw("").text_.push_back('"');
@@ -66,7 +48,9 @@ JsonWriter& JsonWriter::value(std::string_view text) {
 
 JsonWriter& JsonWriter::value(double number) {
   if (std::isfinite(number)) {
-    fmt::format_to(fmt::appender(raw("").text_), FMT_COMPILE("{}"), number);
+    const std::size_t start = raw("").text_.size();
+    text_.resize(start + 32);  // A double takes at most 24 characters.
+    text_.resize(fmt::format_to(text_.data() + start, FMT_COMPILE("{}"), number) - text_.data());
     return *this;
   }
   return non_finite_ == NonFinite::as_null ? raw("null") : value(std::isnan(number) ? "nan" : fmt::to_string(number));

@@ -26,9 +26,24 @@ class JsonWriter {
   JsonWriter& close();
   /// Puts the next key, element or closing bracket on a new line, after `indent` spaces. Only this calls `write`.
   JsonWriter& line(int indent = 0);
-  JsonWriter& key(std::string_view name);
-  /// Writes a value that is already JSON text.
-  JsonWriter& raw(std::string_view json);
+  /// Writes a value, or a key, that is already JSON text. A key that is written many times is best escaped once.
+  JsonWriter& raw(std::string_view json) {
+    if (needs_comma_) text_.push_back(',');
+    if (needs_comma_ || indent_ >= 0) text_.push_back(indent_ >= 0 ? '\n' : ' ');
+    for (; indent_ > 0; --indent_) text_.push_back(' ');
+    indent_ = -1;
+    needs_comma_ = true;
+    if (!json.empty()) text_.append(json);
+    return *this;
+  }
+  /// Makes the string just written a key.
+  JsonWriter& colon() {
+    text_.push_back(':');
+    text_.push_back(' ');
+    needs_comma_ = false;
+    return *this;
+  }
+  JsonWriter& key(std::string_view name) { return value(name).colon(); }
 
   /// Bytes that are not UTF-8, as in a file's name, are replaced.
   JsonWriter& value(std::string_view text);
