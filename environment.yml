@@ -27,7 +27,8 @@ dependencies:
   - libdeflate
   - libgdal-core
   - icu
-  - libpng
+  - cairo
+  - font-ttf-dejavu-sans-mono # Despite its name, this holds DejaVu Sans.
   - zlib
   - pugixml
   - fmt

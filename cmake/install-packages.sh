@@ -6,8 +6,9 @@ for purpose in "$@"; do
   case $purpose in
   build)
     packages+=(g++ make cmake ninja-build pkg-config libopenmpi-dev openmpi-bin libhwloc-dev ocl-icd-opencl-dev
-      libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev libpng-dev libgtest-dev libfftw3-dev libvkfft-dev libeigen3-dev
-      casacore-dev casacore-data libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev libgdal-dev libicu-dev)
+      libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev libgtest-dev libfftw3-dev libvkfft-dev
+      casacore-dev casacore-data libcfitsio-dev libpugixml-dev libhdf5-dev libdeflate-dev libgdal-dev libicu-dev
+      libeigen3-dev libcairo2-dev fonts-dejavu-core)
     ;;
   test)
     packages+=(pocl-opencl-icd python3-pytest python3-pytest-xdist python3-numpy python3-astropy python3-casacore wsclean

@@ -21,7 +21,8 @@ void* open_library(const std::string& name, int flags) {
 
 /// The loader's complaint starts with the name of the library that it misses.
 std::string explained(const std::string& complaint) {
-  static constexpr std::array<std::pair<std::string_view, const char*>, 6> packages{{
+  static constexpr std::array<std::pair<std::string_view, const char*>, 7> packages{{
+      {"libcairo", "Cairo (Debian's libcairo2-dev)"},
       {"libcasa_", "casacore (Debian's casacore-dev)"},
       {"libcfitsio", "CFITSIO (Debian's libcfitsio-dev)"},
       {"libcufft", "the CUDA toolkit's cuFFT"},

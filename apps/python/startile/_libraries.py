@@ -13,7 +13,6 @@ _PACKAGES = {
     "libhwy": "Highway (Debian's libhwy-dev)",
     "libicu": "ICU (Debian's libicu-dev)",
     "libmpi": "the MPI that it was built with (Debian's openmpi-bin or mpich)",
-    "libpng": "libpng (Debian's libpng-dev)",
     "libpugixml": "pugixml (Debian's libpugixml-dev)",
 }
 
