@@ -26,7 +26,8 @@ class Axis {
       : is_logarithmic_(which == 0 ? chart.x_is_logarithmic : chart.y_is_logarithmic), from_(from), to_(to) {
     for (const Curve& curve : chart.curves) {
       for (const auto& point : curve.points) {
-        if (!std::isfinite(point[which])) continue;
+        if (!can_show(point[which])) continue;
+        if (point[which] < 0) sign_ = -1;
         least_ = std::min(least_, scaled(point[which]));
         most_ = std::max(most_, scaled(point[which]));
       }
@@ -37,6 +38,7 @@ class Axis {
     most_ += margin;
   }
 
+  [[nodiscard]] bool can_show(double value) const { return std::isfinite(value) && (value != 0 || !is_logarithmic_); }
   [[nodiscard]] double place(double value) const { return place_of_scaled(scaled(value)); }
 
   /// Places and labels, at 1, 2 or 5 times a power of ten apart.
@@ -50,19 +52,22 @@ class Axis {
     std::vector<std::pair<double, std::string>> all;
     for (int n = 0; n < 8; ++n) {
       const long double at = (std::ceil(least_ / step) + n) * step;
-      const auto value = static_cast<double>(is_logarithmic_ ? std::pow(10.0L, at) : at);
+      const auto value = static_cast<double>(is_logarithmic_ ? sign_ * std::pow(10.0L, sign_ * at) : at);
       if (at <= most_) all.emplace_back(place_of_scaled(at), fmt::format("{:.{}g}", value, digits));
     }
     return all;
   }
 
  private:
-  [[nodiscard]] long double scaled(long double value) const { return is_logarithmic_ ? std::log10(value) : value; }
+  [[nodiscard]] long double scaled(long double value) const {
+    return is_logarithmic_ ? sign_ * std::log10(sign_ * value) : value;
+  }
   [[nodiscard]] double place_of_scaled(long double at) const {
     return from_ + (to_ - from_) * static_cast<double>((at - least_) / (most_ - least_));
   }
 
   bool is_logarithmic_;
+  int sign_ = 1;  // Of all values on a logarithmic axis.
   double from_;
   double to_;
   long double least_ = HUGE_VALL;
@@ -74,10 +79,10 @@ std::string drawn(const Curve& curve, const Axis& x, const Axis& y, bool marks_p
   std::string marks;
   std::string last;
   for (const auto& [across, up] : curve.points) {
-    if (!std::isfinite(across)) continue;
-    const std::string at = fmt::format("{:.1f} {:.1f}", x.place(across), std::isfinite(up) ? y.place(up) : top);
+    if (!x.can_show(across)) continue;
+    const std::string at = fmt::format("{:.1f} {:.1f}", x.place(across), y.can_show(up) ? y.place(up) : top);
     const std::string title = fmt::format("<title>{:.6g}: {}</title>", across, shortest(up));
-    if (!std::isfinite(up)) {
+    if (!y.can_show(up)) {
       marks += fmt::format(R"(<path class="odd" d="M{}V{}">{}</path>)", at, bottom, title);
       last.clear();
     } else if (curve.is_scatter) {
@@ -118,11 +123,26 @@ std::string figure_of(const Chart& chart) {
     if (chart.curves.size() > 1)
       legend += fmt::format(R"(<span style="color:{}">{}</span> )", colour, escaped(chart.curves[n].label));
   }
-  if (text.find(R"(class="odd")") != std::string::npos) legend += "<span>Dashes mark a NaN or an infinity.</span>";
+  if (text.find(R"(class="odd")") != std::string::npos)
+    legend += fmt::format("<span>Dashes mark {}a NaN or an infinity.</span>", chart.y_is_logarithmic ? "a zero, " : "");
   return text + "</svg><p>" + legend + "</p></figure>\n";
 }
 
 }  // namespace
+
+bool spans_decades(const Chart& chart, double ignored) {
+  std::vector<double> values;
+  for (const Curve& curve : chart.curves) {
+    for (const auto& [x, y] : curve.points) {
+      if (std::isfinite(y) && y != 0) values.push_back(y);
+    }
+  }
+  if (values.empty() || (std::ranges::min(values) < 0 && std::ranges::max(values) > 0)) return false;
+  for (double& value : values) value = std::abs(value);
+  const auto low = values.begin() + static_cast<std::ptrdiff_t>(ignored * static_cast<double>(values.size()));
+  std::ranges::nth_element(values, low);
+  return std::ranges::max(values) / 100 >= *low;
+}
 
 std::string section_of(const std::string& heading, const std::vector<Chart>& charts) {
   std::string text = "<h2>" + escaped(heading) + "</h2>\n<section>\n";

@@ -19,8 +19,12 @@ struct Chart {
   std::vector<Curve> curves;
   bool x_is_logarithmic = false;
   bool marks_points = true;
-  bool y_is_logarithmic = false;
+  bool y_is_logarithmic = false;  ///< The values may be all positive or all negative. A zero is marked like a NaN.
 };
+
+/// Returns whether a chart's values call for a logarithmic y axis: those that are not zero have one sign, and the
+/// largest is at least 100 times the magnitude that the fraction `ignored` of them lies below.
+bool spans_decades(const Chart& chart, double ignored);
 
 std::string section_of(const std::string& heading, const std::vector<Chart>& charts);
 

@@ -102,6 +102,8 @@ def test_profiles_have_coordinates(startile, runs):
     assert shells @ rho["profile"]["integral"] == pytest.approx(rho["integral"], rel=1e-13)
     heading, first, *_ = startile.ok(*words, "--csv").stdout.splitlines()
     assert (heading.split(",")[-1], float(first.split(",")[-1])) == ("coordinate", r[0])
+    startile.ok(*words, "--plot", "p.html")
+    assert ">r</text>" in (startile.folder / "p.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -58,21 +58,46 @@ class Plotter {
   [[nodiscard]] Chart series(const std::vector<Sighting>& all, Op op) const {
     Chart chart{name_of(op), has_times_ ? "time" : "snapshot", {{}}};
     for (const Sighting& one : all) chart.curves[0].points.push_back({time_of(one), one.quantity->total[op]});
+    chart.y_is_logarithmic = spans_decades(chart, 0);
     return chart;
   }
 
+  /// Returns the even distance between a snapshot's planes along an axis, or 0 if it is not known.
+  [[nodiscard]] double spacing_of(const Sighting& one, int axis) const {
+    const Grid& grid = findings_.snapshots[one.snapshot].snapshot.grid;
+    if (grid.axes[axis].is_stretched || !grid.axes[axis].inverse_spacing.empty()) return 0;
+    return findings_.request.spacing.value_or(grid.spacing.value_or(std::array<double, 3>{}))[axis];
+  }
+
+  [[nodiscard]] std::string axis_name(const Sighting& one, int axis) const {
+    constexpr std::array<std::array<const char*, 3>, 3> names{
+        {{"x", "y", "z"}, {"r", "φ (rad)", "z"}, {"r", "θ (rad)", "φ (rad)"}}};
+    const System system = findings_.snapshots[one.snapshot].snapshot.grid.system.value_or(System::cartesian);
+    return names.at(static_cast<std::size_t>(system)).at(axis);
+  }
+
   [[nodiscard]] Chart profiles(const std::vector<Sighting>& picked, Op op, int axis) const {
-    Chart chart{fmt::format("{} of each plane", name_of(op)), std::string(1, "xyz"[axis]), {}};
     const bool has_coordinates = std::ranges::none_of(
         picked, [&](const Sighting& one) { return findings_.results[one.snapshot].coordinates.empty(); });
+    const bool has_spacing =
+        std::ranges::all_of(picked, [&](const Sighting& one) { return spacing_of(one, axis) > 0; });
+    Chart chart{fmt::format("{} of each plane", name_of(op)),
+                has_coordinates ? axis_name(picked[0], axis)
+                : has_spacing   ? axis_name(picked[0], axis) + ", from the first cell"
+                                : fmt::format("cell index along {}", "xyz"[axis]),
+                {}};
     for (const Sighting& one : picked) {
       Curve& curve = chart.curves.emplace_back(curve_for(one));
       const Result& result = findings_.results[one.snapshot];
+      const double step = has_spacing ? spacing_of(one, axis) : 1;
       for (Index n = 0; n < std::ssize(one.quantity->profile); ++n) {
-        const double place = has_coordinates ? result.coordinates[n] : static_cast<double>(result.box.first[axis] + n);
+        const double place =
+            has_coordinates ? result.coordinates[n] : step * static_cast<double>(result.box.first[axis] + n);
         curve.points.push_back({place, one.quantity->profile[n][op]});
       }
     }
+    // A few planes, such as those on a wall, may hold little more than rounding errors.
+    chart.y_is_logarithmic = spans_decades(chart, 0.1);
     return chart;
   }
 
