@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS formats/*.cpp formats/fields/*.cpp)
 add_library(startile_formats STATIC ${sources})
 startile_precompile(startile_formats <startile/runtime/graph.hpp>)
-target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PkgConfig::icu PNG::PNG PkgConfig::pugixml)
+target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PkgConfig::icu PkgConfig::pugixml)
 
 # All four layers as one shared library. Its calls to itself are direct.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
@@ -28,6 +28,7 @@ function(startile_module name)
   set_property(GLOBAL APPEND PROPERTY startile_modules ${name})
 endfunction()
 
+add_subdirectory(formats/drawing)
 add_subdirectory(formats/hdf5)
 add_subdirectory(formats/radio)
 add_subdirectory(formats/sar)

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <startile/apps/cli/image_files.hpp>
+#include <startile/apps/formats/radio/picture.hpp>
 
 namespace startile::cli {
 
@@ -97,28 +98,26 @@ std::vector<ImageFiles> create_image_files(Outputs& outputs, const std::string& 
   return files;
 }
 
-void complete_image_files(Graph& graph, const std::vector<ImageFiles>& files, const radio::Field& field,
+Beam complete_image_files(Graph& graph, const std::vector<ImageFiles>& files, const radio::Field& field,
                           const std::vector<Outcome>& outcomes, bool has_circular_beam) {
   const Outcome mean = outcomes.size() > 1 ? write_mean(graph, files, field, outcomes) : Outcome();
+  Beam beam;
   graph.run([&] {
     for (std::size_t k = 0; k < files.size(); ++k) {
       const Outcome& outcome = k < outcomes.size() ? outcomes[k] : mean;
       const ImageFiles& own = files[k];
-      const Beam beam = own.psf.fit_beam(outcome.longest_baseline, has_circular_beam);
+      beam = own.psf.fit_beam(outcome.longest_baseline, has_circular_beam);
       own.dirty.set_beam(beam);
       own.psf.set_beam(beam);
       if (own.cleaned) restore(graph, *own.cleaned, field, outcome.cleaned.model, beam);
     }
   });
+  return beam;
 }
 
-std::string picture_of(const ImageFiles& files) {
-  std::vector<formats::Panel> panels{files.dirty.panel("dirty"), files.psf.panel("psf")};
-  if (files.cleaned) {
-    panels.push_back(files.cleaned->restored.panel("image", formats::Panel::Scale::deep));
-    panels.push_back(files.cleaned->residual.panel("residual"));
-  }
-  return formats::png_of(panels);
+formats::drawing::Figure figure_of(const ImageFiles& files, const Beam& beam) {
+  return formats::radio_figure(files.dirty, files.psf, files.cleaned ? &files.cleaned->restored : nullptr,
+                               files.cleaned ? &files.cleaned->residual : nullptr, beam);
 }
 
 }  // namespace startile::cli

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <startile/apps/cli/image_job.hpp>
+#include <startile/apps/formats/drawing/figure.hpp>
 
 namespace startile::cli {
 
@@ -21,10 +22,10 @@ struct ImageFiles {
 std::vector<ImageFiles> create_image_files(Outputs& outputs, const std::string& prefix, const ImageJob& job);
 
 /// For rank 0, once the runs' dirty images, PSFs and residuals are written. It makes the means, the beams, the models
-/// and the restored images, and waits for them.
-void complete_image_files(Graph& graph, const std::vector<ImageFiles>& files, const radio::Field& field,
-                          const std::vector<radio::detail::Outcome>& outcomes, bool has_circular_beam);
+/// and the restored images, and waits for them. Returns the beam of the last files.
+radio::detail::Beam complete_image_files(Graph& graph, const std::vector<ImageFiles>& files, const radio::Field& field,
+                                         const std::vector<radio::detail::Outcome>& outcomes, bool has_circular_beam);
 
-std::string picture_of(const ImageFiles& files);
+formats::drawing::Figure figure_of(const ImageFiles& files, const radio::detail::Beam& beam);
 
 }  // namespace startile::cli

@@ -7,7 +7,6 @@
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/fpga.hpp>
 #include <startile/apps/cli/invocation.hpp>
-#include <startile/apps/formats/earlier_outputs.hpp>
 #include <startile/runtime/detail/bitstream.hpp>
 #include <startile/runtime/detail/environment.hpp>
 #include <startile/runtime/detail/json_text.hpp>
@@ -194,10 +193,8 @@ Outputs& Invocation::open_outputs(std::vector<std::filesystem::path> inputs) {
   return *outputs_;
 }
 
-OutputFile* Invocation::output_for(const std::string& flag, const std::string& unnamed) {
-  if (!arguments_.has(flag)) return nullptr;
-  return outputs_->create(arguments_.text(flag, unnamed),
-                          flag == "--png" ? formats::earlier_picture() : formats::earlier_text());
+OutputFile* Invocation::output_for(const std::string& flag, const std::string& unnamed, const Replaces& replaces) {
+  return arguments_.has(flag) ? outputs_->create(arguments_.text(flag, unnamed), replaces) : nullptr;
 }
 
 Graph* Invocation::begin(const Outline& outline) {

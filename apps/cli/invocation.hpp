@@ -4,6 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <set>
 #include <startile/apps/cli/command.hpp>
+#include <startile/apps/formats/earlier_outputs.hpp>
 #include <startile/apps/formats/input_watch.hpp>
 #include <startile/runtime/graph.hpp>
 #include <startile/runtime/output.hpp>
@@ -80,8 +81,9 @@ class Invocation {
   /// `inputs` will not be overwritten.
   Outputs& open_outputs(std::vector<std::filesystem::path> inputs);
   /// The file that a flag names, or `unnamed` if it has no value. Null without the flag, and on all ranks but the
-  /// first. It replaces only an earlier picture for `--png`, and for other flags an earlier text output.
-  OutputFile* output_for(const std::string& flag, const std::string& unnamed = "");
+  /// first.
+  OutputFile* output_for(const std::string& flag, const std::string& unnamed = "",
+                         const Replaces& replaces = formats::earlier_text());
   /// The workers that `start` would give, or those of `--machine`.
   Machine describe(const Outline& outline);
   /// For a dry run, in place of all that follows: it tells of the job, and finishes the command.

@@ -88,13 +88,13 @@ Verdict verdict_of(const std::vector<Arc>& arcs, const Systems& systems, std::sp
                               {"mu", residual.mu},
                               {"dx", miss.x_arcsec},
                               {"dy", miss.y_arcsec}});
-    verdict.marks.rings.push_back(arc.at);
+    verdict.marks.observed.push_back({arc.at, arc.id});
     source_squares += squared(residual.source_offset);
     if (!residual.miss) continue;
-    verdict.marks.crosses.push_back({arc.at.x_arcsec + miss.x_arcsec, arc.at.y_arcsec + miss.y_arcsec});
+    verdict.marks.images.push_back({{arc.at.x_arcsec + miss.x_arcsec, arc.at.y_arcsec + miss.y_arcsec}});
     image_squares += squared(miss);
   }
-  const Index matched = std::ssize(verdict.marks.crosses);
+  const Index matched = std::ssize(verdict.marks.images);
   const double rms_matched = std::sqrt(image_squares / static_cast<double>(matched));
   verdict.summary = {{"n_systems", std::ssize(systems.kept)},
                      {"n_images", std::ssize(residuals)},
@@ -137,7 +137,7 @@ void run(Invocation& invocation) {
   if (graph == nullptr) return;
 
   const Verdict verdict = verdict_of(arcs, systems, lens::check(*graph, par.model, request));
-  if (const std::size_t unmatched = verdict.marks.rings.size() - verdict.marks.crosses.size(); unmatched > 0)
+  if (const std::size_t unmatched = verdict.marks.observed.size() - verdict.marks.images.size(); unmatched > 0)
     invocation.warn({fmt::format("{} of the {} images have no match within 5 arcsec, so there is no `rms_image`",
                                  unmatched, verdict.images.size())});
   job.draw(verdict.marks);
@@ -157,11 +157,11 @@ Command lens_check_command() {
        "A system's source is its rays' plain mean, or that weighted by |mu| or its root (default: by the model's "
        "forme)"},
       json_option(),
-      output_option(),
-      picture_option("check")};
+      output_option()};
   return {{"lens", "check"},
           "How well a model gives back the observed images: each residual, and the rms",
-          own + plane_options() + computing_options(),
+          own + picture_options("the observed and predicted images over the magnification", "check") + plane_options() +
+              computing_options(),
           run,
           true};
 }

@@ -39,11 +39,14 @@ void run(Invocation& invocation) {
 
 Command lens_curves_command() {
   const std::vector<Option> own{
-      model_option(),          {"--zs", "Z|norm", "The source's redshift, or norm for distance ratios of 1 (required)"},
-      field_option(),          {"--step", "ARCSEC", "The size of a cell; smaller loops may be lost (default 0.05)"},
-      json_option(),           {"-o,--output", "FILE.reg", "Writes DS9 regions, or JSON if the name ends in .json"},
-      picture_option("curves")};
-  return {{"lens", "curves"}, "Critical curves and caustics", own + plane_options() + computing_options(), run, true};
+      model_option(), {"--zs", "Z|norm", "The source's redshift, or norm for distance ratios of 1 (required)"},
+      field_option(), {"--step", "ARCSEC", "The size of a cell; smaller loops may be lost (default 0.05)"},
+      json_option(),  {"-o,--output", "FILE.reg", "Writes DS9 regions, or JSON if the name ends in .json"}};
+  return {{"lens", "curves"},
+          "Critical curves and caustics",
+          own + picture_options("the curves over the magnification", "curves") + plane_options() + computing_options(),
+          run,
+          true};
 }
 
 }  // namespace startile::cli

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <numbers>
 #include <startile/apps/cli/lens_job.hpp>
 #include <startile/apps/formats/frame.hpp>
 
@@ -125,14 +124,22 @@ lens::Field picture_field(const lens::ImageRequest& request, const lens::Model& 
   return model.field.value_or(lens::Field{x - 5, x + 5, y - 5, y + 5});
 }
 
-void mark(formats::Marks& marks, const lens::Image& image) {
-  marks.crosses.push_back(image.from);
-  const int places = image.kind == lens::ImageKind::ring ? 24 : 1;
-  for (int n = 0; n < places; ++n) {
-    const double angle = 2 * std::numbers::pi * n / places;
-    marks.rings.push_back({image.at.x_arcsec + image.radius_arcsec * std::cos(angle),
-                           image.at.y_arcsec + image.radius_arcsec * std::sin(angle)});
+/// Letters each source's images in the order of the table. A label starts with the source's id, or with its number if
+/// it has no id and is one of several.
+formats::Marks marks_of(std::span<const lens::Image> images, const Sources& sources) {
+  const bool has_several = sources.listed.size() > 1;
+  formats::Marks marks;
+  std::vector<int> counts(sources.listed.size());
+  for (const lens::Image& image : images) {
+    const std::string& id = sources.ids[image.source];
+    const std::string name = id.empty() && has_several ? std::to_string(image.source) : id;
+    const int place = counts[image.source]++;
+    if (place == 0) marks.sources.push_back({image.from, name});
+    std::string label = name + (name.empty() ? "" : " ");
+    label += place < 26 ? std::string(1, static_cast<char>('A' + place)) : fmt::format("#{}", place + 1);
+    marks.images.push_back({image.at, label, image.radius_arcsec});
   }
+  return marks;
 }
 
 void warn_of_unseen(Invocation& invocation, const lens::ImageRequest& request, std::span<const lens::Image> images) {
@@ -172,17 +179,15 @@ void run(Invocation& invocation) {
   if (arguments.has("--field")) warn_of_unseen(invocation, request, images);
   const bool has_ring = std::ranges::count(images, lens::ImageKind::ring, &lens::Image::kind) > 0;
   std::vector<formats::Record> rows;
-  formats::Marks marks;
-  for (const lens::Image& image : images) {
-    rows.push_back(record_of(image, sources, model, has_ring));
-    mark(marks, image);
-  }
+  rows.reserve(images.size());
+  for (const lens::Image& image : images) rows.push_back(record_of(image, sources, model, has_ring));
   if (!sampled.empty()) {
     for (auto row = rows.begin();
          const lens::ImageSpread& spread : lens::posterior_images(*graph, chain.models, sampled, images))
       add_spread(*row++, spread);
   }
-  if (!arguments.has("--field")) job.show(marks.rings);
+  const formats::Marks marks = wants_picture(arguments) ? marks_of(images, sources) : formats::Marks();
+  if (!arguments.has("--field")) job.show(marks.images);
   job.draw(marks);
   job.answer(arguments.has("--json") ? formats::json_of({}, std::array{formats::RecordList{"images", rows}})
                                      : formats::table_of(rows));
@@ -201,11 +206,11 @@ Command lens_images_command() {
       {"--sky", "", "X and Y are RA and Dec in degrees"},
       {"--field", field_option().value, "Lists only the images in this field, in arcsec (default: all images)"},
       json_option(),
-      output_option(),
-      picture_option("images")};
+      output_option()};
   return {{"lens", "images"},
           "Every image of a source, with its magnification and delay",
-          own + plane_options() + posterior_options() + computing_options(),
+          own + picture_options("the images over the magnification", "images") + plane_options() + posterior_options() +
+              computing_options(),
           run,
           true};
 }

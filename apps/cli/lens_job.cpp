@@ -3,13 +3,8 @@
 
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/lens_job.hpp>
-#include <startile/apps/formats/earlier_outputs.hpp>
 
 namespace startile::cli {
-
-Option picture_option(const std::string& name) {
-  return {"--png", "[FILE.png]", "Also draws them over the magnification (default: " + name + ".png)"};
-}
 
 formats::Record percentiles_of(const std::string& name, const lens::Spread& spread) {
   formats::Record record;
@@ -33,28 +28,30 @@ lens::CurveRequest LensJob::picture_curves() const {
 }
 
 void LensJob::plan_picture(const std::string& name, const lens::Field& field, double z_source) {
-  if (!invocation_.arguments().has("--png")) return;
-  picture_name_ = invocation_.arguments().text("--png", name + ".png");
+  if (!wants_picture(invocation_.arguments())) return;
+  picture_name_ = name;
   picture_map_ = {formats::picture_grid(field), z_source, {lens::Map::mu}, 0, 1e-5};
   prospect.add(lens::maps_prospect<double>(models.par.model, picture_map_));
   prospect.add(lens::curves_prospect(models.par.model, picture_curves()));
 }
 
-void LensJob::show(std::span<const lens::Offset> places) {
+void LensJob::show(std::span<const formats::Mark> marks) {
   if (picture_name_.empty()) return;
   lens::Field field = picture_map_.grid.field;
   const double margin = std::max(field.x_max - field.x_min, field.y_max - field.y_min) / 50;
-  for (const auto& [x, y] : places) {
-    field = {std::min(field.x_min, x - margin), std::max(field.x_max, x + margin), std::min(field.y_min, y - margin),
-             std::max(field.y_max, y + margin)};
+  for (const formats::Mark& mark : marks) {
+    const auto [x, y] = mark.at;
+    const double reach = mark.radius_arcsec + margin;
+    field = {std::min(field.x_min, x - reach), std::max(field.x_max, x + reach), std::min(field.y_min, y - reach),
+             std::max(field.y_max, y + reach)};
   }
   picture_map_.grid = formats::picture_grid(field);
 }
 
 Graph* LensJob::start() {
-  Outputs& outputs = invocation_.open_outputs(models.par.files);
+  invocation_.open_outputs(models.par.files);
   file_ = invocation_.output_for("--output");
-  if (!picture_name_.empty()) picture_ = outputs.create(picture_name_, formats::earlier_picture());
+  pictures_ = PictureFiles(invocation_, picture_name_);
   return graph_ =
              invocation_.begin({prospect.loads(), [&](const Machine& machine) { return prospect.forecast(machine); }});
 }
@@ -67,8 +64,10 @@ void LensJob::draw(const formats::Marks& marks, std::optional<std::span<const le
   graph_->run([&] { graph_->gather(lens::maps(*graph_, models.par.model, picture_map_, plane), plane); });
   const std::vector<lens::Curve> own =
       curves ? std::vector<lens::Curve>() : lens::curves(*graph_, models.par.model, picture_curves());
-  if (picture_ != nullptr)
-    picture_->append(formats::lens_picture(dots, picture_map_.z_source, std::move(mu), curves.value_or(own), marks));
+  pictures_.write([&] {
+    return formats::magnification_figure(models.par, dots, picture_map_.z_source, std::move(mu), curves.value_or(own),
+                                         marks);
+  });
 }
 
 void LensJob::answer(std::string_view text) { invocation_.answer(file_, text); }

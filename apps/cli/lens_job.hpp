@@ -2,14 +2,12 @@
 #pragma once
 
 #include <startile/apps/cli/lens.hpp>
+#include <startile/apps/cli/pictures.hpp>
 #include <startile/apps/formats/lens_picture.hpp>
 #include <startile/apps/formats/records.hpp>
 #include <startile/tasks/lens/posterior.hpp>
 
 namespace startile::cli {
-
-/// `name` is the command's.
-Option picture_option(const std::string& name);
 
 /// NAME_p16, NAME_p50 and NAME_p84.
 formats::Record percentiles_of(const std::string& name, const lens::Spread& spread);
@@ -25,10 +23,10 @@ class LensJob {
   LensModels models;
   lens::Prospect prospect;
 
-  /// With `--png`, adds the work of a picture. Call it while reading.
+  /// With `--png` or `--svg`, adds the work of a picture, whose default name is `name`. Call it while reading.
   void plan_picture(const std::string& name, const lens::Field& field, double z_source);
-  /// Widens the planned picture, if need be, to show these places.
-  void show(std::span<const lens::Offset> places);
+  /// Widens the planned picture, if need be, to show these marks.
+  void show(std::span<const formats::Mark> marks);
   /// Opens the outputs, and starts the workers. Null after a dry run, which is then finished.
   Graph* start();
   /// Draws the planned picture, if there is one. It finds the curves unless it is given them.
@@ -44,7 +42,7 @@ class LensJob {
   Invocation& invocation_;
   std::string picture_name_;
   lens::MapRequest picture_map_;
-  OutputFile* picture_ = nullptr;
+  PictureFiles pictures_;
   OutputFile* file_ = nullptr;
   Graph* graph_ = nullptr;
 };

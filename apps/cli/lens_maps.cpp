@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 #include <startile/apps/cli/lens.hpp>
+#include <startile/apps/cli/pictures.hpp>
 #include <startile/apps/formats/lens_maps.hpp>
 #include <startile/apps/formats/lens_picture.hpp>
 #include <startile/tasks/lens/mass.hpp>
@@ -71,11 +72,16 @@ std::vector<Pass> passes_from(const Invocation& invocation, const LensModels& mo
 }
 
 template <class T>
-std::string quick_look(const std::vector<formats::LensMapFiles<T>>& files, const lens::Field& field) {
-  const lens::Grid dots = formats::picture_grid(field, files.size() == 1 && files[0].size() == 1 ? 1000 : 500);
-  std::vector<formats::Panel> panels;
-  for (const formats::LensMapFiles<T>& set : files) std::ranges::move(set.panels(dots), std::back_inserter(panels));
-  return formats::png_of(panels);
+formats::drawing::Figure figure_of(const std::vector<formats::LensMapFiles<T>>& files, const formats::ParFile& par,
+                                   const formats::MapSet& first) {
+  const bool is_only_mass = first.mass_unit > 0;
+  formats::drawing::Figure figure = formats::lens_figure(
+      par, first.request.grid.field, is_only_mass ? std::nullopt : std::optional(first.request.z_source));
+  Index count = 0;
+  for (const formats::LensMapFiles<T>& set : files) count += set.size();
+  for (const formats::LensMapFiles<T>& set : files)
+    std::ranges::move(set.panels(par.model, formats::drawing::panel_pixels(count)), std::back_inserter(figure.panels));
+  return figure;
 }
 
 template <class T>
@@ -95,7 +101,7 @@ void make_maps(Invocation& invocation) {
       throw InputError("`-o` is the start of the files' names, not a folder: try -o " + prefix + "maps");
   });
   Outputs& outputs = invocation.open_outputs(par.files);
-  OutputFile* picture = invocation.output_for("--png", prefix + ".png");
+  const PictureFiles pictures(invocation, prefix);
   const auto files = std::make_shared<std::vector<formats::LensMapFiles<T>>>();
   for (const Pass& pass : passes) files->emplace_back(outputs, prefix, par.model, par.files[0].filename(), pass.set);
 
@@ -112,7 +118,7 @@ void make_maps(Invocation& invocation) {
 
   outputs.synchronize();
   const lens::MapRequest& request = passes[0].set.request;
-  if (picture != nullptr) picture->append(quick_look(*files, request.grid.field));
+  pictures.write([&] { return figure_of(*files, par, passes[0].set); });
   const Index halos = std::ssize(par.model.halos);
   const Index pixels = request.grid.nx * request.grid.ny;
   nlohmann::ordered_json keys{{"halos", halos},
@@ -144,11 +150,10 @@ Command lens_maps_command() {
       {"--maps", "LIST", "Any of deflection, kappa, gamma, mu, rotation, potential and mass (default: the first four)"},
       {"--tolerance", "T",
        "Interpolates far halos, many times faster, with errors within T (default 0: the plain sum)"},
-      {"--precision", "double|single", "Errors within 1e-7 (the default) or 2e-4"},
-      {"--png", "[FILE.png]", "Also draws the maps (default: PREFIX.png)"}};
+      {"--precision", "double|single", "Errors within 1e-7 (the default) or 2e-4"}};
   return {{"lens", "maps"},
           "Deflection, convergence, shear, magnification, rotation, potential and mass as FITS images",
-          own + plane_options() + posterior_options() + computing_options(),
+          own + picture_options("the maps", "PREFIX") + plane_options() + posterior_options() + computing_options(),
           run,
           true};
 }

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/image_files.hpp>
+#include <startile/apps/cli/pictures.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::cli {
@@ -124,7 +125,7 @@ void run(Invocation& invocation) {
   if (arguments.has("--mask")) inputs.emplace_back(arguments.text("--mask"));
   const std::string prefix = arguments.text("--output");
   Outputs& outputs = invocation.open_outputs(inputs);
-  OutputFile* picture = invocation.output_for("--png", prefix + ".png");
+  const PictureFiles pictures(invocation, prefix);
   if (!job.columns.runs.empty()) {
     for (const std::string& set : given) outputs.will_change(set);
     for (const std::string& part : invocation.parts()) outputs.will_change(part);
@@ -160,8 +161,9 @@ void run(Invocation& invocation) {
   outputs.synchronize();
   invocation.ranks().together([&] {
     if (!invocation.ranks().is_root()) return;
-    complete_image_files(graph, files, job.request.field, outcomes, arguments.has("--circular-beam"));
-    if (picture != nullptr) picture->append(picture_of(files.back()));
+    const radio::detail::Beam beam =
+        complete_image_files(graph, files, job.request.field, outcomes, arguments.has("--circular-beam"));
+    pictures.write([&] { return figure_of(files.back(), beam); });
   });
   if (!job.columns.runs.empty()) {
     update_models(graph, job, outcomes);
@@ -201,11 +203,10 @@ Command image_command() {
       {"--auto-mask", "SIGMAS", "Cleans to this multiple, and then only where there are components"},
       {"--mask", "FITS", "Cleans only where this image or cube, placed by its coordinates, is not 0"},
       {"--circular-beam", "", "Fits a circle to the PSF"},
-      {"--update-model", "", "Writes the cleaned model's visibilities to the inputs' MODEL_DATA"},
-      {"--png", "[FILE.png]", "Also draws the images (default: PREFIX.png)"}};
+      {"--update-model", "", "Writes the cleaned model's visibilities to the inputs' MODEL_DATA"}};
   return {{"image"},
           "Images radio visibilities, and cleans the image, as FITS",
-          own + radio_options() + computing_options(),
+          own + picture_options("the images", "PREFIX") + radio_options() + computing_options(),
           run,
           true};
 }

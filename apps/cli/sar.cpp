@@ -3,7 +3,9 @@
 
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <startile/apps/cli/pictures.hpp>
 #include <startile/apps/cli/sar.hpp>
+#include <startile/apps/formats/sar/picture.hpp>
 #include <startile/apps/formats/text.hpp>
 
 namespace startile::cli {
@@ -13,9 +15,8 @@ std::vector<Option> sar_options() {
              {"--coherence", "FILE", "Also writes the interferogram's coherence, as float32"},
              {"--looks", "AxR", "Averages the interferogram over A lines by R samples (default 1x1)"},
              {"--frequency", "A|B", "Within a NISAR product (default A)"},
-             {"--pol", "HH", "Within an HDF5 product (default: the first present of HH, VV, HV, VH, RH, RV)"},
-             {"--png", "[FILE.png]", "Also draws the amplitude, the fringes and the coherence (default: OUT.png)"}} +
-         computing_options();
+             {"--pol", "HH", "Within an HDF5 product (default: the first present of HH, VV, HV, VH, RH, RV)"}} +
+         picture_options("the amplitude, the fringes and the coherence", "OUT") + computing_options();
 }
 
 sar::Looks looks_from(const Arguments& arguments) {
@@ -37,6 +38,7 @@ formats::RasterFile SarInputs::open(const std::string& path) {
   formats::RasterFile file = formats::open_raster(path, choice);
   files.insert(files.end(), file.files.begin(), file.files.end());
   if (file.limit_memory) memory_limits.push_back(file.limit_memory);
+  if (!grid) grid = file.grid;
   if (choice.frequency.empty()) choice.frequency = file.chosen.frequency;
   if (choice.polarisation.empty()) choice.polarisation = file.chosen.polarisation;
   uses_frequency = uses_frequency || (!choice.frequency.empty() && file.chosen.frequency == choice.frequency);
@@ -76,7 +78,7 @@ void run_sar_job(Invocation& invocation, const SarInputs& inputs, const SarJob& 
   if (!job.slc.empty()) images.slc.emplace(outputs, job.slc, job.shape, "slc");
   if (!job.fringes.empty()) images.fringes.emplace(outputs, job.fringes, looked, "cpx");
   if (arguments.has("--coherence")) images.coherence.emplace(outputs, arguments.text("--coherence"), looked, "cor");
-  OutputFile* picture = invocation.output_for("--png", arguments.text("--output") + ".png");
+  const PictureFiles pictures(invocation, arguments.text("--output"));
 
   const Outline outline{job.loads, [&](const Machine& machine) { return job.forecast(machine, images); }};
   Graph* graph = invocation.begin(outline);
@@ -93,7 +95,11 @@ void run_sar_job(Invocation& invocation, const SarInputs& inputs, const SarJob& 
   invocation.log("computed the images");
 
   outputs.synchronize();
-  if (picture != nullptr) picture->append(images.quick_look());
+  pictures.write([&] {
+    // Resampling moves the pixels off its input's map.
+    return formats::sar_figure(images, job.looks, images.slc ? std::nullopt : inputs.grid,
+                               std::filesystem::path(arguments.text("--output")).filename().string());
+  });
   const Shape& shape = images.slc ? job.shape : looked;
   nlohmann::ordered_json keys{{"lines", shape.ny}, {"samples", shape.nx}};
   if (filled) {

@@ -7,7 +7,7 @@
 
 namespace startile::cli {
 
-/// --coherence, --looks, --frequency, --pol, --png, and those of every computing command.
+/// --coherence, --looks, --frequency, --pol, --png, --svg, and those of every computing command.
 std::vector<Option> sar_options();
 sar::Looks looks_from(const Arguments& arguments);
 
@@ -24,7 +24,8 @@ class SarInputs {
   std::vector<std::function<Index(Index)>> memory_limits;
   bool uses_frequency = false;  ///< Whether any input was read at `choice`'s frequency, and next its polarisation.
   bool uses_polarisation = false;
-  std::string summary;  ///< Of the headers and parameters, which must be the same on every rank.
+  std::optional<formats::MapGrid> grid;  ///< Of the first image that is geocoded.
+  std::string summary;                   ///< Of the headers and parameters, which must be the same on every rank.
 };
 
 struct SarJob {

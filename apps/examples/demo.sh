@@ -13,13 +13,14 @@ show() {
 show devices
 show lens maps "$examples/cluster.par" -o "$out/cluster" --zs 2 --size 2000 --tolerance 1e-6 --png --log
 show lens points "$examples/cluster.par" "$examples/points.txt" --zs column --quiet
-show lens images "$examples/cluster.par" --source 4,3,1.5 --field -55,65,-45,50 --png "$out/images.png"
-show lens check "$examples/cluster.par" "$examples/images.cat"
+show lens images "$examples/cluster.par" --source 4,3,1.5 --field -55,65,-45,50 --png "$out/images.png" \
+  --svg "$out/images.svg"
+show lens check "$examples/cluster.par" "$examples/images.cat" --png "$out/check.png"
 show lens curves "$examples/cluster.par" --zs 2 -o "$out/curves.reg"
 show lens mass "$examples/cluster.par" --radii 10,50
 "$(dirname "$startile")/startile_observe" "$out/galaxy.binMS"
 show image "$out/galaxy.binMS" -o "$out/galaxy" --size 512 --scale 4asec --weight briggs --centre 114.6,-45 \
-  --niter 30000 --auto-threshold 3 --png --log
+  --niter 100000 --auto-threshold 3 --png --log
 "$(dirname "$startile")/startile_two_passes" "$out"
 show resample "$out/second.slc" -o "$out/coregistered.slc" --params "$out/resample.json" --reference "$out/first.slc" \
   --interferogram "$out/pair.int" --coherence "$out/pair.cor" --looks 4x4 --png "$out/fringes.png" --log
@@ -31,4 +32,4 @@ show reduce "$out"/phase-*.raw --shape 64,64,64 --dtype f64 --profile z --histog
 show lens maps "$examples/cluster.par" -o "$out/large" --zs 2 --size 20000 --dry-run
 rm -rf "$out/sweep"
 show sweep --sched eager,lws,dmdas,affinity --repeat 3 -o "$out/sweep" -- bench mixed --scale 0.003 --repeat 3
-printf '\nThe results are in %s. Open cluster.png, images.png, galaxy.png, fringes.png, phases.html and sweep/index.html there.\n' "$out"
+printf '\nThe results are in %s. Open cluster.png, images.png, check.png, galaxy.png, fringes.png, phases.html and sweep/index.html there.\n' "$out"

@@ -75,8 +75,15 @@ std::string start_without_blanks(const fs::path& file) {
 
 Replaces earlier_text() { return {"a table, page, report or trace that StarTile wrote", is_own_text}; }
 
-Replaces earlier_picture() {
+Replaces earlier_png() {
   return {"a PNG picture", [](const fs::path& path) { return BinaryFile(path).start(4) == "\x89PNG"; }};
+}
+
+Replaces earlier_svg() {
+  return {"an SVG figure that StarTile drew", [](const fs::path& path) {
+            const std::string start = start_without_blanks(path);
+            return start.starts_with("<") && start.find(R"(data-creator="StarTile")") != std::string::npos;
+          }};
 }
 
 Replaces earlier_fits_image() { return {"a FITS image that StarTile wrote", is_own_fits_image}; }

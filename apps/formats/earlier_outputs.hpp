@@ -8,7 +8,8 @@ namespace startile::formats {
 /// A table in any of its forms, a page, a report or a trace. Each of these may replace any other.
 Replaces earlier_text();
 /// Any PNG file, since the pictures of released versions carry no mark.
-Replaces earlier_picture();
+Replaces earlier_png();
+Replaces earlier_svg();
 Replaces earlier_fits_image();
 /// A file of `fpga export`.
 Replaces earlier_fpga_source();

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cmath>
 #include <startile/apps/formats/lens_maps.hpp>
+#include <startile/apps/formats/lens_picture.hpp>
 #include <startile/tasks/lens/posterior.hpp>
 
 namespace startile::formats {
@@ -53,11 +54,6 @@ FitsHeader header_for(Map map, const std::string& name, const lens::Model& model
   return header;
 }
 
-Panel::Scale scale_for(Map map, std::string_view name) {
-  if (map == Map::kappa || map == Map::mu || name.ends_with("std")) return Panel::Scale::logarithmic;
-  return map == Map::potential ? Panel::Scale::linear : Panel::Scale::around_zero;
-}
-
 }  // namespace
 
 template <class T>
@@ -98,15 +94,17 @@ void LensMapFiles<T>::write(const Box& box, In<T> planes) const {
 }
 
 template <class T>
-std::vector<Panel> LensMapFiles<T>::panels(const lens::Grid& dots) const {
+std::vector<drawing::Panel> LensMapFiles<T>::panels(const lens::Model& model, Index side) const {
   const lens::Grid& grid = set_.request.grid;
-  std::vector<Panel> all;
+  const Shape samples{std::min(side, grid.nx), std::min(side, grid.ny)};
+  std::vector<drawing::Panel> all;
   for (const auto& [map, name, image] : planes_) {
-    Panel& panel = all.emplace_back(Panel{name, scale_for(map, name), dots.nx, dots.ny, {}});
-    for (Index y = 0; y < dots.ny; ++y) {
-      const std::vector<T> row = image.read_row((2 * y + 1) * grid.ny / (2 * dots.ny));
-      for (Index x = 0; x < dots.nx; ++x) panel.values.push_back(row[(2 * x + 1) * grid.nx / (2 * dots.nx)]);
+    std::vector<double> values;
+    for (Index y = 0; y < samples.ny; ++y) {
+      const std::vector<T> row = image.read_row((2 * y + 1) * grid.ny / (2 * samples.ny));
+      for (Index x = 0; x < samples.nx; ++x) values.push_back(row[(2 * x + 1) * grid.nx / (2 * samples.nx)]);
     }
+    all.push_back(map_panel(model, grid, map, name, samples, std::move(values)));
   }
   return all;
 }

@@ -1,8 +1,8 @@
 // A set of lens maps on disk: one FITS image each, with the sky's coordinates.
 #pragma once
 
+#include <startile/apps/formats/drawing/figure.hpp>
 #include <startile/apps/formats/fits.hpp>
-#include <startile/apps/formats/picture.hpp>
 #include <startile/tasks/lens.hpp>
 
 namespace startile::formats {
@@ -22,8 +22,8 @@ class LensMapFiles {
 
   void write(const Box& box, In<T> planes) const;
   [[nodiscard]] Index size() const { return std::ssize(planes_); }
-  /// Each plane sampled from its file, on these dots.
-  [[nodiscard]] std::vector<Panel> panels(const lens::Grid& dots) const;
+  /// Returns a panel for each plane, sampled from its file at no more than `side` places along each axis.
+  [[nodiscard]] std::vector<drawing::Panel> panels(const lens::Model& model, Index side) const;
 
  private:
   struct Plane {

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from conftest import IS_CI, PROGRAM, ROOT, Program, unsanitized
+from lens_text import PLAIN
 
 pytestmark = unsanitized
 
@@ -64,6 +65,7 @@ def test_every_domain_runs(prefix, installed):
 @pytest.mark.parametrize(
     "stem, package, start, words",
     [
+        ("libcairo", "libcairo2-dev", PLAIN.encode(), ["lens", "curves", "--zs", 2, "--field", "-9,9,-9,9", "--png"]),
         ("libhdf5", "libhdf5-dev", b"\x89HDF\r\n\x1a\n", ["reduce"]),
         ("libcasa_tables", "casacore-dev", b"SIMPLE  =", ["image", "-o", "sky", "--size", 64, "--scale", "1asec"]),
         ("libcfitsio", "libcfitsio-dev", b"SIMPLE  =", ["image", "-o", "sky", "--size", 64, "--scale", "1asec"]),

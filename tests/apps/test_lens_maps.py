@@ -84,7 +84,7 @@ def test_without_a_reference_the_axes_are_arcsec_and_any_name_stays_text(startil
 def test_png(startile, example, png, name, ranks):
     startile.ok("lens", "maps", *png, example, "-o", "m", "--zs", 2, "--size", 64, ranks=ranks)
     picture = startile.files()[name]
-    assert picture.startswith(b"\x89PNG") and struct.unpack(">II", picture[16:24]) == (1532, 1072)
+    assert picture.startswith(b"\x89PNG") and min(struct.unpack(">II", picture[16:24])) > 1024
     assert len(picture) > 20000
 
 

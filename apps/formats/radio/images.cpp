@@ -79,7 +79,7 @@ bool write_as(const FitsImage<T>& file, const Box& box, In<V> pixels) {
 }  // namespace
 
 RadioImage::RadioImage(Outputs& outputs, const std::string& name, const ImageLabels& labels, bool is_double)
-    : field_(labels.field),
+    : labels_(labels),
       file_(is_double ? decltype(file_)(file_of<double>(outputs, name, labels))
                       : file_of<float>(outputs, name, labels)) {}
 
@@ -99,35 +99,20 @@ std::vector<double> RadioImage::read_row(Index y) const {
 }
 
 radio::detail::Beam RadioImage::fit_beam(double longest_baseline, bool is_circular) const {
-  const Index side = std::min<Index>({field_.nx, field_.ny, 256});
+  const radio::Field& field = labels_.field;
+  const Index side = std::min<Index>({field.nx, field.ny, 256});
   std::vector<double> middle;
   for (Index y = 0; y < side; ++y) {
-    const std::vector<double> row = read_row((field_.ny - side) / 2 + y);
-    std::copy_n(row.begin() + (field_.nx - side) / 2, side, std::back_inserter(middle));
+    const std::vector<double> row = read_row((field.ny - side) / 2 + y);
+    std::copy_n(row.begin() + (field.nx - side) / 2, side, std::back_inserter(middle));
   }
-  const double fringe = longest_baseline > 0 ? 1 / (longest_baseline * field_.dm) : 0;
+  const double fringe = longest_baseline > 0 ? 1 / (longest_baseline * field.dm) : 0;
   return radio::detail::fit_beam({middle.data(), {side, side}}, is_circular)
       .value_or(radio::detail::Beam{fringe, fringe});
 }
 
 void RadioImage::set_beam(const radio::detail::Beam& beam) const {
-  std::visit([&](const auto& file) { file.amend(beam_cards(beam, field_.dm)); }, file_);
-}
-
-Panel RadioImage::panel(const std::string& title, Panel::Scale scale) const {
-  constexpr Index most = 512;
-  const Index shrink = ceil_div(field_.nx, most);
-  const Index grow = std::max<Index>(1, most / field_.nx);
-  Panel panel{title, scale, ceil_div(field_.nx, shrink) * grow, ceil_div(field_.ny, shrink) * grow, {}};
-  panel.values.resize(panel.width * panel.height);
-  for (Index y = 0; y < field_.ny * grow; ++y) {
-    const std::vector<double> row = read_row(y / grow);
-    for (Index x = 0; x < field_.nx * grow; ++x) {
-      double& shown = panel.values[y / shrink * panel.width + x / shrink];
-      if (std::abs(row[x / grow]) > std::abs(shown)) shown = row[x / grow];
-    }
-  }
-  return panel;
+  std::visit([&](const auto& file) { file.amend(beam_cards(beam, labels_.field.dm)); }, file_);
 }
 
 }  // namespace startile::formats

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <startile/apps/formats/fits.hpp>
-#include <startile/apps/formats/picture.hpp>
 #include <startile/apps/formats/radio/recording.hpp>
 #include <startile/tasks/radio.hpp>
 #include <startile/tasks/radio/detail/beam.hpp>
@@ -30,6 +29,8 @@ class RadioImage {
   /// Collective.
   RadioImage(Outputs& outputs, const std::string& name, const ImageLabels& labels, bool is_double);
 
+  [[nodiscard]] const ImageLabels& labels() const { return labels_; }
+
   /// Any worker of any rank may write its own rows.
   template <class V>
   void write(const Box& box, In<V> pixels) const;
@@ -42,11 +43,9 @@ class RadioImage {
   /// Of this PSF. Without a fit it is as wide as the finest fringe.
   [[nodiscard]] radio::detail::Beam fit_beam(double longest_baseline, bool is_circular) const;
   void set_beam(const radio::detail::Beam& beam) const;
-  /// Each pixel of the panel is the strongest of those that it covers, so that no source is lost.
-  [[nodiscard]] Panel panel(const std::string& title, Panel::Scale scale = Panel::Scale::linear) const;
 
  private:
-  radio::Field field_;
+  ImageLabels labels_;
   std::variant<FitsImage<float>, FitsImage<double>> file_;
   std::shared_ptr<std::atomic<bool>> is_finite_ = std::make_shared<std::atomic<bool>>(true);  // Copies share it.
 };

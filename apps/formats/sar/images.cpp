@@ -83,26 +83,10 @@ sar::Sink<T> FlatOutput<T>::sink() const {
 }
 
 template <class T>
-Panel FlatOutput<T>::panel(const char* title, Panel::Scale scale, const Shape& dots, const std::function<T(T)>& seen,
-                           const std::function<double(T)>& shown) const {
-  constexpr Index most_averaged = 4;
-  Panel panel{title, scale, dots.nx, dots.ny, {}};
-  const Index nx = std::clamp<Index>(shape_.nx / dots.nx, 1, most_averaged * most_averaged);
-  const Index ny = std::clamp<Index>(shape_.ny / dots.ny, 1, most_averaged);
-  std::vector<T> lines(ny * shape_.nx);
-  for (Index y = dots.ny - 1; y >= 0; --y) {
-    file_->read_at(y * shape_.ny / dots.ny * shape_.nx * Index{sizeof(T)}, lines.data(),
-                   std::ssize(lines) * Index{sizeof(T)});
-    for (Index x = 0; x < dots.nx; ++x) {
-      T sum{};
-      for (Index n = 0; n < nx * ny; ++n) {
-        const T pixel = lines[n / nx * shape_.nx + x * shape_.nx / dots.nx + n % nx];
-        if (std::isfinite(std::real(pixel) + std::imag(pixel))) sum += seen(pixel) / static_cast<float>(nx * ny);
-      }
-      panel.values.push_back(sum == T{} ? NAN : shown(sum));
-    }
-  }
-  return panel;
+std::vector<T> FlatOutput<T>::read_lines(Index first, Index count) const {
+  std::vector<T> lines(count * shape_.nx);
+  file_->read_at(first * shape_.nx * Index{sizeof(T)}, lines.data(), std::ssize(lines) * Index{sizeof(T)});
+  return lines;
 }
 
 template class FlatOutput<float>;
@@ -110,23 +94,6 @@ template class FlatOutput<Complex>;
 
 sar::InterferogramSinks SarImages::interferogram() const {
   return {fringes ? fringes->sink() : sar::Sink<Complex>(), coherence ? coherence->sink() : sar::Sink<float>()};
-}
-
-std::string SarImages::quick_look() const {
-  const ComplexOutput& first = slc ? *slc : *fringes;
-  const Shape& shape = (fringes ? *fringes : first).shape();
-  const double aspect = std::clamp(static_cast<double>(shape.nx) / static_cast<double>(shape.ny), 0.5, 2.0);
-  const Shape dots{std::llround(500 * std::sqrt(aspect)), std::llround(500 / std::sqrt(aspect))};
-  std::vector<Panel> panels{first.panel(
-      "amplitude", Panel::Scale::logarithmic, dots, [](Complex z) { return std::abs(z); },
-      [](Complex z) { return z.real(); })};
-  if (fringes) {
-    panels.push_back(
-        fringes->panel("fringes", Panel::Scale::phase, dots, std::identity(), [](Complex z) { return std::arg(z); }));
-  }
-  if (coherence)
-    panels.push_back(coherence->panel("coherence", Panel::Scale::fraction, dots, std::identity(), std::identity()));
-  return png_of(panels);
 }
 
 }  // namespace startile::formats

@@ -1,7 +1,6 @@
 // Output images: bare little-endian pixels, with a header each for ISCE, GDAL and ENVI.
 #pragma once
 
-#include <startile/apps/formats/picture.hpp>
 #include <startile/runtime/output.hpp>
 #include <startile/tasks/sar.hpp>
 
@@ -16,9 +15,8 @@ class FlatOutput {
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] sar::Sink<T> sink() const;
-  /// What was written, as a panel of these dots. Each is the mean of `seen(pixel)` near it, passed through `shown`.
-  [[nodiscard]] Panel panel(const char* title, Panel::Scale scale, const Shape& dots, const std::function<T(T)>& seen,
-                            const std::function<double(T)>& shown) const;
+  /// Returns whole lines of what was written.
+  [[nodiscard]] std::vector<T> read_lines(Index first, Index count) const;
 
  private:
   const OutputFile* file_;
@@ -34,8 +32,6 @@ struct SarImages {
   std::optional<FlatOutput<float>> coherence;
 
   [[nodiscard]] sar::InterferogramSinks interferogram() const;
-  /// A PNG of the amplitude, the fringes and the coherence.
-  [[nodiscard]] std::string quick_look() const;
 };
 
 }  // namespace startile::formats
