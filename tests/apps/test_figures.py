@@ -244,7 +244,7 @@ def test_a_profile_lies_along_its_coordinate(startile):
     np.save(startile.folder / "u.npy", cells)
     for flags, name, step in [
         ([], "cell index along z", 1),
-        (["--spacing", "1,1,0.25", "--weights", "volume"], "z, from the first cell", 0.25),
+        (["--spacing", "1,1,0.25", "--ops", "integral"], "z, from the first cell", 0.25),
     ]:
         label, x_ticks, y_ticks, (x, y) = first_chart(startile, "u.npy", "--profile", "z", "--box", ":,:,2:", *flags)
         assert label == name

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numbers>
 #include <pugixml.hpp>
 #include <sstream>
@@ -149,16 +148,23 @@ void Canvas::draw_tick(const Point& from, const Point& to) const {
 }
 
 void Canvas::draw_image(std::span<const std::uint32_t> pixels, Index nx, const Point& first, const Point& last) const {
+  // Some viewers of SVG smooth every image, so a small one has its pixels repeated to keep their edges sharp.
+  constexpr Index least_side = 512;
   const Index ny = std::ssize(pixels) / nx;
-  const Surface image(cairo_image_surface_create(CAIRO_FORMAT_ARGB32, static_cast<int>(nx), static_cast<int>(ny)),
-                      cairo_surface_destroy);
+  const Index width = nx * std::max<Index>(1, least_side / nx);
+  const Index height = ny * std::max<Index>(1, least_side / ny);
+  const Surface image(
+      cairo_image_surface_create(CAIRO_FORMAT_ARGB32, static_cast<int>(width), static_cast<int>(height)),
+      cairo_surface_destroy);
   check(cairo_surface_status(image.get()));
   const Index stride = cairo_image_surface_get_stride(image.get());
-  for (Index y = 0; y < ny; ++y)
-    std::memcpy(cairo_image_surface_get_data(image.get()) + y * stride, &pixels[y * nx], nx * sizeof(pixels[0]));
+  for (Index y = 0; y < height; ++y) {
+    auto* row = reinterpret_cast<std::uint32_t*>(cairo_image_surface_get_data(image.get()) + y * stride);
+    for (Index x = 0; x < nx; ++x) std::fill_n(row + x * (width / nx), width / nx, pixels[y / (height / ny) * nx + x]);
+  }
   cairo_surface_mark_dirty(image.get());
 
-  const Point cell{(last.x - first.x) / static_cast<double>(nx), (last.y - first.y) / static_cast<double>(ny)};
+  const Point cell{(last.x - first.x) / static_cast<double>(width), (last.y - first.y) / static_cast<double>(height)};
   cairo_save(cairo());
   cairo_translate(cairo(), first.x, first.y);
   cairo_scale(cairo(), cell.x, cell.y);

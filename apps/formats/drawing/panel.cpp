@@ -19,7 +19,7 @@ double widest_text(const Canvas& canvas, const std::vector<Tick>& ticks) {
 }
 
 /// Returns the most ticks that an axis of this length should label.
-int most_ticks(double length) { return std::clamp(static_cast<int>(length / 26), 3, 8); }
+int most_ticks(double length) { return std::clamp(static_cast<int>(length / 26), 3, 9); }
 
 /// Returns as many ticks of a horizontal axis as leave a gap between their texts.
 std::vector<Tick> x_ticks(const Canvas& canvas, const Axes& axes) {
