@@ -18,7 +18,7 @@
 // those.
 #pragma once
 
-#include <startile/runtime/detail/task.hpp>
+#include <startile/runtime/detail/execution/task.hpp>
 #include <startile/runtime/machine.hpp>
 #include <startile/runtime/tile.hpp>
 #include <tuple>

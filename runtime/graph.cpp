@@ -2,10 +2,10 @@
 #include <starpu_mpi.h>
 
 #include <cstring>
-#include <startile/runtime/detail/communicator.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/graph_state.hpp>
-#include <startile/runtime/detail/outlook.hpp>
+#include <startile/runtime/detail/execution/graph_state.hpp>
+#include <startile/runtime/detail/scheduling/outlook.hpp>
+#include <startile/runtime/detail/session/communicator.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile {

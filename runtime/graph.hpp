@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 #include <startile/runtime/codelet.hpp>
-#include <startile/runtime/detail/rank_tree.hpp>
+#include <startile/runtime/detail/session/rank_tree.hpp>
 #include <startile/runtime/forecast.hpp>
 #include <startile/runtime/run.hpp>
 #include <startile/runtime/session.hpp>

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
-#include <startile/runtime/detail/capacity.hpp>
-#include <startile/runtime/detail/models.hpp>
+#include <startile/runtime/detail/models/models.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
 #include <startile/runtime/machine.hpp>
 
 namespace startile {

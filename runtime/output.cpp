@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <startile/runtime/detail/file_map.hpp>
-#include <startile/runtime/detail/open_files.hpp>
-#include <startile/runtime/detail/temporaries.hpp>
-#include <startile/runtime/detail/workspace.hpp>
+#include <startile/runtime/detail/system/file_map.hpp>
+#include <startile/runtime/detail/system/open_files.hpp>
+#include <startile/runtime/detail/system/temporaries.hpp>
+#include <startile/runtime/detail/system/workspace.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/output.hpp>
 #include <utility>

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <startile/runtime/detail/allotment.hpp>
-#include <startile/runtime/detail/file_map.hpp>
-#include <startile/runtime/detail/process.hpp>
-#include <startile/runtime/detail/temporaries.hpp>
+#include <startile/runtime/detail/session/allotment.hpp>
+#include <startile/runtime/detail/system/file_map.hpp>
+#include <startile/runtime/detail/system/process.hpp>
+#include <startile/runtime/detail/system/temporaries.hpp>
 #include <startile/runtime/output.hpp>
 #include <startile/runtime/session.hpp>
 

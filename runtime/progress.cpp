@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/progress.hpp>
 
 namespace startile {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <startile/runtime/detail/communicator.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/failure.hpp>
-#include <startile/runtime/detail/launcher.hpp>
-#include <startile/runtime/detail/rank_tree.hpp>
+#include <startile/runtime/detail/execution/failure.hpp>
+#include <startile/runtime/detail/session/communicator.hpp>
+#include <startile/runtime/detail/session/launcher.hpp>
+#include <startile/runtime/detail/session/rank_tree.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/ranks.hpp>
 #include <thread>

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
-#include <startile/runtime/detail/wire.hpp>
+#include <startile/runtime/detail/session/wire.hpp>
 #include <string>
 #include <vector>
 

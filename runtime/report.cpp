@@ -2,9 +2,9 @@
 
 #include <map>
 #include <nlohmann/json.hpp>
-#include <startile/runtime/detail/json_text.hpp>
-#include <startile/runtime/detail/json_writer.hpp>
-#include <startile/runtime/detail/units.hpp>
+#include <startile/runtime/detail/system/json_text.hpp>
+#include <startile/runtime/detail/system/json_writer.hpp>
+#include <startile/runtime/detail/system/units.hpp>
 #include <startile/runtime/report.hpp>
 #include <startile/runtime/session.hpp>
 

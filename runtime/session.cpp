@@ -2,11 +2,11 @@
 
 #include <bit>
 #include <set>
-#include <startile/runtime/detail/bitstream.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/links.hpp>
-#include <startile/runtime/detail/model_store.hpp>
-#include <startile/runtime/detail/session_state.hpp>
+#include <startile/runtime/detail/execution/bitstream.hpp>
+#include <startile/runtime/detail/models/links.hpp>
+#include <startile/runtime/detail/models/model_store.hpp>
+#include <startile/runtime/detail/session/session_state.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile {

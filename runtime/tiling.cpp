@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <startile/runtime/detail/capacity.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/tiling.hpp>
 

@@ -6,8 +6,8 @@
 #include <startile/apps/bench/plain_reduce.hpp>
 #include <startile/apps/bench/splitmix.hpp>
 #include <startile/apps/bench/workloads.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/guest_gpu.hpp>
+#include <startile/runtime/detail/execution/guest_gpu.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <startile/tasks/fields.hpp>
 #include <startile/tasks/fields/reducer.hpp>
 

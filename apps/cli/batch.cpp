@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <startile/apps/cli/batch.hpp>
-#include <startile/runtime/detail/failure.hpp>
-#include <startile/runtime/detail/outlook.hpp>
+#include <startile/runtime/detail/execution/failure.hpp>
+#include <startile/runtime/detail/scheduling/outlook.hpp>
 #include <thread>
 
 namespace startile::cli {

@@ -5,10 +5,10 @@
 #include <startile/apps/bench/workloads.hpp>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/text.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/outlook.hpp>
-#include <startile/runtime/detail/rehearsal.hpp>
-#include <startile/runtime/detail/statistics.hpp>
+#include <startile/runtime/detail/models/statistics.hpp>
+#include <startile/runtime/detail/scheduling/outlook.hpp>
+#include <startile/runtime/detail/scheduling/rehearsal.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 
 namespace startile::cli {
 

@@ -6,10 +6,10 @@
 #include <startile/apps/calibration/exercises.hpp>
 #include <startile/apps/cli/models.hpp>
 #include <startile/apps/formats/model_page.hpp>
-#include <startile/runtime/detail/calibration.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/model_store.hpp>
-#include <startile/runtime/detail/statistics.hpp>
+#include <startile/runtime/detail/models/calibration.hpp>
+#include <startile/runtime/detail/models/model_store.hpp>
+#include <startile/runtime/detail/models/statistics.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 
 namespace startile::cli {
 

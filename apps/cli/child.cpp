@@ -10,7 +10,7 @@
 #include <fstream>
 #include <startile/apps/cli/child.hpp>
 #include <startile/apps/formats/text.hpp>
-#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <thread>
 
 namespace startile::cli {

@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/machine_file.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/host.hpp>
-#include <startile/runtime/detail/outlook.hpp>
+#include <startile/runtime/detail/scheduling/outlook.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
+#include <startile/runtime/detail/system/host.hpp>
 #include <startile/runtime/report.hpp>
 
 namespace startile::cli {

@@ -10,7 +10,7 @@
 #include <startile/codelets/lens/trace.hpp>
 #include <startile/codelets/radio/gridding.hpp>
 #include <startile/codelets/sar/resample.hpp>
-#include <startile/runtime/detail/bitstream.hpp>
+#include <startile/runtime/detail/execution/bitstream.hpp>
 
 namespace startile::cli {
 

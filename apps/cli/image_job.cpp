@@ -4,7 +4,7 @@
 #include <startile/apps/cli/image_job.hpp>
 #include <startile/apps/formats/radio/placement.hpp>
 #include <startile/apps/formats/text.hpp>
-#include <startile/runtime/detail/units.hpp>
+#include <startile/runtime/detail/system/units.hpp>
 
 namespace startile::cli {
 

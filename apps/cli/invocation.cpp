@@ -7,11 +7,11 @@
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/fpga.hpp>
 #include <startile/apps/cli/invocation.hpp>
-#include <startile/runtime/detail/bitstream.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/json_text.hpp>
-#include <startile/runtime/detail/process.hpp>
-#include <startile/runtime/detail/scheduler.hpp>
+#include <startile/runtime/detail/execution/bitstream.hpp>
+#include <startile/runtime/detail/scheduling/scheduler.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
+#include <startile/runtime/detail/system/json_text.hpp>
+#include <startile/runtime/detail/system/process.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/report.hpp>
 

@@ -1,6 +1,6 @@
 #include <csignal>
 #include <startile/apps/cli/invocation.hpp>
-#include <startile/runtime/detail/failure.hpp>
+#include <startile/runtime/detail/execution/failure.hpp>
 
 int main(int argc, char** argv) {
   using namespace startile;

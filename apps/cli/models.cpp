@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/models.hpp>
 #include <startile/apps/formats/model_page.hpp>
-#include <startile/runtime/detail/capacity.hpp>
-#include <startile/runtime/detail/model_store.hpp>
+#include <startile/runtime/detail/models/model_store.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
 #include <startile/tasks/fields.hpp>
 #include <startile/tasks/lens.hpp>
 #include <startile/tasks/radio.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <startile/apps/cli/invocation.hpp>
-#include <startile/runtime/detail/models.hpp>
+#include <startile/runtime/detail/models/models.hpp>
 
 namespace startile::cli {
 

@@ -8,9 +8,9 @@
 #include <startile/apps/formats/job_list.hpp>
 #include <startile/apps/formats/paths.hpp>
 #include <startile/apps/formats/sweep_page.hpp>
-#include <startile/runtime/detail/allotment.hpp>
-#include <startile/runtime/detail/model_store.hpp>
-#include <startile/runtime/detail/scheduler.hpp>
+#include <startile/runtime/detail/models/model_store.hpp>
+#include <startile/runtime/detail/scheduling/scheduler.hpp>
+#include <startile/runtime/detail/session/allotment.hpp>
 
 namespace startile::cli {
 

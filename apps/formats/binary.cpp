@@ -1,5 +1,5 @@
 #include <startile/apps/formats/binary.hpp>
-#include <startile/runtime/detail/file_map.hpp>
+#include <startile/runtime/detail/system/file_map.hpp>
 
 namespace startile::formats {
 

@@ -14,7 +14,7 @@
 #include <memory>
 #include <mutex>
 #include <startile/apps/formats/byte_order.hpp>
-#include <startile/runtime/detail/open_files.hpp>
+#include <startile/runtime/detail/system/open_files.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::detail {

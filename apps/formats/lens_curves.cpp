@@ -4,7 +4,7 @@
 #include <array>
 #include <startile/apps/formats/frame.hpp>
 #include <startile/apps/formats/lens_curves.hpp>
-#include <startile/runtime/detail/json_writer.hpp>
+#include <startile/runtime/detail/system/json_writer.hpp>
 
 namespace startile::formats {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <startile/apps/formats/json_file.hpp>
 #include <startile/apps/formats/machine_file.hpp>
-#include <startile/runtime/detail/capacity.hpp>
-#include <startile/runtime/detail/models.hpp>
+#include <startile/runtime/detail/models/models.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
 #include <startile/runtime/session.hpp>
 
 namespace startile::formats {

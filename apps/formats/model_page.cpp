@@ -5,8 +5,8 @@
 #include <startile/apps/formats/chart.hpp>
 #include <startile/apps/formats/json_file.hpp>
 #include <startile/apps/formats/model_page.hpp>
-#include <startile/runtime/detail/json_text.hpp>
-#include <startile/runtime/detail/statistics.hpp>
+#include <startile/runtime/detail/models/statistics.hpp>
+#include <startile/runtime/detail/system/json_text.hpp>
 #include <startile/runtime/output.hpp>
 
 namespace startile::formats {

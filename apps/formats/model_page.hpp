@@ -2,7 +2,7 @@
 #pragma once
 
 #include <filesystem>
-#include <startile/runtime/detail/calibration.hpp>
+#include <startile/runtime/detail/models/calibration.hpp>
 
 namespace startile::formats {
 

@@ -2,7 +2,7 @@
 
 #include <startile/apps/formats/page.hpp>
 #include <startile/apps/formats/text.hpp>
-#include <startile/runtime/detail/json_text.hpp>
+#include <startile/runtime/detail/system/json_text.hpp>
 
 namespace startile::formats {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <startile/apps/formats/paths.hpp>
-#include <startile/runtime/detail/open_files.hpp>
+#include <startile/runtime/detail/system/open_files.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::formats {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <startile/apps/formats/catalogue.hpp>
 #include <startile/apps/formats/points.hpp>
-#include <startile/runtime/detail/host.hpp>
-#include <startile/runtime/detail/json_writer.hpp>
+#include <startile/runtime/detail/system/host.hpp>
+#include <startile/runtime/detail/system/json_writer.hpp>
 #include <utility>
 
 namespace startile::formats {

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <startile/apps/formats/records.hpp>
 #include <startile/apps/formats/text.hpp>
-#include <startile/runtime/detail/json_text.hpp>
-#include <startile/runtime/detail/json_writer.hpp>
+#include <startile/runtime/detail/system/json_text.hpp>
+#include <startile/runtime/detail/system/json_writer.hpp>
 
 namespace startile::formats {
 

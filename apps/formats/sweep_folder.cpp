@@ -6,7 +6,7 @@
 #include <limits>
 #include <startile/apps/formats/json_file.hpp>
 #include <startile/apps/formats/sweep_folder.hpp>
-#include <startile/runtime/detail/json_text.hpp>
+#include <startile/runtime/detail/system/json_text.hpp>
 #include <startile/runtime/output.hpp>
 
 namespace startile::formats {

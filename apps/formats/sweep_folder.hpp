@@ -2,7 +2,7 @@
 #pragma once
 
 #include <filesystem>
-#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/view.hpp>
 #include <string>
 #include <vector>

@@ -9,7 +9,7 @@
 #include <memory>
 #include <startile/apps/formats/blanks.hpp>
 #include <startile/apps/formats/text.hpp>
-#include <startile/runtime/detail/open_files.hpp>
+#include <startile/runtime/detail/system/open_files.hpp>
 
 namespace startile::formats {
 

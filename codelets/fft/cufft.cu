@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <startile/codelets/fft/fft.hpp>
-#include <startile/runtime/detail/shared_library.hpp>
+#include <startile/runtime/detail/system/shared_library.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::detail::fft {

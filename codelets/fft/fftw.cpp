@@ -3,7 +3,7 @@
 
 #include <mutex>
 #include <startile/codelets/fft/fft.hpp>
-#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::detail::fft {

@@ -1,7 +1,7 @@
 #include <numeric>
 #include <startile/codelets/fields/partials.hpp>
-#include <startile/runtime/detail/capacity.hpp>
-#include <startile/runtime/detail/file_map.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
+#include <startile/runtime/detail/system/file_map.hpp>
 #include <startile/tasks/fields/detail/feeding.hpp>
 
 namespace startile::fields::detail {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
-#include <startile/runtime/detail/host.hpp>
+#include <startile/runtime/detail/system/host.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/fields/detail/formulas.hpp>
 #include <startile/tasks/fields/detail/passes.hpp>

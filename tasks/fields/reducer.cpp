@@ -3,7 +3,7 @@
 #include <startile/codelets/fields/partials.hpp>
 #include <startile/codelets/fields/reduce.hpp>
 #include <startile/runtime/codelet.hpp>
-#include <startile/runtime/detail/guest_gpu.hpp>
+#include <startile/runtime/detail/execution/guest_gpu.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/fields/detail/finish.hpp>
 #include <startile/tasks/fields/reducer.hpp>

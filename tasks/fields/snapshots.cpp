@@ -5,8 +5,8 @@
 #include <cmath>
 #include <map>
 #include <startile/codelets/fields/partials.hpp>
-#include <startile/runtime/detail/capacity.hpp>
-#include <startile/runtime/detail/units.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
+#include <startile/runtime/detail/system/units.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/fields/detail/feeding.hpp>
 

@@ -3,7 +3,7 @@
 #include <numbers>
 #include <numeric>
 #include <startile/runtime/detail/numerics.hpp>
-#include <startile/runtime/detail/units.hpp>
+#include <startile/runtime/detail/system/units.hpp>
 #include <startile/tasks/radio/detail/beam.hpp>
 
 namespace startile::radio::detail {

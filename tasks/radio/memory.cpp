@@ -2,7 +2,7 @@
 // strip of patches and a small chunk of samples. The rest goes to larger passes and deeper windows.
 #include <bit>
 #include <startile/codelets/radio/projection.hpp>
-#include <startile/runtime/detail/capacity.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
 #include <startile/tasks/radio/detail/margins.hpp>
 #include <startile/tasks/radio/detail/plan.hpp>
 

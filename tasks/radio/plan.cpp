@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include <numeric>
-#include <startile/runtime/detail/capacity.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/radio/detail/plan.hpp>
 

@@ -1,6 +1,6 @@
 #include <numeric>
 #include <startile/codelets/radio/gridding.hpp>
-#include <startile/runtime/detail/boxes.hpp>
+#include <startile/runtime/detail/scheduling/boxes.hpp>
 #include <startile/tasks/radio/detail/sweep.hpp>
 
 namespace startile::radio::detail {

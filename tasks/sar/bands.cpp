@@ -1,5 +1,5 @@
 #include <cmath>
-#include <startile/runtime/detail/capacity.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/sar/detail/bands.hpp>
 

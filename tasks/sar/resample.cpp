@@ -4,8 +4,8 @@
 
 #include <atomic>
 #include <deque>
-#include <startile/runtime/detail/boxes.hpp>
-#include <startile/runtime/detail/capacity.hpp>
+#include <startile/runtime/detail/scheduling/boxes.hpp>
+#include <startile/runtime/detail/scheduling/capacity.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/sar/detail/interferometer.hpp>
 

@@ -14,7 +14,7 @@ list(TRANSFORM parsers REPLACE ".+" ../../apps/formats/\\0.cpp)
 set(formulas calculus formulas metric run_quantities steps)
 list(TRANSFORM formulas REPLACE ".+" ../../tasks/fields/\\0.cpp)
 add_executable(startile_fuzz parsers.cpp ${parsers} ${formulas}
-  ../../runtime/detail/model_file.cpp ../../runtime/detail/model_store.cpp)
+  ../../runtime/detail/models/model_file.cpp ../../runtime/detail/models/model_store.cpp)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(startile_fuzz PRIVATE -std=c++20 -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS ${sanitizers})
 target_link_options(startile_fuzz PRIVATE ${sanitizers})

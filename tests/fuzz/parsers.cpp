@@ -14,8 +14,8 @@
 #include <startile/apps/formats/sar/parameter_file.hpp>
 #include <startile/apps/formats/sar/products.hpp>
 #include <startile/apps/formats/sweep_folder.hpp>
-#include <startile/runtime/detail/allotment.hpp>
-#include <startile/runtime/detail/model_store.hpp>
+#include <startile/runtime/detail/models/model_store.hpp>
+#include <startile/runtime/detail/session/allotment.hpp>
 
 // Reading them would take nearly all of each run's time.
 namespace startile::detail {

@@ -1,8 +1,8 @@
 // Our policy on a simulated machine, where every task takes what was predicted.
 #include <deque>
 #include <random>
-#include <startile/runtime/detail/affinity.hpp>
-#include <startile/runtime/detail/bound.hpp>
+#include <startile/runtime/detail/scheduling/affinity.hpp>
+#include <startile/runtime/detail/scheduling/bound.hpp>
 #include <startile/tests/support/support.hpp>
 
 namespace startile::detail {

@@ -1,7 +1,7 @@
 #include <numeric>
-#include <startile/runtime/detail/device.hpp>
-#include <startile/runtime/detail/gpu.hpp>
-#include <startile/runtime/detail/guest_gpu.hpp>
+#include <startile/runtime/detail/execution/gpu.hpp>
+#include <startile/runtime/detail/execution/guest_gpu.hpp>
+#include <startile/runtime/detail/session/device.hpp>
 #include <startile/tests/support/support.hpp>
 
 namespace startile::detail {

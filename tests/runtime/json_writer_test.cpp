@@ -4,7 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <random>
-#include <startile/runtime/detail/json_writer.hpp>
+#include <startile/runtime/detail/system/json_writer.hpp>
 
 namespace startile::detail {
 namespace {

@@ -1,7 +1,7 @@
 #include <random>
-#include <startile/runtime/detail/calibration.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/model_store.hpp>
+#include <startile/runtime/detail/models/calibration.hpp>
+#include <startile/runtime/detail/models/model_store.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <startile/tests/support/support.hpp>
 
 namespace startile::detail {

@@ -3,7 +3,7 @@
 
 #include <numeric>
 #include <random>
-#include <startile/runtime/detail/calibration.hpp>
+#include <startile/runtime/detail/models/calibration.hpp>
 #include <startile/runtime/detail/numerics.hpp>
 
 namespace startile::detail {

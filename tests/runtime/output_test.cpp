@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include <numeric>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/file_map.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
+#include <startile/runtime/detail/system/file_map.hpp>
 #include <startile/runtime/output.hpp>
 #include <startile/tests/support/support.hpp>
 #include <thread>

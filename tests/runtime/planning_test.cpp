@@ -1,9 +1,9 @@
 // Plans for machines that are not here.
 #include <random>
-#include <startile/runtime/detail/allotment.hpp>
-#include <startile/runtime/detail/bound.hpp>
-#include <startile/runtime/detail/fair_part.hpp>
-#include <startile/runtime/detail/models.hpp>
+#include <startile/runtime/detail/models/models.hpp>
+#include <startile/runtime/detail/scheduling/bound.hpp>
+#include <startile/runtime/detail/session/allotment.hpp>
+#include <startile/runtime/detail/session/fair_part.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tests/support/support.hpp>
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 #include <random>
-#include <startile/runtime/detail/sites.hpp>
+#include <startile/runtime/detail/scheduling/sites.hpp>
 
 namespace startile::detail {
 namespace {

@@ -1,6 +1,6 @@
 // startile_tests [GoogleTest's flags] [--devices LIST] [--threads N] [--simd NAME] [--sched NAME] [--bitstream FILE]
 #include <fstream>
-#include <startile/runtime/detail/environment.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
 #include <startile/tests/support/support.hpp>
 
 namespace startile::test {

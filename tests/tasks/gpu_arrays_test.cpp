@@ -1,4 +1,4 @@
-#include <startile/runtime/detail/guest_gpu.hpp>
+#include <startile/runtime/detail/execution/guest_gpu.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tests/support/lens.hpp>
 

@@ -1,5 +1,5 @@
 #include <cfenv>
-#include <startile/runtime/detail/guest_gpu.hpp>
+#include <startile/runtime/detail/execution/guest_gpu.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tests/support/fields.hpp>
 

@@ -1,6 +1,6 @@
 #include <startile/apps/formats/drawing/drawing.hpp>
 #include <startile/apps/formats/drawing/module.hpp>
-#include <startile/runtime/detail/shared_library.hpp>
+#include <startile/runtime/detail/system/shared_library.hpp>
 
 namespace startile::formats::drawing {
 

@@ -1,6 +1,6 @@
 // The results of `reduce` as JSON. They are streamed, since a long series of profiles is too large to build first.
 #include <startile/apps/formats/fields/tables.hpp>
-#include <startile/runtime/detail/json_writer.hpp>
+#include <startile/runtime/detail/system/json_writer.hpp>
 
 namespace startile::formats {
 

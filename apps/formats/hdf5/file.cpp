@@ -1,6 +1,6 @@
 #include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/hdf5/file.hpp>
-#include <startile/runtime/detail/shared_library.hpp>
+#include <startile/runtime/detail/system/shared_library.hpp>
 
 namespace startile::formats {
 

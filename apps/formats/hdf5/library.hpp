@@ -5,7 +5,7 @@
 #include <hdf5.h>
 
 #include <mutex>
-#include <startile/runtime/detail/open_files.hpp>
+#include <startile/runtime/detail/system/open_files.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::formats {

@@ -5,7 +5,7 @@
 
 #include <optional>
 #include <startile/apps/formats/binary.hpp>
-#include <startile/runtime/detail/open_files.hpp>
+#include <startile/runtime/detail/system/open_files.hpp>
 
 namespace startile::formats {
 

@@ -14,7 +14,7 @@
 #include <list>
 #include <map>
 #include <startile/apps/formats/radio/recording.hpp>
-#include <startile/runtime/detail/open_files.hpp>
+#include <startile/runtime/detail/system/open_files.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::formats {

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <startile/apps/formats/radio/fits_frames.hpp>
 #include <startile/apps/formats/radio/model.hpp>
-#include <startile/runtime/detail/units.hpp>
+#include <startile/runtime/detail/system/units.hpp>
 #include <startile/tasks/radio.hpp>
 
 namespace startile::formats {

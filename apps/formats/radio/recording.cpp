@@ -2,9 +2,9 @@
 #include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/paths.hpp>
 #include <startile/apps/formats/radio/recording.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/shared_library.hpp>
-#include <startile/runtime/detail/temporaries.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
+#include <startile/runtime/detail/system/shared_library.hpp>
+#include <startile/runtime/detail/system/temporaries.hpp>
 
 namespace startile::formats {
 

@@ -5,7 +5,7 @@
 #include <startile/apps/formats/radio/fits_frames.hpp>
 #include <startile/apps/formats/radio/recording.hpp>
 #include <startile/apps/formats/radio/row_list.hpp>
-#include <startile/runtime/detail/units.hpp>
+#include <startile/runtime/detail/system/units.hpp>
 
 namespace startile::formats {
 

@@ -2,8 +2,8 @@
 #include <startile/apps/formats/paths.hpp>
 #include <startile/apps/formats/sar/gdal.hpp>
 #include <startile/apps/formats/sar/readers.hpp>
-#include <startile/runtime/detail/open_files.hpp>
-#include <startile/runtime/detail/shared_library.hpp>
+#include <startile/runtime/detail/system/open_files.hpp>
+#include <startile/runtime/detail/system/shared_library.hpp>
 
 namespace startile::formats {
 

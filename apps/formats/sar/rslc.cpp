@@ -6,7 +6,7 @@
 #include <startile/apps/formats/hdf5/file.hpp>
 #include <startile/apps/formats/sar/products.hpp>
 #include <startile/apps/formats/sar/readers.hpp>
-#include <startile/runtime/detail/units.hpp>
+#include <startile/runtime/detail/system/units.hpp>
 
 namespace startile::formats {
 

@@ -5,7 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <startile/apps/python/core/core.hpp>
-#include <startile/runtime/detail/gpu.hpp>
+#include <startile/runtime/detail/execution/gpu.hpp>
 #include <startile/tasks/fields.hpp>
 #include <startile/tasks/fields/reducer.hpp>
 

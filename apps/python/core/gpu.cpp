@@ -6,8 +6,8 @@
 
 #include <startile/apps/python/core/conversion.hpp>
 #include <startile/apps/python/core/core.hpp>
-#include <startile/runtime/detail/gpu.hpp>
-#include <startile/runtime/detail/guest_gpu.hpp>
+#include <startile/runtime/detail/execution/gpu.hpp>
+#include <startile/runtime/detail/execution/guest_gpu.hpp>
 #include <startile/runtime/error.hpp>
 
 namespace startile::python {

@@ -8,8 +8,8 @@
 #include <new>
 #include <nlohmann/json.hpp>
 #include <startile/apps/python/core/core.hpp>
-#include <startile/runtime/detail/environment.hpp>
-#include <startile/runtime/detail/json_text.hpp>
+#include <startile/runtime/detail/system/environment.hpp>
+#include <startile/runtime/detail/system/json_text.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/runtime/report.hpp>
 #include <thread>

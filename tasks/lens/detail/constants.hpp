@@ -1,7 +1,7 @@
 // Lenstool's constants, to its digits.
 #pragma once
 
-#include <startile/runtime/detail/units.hpp>
+#include <startile/runtime/detail/system/units.hpp>
 
 namespace startile::lens::detail {
 

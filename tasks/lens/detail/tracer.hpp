@@ -2,7 +2,7 @@
 #pragma once
 
 #include <map>
-#include <startile/runtime/detail/portion.hpp>
+#include <startile/runtime/detail/scheduling/portion.hpp>
 #include <startile/tasks/lens/detail/planes.hpp>
 
 namespace startile::lens::detail {

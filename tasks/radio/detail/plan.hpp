@@ -1,8 +1,8 @@
 // What is settled before the samples are read: the kernel, the grid, who takes part, and how memory is divided.
 #pragma once
 
-#include <startile/runtime/detail/sites.hpp>
-#include <startile/runtime/detail/units.hpp>
+#include <startile/runtime/detail/scheduling/sites.hpp>
+#include <startile/runtime/detail/system/units.hpp>
 #include <startile/tasks/radio.hpp>
 
 namespace startile::radio::detail {
