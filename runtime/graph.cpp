@@ -3,7 +3,7 @@
 
 #include <cstring>
 #include <startile/runtime/detail/execution/graph_state.hpp>
-#include <startile/runtime/detail/scheduling/outlook.hpp>
+#include <startile/runtime/detail/scheduling/time_estimate.hpp>
 #include <startile/runtime/detail/session/communicator.hpp>
 #include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/error.hpp>

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 #include <startile/apps/c/startile_fields.h>
 
-#include <startile/apps/formats/fields/pencil.hpp>
-#include <startile/apps/formats/fields/request_text.hpp>
+#include <startile/apps/fields/formats/pencil.hpp>
+#include <startile/apps/fields/formats/request_text.hpp>
 #include <startile/apps/formats/text.hpp>
 #include <startile/tasks/fields/reducer.hpp>
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <startile/apps/calibration/exercises.hpp>
+#include <startile/apps/cli/workloads/exercise.hpp>
 #include <startile/runtime/output.hpp>
 
 namespace startile::calibration {
@@ -30,7 +30,7 @@ std::string part(Index all, double share, Index step = 1) {
   return std::to_string(step * std::max<Index>(1, std::llround(static_cast<double>(steps) * share)));
 }
 
-std::vector<FileJob> lens_jobs(const Stock& stock, const fs::path& folder) {
+std::vector<FileJob> lens_jobs(const NoiseArrays& stock, const fs::path& folder) {
   std::string text = "field\n dmax 100\n end\n";
   for (Index n = 0; n < 100; ++n) {
     text += fmt::format(
@@ -46,7 +46,7 @@ std::vector<FileJob> lens_jobs(const Stock& stock, const fs::path& folder) {
            }}};
 }
 
-std::vector<FileJob> image_jobs(const Stock& stock, const fs::path& folder) {
+std::vector<FileJob> image_jobs(const NoiseArrays& stock, const fs::path& folder) {
   constexpr Index channels = 32;
   constexpr Index correlations = 2;
   constexpr Index pairs = 512;
@@ -79,7 +79,7 @@ std::vector<FileJob> image_jobs(const Stock& stock, const fs::path& folder) {
            }}};
 }
 
-std::vector<FileJob> resample_jobs(const Stock& stock, const fs::path& folder) {
+std::vector<FileJob> resample_jobs(const NoiseArrays& stock, const fs::path& folder) {
   constexpr Index samples = 8192;
   const Index lines = stock.bytes / 8 / samples;
   const std::string shape = fmt::format("{}, {}", lines, samples);
@@ -99,7 +99,7 @@ std::vector<FileJob> resample_jobs(const Stock& stock, const fs::path& folder) {
            }}};
 }
 
-std::vector<FileJob> reduce_jobs(const Stock& stock, const fs::path& folder) {
+std::vector<FileJob> reduce_jobs(const NoiseArrays& stock, const fs::path& folder) {
   constexpr Index side = 256;
   const Index planes = stock.bytes / 8 / (side * side);
   const std::string box = write_npy(folder / "box.npy", "f8", fmt::format("{0}, {1}, {1}", planes, side),
@@ -125,7 +125,7 @@ std::vector<FileJob> reduce_jobs(const Stock& stock, const fs::path& folder) {
 
 }  // namespace
 
-std::vector<FileJob> file_jobs(Domain domain, const Stock& stock, const fs::path& folder) {
+std::vector<FileJob> file_jobs(Domain domain, const NoiseArrays& stock, const fs::path& folder) {
   constexpr std::array makers{lens_jobs, image_jobs, resample_jobs, reduce_jobs};
   return makers.at(static_cast<std::size_t>(domain))(stock, folder);
 }

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <startile/apps/cli/batch.hpp>
 #include <startile/runtime/detail/execution/failure.hpp>
-#include <startile/runtime/detail/scheduling/outlook.hpp>
+#include <startile/runtime/detail/scheduling/time_estimate.hpp>
 #include <thread>
 
 namespace startile::cli {

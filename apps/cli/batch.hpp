@@ -1,8 +1,8 @@
 // The jobs of a batch: checked and shared out before any starts.
 #pragma once
 
+#include <startile/apps/cli/formats/job_list.hpp>
 #include <startile/apps/cli/invocation.hpp>
-#include <startile/apps/formats/job_list.hpp>
 
 namespace startile::cli {
 

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <startile/apps/cli/batch.hpp>
 #include <startile/apps/formats/paths.hpp>
-#include <startile/runtime/detail/scheduling/outlook.hpp>
+#include <startile/runtime/detail/scheduling/time_estimate.hpp>
 
 namespace startile::cli {
 

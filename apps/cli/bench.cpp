@@ -2,12 +2,12 @@
 #include <malloc.h>
 
 #include <nlohmann/json.hpp>
-#include <startile/apps/bench/workloads.hpp>
 #include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/cli/workloads/workload.hpp>
 #include <startile/apps/formats/text.hpp>
 #include <startile/runtime/detail/models/statistics.hpp>
-#include <startile/runtime/detail/scheduling/outlook.hpp>
 #include <startile/runtime/detail/scheduling/rehearsal.hpp>
+#include <startile/runtime/detail/scheduling/time_estimate.hpp>
 #include <startile/runtime/detail/system/environment.hpp>
 
 namespace startile::cli {

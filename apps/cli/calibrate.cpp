@@ -3,9 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <startile/apps/calibration/exercises.hpp>
+#include <startile/apps/cli/formats/model_page.hpp>
 #include <startile/apps/cli/models.hpp>
-#include <startile/apps/formats/model_page.hpp>
+#include <startile/apps/cli/workloads/exercise.hpp>
 #include <startile/runtime/detail/models/calibration.hpp>
 #include <startile/runtime/detail/models/model_store.hpp>
 #include <startile/runtime/detail/models/statistics.hpp>
@@ -92,7 +92,7 @@ Index time_kernels(Invocation& invocation, detail::Calibration& calibration, std
   return std::ranges::count_if(ladders, [](const Ladder& ladder) { return ladder.runs < 2; });
 }
 
-void run_on_files(Invocation& invocation, Session& session, const calibration::Stock& stock,
+void run_on_files(Invocation& invocation, Session& session, const calibration::NoiseArrays& stock,
                   const std::set<Domain>& domains, const Clock& clock) {
   if (clock.fraction() >= 1) return;
   const ScratchFolder folder(calibration::folder_for_files());
@@ -134,7 +134,7 @@ void run(Invocation& invocation) {
   detail::Calibration calibration(session);
   const std::vector<Rank> views = calibration.views();
   const Index wanted_bytes = std::llround(clock.seconds * 5) << 20;
-  const calibration::Stock stock(
+  const calibration::NoiseArrays stock(
       session, std::max<Index>(8 << 20, std::min({wanted_bytes, Index{512} << 20, views[0].memory_bytes / 16})));
   const std::vector<calibration::Exercise> exercises = calibration::exercises(stock);
 

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <startile/apps/cli/formats/machine_file.hpp>
 #include <startile/apps/cli/invocation.hpp>
-#include <startile/apps/formats/machine_file.hpp>
-#include <startile/runtime/detail/scheduling/outlook.hpp>
+#include <startile/runtime/detail/scheduling/time_estimate.hpp>
 #include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/detail/system/host.hpp>
 #include <startile/runtime/report.hpp>
@@ -27,15 +27,15 @@ std::string in_units(Index bytes) {
   return fmt::format("{:.{}f} {}", amount, unit > 0 && amount < 10 ? 1 : 0, units[unit]);
 }
 
-std::string as_text(const detail::Outlook& outlook) {
-  const Run& run = outlook.run;
+std::string as_text(const detail::TimeEstimate& estimate) {
+  const Run& run = estimate.run;
   std::map<std::string, Index> counts;
   for (const WorkerRow& row : run.workers)
     ++counts[fmt::format("{} ({})", kind_name(row.group.kind), row.group.name) +
              (row.group.computes ? "" : " for files")];
   std::string text =
       fmt::format("time           {:.3g} s, and no less than {:.3g} s\n", run.seconds.predicted, run.seconds.bound);
-  text += fmt::format("limited by     {}: {}\n", outlook.limit, outlook.cause);
+  text += fmt::format("limited by     {}: {}\n", estimate.limit, estimate.cause);
   text += fmt::format("memory         {} on a rank\n", in_units(run.peak_memory_bytes));
   text +=
       fmt::format("to devices     {}, and {} back\n", in_units(run.bytes.to_device), in_units(run.bytes.from_device));
@@ -73,22 +73,22 @@ void Invocation::finish_dry(const Machine& machine, const Forecast& forecast, co
   ranks_.together([&] {
     if (!ranks_.is_root()) return;
     const Rank& first = machine.ranks[0];
-    detail::Outlook outlook = detail::outlook_of(machine, forecast, policy_on(first));
-    outlook.run.peak_memory_bytes += held + runtime_bytes(first);
-    for (const std::string& device : outlook.guesses) {
+    detail::TimeEstimate estimate = detail::estimate_time(machine, forecast, policy_on(first));
+    estimate.run.peak_memory_bytes += held + runtime_bytes(first);
+    for (const std::string& device : estimate.guesses) {
       warn({fmt::format(
           "this job's kernels were never measured on {}, so its time is a guess: run `startile calibrate`{}", device,
           arguments_.has("--machine")
               ? " there and `startile models import` here, or name a device that `startile models` lists"
               : "")});
     }
-    nlohmann::ordered_json json = report(outlook.run, words_, detail::now() - started_);
+    nlohmann::ordered_json json = report(estimate.run, words_, detail::now() - started_);
     json["dry_run"] = true;
-    json["limit"] = outlook.limit;
-    json["limit_cause"] = outlook.cause;
+    json["limit"] = estimate.limit;
+    json["limit_cause"] = estimate.cause;
     json.update(own_keys);
     if (report_ != nullptr) report_->append(json_text(json));
-    print(arguments_.has("--json") ? json_text(json) : as_text(outlook));
+    print(arguments_.has("--json") ? json_text(json) : as_text(estimate));
   });
   outputs_->commit();
 }

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <startile/apps/cli/formats/model_page.hpp>
 #include <startile/apps/cli/models.hpp>
-#include <startile/apps/formats/model_page.hpp>
 #include <startile/runtime/detail/models/model_store.hpp>
 #include <startile/runtime/detail/scheduling/capacity.hpp>
 #include <startile/tasks/fields.hpp>

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <fstream>
 #include <startile/apps/cli/child.hpp>
+#include <startile/apps/cli/formats/job_list.hpp>
+#include <startile/apps/cli/formats/sweep_page.hpp>
 #include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/earlier_outputs.hpp>
-#include <startile/apps/formats/job_list.hpp>
 #include <startile/apps/formats/paths.hpp>
-#include <startile/apps/formats/sweep_page.hpp>
 #include <startile/runtime/detail/models/model_store.hpp>
 #include <startile/runtime/detail/scheduling/scheduler.hpp>
 #include <startile/runtime/detail/session/allotment.hpp>

@@ -108,12 +108,12 @@ ST_FN int count_of(double v, ST_GLOBAL const double* edges, int bins, double bin
 
 ST_FN int operands_of(int kind) { return kind == FIELD ? 1 : kind == VECTOR ? 3 : 4; }
 
-ST_FN long words_of_quantity(Sheet sheet) { return (long)sheet.planes * PARTIAL_WORDS + sheet.counts; }
+ST_FN long words_of_quantity(PartialsLayout sheet) { return (long)sheet.planes * PARTIAL_WORDS + sheet.counts; }
 
 /// Merges `other` into a result, which is taken as empty unless it `keeps`. Row q * (planes + 1) + n is quantity q's
 /// plane n, or after its last plane its counts. This does the row's words from `first` on, in steps of `stride`.
-ST_FN void merge_row(Sheet sheet, ST_GLOBAL long* result, Sheet from, ST_GLOBAL const long* other, int keeps, int row,
-                     int first, int stride) {
+ST_FN void merge_row(PartialsLayout sheet, ST_GLOBAL long* result, PartialsLayout from, ST_GLOBAL const long* other,
+                     int keeps, int row, int first, int stride) {
   const int quantity = row / (sheet.planes + 1);
   const int plane = row % (sheet.planes + 1);
   const bool is_counts = plane == sheet.planes;

@@ -13,7 +13,7 @@ const FpgaProgram& fpga_program() {
 void Reduce::run(Fpga fpga, const Args& a, const Many<ClView<float>>& singles, const Many<ClView<double>>& doubles,
                  ClView<double> edges, ClView<double> workspace, ClView<Index> out) {
   const FpgaProgram& program = fpga_program();
-  const Sheet sheet = a.recipe->sheet(a.cells);
+  const PartialsLayout sheet = a.recipe->sheet(a.cells);
   Merge::run(fpga, {sheet, {}}, {}, out);
   if (a.cells.cells() == 0) return;
   auto slots = operands(a, singles, doubles, [](const auto& tile) { return tile.buffer; });
@@ -21,13 +21,13 @@ void Reduce::run(Fpga fpga, const Args& a, const Many<ClView<float>>& singles, c
       *a.recipe, a.cells, slots, workspace.buffer, sheet,
       [&](const Deriving& job, auto... of) { fpga.launch(program, program.kernels[1], job, of..., workspace.buffer); },
       [](const Combining&, auto...) {},  // `fpga_kernel` leaves such recipes, and weighted ones, to the cores.
-      [&](const Measuring& job, const Weighing&, auto... of) {
+      [&](const ReduceArgs& job, const Weighing&, auto... of) {
         fpga.launch(program, fpga_kernel(a), job, of..., edges.buffer, out.buffer);
       });
 }
 
 void Merge::run(Fpga fpga, const Args& a, const Many<ClView<Index>>& parts, ClView<Index> out) {
-  steps(a, parts, [&](const Sheet& from, ClView<Index> other, int keeps) {
+  steps(a, parts, [&](const PartialsLayout& from, ClView<Index> other, int keeps) {
     fpga.launch(fpga_program(), fpga_kernel(a), a.sheet, out.buffer, from, other.buffer, keeps);
   });
 }

@@ -39,12 +39,13 @@ void Reduce::run(Gpu gpu, const Args& a, const Many<In<float>>& singles, const M
          workspace.data, out.data);
 }
 
-void Merge::launch(Gpu gpu, const Sheet& sheet, Index* result, const Sheet& from, const Index* other, bool keeps) {
+void Merge::launch(Gpu gpu, const PartialsLayout& sheet, Index* result, const PartialsLayout& from, const Index* other,
+                   bool keeps) {
   merge_on(Teams<DeviceCode>{gpu}, sheet, Address{result}, from, Address{other}, keeps ? 1 : 0);
 }
 
 void Merge::run(Gpu gpu, const Args& a, const Many<In<Index>>& parts, Out<Index> out) {
-  steps(a, parts, [&](const Sheet& from, In<Index> other, int keeps) {
+  steps(a, parts, [&](const PartialsLayout& from, In<Index> other, int keeps) {
     launch(gpu, a.sheet, out.data, from, other.data, keeps != 0);
   });
 }

@@ -136,7 +136,7 @@ ST_FN void raise_extremes(ST_GLOBAL long* partial, double least, double most) {
 }
 
 /// Adds the team's sums and counts to the first `words` words of a partial. One team counts the cells for all.
-ST_FN void add_team_words(ST_GLOBAL long* partial, ST_LOCAL unsigned* team, Measuring job, int words) {
+ST_FN void add_team_words(ST_GLOBAL long* partial, ST_LOCAL unsigned* team, ReduceArgs job, int words) {
   for (int n = team_thread(); n < words; n += TEAM) {
     long word = n < CELLS ? (long)team[n] - team[CELLS + n] : team[TEAM_COUNTS + (n - CELLS)];
     if (n == CELLS && team_x() == plane_of_team(job))

@@ -3,11 +3,11 @@
 
 namespace startile::fields::detail {
 
-void merge_sheet(const Sheet& sheet, Index* result, const Sheet& from, const Index* other) {
+void merge_sheet(const PartialsLayout& sheet, Index* result, const PartialsLayout& from, const Index* other) {
   for (int row = 0; row < rows_in(sheet); ++row) merge_row(sheet, result, from, other, 1, row, 0, 1);
 }
 
-void carry_sheet(const Sheet& sheet, Index* result) {
+void carry_sheet(const PartialsLayout& sheet, Index* result) {
   for (Index quantity = 0; quantity < sheet.quantities; ++quantity) {
     for (Index plane = 0; plane < sheet.planes; ++plane)
       carry_limbs(result + quantity * words_of_quantity(sheet) + plane * PARTIAL_WORDS);
@@ -16,7 +16,7 @@ void carry_sheet(const Sheet& sheet, Index* result) {
 
 Work Merge::work(const Args& a) {
   Index words = words_in(a.sheet);
-  for (const Sheet& part : a.parts) words += words_in(part);
+  for (const PartialsLayout& part : a.parts) words += words_in(part);
   return {static_cast<double>(words), static_cast<double>(a.parts.size())};
 }
 

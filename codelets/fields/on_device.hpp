@@ -23,7 +23,7 @@ ST_KERNEL_NAME(fields_merge, TEAM, 1);
 constexpr int lowest_bit(int bits) { return bits & -bits; }
 
 /// The patch that wastes the fewest threads, and enough teams to fill the device once.
-inline std::pair<Covering, Index> covering_for(const Measuring& job, int units, bool may_run_down = true) {
+inline std::pair<Covering, Index> covering_for(const ReduceArgs& job, int units, bool may_run_down = true) {
   const Index batch = job.kind == FIELD ? FIELD_BATCH : VECTOR_BATCH;
   Covering best{};
   double least_cost = 0;
@@ -47,7 +47,8 @@ inline std::pair<Covering, Index> covering_for(const Measuring& job, int units, 
 }
 
 template <class Teams, class Memory>
-void merge_on(const Teams& teams, const Sheet& sheet, Memory result, const Sheet& from, Memory other, int keeps) {
+void merge_on(const Teams& teams, const PartialsLayout& sheet, Memory result, const PartialsLayout& from, Memory other,
+              int keeps) {
   teams.launch(fields_merge, Index{sheet.quantities} * (sheet.planes + 1), 1, sheet, result, from, other, keeps);
 }
 
@@ -55,8 +56,8 @@ void merge_on(const Teams& teams, const Sheet& sheet, Memory result, const Sheet
 template <class Teams, class Memory>
 void reduce_on(const Teams& teams, const Teams& weighted_teams, const Recipe& recipe, const Cuboid& cells,
                Operands<Memory> slots, Memory edges, Memory workspace, Memory result) {
-  const Sheet sheet = recipe.sheet(cells);
-  merge_on(teams, sheet, result, Sheet{}, Memory{}, 0);
+  const PartialsLayout sheet = recipe.sheet(cells);
+  merge_on(teams, sheet, result, PartialsLayout{}, Memory{}, 0);
   if (cells.cells() == 0) return;
   const auto derive = [&](const Deriving& job, auto... of) {
     teams.launch(fields_derive, ceil_div(volume({job.size[0], job.size[1], job.size[2]}), TEAM), 1, job, of...,
@@ -66,13 +67,13 @@ void reduce_on(const Teams& teams, const Teams& weighted_teams, const Recipe& re
     teams.launch(fields_combine, ceil_div(volume({job.size[0], job.size[1], job.size[2]}), TEAM), 1, job, of..., edges,
                  workspace);
   };
-  const auto measure = [&](const Measuring& job, const Weighing& weighing, auto... of) {
+  const auto measure = [&](const ReduceArgs& job, const Weighing& weighing, auto... of) {
     const std::pair<Covering, Index> cover = covering_for(job, teams.worker.units());
     const auto launch = [&](auto reducer, auto weigher, auto surveyor) {
       // Of the unweighted sums, the weighted kernel has only the first.
       const bool needs_plain = weighing.sums == 0 || (job.sums & ~(1 << SUM_V)) != 0;
       if (needs_plain && job.only_counts == 0) teams.launch(reducer, cover.second, 1, job, cover.first, of..., result);
-      Measuring plain = job;
+      ReduceArgs plain = job;
       Weighing part = weighing;
       if (needs_plain) plain.sums = 0, part.only_sums = 1;
       // One start of it takes two sums of products, so `std` needs a second, as do `mean` and `rms_exp` together.

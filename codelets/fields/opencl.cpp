@@ -25,7 +25,7 @@ void Reduce::run(OpenCl cl, const Args& a, const Many<ClView<float>>& singles, c
 }
 
 void Merge::run(OpenCl cl, const Args& a, const Many<ClView<Index>>& parts, ClView<Index> out) {
-  steps(a, parts, [&](const Sheet& from, ClView<Index> other, int keeps) {
+  steps(a, parts, [&](const PartialsLayout& from, ClView<Index> other, int keeps) {
     merge_on(teams(cl), a.sheet, out.buffer, from, other.buffer, keeps);
   });
 }

@@ -24,12 +24,12 @@ class DefaultArithmetic {
   std::fenv_t callers_{};
 };
 
-inline Index words_in(const Sheet& sheet) { return sheet.quantities * words_of_quantity(sheet); }
-inline int rows_in(const Sheet& sheet) { return sheet.quantities * (sheet.planes + 1); }
+inline Index words_in(const PartialsLayout& sheet) { return sheet.quantities * words_of_quantity(sheet); }
+inline int rows_in(const PartialsLayout& sheet) { return sheet.quantities * (sheet.planes + 1); }
 
 /// `other`'s planes must be among the result's.
-void merge_sheet(const Sheet& sheet, Index* result, const Sheet& from, const Index* other);
+void merge_sheet(const PartialsLayout& sheet, Index* result, const PartialsLayout& from, const Index* other);
 /// After a core has added to them, so that any number of results can be merged.
-void carry_sheet(const Sheet& sheet, Index* result);
+void carry_sheet(const PartialsLayout& sheet, Index* result);
 
 }  // namespace startile::fields::detail

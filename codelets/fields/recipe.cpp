@@ -35,14 +35,14 @@ Factors factors_in_loops(const Factor* along_axes, const AxisOrder& order, const
   return factors;
 }
 
-Sheet Recipe::sheet(const Cuboid& cells) const {
+PartialsLayout Recipe::sheet(const Cuboid& cells) const {
   const bool per_plane = profile >= 0;
   return {narrow(std::ssize(measures)) * (weighted_sums != 0 ? 2 : 1), per_plane ? narrow(cells.first[profile]) : 0,
           per_plane ? narrow(cells.size[profile]) : 1,
           std::max(bins > 0 ? bins + 2 : 0, weighs_whole_apart() ? 2 * PARTIAL_WORDS : 0)};
 }
 
-Index Recipe::whole_at(int measure, const Sheet& sheet) const {
+Index Recipe::whole_at(int measure, const PartialsLayout& sheet) const {
   return (std::ssize(measures) + measure + 1) * words_of_quantity(sheet) - sheet.counts;
 }
 
@@ -132,8 +132,8 @@ Combining Recipe::combining(int step, const Cuboid& cells, const Layout* layouts
   return job;
 }
 
-std::pair<Measuring, Weighing> Recipe::measuring(int measure, const Cuboid& cells, const Layout* layouts,
-                                                 const Sheet& sheet, bool is_whole) const {
+std::pair<ReduceArgs, Weighing> Recipe::measuring(int measure, const Cuboid& cells, const Layout* layouts,
+                                                  const PartialsLayout& sheet, bool is_whole) const {
   const Measure& own = measures[measure];
   const bool per_plane = profile >= 0 && !is_whole;
   AxisOrder order = order_of(cells.size, strides_of(layouts[own.of[0]]));
@@ -143,19 +143,19 @@ std::pair<Measuring, Weighing> Recipe::measuring(int measure, const Cuboid& cell
   const Index first_word = measure * words_of_quantity(sheet);
   const Index first_plane = this->sheet(cells).first_plane - sheet.first_plane;
   const int possible_sums = own.kind == ALFVEN ? ~(1 << SUM_E) : ~0;
-  Measuring job{.of = {},
-                .index = ordered(moved(layout_of(0, dense_strides(grid), false), cells.first), order),
-                .partial_at = first_word + first_plane * PARTIAL_WORDS,
-                .counts_at = first_word + Index{sheet.planes} * PARTIAL_WORDS,
-                .edges_at = bins > 0 ? std::ssize(*table) + Index{measure} * (bins + 1) : 0,
-                .size = {},
-                .kind = own.kind,
-                .sums = sums & possible_sums,
-                .per_plane = per_plane ? 1 : 0,
-                .bins = bins,
-                .locates = locates ? 1 : 0,
-                .finds_least_positive = finds_least_positive ? 1 : 0,
-                .only_counts = only_counts ? 1 : 0};
+  ReduceArgs job{.of = {},
+                 .index = ordered(moved(layout_of(0, dense_strides(grid), false), cells.first), order),
+                 .partial_at = first_word + first_plane * PARTIAL_WORDS,
+                 .counts_at = first_word + Index{sheet.planes} * PARTIAL_WORDS,
+                 .edges_at = bins > 0 ? std::ssize(*table) + Index{measure} * (bins + 1) : 0,
+                 .size = {},
+                 .kind = own.kind,
+                 .sums = sums & possible_sums,
+                 .per_plane = per_plane ? 1 : 0,
+                 .bins = bins,
+                 .locates = locates ? 1 : 0,
+                 .finds_least_positive = finds_least_positive ? 1 : 0,
+                 .only_counts = only_counts ? 1 : 0};
   for (int n = 0; n < 4; ++n) job.of[n] = ordered(layouts[own.of[n]], order);
   for (int n = 0; n < 3; ++n) job.size[n] = narrow(cells.size[order[n]]);
   if (weighted_sums == 0) return {job, {}};

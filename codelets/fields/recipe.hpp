@@ -50,7 +50,7 @@ struct Recipe {
   /// The result for these cells. With weighted sums, the quantities are followed by as many again, for their second
   /// partials. A profile's planes leave out the factor of its axis, so the box's own weighted sums are kept apart: as a
   /// first and a second partial where those further quantities would have their counts.
-  [[nodiscard]] Sheet sheet(const Cuboid& cells) const;
+  [[nodiscard]] PartialsLayout sheet(const Cuboid& cells) const;
   /// Of the slots from this one on.
   [[nodiscard]] Triple widest_halo(int first_slot = 0) const;
   /// The doubles that the steps need.
@@ -67,11 +67,11 @@ struct Recipe {
   [[nodiscard]] Deriving deriving(int step, const Triple& size, const Layout* layouts) const;
   [[nodiscard]] Combining combining(int step, const Cuboid& cells, const Layout* layouts) const;
   /// `is_whole` asks for the box's own weighted sums beside a profile.
-  [[nodiscard]] std::pair<Measuring, Weighing> measuring(int measure, const Cuboid& cells, const Layout* layouts,
-                                                         const Sheet& sheet, bool is_whole) const;
+  [[nodiscard]] std::pair<ReduceArgs, Weighing> measuring(int measure, const Cuboid& cells, const Layout* layouts,
+                                                          const PartialsLayout& sheet, bool is_whole) const;
   [[nodiscard]] bool weighs_whole_apart() const { return weighted_sums != 0 && profile >= 0; }
   /// The word at which a measure's two partials of the whole box start, if it is weighed apart.
-  [[nodiscard]] Index whole_at(int measure, const Sheet& sheet) const;
+  [[nodiscard]] Index whole_at(int measure, const PartialsLayout& sheet) const;
 };
 
 Layout layout_of(Index at, const Triple& strides, bool is_single);
@@ -97,10 +97,10 @@ struct Operands {
 };
 
 /// Calls `derive(Deriving, six operands)` or `combine(Combining, four operands)` for each step, and then
-/// `measure(Measuring, Weighing, four operands)` for each quantity.
+/// `measure(ReduceArgs, Weighing, four operands)` for each quantity.
 template <class Memory, class Derive, class Combine, class Measure>
-void follow(const Recipe& recipe, const Cuboid& cells, Operands<Memory>& slots, Memory workspace, const Sheet& sheet,
-            Derive derive, Combine combine, Measure measure) {
+void follow(const Recipe& recipe, const Cuboid& cells, Operands<Memory>& slots, Memory workspace,
+            const PartialsLayout& sheet, Derive derive, Combine combine, Measure measure) {
   const auto& memory = slots.memory;
   recipe.place_steps(cells.size, slots.layouts.data());
   for (int n = 0; n < static_cast<int>(recipe.steps.size()); ++n) {

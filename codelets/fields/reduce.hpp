@@ -16,7 +16,7 @@ struct Workbench {
 
 /// On this thread, adds cells to a result. `inputs` are at the first of them, and need not be aligned.
 void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const void*>& inputs, const double* edges,
-                const Sheet& sheet, Index* result, Workbench& workbench);
+                const PartialsLayout& sheet, Index* result, Workbench& workbench);
 
 /// All that a recipe asks of a cuboid of cells.
 struct Reduce {
@@ -69,8 +69,8 @@ struct Merge {
   static constexpr int version = 1;
   static constexpr bool needs_double = true;  // It shares a program with the reduction.
   struct Args {
-    Sheet sheet{};
-    std::vector<Sheet> parts;
+    PartialsLayout sheet{};
+    std::vector<PartialsLayout> parts;
   };
   using Signature = void(Args, Many<In<Index>>, Out<Index>);
 
@@ -83,12 +83,13 @@ struct Merge {
   static void run(OpenCl, const Args&, const Many<ClView<Index>>&, ClView<Index>);
   static void run(Fpga, const Args&, const Many<ClView<Index>>&, ClView<Index>);
   /// The GPU's step on bare pointers: see `merge_row`.
-  static void launch(Gpu, const Sheet& sheet, Index* result, const Sheet& from, const Index* other, bool keeps);
+  static void launch(Gpu, const PartialsLayout& sheet, Index* result, const PartialsLayout& from, const Index* other,
+                     bool keeps);
 
   /// Calls `step(from, other, keeps)` as often as it takes.
   template <class Parts, class Step>
   static void steps(const Args& a, const Parts& parts, Step step) {
-    if (parts.empty()) step(Sheet{}, typename Parts::value_type{}, 0);
+    if (parts.empty()) step(PartialsLayout{}, typename Parts::value_type{}, 0);
     for (std::size_t n = 0; n < parts.size(); ++n) step(a.parts[n], parts[n], n > 0 ? 1 : 0);
   }
 };

@@ -1,6 +1,6 @@
 // The fused reduction on a GPU, in which all cells have the same weight.
 
-ST_FN void reduce_cells(int kind, Measuring job, Covering cover, Cells a, Cells b, Cells c, Cells d,
+ST_FN void reduce_cells(int kind, ReduceArgs job, Covering cover, Cells a, Cells b, Cells c, Cells d,
                         ST_GLOBAL long* result, ST_LOCAL unsigned* team) {
   const int batch = batch_of(kind);
   Cursor cursor = first_batch(job, cover, batch);
@@ -57,10 +57,10 @@ ST_FN void reduce_cells(int kind, Measuring job, Covering cover, Cells a, Cells 
   add_team_words(partial, team, job, ADDED_WORDS);
 }
 
-#define ST_REDUCER(name, kind)                                                                                \
-  ST_KERNEL name(Measuring job, Covering cover, Cells a, Cells b, Cells c, Cells d, ST_GLOBAL long* result) { \
-    ST_SHARED unsigned team[TEAM_WORDS];                                                                      \
-    reduce_cells(kind, job, cover, a, b, c, d, result, team);                                                 \
+#define ST_REDUCER(name, kind)                                                                                 \
+  ST_KERNEL name(ReduceArgs job, Covering cover, Cells a, Cells b, Cells c, Cells d, ST_GLOBAL long* result) { \
+    ST_SHARED unsigned team[TEAM_WORDS];                                                                       \
+    reduce_cells(kind, job, cover, a, b, c, d, result, team);                                                  \
   }
 ST_REDUCER(fields_reduce_field, FIELD)
 ST_REDUCER(fields_reduce_vector, VECTOR)

@@ -26,7 +26,7 @@ namespace startile::fields::detail::HWY_NAMESPACE {
 /// One quantity's cells, a run at a time.
 class Measurer {
  public:
-  Measurer(const Measuring& job, const Weighing& weighing, const Sources& of, const double* table, Index* result)
+  Measurer(const ReduceArgs& job, const Weighing& weighing, const Sources& of, const double* table, Index* result)
       : job_(job), weighing_(weighing), of_(of), table_(table), edges_(table + job.edges_at), result_(result) {}
 
   /// `next` is only fetched, and may be empty.
@@ -195,7 +195,7 @@ class Measurer {
   Chunk e_;
   std::array<Chunk, 4> parts_;
   Weigher weigher_;
-  const Measuring& job_;
+  const ReduceArgs& job_;
   const Weighing& weighing_;
   const Sources& of_;
   const double* table_;
@@ -204,7 +204,7 @@ class Measurer {
   Lookahead ahead_;
 };
 
-void measure(const Measuring& job, const Weighing& weighing, const Sources& of, const double* table, Index* result) {
+void measure(const ReduceArgs& job, const Weighing& weighing, const Sources& of, const double* table, Index* result) {
   Measurer measurer(job, weighing, of, table, result);
   const std::array size{job.size[0], job.size[1], job.size[2]};
   const Index planes = job.per_plane != 0 ? size[2] : 1;
@@ -245,7 +245,7 @@ void Workbench::prepare(const Recipe& recipe) {
 }
 
 void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const void*>& inputs, const double* edges,
-                const Sheet& sheet, Index* result, Workbench& workbench) {
+                const PartialsLayout& sheet, Index* result, Workbench& workbench) {
   const DefaultArithmetic arithmetic;
   workbench.prepare(recipe);
   const Layout& first = inputs.layouts[0];
@@ -263,7 +263,7 @@ void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const 
           HWY_DYNAMIC_DISPATCH(combine)
           (job, {of...}, edges, workbench.doubles.data());
         },
-        [&](const Measuring& job, const Weighing& weighing, auto... of) {
+        [&](const ReduceArgs& job, const Weighing& weighing, auto... of) {
           HWY_DYNAMIC_DISPATCH(measure)
           (job, weighing, {of...}, edges, result);
         });
@@ -277,7 +277,7 @@ void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const 
 
 void Reduce::run(Cpu cpu, const Args& a, const Many<In<float>>& singles, const Many<In<double>>& doubles,
                  In<double> edges, Scratch<double>, Out<Index> out) {
-  const Sheet sheet = a.recipe->sheet(a.cells);
+  const PartialsLayout sheet = a.recipe->sheet(a.cells);
   std::fill_n(out.data, out.size(), 0);
   accumulate(*a.recipe, a.cells,
              operands(a, singles, doubles, [](const auto& tile) -> const void* { return tile.data; }), edges.data,

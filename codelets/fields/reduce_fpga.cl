@@ -15,7 +15,7 @@ ST_FN void add_term(long* partial, int sum, double x) {
 #endif
 }
 
-ST_FN void add_cell(long* partial, Measuring job, double v, double e, long index) {
+ST_FN void add_cell(long* partial, ReduceArgs job, double v, double e, long index) {
   const long at = job.locates != 0 ? ~index : 0;
   ++partial[CELLS];
   if ((job.sums >> SUM_E & 1) != 0 && job.kind != ALFVEN && !isnan(v)) add_term(partial, SUM_E, e);
@@ -42,7 +42,7 @@ ST_FN void step_through(const int* size, int* x, int* y, int* z) {
 }
 
 /// Into a cleared result. A tile has fewer than 2^31 cells, so one carry is enough.
-ST_TASK fields_reduce_v1(Measuring job, Cells a, Cells b, Cells c, Cells d, __global const double* restrict table,
+ST_TASK fields_reduce_v1(ReduceArgs job, Cells a, Cells b, Cells c, Cells d, __global const double* restrict table,
                          __global long* restrict result) {
   const int size[3] = {job.size[0], job.size[1], job.size[2]};
   const int partials = job.per_plane != 0 ? size[2] : 1;
@@ -81,8 +81,8 @@ ST_TASK fields_derive_v1(Deriving job, Cells a, Cells b, Cells c, Cells u, Cells
   }
 }
 
-ST_TASK fields_merge_v1(Sheet sheet, __global long* restrict result, Sheet from, __global const long* restrict other,
-                        int keeps) {
+ST_TASK fields_merge_v1(PartialsLayout sheet, __global long* restrict result, PartialsLayout from,
+                        __global const long* restrict other, int keeps) {
   for (int row = 0; row < sheet.quantities * (sheet.planes + 1); ++row)
     merge_row(sheet, result, from, other, keeps, row, 0, 1);
 }

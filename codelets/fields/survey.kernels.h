@@ -3,7 +3,7 @@
 enum { TEAM_BINS = 4096 };
 
 /// After the reduction, whose extremes it looks for: the histogram, the places, and the least positive value.
-ST_FN void survey_cells(int kind, Measuring job, Covering cover, Cells a, Cells b, Cells c, Cells d,
+ST_FN void survey_cells(int kind, ReduceArgs job, Covering cover, Cells a, Cells b, Cells c, Cells d,
                         ST_GLOBAL const double* table, ST_GLOBAL long* result, ST_LOCAL unsigned* counts) {
   const int team_counts = job.bins > 0 && job.bins + 2 <= TEAM_BINS ? job.bins + 2 : 0;
   for (int n = team_thread(); n < team_counts; n += TEAM) counts[n] = 0;
@@ -54,11 +54,11 @@ ST_FN void survey_cells(int kind, Measuring job, Covering cover, Cells a, Cells 
   }
 }
 
-#define ST_SURVEYOR(name, kind)                                                                                    \
-  ST_KERNEL name(Measuring job, Covering cover, Cells a, Cells b, Cells c, Cells d, ST_GLOBAL const double* table, \
-                 ST_GLOBAL long* result) {                                                                         \
-    ST_SHARED unsigned counts[TEAM_BINS];                                                                          \
-    survey_cells(kind, job, cover, a, b, c, d, table, result, counts);                                             \
+#define ST_SURVEYOR(name, kind)                                                                                     \
+  ST_KERNEL name(ReduceArgs job, Covering cover, Cells a, Cells b, Cells c, Cells d, ST_GLOBAL const double* table, \
+                 ST_GLOBAL long* result) {                                                                          \
+    ST_SHARED unsigned counts[TEAM_BINS];                                                                           \
+    survey_cells(kind, job, cover, a, b, c, d, table, result, counts);                                              \
   }
 ST_SURVEYOR(fields_survey_field, FIELD)
 ST_SURVEYOR(fields_survey_vector, VECTOR)
@@ -81,6 +81,7 @@ ST_KERNEL fields_combine(Combining job, Cells a, Cells b, Cells c, Cells d, ST_G
 }
 
 /// A team for each row.
-ST_KERNEL fields_merge(Sheet sheet, ST_GLOBAL long* result, Sheet from, ST_GLOBAL const long* other, int keeps) {
+ST_KERNEL fields_merge(PartialsLayout sheet, ST_GLOBAL long* result, PartialsLayout from, ST_GLOBAL const long* other,
+                       int keeps) {
   merge_row(sheet, result, from, other, keeps, team_x(), team_thread(), TEAM);
 }

@@ -51,7 +51,7 @@ typedef struct {
   int locates;
   int finds_least_positive;
   int only_counts;  ///< The partials are left alone.
-} Measuring;
+} ReduceArgs;
 
 /// One derived field over a cuboid, which is written densely.
 typedef struct {
@@ -75,7 +75,7 @@ typedef struct {
   int last;
 } Factors;
 
-/// The weighted sums that go with a `Measuring`.
+/// The weighted sums that go with a `ReduceArgs`.
 typedef struct {
   long partial_at;  ///< Of the second partial.
   Factors weights;
@@ -120,7 +120,7 @@ typedef struct {
   int first_plane;
   int planes;
   int counts;
-} Sheet;
+} PartialsLayout;
 
 /// How a GPU's threads cover the planes. A team takes a patch at a time, and a thread a batch of its cells.
 typedef struct {

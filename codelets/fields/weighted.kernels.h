@@ -155,7 +155,7 @@ ST_FN LeadingBits leading_bits_of(const double* v, int batch) {
 
 /// A thread has two pairs of ladders, so `weighing.sums` may have one of SUM_V and SUM_E, and one of SUM_P and SUM_L.
 /// `job.sums` may have only SUM_V. `team` has the words of the plain partial, and then those of the weighted one.
-ST_FN void reduce_weighted_cells(int kind, Measuring job, Weighing weighing, Covering cover, Cells a, Cells b, Cells c,
+ST_FN void reduce_weighted_cells(int kind, ReduceArgs job, Weighing weighing, Covering cover, Cells a, Cells b, Cells c,
                                  Cells d, ST_GLOBAL const double* table, ST_GLOBAL long* result,
                                  ST_LOCAL unsigned* team, ST_LOCAL double* all_rungs) {
   const int batch = batch_of(kind);
@@ -278,12 +278,12 @@ ST_FN void reduce_weighted_cells(int kind, Measuring job, Weighing weighing, Cov
   add_team_words(result + weighing.partial_at + plane, weighted, job, ADDED_WORDS);
 }
 
-#define ST_WEIGHTED_REDUCER(name, kind)                                                                \
-  ST_KERNEL name(Measuring job, Weighing weighing, Covering cover, Cells a, Cells b, Cells c, Cells d, \
-                 ST_GLOBAL const double* table, ST_GLOBAL long* result) {                              \
-    ST_SHARED unsigned team[2 * TEAM_WORDS];                                                           \
-    ST_SHARED double all_rungs[2 * ALL_RUNGS];                                                         \
-    reduce_weighted_cells(kind, job, weighing, cover, a, b, c, d, table, result, team, all_rungs);     \
+#define ST_WEIGHTED_REDUCER(name, kind)                                                                 \
+  ST_KERNEL name(ReduceArgs job, Weighing weighing, Covering cover, Cells a, Cells b, Cells c, Cells d, \
+                 ST_GLOBAL const double* table, ST_GLOBAL long* result) {                               \
+    ST_SHARED unsigned team[2 * TEAM_WORDS];                                                            \
+    ST_SHARED double all_rungs[2 * ALL_RUNGS];                                                          \
+    reduce_weighted_cells(kind, job, weighing, cover, a, b, c, d, table, result, team, all_rungs);      \
   }
 ST_WEIGHTED_REDUCER(fields_weigh_field, FIELD)
 ST_WEIGHTED_REDUCER(fields_weigh_vector, VECTOR)

@@ -43,7 +43,7 @@ template <class Teams>
 void posterior_on(const Teams& teams, const Sampling& a, int is_single, const auto& trace, const auto& halos,
                   const auto& basis, const auto& nodes, const auto& work, const auto& maps) {
   a.for_each_piece(work.shape.size(), [&](const FarTile& piece) {
-    const Keeping keeping = a.keeping(piece.nx * piece.ny);
+    const MomentLayout keeping = a.keeping(piece.nx * piece.ny);
     const Index across = ceil_div(keeping.stride, FAR_TEAM);
     for (int sample = 0; sample < a.samples; ++sample) {
       const TraceArgs one = a.of_sample(piece, sample);

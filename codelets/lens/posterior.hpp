@@ -7,7 +7,7 @@
 
 namespace startile::lens::detail {
 
-#include <startile/codelets/lens/keeping.math.h>
+#include <startile/codelets/lens/moment_layout.math.h>
 
 struct Sampling {
   FarTile tile;  ///< Each sample has this many halos, and they follow one another in the table.
@@ -26,7 +26,7 @@ struct Sampling {
 
   [[nodiscard]] int planes() const { return std::popcount(tile.maps); }
   [[nodiscard]] bool has_mu() const { return (tile.maps >> MAP_MU & 1U) != 0; }
-  [[nodiscard]] Keeping keeping(int stride) const {
+  [[nodiscard]] MomentLayout keeping(int stride) const {
     return {planes(), samples, has_mu() ? std::popcount(tile.maps % (1U << MAP_MU)) : planes(), stride};
   }
   [[nodiscard]] Index values_per_pixel() const { return 3 * planes() + (has_mu() ? samples - 2 : 0); }

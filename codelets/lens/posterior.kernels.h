@@ -1,12 +1,12 @@
 // A thread takes one pixel of a piece, in one map.
 
-ST_KERNEL lens_keep(Keeping keeping, int sample, ST_GLOBAL double* work) {
+ST_KERNEL lens_keep(MomentLayout keeping, int sample, ST_GLOBAL double* work) {
   const int pixel = team_x() * FAR_TEAM + team_thread();
   if (pixel < keeping.stride) keep_sample(&keeping, team_y(), sample, work + pixel);
 }
 
 // The piece has rows of `nx`, and starts at `corner` in a tile of `tile_size` pixels with rows of `tile_nx`.
-ST_KERNEL lens_summarise(Keeping keeping, int nx, int corner, int tile_nx, int tile_size, int is_single,
+ST_KERNEL lens_summarise(MomentLayout keeping, int nx, int corner, int tile_nx, int tile_size, int is_single,
                          ST_GLOBAL double* work, ST_GLOBAL char* maps) {
   const int pixel = team_x() * FAR_TEAM + team_thread();
   if (pixel >= keeping.stride) return;

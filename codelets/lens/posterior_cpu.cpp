@@ -10,7 +10,7 @@ using std::sqrt;
 #include <startile/codelets/lens/spread.math.h>
 
 template <class T>
-void summarise(const Keeping& keeping, double* work, const View<T>& maps) {
+void summarise(const MomentLayout& keeping, double* work, const View<T>& maps) {
   for (int plane = 0; plane < keeping.planes; ++plane) {
     const int first = summary_plane(&keeping, plane);
     const int count = summary_plane(&keeping, plane + 1) - first;
@@ -38,7 +38,7 @@ void EvaluatePosterior<T>::run(Cpu, const Args& a, In<Plane> planes, In<Entry<do
   a.for_each_piece(a.cpu_values, [&](const FarTile& piece) {
     const int pixels = piece.nx * piece.ny;
     // A pixel's samples must not all fall in one set of the cache.
-    const Keeping keeping = a.keeping(pixels + 8);
+    const MomentLayout keeping = a.keeping(pixels + 8);
     if (!work)
       work = std::make_unique_for_overwrite<double[]>(kept_at(&keeping, keeping.planes));  // It is the largest.
     const View<double> values{work.get(), {piece.nx, piece.ny, keeping.planes}, piece.nx, keeping.stride};

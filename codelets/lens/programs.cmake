@@ -4,7 +4,7 @@ startile_embed(startile_codelets startile::lens::detail opencl_source
   prelude/base.cl prelude/opencl.cl ${lens_maths} lens/thread_sum.math.h lens/evaluate.cl)
 startile_embed(startile_codelets startile::lens::detail far_source
   prelude/base.cl prelude/opencl.cl prelude/team.cl ${lens_maths} lens/thread_sum.math.h lens/boxes.math.h
-  lens/stores.math.h lens/far.math.h lens/far.kernels.h lens/keeping.math.h lens/spread.math.h lens/posterior.kernels.h)
+  lens/stores.math.h lens/far.math.h lens/far.kernels.h lens/moment_layout.math.h lens/spread.math.h lens/posterior.kernels.h)
 startile_embed(startile_codelets startile::lens::detail fpga_source
   prelude/base.cl prelude/opencl.cl prelude/pipeline.cl ${lens_maths} lens/evaluate_fpga.cl)
 set(lens_tracing lens/boxes.math.h lens/planes.math.h lens/stores.math.h lens/trace.math.h)

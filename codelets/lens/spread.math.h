@@ -1,13 +1,15 @@
-// Running moments and percentiles, in the workspace that `Keeping` describes.
+// Running moments and percentiles, in the workspace that `MomentLayout` describes.
 
-ST_FN long kept_at(const Keeping* keeping, int plane) {
+ST_FN long kept_at(const MomentLayout* keeping, int plane) {
   return (keeping->planes + 2L * plane + (plane > keeping->mu_plane ? keeping->samples - 2 : 0)) * keeping->stride;
 }
 
-ST_FN int summary_plane(const Keeping* keeping, int plane) { return 2 * plane + (plane > keeping->mu_plane ? 1 : 0); }
+ST_FN int summary_plane(const MomentLayout* keeping, int plane) {
+  return 2 * plane + (plane > keeping->mu_plane ? 1 : 0);
+}
 
 // Welford's update. `work` points to the pixel.
-ST_FN void keep_sample(const Keeping* keeping, int plane, int sample, ST_GLOBAL double* work) {
+ST_FN void keep_sample(const MomentLayout* keeping, int plane, int sample, ST_GLOBAL double* work) {
   const double value = work[(long)plane * keeping->stride];
   ST_GLOBAL double* kept = work + kept_at(keeping, plane);
   if (plane == keeping->mu_plane) {
@@ -48,7 +50,7 @@ ST_FN double percentile(ST_GLOBAL double* values, long stride, int count, int wh
 }
 
 // A map's summaries are its mean and standard deviation, or three percentiles.
-ST_FN double summary(const Keeping* keeping, int plane, int which, ST_GLOBAL double* work) {
+ST_FN double summary(const MomentLayout* keeping, int plane, int which, ST_GLOBAL double* work) {
   ST_GLOBAL double* kept = work + kept_at(keeping, plane);
   if (plane == keeping->mu_plane) return percentile(kept, keeping->stride, keeping->samples, which);
   return which == 0 ? kept[0] : sqrt(kept[keeping->stride] / keeping->samples);

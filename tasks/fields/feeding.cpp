@@ -79,7 +79,7 @@ std::string Stream::variant(const Args& a) {
 void Stream::run(Cpu cpu, const Args& a, In<double> edges, Out<Index> out) {
   const Sweep& sweep = *a.sweep;
   const Recipe& recipe = *sweep.pass.recipe;
-  const Sheet sheet = recipe.sheet(a.cells);
+  const PartialsLayout sheet = recipe.sheet(a.cells);
   Desk& desk = cpu.cached<Desk>("", [] { return std::make_unique<Desk>(); });
   std::fill_n(out.data, out.size(), 0);
   // Loans are large, to spread their cost. What is read should stay in the second cache, unless it has a halo or

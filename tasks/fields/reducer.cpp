@@ -86,7 +86,7 @@ class Reducer::State {
   /// A pass, and its places in the arrays that all share.
   struct Stage {
     Pass pass;
-    Sheet sheet;
+    PartialsLayout sheet;
     Index first_word;
     Index first_edge;
   };

@@ -11,7 +11,7 @@ namespace startile::fields {
 using namespace detail;
 
 void Partial::merge(const Partial& other) {
-  constexpr Sheet one{1, 0, 1, 0};
+  constexpr PartialsLayout one{1, 0, 1, 0};
   merge_sheet(one, words_.data(), one, other.words_.data());
   carry_limbs(words_.data());
   if (other.weighted_sums_ != 0) {

@@ -9,13 +9,13 @@ constexpr std::size_t fan_in = 8;
 // Merges free memory.
 constexpr int priority = 1;
 
-Tree::Tree(Graph& graph, const Sheet& whole, std::optional<int> group)
+Tree::Tree(Graph& graph, const PartialsLayout& whole, std::optional<int> group)
     : graph_(graph),
       whole_(whole),
       group_(group),
       most_held_(graph.own_rank().memory_bytes / 16 / (words_in(whole) * sizeof(Index))) {}
 
-Node Tree::node(const Sheet& sheet) const {
+Node Tree::node(const PartialsLayout& sheet) const {
   const Shape shape{words_in(sheet)};
   return {sheet, group_ ? graph_.tile_on<Index>(*group_, shape) : graph_.tile<Index>(shape)};
 }

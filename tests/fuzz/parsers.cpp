@@ -4,16 +4,16 @@
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <startile/apps/formats/bayes.hpp>
-#include <startile/apps/formats/fields/request_text.hpp>
-#include <startile/apps/formats/fields/snapshots.hpp>
-#include <startile/apps/formats/job_list.hpp>
-#include <startile/apps/formats/machine_file.hpp>
-#include <startile/apps/formats/points.hpp>
-#include <startile/apps/formats/radio/model.hpp>
-#include <startile/apps/formats/sar/parameter_file.hpp>
-#include <startile/apps/formats/sar/products.hpp>
-#include <startile/apps/formats/sweep_folder.hpp>
+#include <startile/apps/cli/formats/job_list.hpp>
+#include <startile/apps/cli/formats/machine_file.hpp>
+#include <startile/apps/cli/formats/sweep_folder.hpp>
+#include <startile/apps/fields/formats/request_text.hpp>
+#include <startile/apps/fields/formats/snapshots.hpp>
+#include <startile/apps/lens/formats/bayes.hpp>
+#include <startile/apps/lens/formats/points.hpp>
+#include <startile/apps/radio/formats/model.hpp>
+#include <startile/apps/sar/formats/parameter_file.hpp>
+#include <startile/apps/sar/formats/products.hpp>
 #include <startile/runtime/detail/models/model_store.hpp>
 #include <startile/runtime/detail/session/allotment.hpp>
 

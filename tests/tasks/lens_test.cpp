@@ -1,6 +1,6 @@
 #include <fstream>
 #include <mutex>
-#include <startile/apps/formats/par.hpp>
+#include <startile/apps/lens/formats/par.hpp>
 #include <startile/codelets/lens/trace.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens.hpp>

@@ -1,7 +1,7 @@
 #include <cstring>
 #include <numeric>
 #include <random>
-#include <startile/apps/bench/plain_resample.hpp>
+#include <startile/apps/sar/baseline/plain_resample.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tests/support/support.hpp>
 

@@ -1,6 +1,6 @@
 // From the ranks' ledgers to the report, the bound and better models.
 #include <startile/runtime/detail/execution/graph_state.hpp>
-#include <startile/runtime/detail/scheduling/outlook.hpp>
+#include <startile/runtime/detail/scheduling/time_estimate.hpp>
 
 namespace startile::detail {
 

@@ -10,7 +10,7 @@
 #include <startile/runtime/detail/execution/opencl.hpp>
 #include <startile/runtime/detail/models/models.hpp>
 #include <startile/runtime/detail/scheduling/capacity.hpp>
-#include <startile/runtime/detail/scheduling/outlook.hpp>
+#include <startile/runtime/detail/scheduling/time_estimate.hpp>
 #include <startile/runtime/detail/session/device_choice.hpp>
 #include <startile/runtime/detail/session/fair_part.hpp>
 #include <startile/runtime/detail/system/environment.hpp>

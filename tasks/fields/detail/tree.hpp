@@ -7,7 +7,7 @@
 namespace startile::fields::detail {
 
 struct Node {
-  Sheet sheet{};
+  PartialsLayout sheet{};
   Tile<Index> words;
 };
 
@@ -15,10 +15,10 @@ struct Node {
 class Tree {
  public:
   /// `group` keeps its tasks on those workers.
-  Tree(Graph& graph, const Sheet& whole, std::optional<int> group = {});
+  Tree(Graph& graph, const PartialsLayout& whole, std::optional<int> group = {});
 
   /// A tile for a task's result, which must be added once the task has been submitted.
-  [[nodiscard]] Node node(const Sheet& sheet) const;
+  [[nodiscard]] Node node(const PartialsLayout& sheet) const;
   void add(Node node);
   /// Merges all into one of the whole sheet, on the first of `ranks`, and gives nothing on the others. Each of those
   /// calls it, and `index` is the same on all. The channel has the number of ranks for each index.
@@ -29,7 +29,7 @@ class Tree {
   std::vector<Node> take_all();
 
   Graph& graph_;
-  Sheet whole_;
+  PartialsLayout whole_;
   std::optional<int> group_;
   std::size_t most_held_;
   std::vector<std::vector<Node>> levels_;

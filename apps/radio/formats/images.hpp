@@ -1,0 +1,53 @@
+// Radio images with the axes, units and keys that WSClean writes.
+#pragma once
+
+#include <atomic>
+#include <startile/apps/formats/fits.hpp>
+#include <startile/apps/radio/formats/recording.hpp>
+#include <startile/tasks/radio.hpp>
+#include <startile/tasks/radio/detail/beam.hpp>
+#include <variant>
+
+namespace startile::formats {
+
+struct ImageLabels {
+  radio::Field field;
+  PhaseCentre centre;
+  double low_hz = 0;  ///< The band's edges.
+  double high_hz = 0;
+  std::string spectral_frame;  ///< SPECSYS; empty if it is not known.
+  int stokes = 1;
+  std::optional<double> start_mjd;
+  std::string telescope;
+  std::string object;
+  std::string command;
+  bool is_per_pixel = false;  ///< Else per beam.
+};
+
+class RadioImage {
+ public:
+  /// Collective.
+  RadioImage(Outputs& outputs, const std::string& name, const ImageLabels& labels, bool is_double);
+
+  [[nodiscard]] const ImageLabels& labels() const { return labels_; }
+
+  /// Any worker of any rank may write its own rows.
+  template <class V>
+  void write(const Box& box, In<V> pixels) const;
+  /// Whether every pixel that this rank has written is finite in the file's precision.
+  [[nodiscard]] bool is_finite() const { return *is_finite_; }
+
+  // The rest are for rank 0, once all ranks have written.
+
+  [[nodiscard]] std::vector<double> read_row(Index y) const;
+  /// Of this PSF. Without a fit it is as wide as the finest fringe.
+  [[nodiscard]] radio::detail::Beam fit_beam(double longest_baseline, bool is_circular) const;
+  void set_beam(const radio::detail::Beam& beam) const;
+
+ private:
+  ImageLabels labels_;
+  std::variant<FitsImage<float>, FitsImage<double>> file_;
+  std::shared_ptr<std::atomic<bool>> is_finite_ = std::make_shared<std::atomic<bool>>(true);  // Copies share it.
+};
+
+}  // namespace startile::formats

@@ -1,0 +1,171 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <startile/apps/cli/workloads/splitmix.hpp>
+#include <startile/apps/cli/workloads/workload.hpp>
+#include <startile/apps/sar/baseline/plain_resample.hpp>
+
+namespace startile::bench {
+
+namespace {
+
+using Complex = std::complex<float>;
+
+struct Scene {
+  const char* name;
+  const char* kind;
+  Index lines;
+  Index samples;
+  /// Offsets are a constant, and multiples of the way down, the way across and a ripple.
+  std::array<double, 4> azimuth;
+  std::array<double, 4> range;
+  sar::RangeGeometry geometry;
+  std::vector<double> doppler;
+  sar::Polynomial carrier;
+};
+
+Complex noise(std::uint64_t at) {
+  const std::uint64_t h = splitmix(at);
+  return {static_cast<float>(h >> 40) * 0x1p-23F - 1, static_cast<float>(h >> 8 & 0xffffff) * 0x1p-23F - 1};
+}
+
+Index side_at(Index whole, double scale) {
+  return std::max<Index>(16, std::llround(static_cast<double>(whole) * std::sqrt(scale)));
+}
+
+sar::Resampling job_of(const Scene& scene, Index lines, Index samples, Index tile,
+                       const std::array<const void*, 3>& data) {
+  return {.secondary = {"the secondary", lines, samples, sar::PixelType::complex64, data[0]},
+          .lines = lines,
+          .samples = samples,
+          .azimuth_offsets = sar::Raster{"the azimuth offsets", lines, samples, sar::PixelType::float32, data[1]},
+          .range_offsets = sar::Raster{"the range offsets", lines, samples, sar::PixelType::float32, data[2]},
+          .parameters = {.doppler = {.coeffs = {scene.doppler}, .range_norm = static_cast<double>(scene.samples)},
+                         .azimuth_carrier = scene.carrier,
+                         .flattening = sar::Flattening{scene.geometry, scene.geometry}},
+          .tile = tile};
+}
+
+class SceneTrial {
+ public:
+  SceneTrial(const Scene& scene, Session& session, Index lines, Index samples, Index tile)
+      : ranks_(session.ranks()),
+        secondary_(session.allocate<Complex>(lines * samples)),
+        azimuth_(session.allocate<float>(lines * samples)),
+        range_(session.allocate<float>(lines * samples)),
+        out_(session.allocate<Complex>(lines * samples)) {
+    constexpr double turn = 2 * std::numbers::pi;
+    std::vector<double> ripple(samples);
+    for (Index j = 0; j < samples; ++j) ripple[j] = std::cos(turn * static_cast<double>(j) / 523);
+    in_parallel(session, lines, [&](Index i) {
+      const double u = static_cast<double>(i) / static_cast<double>(lines);
+      const double swell = std::sin(turn * static_cast<double>(i) / 311);
+      for (Index j = 0, at = i * samples; j < samples; ++j, ++at) {
+        const double v = static_cast<double>(j) / static_cast<double>(samples);
+        const auto offset = [&](const std::array<double, 4>& c) {
+          return c[0] + c[1] * u + c[2] * v + c[3] * swell * ripple[j];
+        };
+        secondary_[at] = noise(at);
+        azimuth_[at] = static_cast<float>(offset(scene.azimuth));
+        range_[at] = static_cast<float>(offset(scene.range));
+        out_[at] = unwritten;
+      }
+    });
+    job_ = job_of(scene, lines, samples, tile, {secondary_.get(), azimuth_.get(), range_.get()});
+  }
+
+  void submit(Graph& graph) const { sar::resample(graph, job_, {{out_.get(), {job_.samples, job_.lines}}}); }
+
+  /// As a share of the rms amplitude. Collective, since each sampled pixel must have been written by one rank.
+  [[nodiscard]] double error() const {
+    const Index pixels = job_.lines * job_.samples;
+    const Index every = pixels / 1000 | 1;
+    double worst = 0;
+    Index written = 0;
+    for (Index at = 0; at < pixels; at += every) {
+      const Complex value = std::exchange(out_[at], unwritten);
+      if (value == unwritten) continue;
+      ++written;
+      const auto expected = plain_resampled(job_, at / job_.samples, at % job_.samples);
+      const double miss = std::abs(std::complex<double>(value) - expected.value_or(0)) / std::sqrt(2.0 / 3);
+      worst = std::isnan(miss) ? HUGE_VAL : std::max(worst, miss);
+    }
+    const std::vector<Index> counts = ranks_.all_gather(written);
+    return std::reduce(counts.begin(), counts.end()) == ceil_div(pixels, every) ? worst : HUGE_VAL;
+  }
+
+ private:
+  static constexpr Complex unwritten{1e30F, 1e30F};
+
+  Ranks ranks_;
+  std::shared_ptr<Complex[]> secondary_;
+  std::shared_ptr<float[]> azimuth_;
+  std::shared_ptr<float[]> range_;
+  std::shared_ptr<Complex[]> out_;
+  sar::Resampling job_;
+};
+
+Workload workload_of(const Scene& scene) {
+  const auto prepare = [scene](Session& session, double scale, Index tile) {
+    const auto side = [&](Index whole) { return side_at(whole, scale); };
+    const auto trial = std::make_shared<SceneTrial>(scene, session, side(scene.lines), side(scene.samples), tile);
+    return Trial{1e-6 * static_cast<double>(side(scene.lines) * side(scene.samples)),
+                 [trial](Graph& graph) { trial->submit(graph); }, [trial] { return trial->error(); }};
+  };
+  const auto forecast = [scene](const Machine& machine, double scale, Index tile) {
+    Complex unused;
+    const sar::Resampling job =
+        job_of(scene, side_at(scene.lines, scale), side_at(scene.samples, scale), tile, {&unused, &unused, &unused});
+    return sar::forecast(machine, job, {{&unused, {job.samples, job.lines}}});
+  };
+  const auto skeleton = [scene](double scale, Index tile, int) {
+    const Shape shape{side_at(scene.samples, scale), side_at(scene.lines, scale)};
+    const std::shared_ptr<void> memory = blank_memory(8 * static_cast<double>(shape.size()));
+    const auto submit = [=](Graph& graph) {
+      sar::resample(graph, job_of(scene, shape.ny, shape.nx, tile, {memory.get(), memory.get(), memory.get()}),
+                    {{static_cast<Complex*>(memory.get()), shape}});
+    };
+    return Skeleton{submit, {"sar_extent"}};
+  };
+  return {scene.name, fmt::format("resampling {} of {} x {} pixels, flattened", scene.kind, scene.lines, scene.samples),
+          "Mpixel/s", 1e-4,
+          prepare,    forecast,
+          {},         skeleton};
+}
+
+}  // namespace
+
+std::vector<Workload> sar_workloads() {
+  const sar::Polynomial carrier{{{13200.6, -696.999, 42.5829, 1.06271},
+                                 {-51385.1, 2542.63, -130.555, -3.73064},
+                                 {50005.6, -2308.43, 93.3272, 3.0589},
+                                 {0, 0, 0, 0},
+                                 {0, 0, 0, 0},
+                                 {0, 0, 0, 0}},
+                                1,
+                                1450,
+                                1,
+                                20500};
+  return {workload_of({"s1-burst",
+                       "a Sentinel-1 burst",
+                       1500,
+                       21000,
+                       {-0.5, 0.1, 0.08, 0.002},
+                       {36.4, 0, 6, 0.3},
+                       {0.05546576, 0, 2.329562},
+                       {0.12, -0.16, 0.035},
+                       carrier}),
+          workload_of({"stripmap",
+                       "a stripmap frame",
+                       16384,
+                       16384,
+                       {-120.3, 9, 4, 0.05},
+                       {-45.7, 3, 80, 2},
+                       {0.238404, 0, 6.245676},
+                       {0.9, -0.2, 0.03},
+                       {}})};
+}
+
+}  // namespace startile::bench

@@ -1,0 +1,197 @@
+// A Sentinel-1 swath as topsStack and topsApp store it, such as IW1.xml.
+#include <fmt/format.h>
+
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <map>
+#include <numbers>
+#include <startile/apps/formats/paths.hpp>
+#include <startile/apps/formats/xml.hpp>
+#include <startile/apps/sar/formats/products.hpp>
+
+namespace startile::formats {
+
+namespace {
+
+constexpr double pi = std::numbers::pi;
+
+XmlNode required(const XmlNode& owner, const char* name) {
+  const XmlNode found = owner.component(name);
+  if (!found) owner.place().refuse(fmt::format("{} has no component `{}`", in_quotes(owner.attribute("name")), name));
+  return found;
+}
+
+double number(const XmlNode& owner, const char* name) {
+  return owner.place().number(owner.property(name), fmt::format("`{}`", name));
+}
+
+double positive(const XmlNode& owner, const char* name) {
+  const double value = number(owner, name);
+  if (value <= 0) owner.place().refuse(fmt::format("`{}` is {}, and must be above 0", name, value));
+  return value;
+}
+
+/// The numbers in a property, between any of these marks.
+std::vector<double> numbers(const XmlNode& owner, const char* name, std::string_view marks = "[](),\r\n") {
+  std::string text = owner.property(name);
+  // NumPy 2 prints its scalars with their type.
+  for (std::size_t at = 0; (at = text.find("np.float64", at)) != std::string::npos;) text.erase(at, 10);
+  std::ranges::replace_if(
+      text, [&](char c) { return marks.find(c) != std::string_view::npos; }, ' ');
+  std::vector<double> values;
+  for (const std::string_view word : split_words(text))
+    values.push_back(owner.place().number(word, fmt::format("a part of `{}`", name)));
+  if (values.empty()) owner.place().refuse(fmt::format("`{}` is empty", name));
+  return values;
+}
+
+double seconds(const XmlNode& owner, const char* name) {
+  const std::vector<double> parts = numbers(owner, name, "-:TZ");
+  if (parts.size() != 6 || std::ranges::max(parts) > 9999)
+    owner.place().refuse(fmt::format("`{}` is not a time like 2020-06-04 02:23:12.933265", name));
+  const std::chrono::sys_days day =
+      std::chrono::year(static_cast<int>(parts[0])) / static_cast<int>(parts[1]) / static_cast<int>(parts[2]);
+  return 86400 * static_cast<double>(day.time_since_epoch().count()) + 3600 * parts[3] + 60 * parts[4] + parts[5];
+}
+
+/// Halfway through the burst.
+double speed(const XmlNode& burst) {
+  std::map<double, double> speeds;
+  for (const XmlNode& state : required(required(burst, "orbit"), "state_vectors").children("component")) {
+    const std::vector<double> v = numbers(state, "velocity");
+    if (v.size() != 3) burst.place().refuse("a `velocity` does not have three parts");
+    speeds[seconds(state, "time")] = std::hypot(v[0], v[1], v[2]);
+  }
+  const double middle = (seconds(burst, "sensingstart") + seconds(burst, "sensingstop")) / 2;
+  const auto after = speeds.upper_bound(middle);
+  if (after == speeds.begin() || after == speeds.end())
+    burst.place().refuse("its `state_vectors` do not span the burst");
+  const auto before = std::prev(after);
+  return std::lerp(before->second, after->second, (middle - before->first) / (after->first - before->first));
+}
+
+struct RangePolynomial {
+  std::vector<double> coeffs;
+  double mean;
+  double norm;
+
+  explicit RangePolynomial(const XmlNode& node)
+      : coeffs(numbers(node, "coeffs")), mean(number(node, "mean")), norm(positive(node, "norm")) {}
+
+  double operator()(double range) const {
+    double sum = 0;
+    for (auto c = coeffs.rbegin(); c != coeffs.rend(); ++c) sum = sum * (range - mean) / norm + *c;
+    return sum;
+  }
+};
+
+/// The polynomial through a function's values at the Chebyshev points of [-1, 1], from the lowest power up.
+std::vector<double> interpolant(const std::function<double(double)>& function) {
+  constexpr int count = 8;
+  std::array<double, count> points{};
+  std::array<double, count> differences{};
+  for (int n = 0; n < count; ++n) differences[n] = function(points[n] = std::cos(pi * (n + 0.5) / count));
+  for (int order = 1; order < count; ++order) {
+    for (int n = count - 1; n >= order; --n)
+      differences[n] = (differences[n] - differences[n - 1]) / (points[n] - points[n - order]);
+  }
+  std::vector<double> powers(count);
+  for (int n = count - 1; n >= 0; --n) {
+    for (int p = count - 1; p >= 0; --p) powers[p] = (p > 0 ? powers[p - 1] : differences[n]) - points[n] * powers[p];
+  }
+  return powers;
+}
+
+XmlNode find_burst(const XmlNode& root, Index burst, std::string_view flag) {
+  const XmlNode bursts = root.component("instance").component("bursts");
+  const Index count = std::ssize(bursts.children("component"));
+  if (count == 0) root.place().refuse("it has no `instance/bursts`, so it is not a TOPS swath such as IW1.xml");
+  if (burst == 0 && count > 1) root.place().refuse(fmt::format("it has {} bursts: choose one with `{}`", count, flag));
+  const XmlNode found = burst == 0 ? bursts.child("component") : bursts.component(fmt::format("burst{}", burst));
+  if (!found) root.place().refuse(fmt::format("it has no burst {} among its {}", burst, count));
+  return found;
+}
+
+/// Returns `burst_03` for burst_03.slc and its headers, and an empty string for a file that is not named as a burst.
+std::string burst_stem(const std::filesystem::path& path) {
+  const std::string name = path.filename();
+  const std::size_t end = name.find(".slc");
+  return name.starts_with("burst_") && end != std::string::npos ? name.substr(0, end) : "";
+}
+
+void check_burst_is_of(const XmlNode& root, const XmlNode& burst, const std::filesystem::path& image,
+                       std::string_view flag) {
+  const std::string stem = burst_stem(image);
+  const auto has_it = [&](const XmlNode& one) {
+    return burst_stem(one.component("image").property("file_name", "")) == stem;
+  };
+  if (stem.empty() || has_it(burst)) return;
+  for (const XmlNode& other : root.component("instance").component("bursts").children("component")) {
+    if (!has_it(other)) continue;
+    root.place().refuse(fmt::format("{} is its {}, but `{}` chooses {}", image.filename().string(),
+                                    lower_case(other.attribute("name")), flag, lower_case(burst.attribute("name"))));
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> tops_swath_of(const RasterFile& image) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  for (const fs::path& file : image.files) {
+    for (const fs::path& path : {fs::absolute(file, ignored).lexically_normal(), fs::canonical(file, ignored)}) {
+      const fs::path folder = path.parent_path();
+      std::string swath = folder.string() + ".xml";
+      if (!burst_stem(path).empty() && folder.filename().string().starts_with("IW") && is_present(swath)) return swath;
+    }
+  }
+  // ESA's measurement files have names such as s1a-iw2-slc-vv-20200604t022312-....tiff.
+  for (const fs::path& file : image.files) {
+    const std::string name = lower_case(file.filename().string());
+    const Words parts = split_fields(name, '-');
+    if (parts.size() > 3 && parts[0].starts_with("s1") && (parts[1].starts_with("iw") || parts[1].starts_with("ew")) &&
+        parts[2] == "slc")
+      return "IWn.xml";
+  }
+  return std::nullopt;
+}
+
+Product read_tops_burst(const std::filesystem::path& path, Index burst_number, std::string_view burst_flag,
+                        const std::filesystem::path& image) {
+  const XmlFile file(path);
+  const XmlNode burst = find_burst(file.root(), burst_number, burst_flag);
+  const auto count = [&](const char* name) {
+    return burst.place().count(burst.property(name), fmt::format("`{}`", name));
+  };
+  const double r0 = number(burst, "startingrange");
+  const double dr = positive(burst, "rangepixelsize");
+  const double dt = positive(burst, "azimuthtimeinterval");
+  Product product{fmt::format("{} of {}", lower_case(burst.attribute("name")), path.string()),
+                  count("numberoflines"),
+                  count("numberofsamples"),
+                  {positive(burst, "radarwavelength"), r0, dr}};
+
+  const RangePolynomial centroid(required(burst, "doppler"));
+  product.phases.doppler = {{centroid.coeffs}, 0, 1, 1 + (centroid.mean - r0) / dr, centroid.norm / dr};
+  for (double& hertz : product.phases.doppler.coeffs[0]) hertz *= 2 * pi * dt;
+
+  // The carrier is pi * rate(r) * (t - centre(r))^2, with t the time from the middle line.
+  const RangePolynomial fm_rate(required(burst, "azimuthfmrate"));
+  const double steering = 2 * speed(burst) * number(burst, "azimuthsteeringrate") / product.geometry.wavelength_m;
+  const double half = static_cast<double>(product.samples) / 2;
+  const Index middle_line = product.lines / 2;
+  product.phases.azimuth_carrier = {{}, static_cast<double>(middle_line + 1), 1 / dt, half + 1, half};
+  for (const int power : {0, 1, 2}) {
+    product.phases.azimuth_carrier.coeffs.push_back(interpolant([&](double across) {
+      const double r = r0 + (across + 1) * half * dr;
+      const double rate = steering / (1 - steering / fm_rate(r));
+      const double centre = centroid(r0) / fm_rate(r0) - centroid(r) / fm_rate(r);
+      return pi * rate * (power == 0 ? centre * centre : power == 1 ? -2 * centre : 1);
+    }));
+  }
+  check_burst_is_of(file.root(), burst, image, burst_flag);
+  return product;
+}
+
+}  // namespace startile::formats

@@ -1,0 +1,8 @@
+// What is kept of many samples of a map. The workspace starts with one sample's planes. Then each map has a running
+// mean and a sum of squared deviations, but for mu, which has every sample's magnitude.
+
+typedef struct {
+  int planes, samples;
+  int mu_plane;  // `planes` if there is none
+  int stride;    // between planes
+} MomentLayout;
