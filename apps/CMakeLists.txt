@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS formats/*.cpp formats/fields/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS formats/*.cpp cli/formats/*.cpp)
 add_library(startile_formats STATIC ${sources})
 startile_precompile(startile_formats <startile/runtime/graph.hpp>)
 target_link_libraries(startile_formats PUBLIC startile_tasks PRIVATE PkgConfig::icu PkgConfig::pugixml)
@@ -30,18 +30,15 @@ endfunction()
 
 add_subdirectory(formats/drawing)
 add_subdirectory(formats/hdf5)
-add_subdirectory(formats/radio)
-add_subdirectory(formats/sar)
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp bench/*.cpp calibration/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp cli/workloads/*.cpp)
 add_executable(startile ${sources})
-startile_gpu_sources(startile HARDWARE_ATOMICS bench/plain_projection_gpu.cu)
-if(flavour STREQUAL cuda)
-  startile_gpu_sources(startile bench/plain_reduce_gpu.cu)
-endif()
-set_source_files_properties(bench/plain_projection.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 startile_precompile(startile <nlohmann/json.hpp> <startile/runtime/graph.hpp>)
 target_link_libraries(startile PRIVATE startile_internal CLI11::CLI11 startile_gpu)
+
+foreach(domain IN ITEMS lens radio sar fields)
+  add_subdirectory(${domain})
+endforeach()
 
 # The C interface of the in-situ reducer.
 add_library(startile_fields SHARED c/startile_fields.cpp)

@@ -32,6 +32,12 @@ function(startile_gpu_sources target)
       COMMENT "Building GPU object ${source}"
       VERBATIM)
     target_sources(${target} PRIVATE ${object})
+    # CMake runs a custom command only for a target of the same folder.
+    get_target_property(home ${target} SOURCE_DIR)
+    if(NOT home STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+      add_custom_target(${target}_${name} DEPENDS ${object})
+      add_dependencies(${target} ${target}_${name})
+    endif()
   endforeach()
   target_link_libraries(${target} PRIVATE StarTile::gpu)
 endfunction()

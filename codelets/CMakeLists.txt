@@ -5,7 +5,7 @@ add_library(startile_codelets STATIC ${vectorised}
   fft/fftw.cpp fft/vkfft_opencl.cpp lens/table.cpp lens/fpga.cpp lens/opencl.cpp lens/far.cpp
   radio/fpga.cpp radio/gridding.cpp radio/opencl.cpp radio/projection_table.cpp radio/spreading.cpp sar/fpga.cpp sar/opencl.cpp
   sar/pieces.cpp fields/bricks.cpp fields/fpga.cpp fields/merge_cpu.cpp fields/opencl.cpp fields/recipe.cpp
-  fields/reduce_cpu.cpp)
+  fields/reduce_cpu.cpp fields/list.cpp lens/list.cpp radio/list.cpp sar/list.cpp)
 if(flavour STREQUAL hip AND NOT STARTILE_HIP_ON_CUDA)
   target_sources(startile_codelets PRIVATE fft/vkfft_hip.cpp)
 else()

@@ -134,7 +134,7 @@ void Ranks::together(const std::function<void()>& step) const {
     step();
   } catch (const std::exception& thrown) {
     const Error error = detail::as_error(thrown);
-    failure = {error.exit_code(), error.what()};
+    failure = {error.exit_code(), error.unspelled()};
   }
   int first = failure.code != 0 ? rank_ : size_;
   MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, communicator_->handle);

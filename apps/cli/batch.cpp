@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <startile/apps/cli/batch.hpp>
-#include <startile/runtime/detail/execution/failure.hpp>
 #include <startile/runtime/detail/scheduling/time_estimate.hpp>
 #include <thread>
 
@@ -20,42 +19,22 @@ constexpr Index least_share = 128 << 20;
 
 struct JobResult {
   Index job = 0;
-  int exit_code = 0;
-  std::string verdict;
-  bool has_outputs = false;
-  Run::Seconds seconds;
-  std::string printed;
-  std::string keys;
-  std::vector<std::string> warnings;
+  InnerResult inner;
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(job, exit_code, verdict, has_outputs, seconds, printed, keys, warnings);
+    visit(job, inner);
   }
 };
 
-Index share_of(const JobSurvey& survey, Index memory_bytes) {
+Index share_of(const InnerResult& survey, Index memory_bytes) {
   return std::min(memory_bytes, std::max({memory_bytes / most_at_once, least_share, 2 * survey.forecast.memory_bytes}));
 }
 
-JobResult run_job(const Invocation& invocation, const std::vector<std::string>& words, Part part) {
-  bool has_outputs = false;
-  try {
-    invocation.run_part(words, part);
-    has_outputs = true;
-  } catch (const std::exception& thrown) {
-    const Error error = detail::as_error(thrown);
-    part.exit_code = error.exit_code();
-    part.verdict = error.what();
-  }
-  return {0,           part.exit_code, part.verdict,
-          has_outputs, part.seconds,   has_outputs ? std::move(part.printed) : "",
-          part.keys,   part.warnings};
-}
-
-/// They start in their order, each on a thread that only builds its graph, as soon as its share of the memory is free.
-std::vector<JobResult> run_jobs(Invocation& invocation, Session& session, Graph& whole, const JobList& jobs,
-                                const std::vector<JobSurvey>& surveys, const std::vector<Index>& own) {
+/// The jobs start in their order, each on a thread that only builds its graph, as soon as its share of the memory is
+/// free.
+std::vector<JobResult> run_jobs(Driver& driver, Session& session, Graph& whole, const JobList& jobs,
+                                const std::vector<InnerResult>& surveys, const std::vector<Index>& own) {
   const Index memory_bytes = whole.own_rank().memory_bytes;
   std::vector<JobResult> results;
   std::mutex mutex;
@@ -71,16 +50,15 @@ std::vector<JobResult> run_jobs(Invocation& invocation, Session& session, Graph&
       free_bytes -= share;
       freed.notify_all();
       lock.unlock();
-      JobResult result =
-          run_job(invocation, jobs.lines[job].words,
-                  {.session = &session, .options = {.memory_bytes = share, .alone = true, .part_of = &whole}});
+      InnerResult result =
+          driver.run_inner(jobs.lines[job].words,
+                           {.session = &session, .options = {.memory_bytes = share, .alone = true, .part_of = &whole}});
       lock.lock();
-      result.job = job;
-      results.push_back(std::move(result));
+      results.push_back({job, std::move(result)});
       free_bytes += share;
       freed.notify_all();
-      invocation.log(fmt::format("ended line {}", jobs.lines[job].line));
-      invocation.show_progress(static_cast<double>(results.size()) / static_cast<double>(own.size()));
+      driver.console().log(fmt::format("ended line {}", jobs.lines[job].line));
+      driver.console().show_progress(static_cast<double>(results.size()) / static_cast<double>(own.size()));
     }
   };
   std::vector<std::jthread> threads;
@@ -93,8 +71,8 @@ Json row_of(const JobList& jobs, std::size_t job, const Sharing& sharing) {
   return {{"line", jobs.lines[job].line}, {"command", jobs.lines[job].words}, {"rank", sharing.ranks[job]}};
 }
 
-void foresee(Invocation& invocation, const JobList& jobs, const Machine& machine) {
-  const std::vector<JobSurvey> surveys = survey_jobs(invocation, jobs, machine);
+void dry_run(Driver& driver, const JobList& jobs, const Machine& machine) {
+  const std::vector<InnerResult> surveys = survey_jobs(driver, jobs, machine);
   const Sharing sharing = share_jobs(machine, surveys);
   Forecast all;
   std::vector<double> busy(machine.ranks.size());
@@ -102,7 +80,7 @@ void foresee(Invocation& invocation, const JobList& jobs, const Machine& machine
   Json rows = Json::array();
   for (std::size_t job = 0; job < surveys.size(); ++job) {
     const Machine own{{machine.ranks[sharing.ranks[job]]}, machine.models};
-    const std::string policy = invocation.policy_on(own.ranks[0]);
+    const std::string policy = driver.policy_on(own.ranks[0]);
     const double seconds = own.ranks[0].groups == machine.ranks[0].groups
                                ? detail::JobModel(own, surveys[job].forecast, policy).seconds(own)
                                : sharing.seconds[job];
@@ -116,72 +94,72 @@ void foresee(Invocation& invocation, const JobList& jobs, const Machine& machine
   held.resize(most_at_once);
   all.memory_bytes = std::min(std::reduce(held.begin(), held.end()), machine.ranks[0].memory_bytes);
   all.seconds = std::ranges::max(busy);
-  invocation.finish_dry(machine, all, {{"jobs", rows}});
+  driver.finish_dry(machine, all, {{"jobs", rows}});
 }
 
 /// Tells of each job in the order of the lines, and ends as the first that failed did.
-Json tell_of(Invocation& invocation, const JobList& jobs, const Sharing& sharing, const std::vector<JobResult>& own) {
+Json tell_of(Driver& driver, const JobList& jobs, const Sharing& sharing, const std::vector<JobResult>& own) {
   std::vector<JobResult> results;
-  for (std::vector<JobResult>& of_rank : invocation.ranks().gather(own))
+  for (std::vector<JobResult>& of_rank : driver.ranks().gather(own))
     results.insert(results.end(), std::move_iterator(of_rank.begin()), std::move_iterator(of_rank.end()));
   std::ranges::sort(results, {}, &JobResult::job);
   Json rows = Json::array();
   std::vector<std::string> failures;
   int exit_code = 0;
-  for (const JobResult& result : results) {
-    const formats::Place place = jobs.place(result.job);
-    invocation.print(result.printed);
-    for (const std::string& warning : result.warnings) invocation.warn({place.says(warning)});
-    Json& row = rows.emplace_back(row_of(jobs, result.job, sharing));
+  for (const auto& [job, result] : results) {
+    const formats::Place place = jobs.place(job);
+    const Transcript& said = result.transcript;
+    driver.console().print(said.printed);
+    for (const std::string& warning : said.warnings) driver.console().warn({place.says(warning)});
+    Json& row = rows.emplace_back(row_of(jobs, job, sharing));
     row["status"] = result.has_outputs ? "ok" : "failed";
-    row["exit_code"] = result.exit_code;
+    row["exit_code"] = said.exit_code;
     row["seconds"] = {{"compute", result.seconds.compute}, {"predicted", result.seconds.predicted}};
     if (result.has_outputs) row.update(Json::parse(result.keys));
-    if (result.exit_code == 0) continue;
-    row["error"] = result.verdict;
-    failures.push_back(place.says(result.verdict));
-    if (exit_code == 0) exit_code = result.exit_code;
+    if (said.exit_code == 0) continue;
+    row["error"] = said.verdict;
+    failures.push_back(place.says(said.verdict));
+    if (exit_code == 0) exit_code = said.exit_code;
   }
-  for (std::size_t n = 0; n + 1 < failures.size(); ++n) invocation.complain(failures[n]);
-  invocation.end_with(invocation.ranks().from_root([&] { return exit_code; }), failures.empty() ? "" : failures.back());
+  for (std::size_t n = 0; n + 1 < failures.size(); ++n) driver.console().complain(failures[n]);
+  driver.console().end_with(exit_code, failures.empty() ? "" : failures.back());
   return rows;
 }
 
-void run(Invocation& invocation) {
-  const Ranks& ranks = invocation.ranks();
-  JobList jobs{invocation.arguments().text("JOBS"), {}};
+void run(Driver& driver) {
+  const Ranks& ranks = driver.ranks();
+  JobList jobs{driver.arguments().text("JOBS"), {}};
   jobs.lines = ranks.from_root([&] { return formats::read_job_list(jobs.file); });
 
   // The devices are chosen by the jobs' loads, so the jobs are first looked at on cores.
-  Outline outline{{}, {}, Outline::half_of_the_host};
-  SessionOptions on_cores = invocation.session_options(outline);
+  SessionOptions on_cores = driver.session_options();
   on_cores.devices = "cpu";
   std::vector<std::string> repeated_warnings;
-  const std::vector<JobSurvey> surveys =
-      survey_jobs(invocation, jobs,
-                  invocation.arguments().has("--machine") ? invocation.describe(outline)
-                                                          : describe_machine(on_cores, repeated_warnings));
+  const std::vector<InnerResult> surveys = survey_jobs(
+      driver, jobs,
+      driver.arguments().has("--machine") ? driver.describe() : describe_machine(on_cores, repeated_warnings));
   Forecast all;
-  std::vector<std::filesystem::path> inputs{jobs.file};
-  for (const JobSurvey& survey : surveys) {
+  driver.inputs().add(jobs.file, {});
+  for (const InnerResult& survey : surveys) {
     all.add({"", survey.loads});
-    inputs.insert(inputs.end(), survey.read.begin(), survey.read.end());
+    // A job may go to any rank, so all ranks must see the same copy of each input. Each job watches its own inputs.
+    for (const Input& input : survey.inputs)
+      driver.inputs().add(input.path, {.comparison = std::max(input.use.comparison, Use::Comparison::sampled)});
   }
-  outline.loads = all.loads;
-  invocation.log(fmt::format("checked {} jobs", surveys.size()));
-  invocation.open_outputs(inputs);
-  if (invocation.is_dry()) return foresee(invocation, jobs, invocation.describe(outline));
+  driver.console().log(fmt::format("checked {} jobs", surveys.size()));
+  driver.open_outputs();
+  if (driver.is_dry()) return dry_run(driver, jobs, driver.describe(all.loads));
 
-  Session& session = invocation.start(outline);
-  Graph& whole = invocation.new_graph();
+  Session& session = driver.start(all.loads);
+  Graph& whole = driver.new_graph();
   const Sharing sharing = whole.plan([&](const Machine& machine) { return share_jobs(machine, surveys); });
   std::vector<Index> own;
   for (Index job = 0; job < std::ssize(surveys); ++job) {
     if (sharing.ranks[job] == ranks.rank()) own.push_back(job);
   }
-  const std::vector<JobResult> results = run_jobs(invocation, session, whole, jobs, surveys, own);
+  const std::vector<JobResult> results = run_jobs(driver, session, whole, jobs, surveys, own);
   const Run done = whole.finish();
-  invocation.finish(done, {{"jobs", tell_of(invocation, jobs, sharing, results)}});
+  driver.finish(done, {{"jobs", tell_of(driver, jobs, sharing, results)}});
 }
 
 }  // namespace
@@ -189,7 +167,7 @@ void run(Invocation& invocation) {
 Command batch_command() {
   const std::vector<Option> own{
       {"JOBS", "", "A text file with a command on each line, as typed after `startile`. # starts a comment", true}};
-  return {{"batch"}, "Runs many independent jobs in one runtime", own + computing_options(), run};
+  return {{"batch"}, "Runs many independent jobs in one runtime", own + computing_options(), run, half_of_the_host};
 }
 
 }  // namespace startile::cli

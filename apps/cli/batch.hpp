@@ -1,24 +1,10 @@
 // The jobs of a batch: checked and shared out before any starts.
 #pragma once
 
+#include <startile/apps/cli/driver.hpp>
 #include <startile/apps/cli/formats/job_list.hpp>
-#include <startile/apps/cli/invocation.hpp>
 
 namespace startile::cli {
-
-/// From a dry run of a line.
-struct JobSurvey {
-  std::string refusal;
-  std::vector<Load> loads;
-  Forecast forecast;
-  std::vector<std::string> read;
-  std::vector<std::string> written;
-
-  template <class Visit>
-  void fields(Visit&& visit) {
-    visit(refusal, loads, forecast, read, written);
-  }
-};
 
 struct JobList {
   std::string file;
@@ -27,11 +13,12 @@ struct JobList {
   [[nodiscard]] formats::Place place(std::size_t job) const { return {file, lines[job].line}; }
 };
 
-/// For the machine's first rank. Refuses a bad line, and jobs that are not independent. Collective.
-std::vector<JobSurvey> survey_jobs(const Invocation& invocation, const JobList& jobs, Machine machine);
+/// Returns a dry run of each line on the machine's first rank. Refuses a bad line, and jobs that are not independent.
+/// Collective.
+std::vector<InnerResult> survey_jobs(const Driver& driver, const JobList& jobs, Machine machine);
 
 struct Sharing {
-  std::vector<int> ranks;  ///< Of each job.
+  std::vector<int> ranks;  ///< The rank of each job.
   std::vector<double> seconds;
 
   template <class Visit>
@@ -40,7 +27,7 @@ struct Sharing {
   }
 };
 
-/// The longest job first, each to the rank that would finish it soonest.
-Sharing share_jobs(const Machine& machine, const std::vector<JobSurvey>& surveys);
+/// Gives the jobs out, the longest first, each to the rank that would finish it soonest.
+Sharing share_jobs(const Machine& machine, const std::vector<InnerResult>& surveys);
 
 }  // namespace startile::cli

@@ -11,24 +11,19 @@ namespace fs = std::filesystem;
 
 namespace {
 
-JobSurvey survey_of(const Invocation& invocation, const std::vector<std::string>& words, const Machine& machine) {
-  Part part{.machine = &machine};
-  try {
-    invocation.run_part(words, part);
-  } catch (const InputError& error) {
-    return {error.what(), {}, {}, {}, {}};
+InnerResult survey_of(const Driver& driver, const std::vector<std::string>& words, const Machine& machine) {
+  InnerResult survey = driver.run_inner(words, {.machine = &machine});
+  if (survey.transcript.exit_code == MachineError::code) throw MachineError(survey.transcript.verdict);
+  for (const std::string& path : survey.read) {
+    if (std::error_code ignored; fs::is_other(path, ignored) || path.starts_with("/proc/"))
+      survey.transcript.verdict = "it reads a pipe or a device, and a batch reads each input twice: save it to a file";
   }
-  for (const fs::path& path : part.read) {
-    if (std::error_code ignored; fs::is_other(path, ignored) || path.string().starts_with("/proc/"))
-      return {"it reads a pipe or a device, and a batch reads each input twice: save it to a file", {}, {}, {}, {}};
-  }
-  return {
-      "", part.loads, part.forecast, {part.read.begin(), part.read.end()}, {part.written.begin(), part.written.end()}};
+  return survey;
 }
 
 class Writers {
  public:
-  Writers(const JobList& jobs, const std::vector<JobSurvey>& surveys) : jobs_(jobs) {
+  Writers(const JobList& jobs, const std::vector<InnerResult>& surveys) : jobs_(jobs) {
     for (std::size_t job = 0; job < surveys.size(); ++job) {
       for (const std::string& path : surveys[job].written) {
         if (const std::size_t first = by_path_.try_emplace(path, job).first->second; first != job)
@@ -62,17 +57,17 @@ class Writers {
   std::map<std::string, std::size_t> by_path_;
 };
 
-void check(const Arguments& arguments, const JobList& jobs, const std::vector<JobSurvey>& surveys) {
+void check(const Arguments& arguments, const JobList& jobs, const std::vector<InnerResult>& surveys) {
   const Writers writers(jobs, surveys);
   for (std::size_t job = 0; job < surveys.size(); ++job) {
     for (const std::string& path : surveys[job].read) writers.check_reading(job, path, true);
-    if (surveys[job].refusal.empty()) continue;
+    if (surveys[job].transcript.verdict.empty()) continue;
     // An input may be missing because it has not been made yet.
     for (const std::string& word : jobs.lines[job].words) {
-      if (surveys[job].refusal.find(word) != std::string::npos)
+      if (surveys[job].transcript.verdict.find(word) != std::string::npos)
         writers.check_reading(job, detail::resolved(word), false);
     }
-    jobs.place(job).refuse(surveys[job].refusal);
+    jobs.place(job).refuse(surveys[job].transcript.verdict);
   }
   for (const std::string flag : {"JOBS", "--report", "--trace", "--sched", "--bitstream", "--machine"}) {
     if (const auto job = arguments.has(flag) ? writers.of(arguments.text(flag)) : std::nullopt)
@@ -82,27 +77,27 @@ void check(const Arguments& arguments, const JobList& jobs, const std::vector<Jo
 
 }  // namespace
 
-std::vector<JobSurvey> survey_jobs(const Invocation& invocation, const JobList& jobs, Machine machine) {
-  const Ranks& ranks = invocation.ranks();
+std::vector<InnerResult> survey_jobs(const Driver& driver, const JobList& jobs, Machine machine) {
+  const Ranks& ranks = driver.ranks();
   const Index least = std::ranges::min(machine.ranks, {}, &Rank::memory_bytes).memory_bytes;
   machine.ranks.resize(1);
   machine.ranks[0].memory_bytes = least;
-  std::vector<JobSurvey> own;
+  std::vector<InnerResult> own;
   ranks.together([&] {
     for (std::size_t job = ranks.rank(); job < jobs.lines.size(); job += ranks.size())
-      own.push_back(survey_of(invocation, jobs.lines[job].words, machine));
+      own.push_back(survey_of(driver, jobs.lines[job].words, machine));
   });
-  std::vector<std::vector<JobSurvey>> by_rank = ranks.all_gather(own);
-  std::vector<JobSurvey> surveys(jobs.lines.size());
+  std::vector<std::vector<InnerResult>> by_rank = ranks.all_gather(own);
+  std::vector<InnerResult> surveys(jobs.lines.size());
   for (std::size_t job = 0; job < surveys.size(); ++job)
     surveys[job] = std::move(by_rank[job % ranks.size()][job / ranks.size()]);
   ranks.together([&] {
-    if (ranks.is_root()) check(invocation.arguments(), jobs, surveys);
+    if (ranks.is_root()) check(driver.arguments(), jobs, surveys);
   });
   return surveys;
 }
 
-Sharing share_jobs(const Machine& machine, const std::vector<JobSurvey>& surveys) {
+Sharing share_jobs(const Machine& machine, const std::vector<InnerResult>& surveys) {
   std::vector<std::vector<double>> seconds;  // By kind of rank, and job.
   std::vector<const Rank*> kinds;
   std::vector<std::size_t> kind_of;
@@ -111,7 +106,7 @@ Sharing share_jobs(const Machine& machine, const std::vector<JobSurvey>& surveys
     if (kind_of.back() < kinds.size()) continue;
     kinds.push_back(&rank);
     seconds.emplace_back();
-    for (const JobSurvey& survey : surveys) {
+    for (const InnerResult& survey : surveys) {
       constexpr double least_seconds = 2e-3;  // Opening and closing its files.
       const std::vector<Load>& loads = rank.groups.size() > 1 ? survey.loads : survey.forecast.loads;
       seconds.back().push_back(least_seconds + detail::ideal_seconds({{rank}, machine.models}, loads));

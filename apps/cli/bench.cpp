@@ -2,7 +2,7 @@
 #include <malloc.h>
 
 #include <nlohmann/json.hpp>
-#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/cli/driver.hpp>
 #include <startile/apps/cli/workloads/workload.hpp>
 #include <startile/apps/formats/text.hpp>
 #include <startile/runtime/detail/models/statistics.hpp>
@@ -17,45 +17,45 @@ using Json = nlohmann::ordered_json;
 
 namespace {
 
-struct Plan {
+struct BenchRequest {
   std::vector<Workload> workloads;
   double scale = 1;
   bool rehearses = false;
   Index repeats = 0;  ///< 0 to go by the time that a run takes.
 };
 
-std::vector<Workload> all_workloads() {
-  std::vector<Workload> all = bench::lens_workloads();
-  for (Workload& workload : bench::radio_workloads()) all.push_back(std::move(workload));
-  for (Workload& workload : bench::sar_workloads()) all.push_back(std::move(workload));
-  for (Workload& workload : bench::fields_workloads()) all.push_back(std::move(workload));
+std::vector<Workload> all_workloads(const Program& program) {
+  std::vector<Workload> all = program.all(&Domain::workloads);
+  std::vector<bench::MixedMember> members;
+  members.reserve(program.domains.size());
+  for (const Domain& domain : program.domains) members.push_back(domain.in_mixed);
   all.push_back(bench::empty_tasks());
-  all.push_back(bench::mixed(all));
+  all.push_back(bench::mixed(all, members));
   return all;
 }
 
-Plan plan_from(const Arguments& arguments) {
-  Plan plan{all_workloads(), formats::to_number(arguments.text("--scale", "1")).value_or(0),
-            arguments.has("--submission"), arguments.count("--repeat", 0, 1, 10000)};
-  if (plan.scale <= 0 || plan.scale > (arguments.has("--dry-run") ? 1e6 : 1))
+BenchRequest request_from(const Program& program, const Arguments& arguments) {
+  BenchRequest request{all_workloads(program), formats::to_number(arguments.text("--scale", "1")).value_or(0),
+                       arguments.has("--submission"), arguments.count("--repeat", 0, 1, 10000)};
+  if (request.scale <= 0 || request.scale > (arguments.has("--dry-run") ? 1e6 : 1))
     throw InputError("`--scale` must be above 0 and at most 1, or with `--dry-run` at most 1e6");
-  if (plan.rehearses && !arguments.has("--machine"))
+  if (request.rehearses && !arguments.has("--machine"))
     throw InputError("`--submission` needs `--dry-run` and `--machine`");
-  const auto is_unfit = [&](const Workload& workload) { return plan.rehearses && !workload.skeleton; };
-  if (!arguments.has("NAME...")) return std::erase_if(plan.workloads, is_unfit), plan;
-  const std::vector<Workload> all = std::exchange(plan.workloads, {});
+  const auto is_unfit = [&](const Workload& workload) { return request.rehearses && !workload.skeleton; };
+  if (!arguments.has("NAME...")) return std::erase_if(request.workloads, is_unfit), request;
+  const std::vector<Workload> all = std::exchange(request.workloads, {});
   for (const std::string& name : arguments.values.at("NAME...")) {
     const auto at = std::find_if(all.begin(), all.end(), [&](const Workload& w) { return w.name == name; });
     if (at == all.end())
       throw InputError("there is no workload " + formats::in_quotes(name) + "; see `startile bench --list`");
     if (is_unfit(*at))
       throw InputError("`--submission` takes the clusters, the spirals' images, SAR and box512-host, not " + name);
-    plan.workloads.push_back(*at);
+    request.workloads.push_back(*at);
   }
-  return plan;
+  return request;
 }
 
-struct Result {
+struct Measurement {
   double compute = 0;
   double kernels = 0;
   double bound = 0;
@@ -65,10 +65,10 @@ struct Result {
   Run last;
 };
 
-Result measure(Invocation& invocation, Session& session, const Workload& workload, const Plan& plan) {
-  Result result;
+Measurement measure(Driver& driver, Session& session, const Workload& workload, const BenchRequest& request) {
+  Measurement result;
   const auto run_once = [&](const bench::Trial& trial) {
-    Graph& graph = invocation.new_graph();
+    Graph& graph = driver.new_graph();
     if (!trial.run) trial.submit(graph);
     result.last = trial.run ? trial.run(graph) : graph.finish();
     for (const double error : session.ranks().all_gather(trial.error())) result.error = std::max(result.error, error);
@@ -76,9 +76,10 @@ Result measure(Invocation& invocation, Session& session, const Workload& workloa
   };
   // A small job loads the kernels and teaches the models. Full ones follow only where they are cheap.
   constexpr double small = 1.0 / 64;
-  run_once(workload.prepare(session, plan.scale * small, invocation.tile()));
-  const double estimate = run_once(workload.prepare(session, plan.scale * small, invocation.tile())).compute / small;
-  const bench::Trial trial = workload.prepare(session, plan.scale, invocation.tile());
+  run_once(workload.prepare(session, request.scale * small, driver.inputs().tile()));
+  const double estimate =
+      run_once(workload.prepare(session, request.scale * small, driver.inputs().tile())).compute / small;
+  const bench::Trial trial = workload.prepare(session, request.scale, driver.inputs().tile());
   for (int warm_up = 0; warm_up < 3 && estimate < 3; ++warm_up) {
     if (run_once(trial).compute > 0.3) break;
   }
@@ -88,7 +89,7 @@ Result measure(Invocation& invocation, Session& session, const Workload& workloa
   std::vector<double> bounds;
   double spent = 0;
   const auto wants_more = [&] {
-    if (plan.repeats > 0) return std::ssize(compute) < plan.repeats;
+    if (request.repeats > 0) return std::ssize(compute) < request.repeats;
     return compute.size() < 3 ? spent < 30 : compute.size() < 21 && spent < 2;
   };
   while (wants_more()) {
@@ -103,8 +104,8 @@ Result measure(Invocation& invocation, Session& session, const Workload& workloa
   result.bound = detail::median(bounds);
   result.amount = trial.amount;
   result.repeats = compute.size();
-  invocation.log("measured " + workload.name);
-  invocation.ranks().together([&] {
+  driver.console().log("measured " + workload.name);
+  driver.ranks().together([&] {
     if (result.error <= workload.tolerance) return;
     throw MachineError(
         fmt::format("{} is wrong by {:g}, and its tolerance is {:g}", workload.name, result.error, workload.tolerance));
@@ -112,14 +113,14 @@ Result measure(Invocation& invocation, Session& session, const Workload& workloa
   return result;
 }
 
-void list(Invocation& invocation, const Plan& plan) {
+void list(Driver& driver, const BenchRequest& request) {
   Json rows = Json::array();
   std::string text;
-  for (const Workload& workload : plan.workloads) {
+  for (const Workload& workload : request.workloads) {
     rows.push_back({{"name", workload.name}, {"description", workload.description}, {"unit", workload.unit}});
     text += fmt::format("{:<20} {}\n", workload.name, workload.description);
   }
-  invocation.print(invocation.arguments().has("--json") ? json_text({{"workloads", rows}}) : text);
+  driver.console().print(driver.arguments().has("--json") ? json_text({{"workloads", rows}}) : text);
 }
 
 /// A rehearsal has on the host what a GPU would hold, and would be charged for handing those pages back.
@@ -144,26 +145,27 @@ Json rehearse(Session& session, const Machine& machine, const bench::Skeleton& s
   return {{"first_rank", detail::median(seconds[0])}, {"other_rank", detail::median(seconds[1])}, {"tasks", tasks}};
 }
 
-/// Of one run of each.
-void foresee(Invocation& invocation, const Plan& plan, const Machine& machine) {
-  const std::string policy = invocation.policy_on(machine.ranks[0]);
-  if (plan.rehearses) keep_freed_memory();
-  Session* session = plan.rehearses ? &invocation.start({{}, {}, Outline::half_of_the_host}) : nullptr;
+/// Predicts one run of each workload.
+void dry_run(Driver& driver, const BenchRequest& request, const Machine& machine) {
+  const std::string policy = driver.policy_on(machine.ranks[0]);
+  if (request.rehearses) keep_freed_memory();
+  Session* session = request.rehearses ? &driver.start() : nullptr;
   Forecast all;
   Json rows = Json::array();
   std::string text;
-  invocation.ranks().together([&] {
-    for (const Workload& workload : plan.workloads) {
+  driver.ranks().together([&] {
+    for (const Workload& workload : request.workloads) {
       const double start = detail::now();
-      const Forecast own = workload.forecast(machine, plan.scale, invocation.tile());
+      const Forecast own = workload.forecast(machine, request.scale, driver.inputs().tile());
       const double seconds = detail::JobModel(machine, own, policy).seconds(machine);
       const double planning = detail::now() - start;
       Json& row = rows.emplace_back(
           Json{{"name", workload.name}, {"seconds", {{"predicted", seconds}, {"planning", planning}}}});
       text += fmt::format("{:<20} {:.3g} s, planned in {:.2g} s", workload.name, seconds, planning);
       if (session != nullptr) {
-        row["submission"] = rehearse(
-            *session, machine, workload.skeleton(plan.scale, invocation.tile(), narrow(std::ssize(machine.ranks))));
+        row["submission"] =
+            rehearse(*session, machine,
+                     workload.skeleton(request.scale, driver.inputs().tile(), narrow(std::ssize(machine.ranks))));
         text +=
             fmt::format("; rank 0 plans and submits in {:.2g} s, and another submits in {:.2g} s",
                         row["submission"]["first_rank"].get<double>(), row["submission"]["other_rank"].get<double>());
@@ -173,36 +175,35 @@ void foresee(Invocation& invocation, const Plan& plan, const Machine& machine) {
       all.seconds += seconds;
     }
   });
-  if (!invocation.arguments().has("--json")) invocation.print(text + '\n');
-  invocation.finish_dry(machine, all, {{"workloads", rows}});
+  if (!driver.arguments().has("--json")) driver.console().print(text + '\n');
+  driver.finish_dry(machine, all, {{"workloads", rows}});
 }
 
-void run(Invocation& invocation) {
-  Plan plan;
-  invocation.read([&] { plan = plan_from(invocation.arguments()); });
-  if (invocation.arguments().has("--list")) return list(invocation, plan);
-  const bool as_json = invocation.arguments().has("--json");
-  invocation.open_outputs({});
-  const Outline outline{{}, {}, Outline::half_of_the_host};
-  if (invocation.is_dry()) return foresee(invocation, plan, invocation.describe(outline));
-  Session& session = invocation.start(outline);
-  invocation.ranks().together([&] {
+void run(Driver& driver) {
+  BenchRequest request;
+  driver.ranks().together([&] { request = request_from(driver.program(), driver.arguments()); });
+  if (driver.arguments().has("--list")) return list(driver, request);
+  const bool as_json = driver.arguments().has("--json");
+  driver.open_outputs();
+  if (driver.is_dry()) return dry_run(driver, request, driver.describe());
+  Session& session = driver.start();
+  driver.ranks().together([&] {
     const std::vector<Rank> ranks = session.machine().ranks;
-    std::erase_if(plan.workloads, [&](const Workload& workload) {
+    std::erase_if(request.workloads, [&](const Workload& workload) {
       const auto lacks = [&](const Rank& rank) { return rank.groups.back().kind != workload.needs; };
       if (!workload.needs || std::ranges::none_of(ranks, lacks)) return false;
-      if (!invocation.arguments().has("NAME...")) return true;
+      if (!driver.arguments().has("NAME...")) return true;
       throw InputError(fmt::format("{} needs `--devices {}`", workload.name, kind_name(*workload.needs)));
     });
   });
 
   if (!as_json)
-    invocation.print(fmt::format("{:<20} {:>11} {:>11} {:>10} {:<8} {:>8}\n", "workload", "compute, s", "kernels, s",
-                                 "rate", "", "error"));
+    driver.console().print(fmt::format("{:<20} {:>11} {:>11} {:>10} {:<8} {:>8}\n", "workload", "compute, s",
+                                       "kernels, s", "rate", "", "error"));
   Json rows = Json::array();
   Run last;
-  for (const Workload& workload : plan.workloads) {
-    Result result = measure(invocation, session, workload, plan);
+  for (const Workload& workload : request.workloads) {
+    Measurement result = measure(driver, session, workload, request);
     const double rate = result.amount / result.compute;
     rows.push_back({{"name", workload.name},
                     {"seconds", {{"compute", result.compute}, {"kernels", result.kernels}, {"bound", result.bound}}},
@@ -211,13 +212,13 @@ void run(Invocation& invocation) {
                     {"error", result.error},
                     {"repeats", result.repeats}});
     if (!as_json) {
-      invocation.print(fmt::format("{:<20} {:>11.4g} {:>11.4g} {:>10.4g} {:<8} {:>8.1e}\n", workload.name,
-                                   result.compute, result.kernels, rate, workload.unit, result.error));
+      driver.console().print(fmt::format("{:<20} {:>11.4g} {:>11.4g} {:>10.4g} {:<8} {:>8.1e}\n", workload.name,
+                                         result.compute, result.kernels, rate, workload.unit, result.error));
     }
     last = std::move(result.last);
   }
-  if (as_json) invocation.print(json_text({{"workloads", rows}}));
-  invocation.finish(last, {{"workloads", rows}});
+  if (as_json) driver.console().print(json_text({{"workloads", rows}}));
+  driver.finish(last, {{"workloads", rows}});
 }
 
 }  // namespace
@@ -232,7 +233,11 @@ Command bench_command() {
       {"--scale", "F", "Runs this fraction of each workload's size. A dry run takes multiples too"},
       {"--submission", "",
        "With --dry-run and --machine: times one rank's submission there, with tasks that do nothing"}};
-  return {{"bench"}, "Times and checks named workloads, from memory to memory", own + computing_options(), run};
+  return {{"bench"},
+          "Times and checks named workloads, from memory to memory",
+          own + computing_options(),
+          run,
+          half_of_the_host};
 }
 
 }  // namespace startile::cli

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <set>
 #include <startile/apps/cli/formats/model_page.hpp>
 #include <startile/apps/cli/models.hpp>
 #include <startile/apps/cli/workloads/exercise.hpp>
@@ -13,25 +13,27 @@
 
 namespace startile::cli {
 
-using calibration::Domain;
 using detail::now;
 
 namespace {
 
-constexpr std::array domain_names{"lens", "image", "resample", "reduce"};
 /// The rest of the time goes to jobs on files.
 constexpr double kernels_share = 0.75;
 
-std::set<Domain> domains_from(const Arguments& arguments) {
-  const std::string list = formats::lower_case(arguments.text("--only", "lens,image,resample,reduce"));
-  std::set<Domain> domains;
-  for (const std::string_view name : formats::split_fields(list, ',')) {
-    const auto* at = std::ranges::find(domain_names, name);
-    if (at == domain_names.end())
-      throw InputError("`--only` has " + formats::in_quotes(name) + ": choose from lens, image, resample and reduce");
-    domains.insert(static_cast<Domain>(at - domain_names.begin()));
+std::vector<Domain> chosen_domains(const std::vector<Domain>& all, const Arguments& arguments) {
+  if (!arguments.has("--only")) return all;
+  std::vector<std::string> names;
+  std::ranges::transform(all, std::back_inserter(names), &Domain::calibration_name);
+  const std::string list = formats::lower_case(arguments.text("--only"));
+  const formats::Words wanted = formats::split_fields(list, ',');
+  for (const std::string_view name : wanted) {
+    if (std::ranges::count(names, name) > 0) continue;
+    throw InputError(fmt::format("`--only` has {}: choose from {} and {}", formats::in_quotes(name),
+                                 fmt::join(names.begin(), names.end() - 1, ", "), names.back()));
   }
-  return domains;
+  std::vector<Domain> chosen = all;
+  std::erase_if(chosen, [&](const Domain& domain) { return std::ranges::count(wanted, domain.calibration_name) == 0; });
+  return chosen;
 }
 
 struct Clock {
@@ -51,23 +53,19 @@ struct Ladder {
   int runs = 0;
 };
 
-std::vector<Ladder> ladders_for(const std::vector<calibration::Exercise>& exercises, const std::vector<Rank>& views,
-                                const std::set<Domain>& domains) {
+std::vector<Ladder> ladders_for(const std::vector<calibration::Exercise>& exercises, const std::vector<Rank>& views) {
   std::vector<Ladder> ladders;
   for (const calibration::Exercise& exercise : exercises) {
     for (const Rank& view : views) {
-      // Only `reduce` runs differently on cores that have no accelerator beside them.
-      const bool repeats_another = view.groups.size() < views[0].groups.size() && exercise.domain != Domain::reduce;
-      if (domains.contains(exercise.domain) && !repeats_another)
-        ladders.push_back({&exercise, view, exercise.domain == Domain::image ? 3.0 : 1.0});
+      if (view.groups.size() == views[0].groups.size() || exercise.differs_without_accelerator)
+        ladders.push_back({&exercise, view, exercise.weight});
     }
   }
   return ladders;
 }
 
-/// Returns how many never got their turn.
-Index time_kernels(Invocation& invocation, detail::Calibration& calibration, std::vector<Ladder> ladders,
-                   const Clock& clock) {
+/// Returns how many ladders never got their turn.
+Index time_kernels(Driver& driver, detail::Calibration& calibration, std::vector<Ladder> ladders, const Clock& clock) {
   calibration::Random random(1);
   std::ranges::shuffle(ladders, random);
   double weights = 0;
@@ -82,7 +80,7 @@ Index time_kernels(Invocation& invocation, detail::Calibration& calibration, std
     calibration.measure(ladder.view, [&](Graph& graph) { exercise.run(graph, size, random); });
     const double seconds = now() - start;
     ladder.spent += seconds;
-    invocation.show_progress(clock.fraction());
+    driver.console().show_progress(clock.fraction());
     // The first run also loads the kernels.
     if (++ladder.runs == 1 || !ladder.climbs) continue;
     const double longest = kernels_share * clock.seconds * ladder.weight / weights / 5;
@@ -92,29 +90,29 @@ Index time_kernels(Invocation& invocation, detail::Calibration& calibration, std
   return std::ranges::count_if(ladders, [](const Ladder& ladder) { return ladder.runs < 2; });
 }
 
-void run_on_files(Invocation& invocation, Session& session, const calibration::NoiseArrays& stock,
-                  const std::set<Domain>& domains, const Clock& clock) {
+void run_on_files(Driver& driver, Session& session, const calibration::NoiseArrays& noise,
+                  const std::vector<Domain>& domains, const Clock& clock) {
   if (clock.fraction() >= 1) return;
   const ScratchFolder folder(calibration::folder_for_files());
   std::vector<calibration::FileJob> jobs;
-  for (const Domain domain : domains) {
-    for (calibration::FileJob& job : calibration::file_jobs(domain, stock, folder.path()))
-      jobs.push_back(std::move(job));
+  for (const Domain& domain : domains) {
+    for (calibration::FileJob& job : domain.file_jobs(noise, folder.path())) jobs.push_back(std::move(job));
   }
   const double longest = (1 - clock.fraction()) * clock.seconds / 3 / static_cast<double>(jobs.size());
   std::vector<double> shares(jobs.size(), 1.0 / 16);
   for (std::size_t turn = 0; clock.fraction() < 1 && turn < 12 * jobs.size(); ++turn) {
     double& share = shares[turn % jobs.size()];
-    Part part{.session = &session, .options = {.alone = true}};
     const double start = now();
-    invocation.run_part(jobs[turn % jobs.size()].words(share), part);
+    const Transcript said =
+        driver.run_inner(jobs[turn % jobs.size()](share), {.session = &session, .options = {.alone = true}}).transcript;
+    if (said.exit_code != 0) throw Error(said.verdict, said.exit_code);
     share = std::clamp(share * longest / (now() - start), 1.0 / 16, 1.0);
-    invocation.show_progress(clock.fraction());
+    driver.console().show_progress(clock.fraction());
   }
 }
 
-void keep_samples(Invocation& invocation, const std::vector<detail::Calibrated>& fits) {
-  const std::filesystem::path store = detail::store_folder(invocation.arguments().text("--models"));
+void keep_samples(Driver& driver, const std::vector<detail::Calibrated>& fits) {
+  const std::filesystem::path store = detail::store_folder(driver.arguments().text("--models"));
   try {
     if (!store.empty()) formats::save_samples(detail::samples_file(store), fits);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
@@ -122,57 +120,57 @@ void keep_samples(Invocation& invocation, const std::vector<detail::Calibrated>&
   }
 }
 
-void run(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
+void run(Driver& driver) {
+  const Arguments& arguments = driver.arguments();
   Clock clock;
-  std::set<Domain> domains;
-  invocation.read([&] {
-    domains = domains_from(arguments);
+  std::vector<Domain> domains;
+  driver.ranks().together([&] {
+    domains = chosen_domains(driver.program().domains, arguments);
     clock.seconds = arguments.number("--seconds", 60, 0.1, 86400);
   });
-  Session& session = invocation.start({{}, {}, Outline::half_of_the_host});
+  Session& session = driver.start();
   detail::Calibration calibration(session);
   const std::vector<Rank> views = calibration.views();
   const Index wanted_bytes = std::llround(clock.seconds * 5) << 20;
-  const calibration::NoiseArrays stock(
+  const calibration::NoiseArrays noise(
       session, std::max<Index>(8 << 20, std::min({wanted_bytes, Index{512} << 20, views[0].memory_bytes / 16})));
-  const std::vector<calibration::Exercise> exercises = calibration::exercises(stock);
+  std::vector<calibration::Exercise> exercises;
+  for (const Domain& domain : domains) std::ranges::move(domain.exercises(noise), std::back_inserter(exercises));
 
   calibration.measure_links();
   Index missed = 0;
-  invocation.ranks().together(
-      [&] { missed = time_kernels(invocation, calibration, ladders_for(exercises, views, domains), clock); });
+  driver.ranks().together([&] { missed = time_kernels(driver, calibration, ladders_for(exercises, views), clock); });
   const std::vector<detail::Calibrated> fits = calibration.fit();
-  invocation.log("timed the kernels and the links");
-  invocation.warn(session.take_warnings());
-  invocation.ranks().together([&] {
+  driver.console().log("timed the kernels and the links");
+  driver.console().warn(session.take_warnings());
+  driver.ranks().together([&] {
     session.save_models();
     if (const std::vector<std::string> unsaved = session.take_warnings(); !unsaved.empty())
       throw MachineError(unsaved[0]);
   });
-  invocation.ranks().together([&] {
+  driver.ranks().together([&] {
     try {
-      run_on_files(invocation, session, stock, domains, clock);
+      run_on_files(driver, session, noise, domains, clock);
     } catch (const std::exception& error) {
-      invocation.warn({fmt::format("jobs on files in TMPDIR were not timed: {}", error.what())});
+      driver.console().warn({fmt::format("jobs on files in TMPDIR were not timed: {}", error.what())});
     }
   });
-  invocation.log("timed jobs on files");
-  if (missed > 0) invocation.warn({fmt::format("{} kinds of job were not reached: raise `--seconds`", missed)});
-  if (!invocation.ranks().is_root()) return;
+  driver.console().log("timed jobs on files");
+  if (missed > 0) driver.console().warn({fmt::format("{} kinds of job were not reached: raise `--seconds`", missed)});
+  if (!driver.ranks().is_root()) return;
 
-  keep_samples(invocation, fits);
+  keep_samples(driver, fits);
   detail::Models models;
   std::vector<double> errors;
   for (const detail::Calibrated& fit : fits) {
     models.set({fit.key, fit.model});
     errors.push_back(fit.model.error);
   }
-  if (arguments.has("--json")) return invocation.print(models_as_json(models));
-  invocation.print(models_as_text(models));
+  if (arguments.has("--json")) return driver.console().print(models_as_json(models));
+  driver.console().print(models_as_text(models));
   if (errors.empty()) return;
-  invocation.print(fmt::format("{} models, whose median error on sizes that they were not fitted to is {:.1f}%\n",
-                               errors.size(), 100 * detail::median(errors)));
+  driver.console().print(fmt::format("{} models, whose median error on sizes that they were not fitted to is {:.1f}%\n",
+                                     errors.size(), 100 * detail::median(errors)));
 }
 
 }  // namespace
@@ -186,7 +184,8 @@ Command calibrate_command() {
   return {{"calibrate"},
           "Times every codelet on every device, and the links, and fits their models",
           own + worker_options(),
-          run};
+          run,
+          half_of_the_host};
 }
 
 }  // namespace startile::cli

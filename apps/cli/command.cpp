@@ -49,6 +49,8 @@ void fill_in_optional_values(const std::vector<Command>& commands, std::vector<s
 
 }  // namespace
 
+bool Command::wraps_another() const { return !options.empty() && options[0].name == inner_command; }
+
 std::string Arguments::text(const std::string& name, const std::string& absent) const {
   return has(name) && values.at(name).back() != no_value ? values.at(name).back() : absent;
 }
@@ -83,8 +85,6 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
   top.set_version_flag("--version",
                        fmt::format("startile {} ({} flavour, StarPU {})", version(), flavour(), starpu_version()));
   std::map<std::vector<std::string>, CLI::App*> apps{{{}, &top}};
-  apps[{"lens"}] = top.add_subcommand("lens", "Strong lensing by galaxy clusters, from Lenstool models");
-  apps[{"fpga"}] = top.add_subcommand("fpga", "Sources and bitstreams for --devices fpga");
   std::map<const Option*, CLI::Option*> declared;
   for (const Command& command : commands) {
     CLI::App* parent = apps.at({command.path.begin(), command.path.end() - 1});
@@ -95,7 +95,7 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
 
   std::vector<std::string> inner;
   const auto wraps = [&](const Command& command) {
-    return !words.empty() && command.path[0] == words[0] && command.options.at(0).name == inner_command;
+    return !words.empty() && command.path[0] == words[0] && command.wraps_another();
   };
   if (const auto dashes = std::ranges::find(words, "--");
       dashes != words.end() && std::ranges::any_of(commands, wraps)) {
@@ -128,7 +128,7 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
   const std::vector<std::string> path = chosen();
   Parsed parsed;
   for (const Command& command : commands) {
-    if (command.path == path) parsed.command = &command;
+    if (command.path == path && command.run != nullptr) parsed.command = &command;
     for (const Option& option : command.options) {
       const CLI::Option* given = declared.at(&option);
       if (given->count() == 0) continue;

@@ -10,7 +10,11 @@
 
 namespace startile::cli {
 
-class Invocation;
+class Driver;
+
+/// Two defaults of `--memory`.
+inline constexpr Index default_memory_mib = 2048;
+inline constexpr Index half_of_the_host = 0;
 
 struct Option {
   std::string name;   ///< `--size`, `-o,--output`, or with no dash a positional: `MODEL`, or a list as `NAME...`.
@@ -24,8 +28,12 @@ struct Command {
   std::vector<std::string> path;
   std::string help;
   std::vector<Option> options;
-  std::function<void(Invocation&)> run;
-  bool is_job = false;  ///< It may be a line of a batch.
+  void (*run)(Driver&) = nullptr;  ///< Null for a word that only groups other commands, such as `lens`.
+  Index memory_mib = default_memory_mib;
+  bool is_job = false;  ///< A job may be a line of a batch.
+
+  /// Returns true if the command takes another command line after `--`.
+  [[nodiscard]] bool wraps_another() const;
 };
 
 /// What was given, under each option's last name.
@@ -60,30 +68,17 @@ using formats::parse_count;
 std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
 Option json_option();
 Option no_mpi_option();
-/// Those that choose workers, and all the flags of a computing command.
+/// Returns the flags that choose the workers.
 std::vector<Option> worker_options();
+/// Returns the flags that every computing command has.
 std::vector<Option> computing_options();
 
-Command lens_maps_command();
-Command lens_points_command();
-Command lens_images_command();
-Command lens_curves_command();
-Command lens_check_command();
-Command lens_mass_command();
-Command image_command();
-Command predict_command();
-Command resample_command();
-Command interferogram_command();
-Command reduce_command();
+// The commands that belong to no domain.
 Command devices_command();
-Command fpga_export_command();
-Command fpga_compile_command();
-Command bench_command();
-Command models_command();
-Command models_export_command();
-Command models_import_command();
-Command models_reset_command();
+std::vector<Command> fpga_commands();
+std::vector<Command> models_commands();
 Command calibrate_command();
+Command bench_command();
 Command batch_command();
 Command sweep_command();
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
-#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/cli/driver.hpp>
 
 namespace startile::cli {
 
@@ -43,9 +43,9 @@ std::string as_text(const Machine& machine) {
   return text;
 }
 
-void run(Invocation& invocation) {
-  const Machine machine = invocation.start().machine();
-  invocation.print(invocation.arguments().has("--json") ? as_json(machine) : as_text(machine));
+void run(Driver& driver) {
+  const Machine machine = driver.start().machine();
+  driver.console().print(driver.arguments().has("--json") ? as_json(machine) : as_text(machine));
 }
 
 }  // namespace

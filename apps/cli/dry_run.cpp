@@ -1,9 +1,9 @@
-// The steps of an Invocation that only predicts.
+// The driver's steps for `--dry-run`, which only predicts.
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <startile/apps/cli/driver.hpp>
 #include <startile/apps/cli/formats/machine_file.hpp>
-#include <startile/apps/cli/invocation.hpp>
 #include <startile/runtime/detail/scheduling/time_estimate.hpp>
 #include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/detail/system/host.hpp>
@@ -48,47 +48,51 @@ std::string as_text(const detail::TimeEstimate& estimate) {
 
 }  // namespace
 
-Machine Invocation::describe(const Outline& outline) {
-  if (part_ != nullptr) return *part_->machine;
-  const SessionOptions options = session_options(outline);
-  Machine machine = describe_machine(options, warnings_);
-  if (!arguments_.has("--machine")) return machine;
-  ranks_.together(
-      [&] { machine = formats::read_machine_file(arguments_.text("--machine"), machine, options.memory_bytes); });
+Machine Driver::describe(const std::vector<Load>& loads) {
+  if (place_.machine != nullptr) return *place_.machine;
+  const SessionOptions options = session_options(loads);
+  std::vector<std::string> warnings;
+  Machine machine = describe_machine(options, warnings);
+  console_.warn(warnings);
+  if (!arguments().has("--machine")) return machine;
+  ranks().together(
+      [&] { machine = formats::read_machine_file(arguments().text("--machine"), machine, options.memory_bytes); });
   return machine;
 }
 
-void Invocation::foresee(const Outline& outline) {
-  const Machine machine = describe(outline);
-  const Forecast forecast = ranks_.from_root([&] { return outline.forecast(machine); });
-  if (part_ == nullptr) return finish_dry(machine, forecast, nlohmann::ordered_json::object());
-  part_->loads = outline.loads;
-  part_->forecast = forecast;
-  part_->read = outputs_->read();
-  part_->written = outputs_->written();
+void Driver::dry_run(const std::vector<Load>& loads, const std::function<Forecast(const Machine&)>& forecast) {
+  const Machine machine = describe(loads);
+  const Forecast work = ranks().from_root([&] { return forecast(machine); });
+  if (!invocation_.is_inner) return finish_dry(machine, work, ReportKeys::object());
+  result_.loads = loads;
+  result_.forecast = work;
+  result_.inputs = inputs_.files();
+  std::ranges::copy(outputs_->read(), std::back_inserter(result_.read));
+  std::ranges::copy(outputs_->written(), std::back_inserter(result_.written));
 }
 
-void Invocation::finish_dry(const Machine& machine, const Forecast& forecast, const nlohmann::ordered_json& own_keys) {
+void Driver::finish_dry(const Machine& machine, const Forecast& forecast, const ReportKeys& own_keys) {
+  console_.hold_stdout(ranks().size() > 1);
   const Index held = detail::peak_memory_bytes();
-  ranks_.together([&] {
-    if (!ranks_.is_root()) return;
+  ranks().together([&] {
+    if (!ranks().is_root()) return;
     const Rank& first = machine.ranks[0];
     detail::TimeEstimate estimate = detail::estimate_time(machine, forecast, policy_on(first));
     estimate.run.peak_memory_bytes += held + runtime_bytes(first);
     for (const std::string& device : estimate.guesses) {
-      warn({fmt::format(
+      console_.warn({fmt::format(
           "this job's kernels were never measured on {}, so its time is a guess: run `startile calibrate`{}", device,
-          arguments_.has("--machine")
+          arguments().has("--machine")
               ? " there and `startile models import` here, or name a device that `startile models` lists"
               : "")});
     }
-    nlohmann::ordered_json json = report(estimate.run, words_, detail::now() - started_);
+    nlohmann::ordered_json json = report(estimate.run, invocation_.words, detail::now() - invocation_.started);
     json["dry_run"] = true;
     json["limit"] = estimate.limit;
     json["limit_cause"] = estimate.cause;
     json.update(own_keys);
     if (report_ != nullptr) report_->append(json_text(json));
-    print(arguments_.has("--json") ? json_text(json) : as_text(estimate));
+    console_.print(arguments().has("--json") ? json_text(json) : as_text(estimate));
   });
   outputs_->commit();
 }

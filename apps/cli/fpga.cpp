@@ -2,28 +2,14 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
-#include <startile/apps/cli/fpga.hpp>
-#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/cli/driver.hpp>
 #include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/earlier_outputs.hpp>
-#include <startile/codelets/fields/reduce.hpp>
-#include <startile/codelets/lens/trace.hpp>
-#include <startile/codelets/radio/gridding.hpp>
-#include <startile/codelets/sar/resample.hpp>
 #include <startile/runtime/detail/execution/bitstream.hpp>
 
 namespace startile::cli {
 
 namespace fs = std::filesystem;
-
-std::vector<FpgaProgram> fpga_programs() {
-  std::vector<FpgaProgram> programs = radio::detail::fpga_programs();
-  for (const FpgaProgram& program : lens::detail::fpga_programs()) programs.push_back(program);
-  programs.push_back(lens::detail::fpga_tracing_program());
-  programs.push_back(sar::detail::fpga_program());
-  programs.push_back(fields::detail::fpga_program());
-  return programs;
-}
 
 namespace {
 
@@ -44,20 +30,20 @@ std::string command_lines(const std::vector<FpgaProgram>& programs) {
       intel, amd);
 }
 
-void export_sources(Invocation& invocation) {
-  const fs::path folder = invocation.arguments().text("--output");
-  invocation.ranks().together([&] {
-    if (!invocation.ranks().is_root()) return;
+void export_sources(Driver& driver) {
+  const fs::path folder = driver.arguments().text("--output");
+  driver.ranks().together([&] {
+    if (!driver.ranks().is_root()) return;
     std::error_code error;
     fs::create_directories(folder, error);
     if (error) throw InputError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
-    const std::vector<FpgaProgram> programs = fpga_programs();
+    const std::vector<FpgaProgram> programs = driver.program().all(&Domain::fpga_programs);
     Outputs outputs;
     for (const FpgaProgram& program : programs)
       outputs.create(folder / (program.name + ".cl"), formats::earlier_fpga_source())->append(program.source);
     outputs.create(folder / "commands.txt", formats::earlier_fpga_source())->append(command_lines(programs));
     outputs.commit();
-    invocation.print(command_lines(programs));
+    driver.console().print(command_lines(programs));
   });
 }
 
@@ -79,12 +65,13 @@ std::string compiled(const std::string& devices, const std::vector<FpgaProgram>&
   return detail::compile_bitstream(devices, programs);
 }
 
-void compile(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
-  invocation.ranks().together([&] {
-    if (!invocation.ranks().is_root()) return;
+void compile(Driver& driver) {
+  const Arguments& arguments = driver.arguments();
+  driver.ranks().together([&] {
+    if (!driver.ranks().is_root()) return;
     const auto given = arguments.has("SOURCE...") ? arguments.values.at("SOURCE...") : std::vector<std::string>();
-    std::vector<FpgaProgram> programs = given.empty() ? fpga_programs() : std::vector<FpgaProgram>();
+    std::vector<FpgaProgram> programs =
+        given.empty() ? driver.program().all(&Domain::fpga_programs) : std::vector<FpgaProgram>();
     for (const std::string& path : given) programs.push_back(read_source(path));
     Outputs outputs({}, {given.begin(), given.end()});
     OutputFile* file = outputs.create(arguments.text("--output"), formats::earlier_bitstream());
@@ -95,21 +82,19 @@ void compile(Invocation& invocation) {
 
 }  // namespace
 
-Command fpga_export_command() {
-  return {{"fpga", "export"},
-          "Writes the single-work-item kernels, and the offline compilers' command lines",
-          {{"-o,--output", "DIR", "The folder for the .cl files and commands.txt", true}, no_mpi_option()},
-          export_sources};
-}
-
-Command fpga_compile_command() {
-  return {{"fpga", "compile"},
-          "Makes a bitstream with a device that can compile online, such as PoCL",
-          {{"SOURCE...", "", "Exported .cl files (default: every kernel)"},
-           {"-o,--output", "FILE", "The bitstream", true},
-           {"--devices", "fpga:N", "The OpenCL device to compile for"},
-           no_mpi_option()},
-          compile};
+std::vector<Command> fpga_commands() {
+  return {{{"fpga"}, "Sources and bitstreams for --devices fpga", {}},
+          {{"fpga", "export"},
+           "Writes the single-work-item kernels, and the offline compilers' command lines",
+           {{"-o,--output", "DIR", "The folder for the .cl files and commands.txt", true}, no_mpi_option()},
+           export_sources},
+          {{"fpga", "compile"},
+           "Makes a bitstream with a device that can compile online, such as PoCL",
+           {{"SOURCE...", "", "Exported .cl files (default: every kernel)"},
+            {"-o,--output", "FILE", "The bitstream", true},
+            {"--devices", "fpga:N", "The OpenCL device to compile for"},
+            no_mpi_option()},
+           compile}};
 }
 
 }  // namespace startile::cli

@@ -5,10 +5,6 @@
 #include <startile/apps/cli/models.hpp>
 #include <startile/runtime/detail/models/model_store.hpp>
 #include <startile/runtime/detail/scheduling/capacity.hpp>
-#include <startile/tasks/fields.hpp>
-#include <startile/tasks/lens.hpp>
-#include <startile/tasks/radio.hpp>
-#include <startile/tasks/sar.hpp>
 
 namespace startile::cli {
 
@@ -16,19 +12,15 @@ using namespace detail;
 
 namespace {
 
-Models read_store(Invocation& invocation) {
+Models read_store(Driver& driver) {
   std::vector<std::string> warnings;
-  Models models = load_models(store_folder(invocation.arguments().text("--models")), warnings);
-  invocation.warn(warnings);
+  Models models = load_models(store_folder(driver.arguments().text("--models")), warnings);
+  driver.console().warn(warnings);
   return models;
 }
 
 /// Adds a guess for each codelet that has no model on one of this machine's devices.
-void add_defaults(Models& models, const Machine& machine) {
-  std::vector<Load> loads = lens::codelet_loads();
-  for (const Load& load : radio::codelet_loads()) loads.push_back(load);
-  for (const Load& load : sar::codelet_loads()) loads.push_back(load);
-  for (const Load& load : fields::codelet_loads()) loads.push_back(load);
+void add_defaults(Models& models, const Machine& machine, const std::vector<Load>& loads) {
   for (const Rank& rank : machine.ranks) {
     for (const WorkerGroup& group : rank.groups) {
       for (const Load& load : loads) {
@@ -40,48 +32,48 @@ void add_defaults(Models& models, const Machine& machine) {
   }
 }
 
-void list(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
-  Outputs& outputs = invocation.open_outputs({});
-  OutputFile* plot = invocation.output_for("--plot");
-  const Machine machine = invocation.start().machine();
+void list(Driver& driver) {
+  const Arguments& arguments = driver.arguments();
+  CommandOutputs& outputs = driver.open_outputs();
+  OutputFile* plot = outputs.for_flag("--plot");
+  const Machine machine = driver.start().machine();
   Models models = *machine.models;
-  add_defaults(models, machine);
+  add_defaults(models, machine, driver.program().all(&Domain::codelet_loads));
   if (plot != nullptr)
     plot->append(formats::model_page(*machine.models, samples_file(store_folder(arguments.text("--models")))));
   outputs.commit();
-  if (arguments.has("--json")) invocation.print(models_as_json(models));
-  if (!arguments.has("--json") && !arguments.has("--plot")) invocation.print(models_as_text(models));
+  if (arguments.has("--json")) driver.console().print(models_as_json(models));
+  if (!arguments.has("--json") && !arguments.has("--plot")) driver.console().print(models_as_text(models));
 }
 
 /// On rank 0. `change` returns what to print.
-void change_store(Invocation& invocation, const std::function<std::string(const std::filesystem::path&)>& change) {
-  invocation.ranks().together([&] {
-    if (!invocation.ranks().is_root()) return;
-    const std::filesystem::path store = store_folder(invocation.arguments().text("--models"));
+void change_store(Driver& driver, const std::function<std::string(const std::filesystem::path&)>& change) {
+  driver.ranks().together([&] {
+    if (!driver.ranks().is_root()) return;
+    const std::filesystem::path store = store_folder(driver.arguments().text("--models"));
     if (store.empty()) throw InputError("there is no home folder: give `--models`");
-    invocation.print(change(store));
+    driver.console().print(change(store));
   });
 }
 
-void import_all(Invocation& invocation) {
-  change_store(invocation, [&](const std::filesystem::path& store) {
-    return fmt::format("imported {} models into {}\n", import_models(invocation.arguments().text("DIR"), store),
+void import_all(Driver& driver) {
+  change_store(driver, [&](const std::filesystem::path& store) {
+    return fmt::format("imported {} models into {}\n", import_models(driver.arguments().text("DIR"), store),
                        store.string());
   });
 }
 
-void reset(Invocation& invocation) {
-  change_store(invocation, [](const std::filesystem::path& store) {
+void reset(Driver& driver) {
+  change_store(driver, [](const std::filesystem::path& store) {
     return fmt::format("removed {} files from {}\n", reset_models(store), store.string());
   });
 }
 
-void export_all(Invocation& invocation) {
-  invocation.ranks().together([&] {
-    if (!invocation.ranks().is_root()) return;
-    for (const auto& file : export_models(read_store(invocation), invocation.arguments().text("DIR"))) {
-      invocation.print(file.string() + '\n');
+void export_all(Driver& driver) {
+  driver.ranks().together([&] {
+    if (!driver.ranks().is_root()) return;
+    for (const auto& file : export_models(read_store(driver), driver.arguments().text("DIR"))) {
+      driver.console().print(file.string() + '\n');
     }
   });
 }
@@ -120,36 +112,27 @@ std::string models_as_text(const Models& models) {
   return text;
 }
 
-Command models_command() {
-  return {{"models"},
-          "Lists the performance models",
-          std::vector<Option>{json_option(),
-                              {"--plot", "FILE.html", "Draws them, and how well the last calibration predicted"}} +
-              worker_options(),
-          list};
-}
-
-Command models_export_command() {
-  return {{"models", "export"},
-          "Writes the learned models as one file for each device",
-          {{"DIR", "", "The folder to write to", true}, {"--models", "DIR", "The store to read"}, no_mpi_option()},
-          export_all};
-}
-
-Command models_import_command() {
-  return {{"models", "import"},
-          "Puts exported models in place of the store's own",
-          {{"DIR", "", "A folder that `models export` wrote, or one of its files", true},
-           {"--models", "DIR", "The store to change"},
-           no_mpi_option()},
-          import_all};
-}
-
-Command models_reset_command() {
-  return {{"models", "reset"},
-          "Forgets all that was learned",
-          {{"--models", "DIR", "The store to empty"}, no_mpi_option()},
-          reset};
+std::vector<Command> models_commands() {
+  return {{{"models"},
+           "Lists the performance models",
+           std::vector<Option>{json_option(),
+                               {"--plot", "FILE.html", "Draws them, and how well the last calibration predicted"}} +
+               worker_options(),
+           list},
+          {{"models", "export"},
+           "Writes the learned models as one file for each device",
+           {{"DIR", "", "The folder to write to", true}, {"--models", "DIR", "The store to read"}, no_mpi_option()},
+           export_all},
+          {{"models", "import"},
+           "Puts exported models in place of the store's own",
+           {{"DIR", "", "A folder that `models export` wrote, or one of its files", true},
+            {"--models", "DIR", "The store to change"},
+            no_mpi_option()},
+           import_all},
+          {{"models", "reset"},
+           "Forgets all that was learned",
+           {{"--models", "DIR", "The store to empty"}, no_mpi_option()},
+           reset}};
 }
 
 }  // namespace startile::cli

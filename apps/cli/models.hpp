@@ -1,6 +1,6 @@
 #pragma once
 
-#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/cli/driver.hpp>
 #include <startile/runtime/detail/models/models.hpp>
 
 namespace startile::cli {

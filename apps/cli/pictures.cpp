@@ -11,15 +11,14 @@ std::vector<Option> picture_options(const std::string& subject, const std::strin
       {"--svg", "[FILE.svg]", "Draws that figure as SVG, with text that can be edited (default: " + stem + ".svg)"}};
 }
 
-bool wants_picture(const Arguments& arguments) { return arguments.has("--png") || arguments.has("--svg"); }
+PictureFiles::PictureFiles(const Inputs& inputs)
+    : is_wanted_(inputs.arguments().has("--png") || inputs.arguments().has("--svg")) {
+  if (is_wanted_ && inputs.ranks().is_root()) drawing::check_can_draw();
+}
 
-PictureFiles::PictureFiles(Invocation& invocation, const std::string& stem)
-    : png_(invocation.output_for("--png", stem + ".png", formats::earlier_png())),
-      svg_(invocation.output_for("--svg", stem + ".svg", formats::earlier_svg())) {
-  if (!wants_picture(invocation.arguments())) return;
-  invocation.ranks().together([&] {
-    if (invocation.ranks().is_root()) drawing::check_can_draw();
-  });
+void PictureFiles::open(CommandOutputs& outputs, const std::string& stem) {
+  png_ = outputs.for_flag("--png", stem + ".png", formats::earlier_png());
+  svg_ = outputs.for_flag("--svg", stem + ".svg", formats::earlier_svg());
 }
 
 void PictureFiles::write(const std::function<drawing::Figure()>& make_figure) const {

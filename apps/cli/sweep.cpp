@@ -3,9 +3,9 @@
 #include <cmath>
 #include <fstream>
 #include <startile/apps/cli/child.hpp>
+#include <startile/apps/cli/driver.hpp>
 #include <startile/apps/cli/formats/job_list.hpp>
 #include <startile/apps/cli/formats/sweep_page.hpp>
-#include <startile/apps/cli/invocation.hpp>
 #include <startile/apps/formats/earlier_outputs.hpp>
 #include <startile/apps/formats/paths.hpp>
 #include <startile/runtime/detail/models/model_store.hpp>
@@ -67,13 +67,13 @@ std::vector<Combination> combinations_of(const Arguments& arguments, Index repea
   return all;
 }
 
-void check_command(const Invocation& invocation, const Words& command) {
-  const Parsed parsed = parse(invocation.commands(), command);
+void check_command(const Driver& driver, const Words& command) {
+  const Parsed parsed = parse(driver.program().commands, command);
   const auto computes = [](const Option& option) { return option.name == "--dry-run"; };
   if (parsed.command == nullptr || std::ranges::none_of(parsed.command->options, computes))
     throw InputError("after `--` must come a command that computes, such as `bench cluster-220`");
   for (const char* flag : {"--sched", "--tile", "--devices", "--threads", "--models"}) {
-    if (parsed.arguments.has(flag) && (invocation.arguments().has(flag) || flag == std::string("--models")))
+    if (parsed.arguments.has(flag) && (driver.arguments().has(flag) || flag == std::string("--models")))
       throw InputError(fmt::format("`{}` goes on `sweep`, and then not on its command", flag));
   }
   if (parsed.arguments.has("--sched")) static_cast<void>(checked("--sched", parsed.arguments.text("--sched")));
@@ -173,11 +173,10 @@ void freeze_models(const Arguments& arguments, const fs::path& folder) {
   fs::rename(scratch.path() / "models", folder / "models");
 }
 
-void run(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
-  invocation.ranks().together([&] {
-    if (invocation.ranks().size() > 1)
-      throw InputError("`sweep` starts its own ranks: run it alone, and give `--ranks`");
+void run(Driver& driver) {
+  const Arguments& arguments = driver.arguments();
+  driver.ranks().together([&] {
+    if (driver.ranks().size() > 1) throw InputError("`sweep` starts its own ranks: run it alone, and give `--ranks`");
   });
   if (!arguments.has(inner_command)) throw InputError("the command is missing: give it after `--`");
   Words command = arguments.values.at(inner_command);
@@ -185,7 +184,7 @@ void run(Invocation& invocation) {
   const Index repeats = arguments.count("--repeat", 3, 1, max_runs);
   const double timeout = arguments.number("--timeout", HUGE_VAL, 1e-3, 1e9);
   const std::vector<Combination> combinations = combinations_of(arguments, repeats);
-  check_command(invocation, command);
+  check_command(driver, command);
   if (arguments.has("--models") && !formats::is_present(arguments.text("--models")) &&
       !formats::is_present(fs::path(arguments.text("--output")) / "models"))
     throw InputError(fmt::format("`--models` {} is not there: to start with no learned models, name an empty folder",
@@ -204,26 +203,26 @@ void run(Invocation& invocation) {
   freeze_models(arguments, folder.path());
   const Index count = std::ssize(combinations);
   for (Index turn = 0; turn < repeats * count; ++turn) {
-    invocation.show_progress(static_cast<double>(turn) / static_cast<double>(repeats * count));
+    driver.console().show_progress(static_cast<double>(turn) / static_cast<double>(repeats * count));
     // Each round starts one further on, so that no combination always comes first.
     const SweepRun next = folder.next(combinations[(turn + turn / count) % count], 1 + turn / count);
     const auto is_it = [&](const SweepRun& done) { return done.of == next.of && done.repeat == next.repeat; };
     if (std::ranges::any_of(folder.runs(), is_it)) continue;
     folder.add(carry_out(arguments, folder, next, timeout));
     folder.save();
-    invocation.log(fmt::format("run {}: {}", next.name, folder.runs().back().status));
+    driver.console().log(fmt::format("run {}: {}", next.name, folder.runs().back().status));
   }
   page->append(formats::sweep_page(folder));
   outputs.commit();
-  invocation.log("wrote the page");
-  invocation.print(formats::ranking_text(folder));
+  driver.console().log("wrote the page");
+  driver.console().print(formats::ranking_text(folder));
   const auto bad = std::ranges::find_if_not(folder.runs(), &SweepRun::is_ok);
   if (bad == folder.runs().end()) return;
   const fs::path log = folder.file_of(*bad, ".log");
-  invocation.warn({fmt::format("{} of the {} runs did not end well, and `--retry` would make them again; run {}: {}{}",
-                               std::ssize(folder.runs()) - std::ranges::count_if(folder.runs(), &SweepRun::is_ok),
-                               folder.runs().size(), bad->name, bad->message,
-                               fs::exists(log) ? fmt::format(" (see {})", log.string()) : "")});
+  driver.console().warn({fmt::format(
+      "{} of the {} runs did not end well, and `--retry` would make them again; run {}: {}{}",
+      std::ssize(folder.runs()) - std::ranges::count_if(folder.runs(), &SweepRun::is_ok), folder.runs().size(),
+      bad->name, bad->message, fs::exists(log) ? fmt::format(" (see {})", log.string()) : "")});
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <numbers>
 #include <numeric>
 #include <startile/apps/cli/workloads/splitmix.hpp>
-#include <startile/apps/cli/workloads/workload.hpp>
 #include <startile/apps/fields/baseline/plain_reduce.hpp>
+#include <startile/apps/fields/domain.hpp>
 #include <startile/runtime/detail/execution/guest_gpu.hpp>
 #include <startile/runtime/detail/system/environment.hpp>
 #include <startile/tasks/fields.hpp>

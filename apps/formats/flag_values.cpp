@@ -15,6 +15,12 @@ Index parse_count(const std::string& flag, std::string_view text, Index least, I
   return static_cast<Index>(value);
 }
 
+std::string as_flag(std::string_view name, std::string_view value) {
+  std::string flag = fmt::format("--{}", name);
+  std::ranges::replace(flag, '_', '-');
+  return value.empty() ? flag : fmt::format("{} {}", flag, value);
+}
+
 std::vector<Span> parse_spans(const std::string& flag, const std::string& text, const std::string& form,
                               const std::vector<Index>& sides) {
   const auto refusal = [&] {

@@ -8,6 +8,9 @@ namespace startile::formats {
 /// `flag` names it in the refusal.
 Index parse_count(const std::string& flag, std::string_view text, Index least, Index most);
 
+/// Spells a job's parameter as the flag that sets it, such as `--w-planes 4`. Pass it to `Error::spelled`.
+std::string as_flag(std::string_view name, std::string_view value);
+
 struct Span {
   Index first = 0;
   Index count = 0;

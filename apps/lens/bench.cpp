@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <numbers>
-#include <startile/apps/cli/workloads/workload.hpp>
+#include <startile/apps/lens/domain.hpp>
 #include <startile/tasks/lens.hpp>
 
 namespace startile::bench {

@@ -15,9 +15,10 @@ elseif(NOT nanobind_FOUND)
   return()
 endif()
 
-nanobind_add_module(startile_python NB_SUPPRESS_WARNINGS
-  core/fields.cpp core/gpu.cpp core/lens.cpp core/module.cpp core/radio.cpp core/runtime.cpp core/sar.cpp)
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ../*/python*.cpp)
+nanobind_add_module(startile_python NB_SUPPRESS_WARNINGS ${sources})
 startile_gpu_sources(startile_python core/conversion_gpu.cu)
+startile_precompile(startile_python <nanobind/nanobind.h> <nanobind/ndarray.h> <startile/runtime/graph.hpp>)
 target_link_libraries(startile_python PRIVATE startile_internal)
 set(package ${PROJECT_BINARY_DIR}/python/startile)
 set_target_properties(startile_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})

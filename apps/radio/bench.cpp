@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <startile/apps/cli/workloads/workload.hpp>
 #include <startile/apps/radio/baseline/plain_grid.hpp>
+#include <startile/apps/radio/domain.hpp>
 #include <startile/tasks/radio/detail/job.hpp>
 
 namespace startile::bench {

@@ -4,8 +4,8 @@
 #include <numbers>
 #include <numeric>
 #include <startile/apps/cli/workloads/splitmix.hpp>
-#include <startile/apps/cli/workloads/workload.hpp>
 #include <startile/apps/sar/baseline/plain_resample.hpp>
+#include <startile/apps/sar/domain.hpp>
 
 namespace startile::bench {
 

@@ -4,17 +4,24 @@ project(StarTileFuzz LANGUAGES CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET fmt pugixml cfitsio icu-uc)
 
-set(parsers
-  binary flag_values job_list json_file machine_file npy sweep_folder text xml
-  arcs bayes bayes_columns catalogue cells columns frame heading layout par par_keys par_syntax points potential potfile table
-  fields/arrays fields/astaroth fields/namelist fields/pencil fields/pencil_grid fields/pencil_notes fields/pencil_settings
-  fields/readers fields/request_text fields/snapshots fields/storage radio/model radio/rick radio/uvfits
-  sar/flat sar/headers sar/parameter_file sar/rasters sar/readers sar/sentinel_tiff sar/tops sar/vrt sar/vrt_sources)
-list(TRANSFORM parsers REPLACE ".+" ../../apps/formats/\\0.cpp)
-set(formulas calculus formulas metric run_quantities steps)
-list(TRANSFORM formulas REPLACE ".+" ../../tasks/fields/\\0.cpp)
-add_executable(startile_fuzz parsers.cpp ${parsers} ${formulas}
-  ../../runtime/detail/models/model_file.cpp ../../runtime/detail/models/model_store.cpp)
+set(stems
+  apps/formats/binary apps/formats/flag_values apps/formats/json_file apps/formats/npy apps/formats/text apps/formats/xml
+  apps/cli/formats/job_list apps/cli/formats/machine_file apps/cli/formats/sweep_folder
+  runtime/detail/models/model_file runtime/detail/models/model_store)
+macro(add_parsers folder)
+  foreach(name IN ITEMS ${ARGN})
+    list(APPEND stems ${folder}/${name})
+  endforeach()
+endmacro()
+add_parsers(apps/lens/formats arcs bayes bayes_columns catalogue frame par par_keys par_syntax points potential potfile
+  tables/cells tables/columns tables/heading tables/layout tables/table)
+add_parsers(apps/radio/formats model rick uvfits)
+add_parsers(apps/sar/formats flat headers parameter_file rasters readers sentinel_tiff tops vrt vrt_sources)
+add_parsers(apps/fields/formats arrays astaroth namelist pencil pencil_grid pencil_notes pencil_settings readers
+  request_text snapshots storage)
+add_parsers(tasks/fields/detail calculus formulas metric run_quantities steps)
+list(TRANSFORM stems REPLACE ".+" ../../\\0.cpp OUTPUT_VARIABLE parsers)
+add_executable(startile_fuzz parsers.cpp ${parsers})
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_options(startile_fuzz PRIVATE -std=c++20 -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS ${sanitizers})
 target_link_options(startile_fuzz PRIVATE ${sanitizers})

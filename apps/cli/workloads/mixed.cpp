@@ -57,12 +57,15 @@ Trial prepare(const std::vector<Member>& members, Session& session, double scale
 
 }  // namespace
 
-Workload mixed(const std::vector<Workload>& all) {
-  const auto named = [&](const char* name) { return *std::ranges::find(all, name, &Workload::name); };
-  const std::vector<Member> members{
-      {named("cluster-2000"), 1}, {named("spiral-4k"), 5}, {named("stripmap"), 1}, {named("box512-host"), 1}};
+Workload mixed(const std::vector<Workload>& all, const std::vector<MixedMember>& chosen) {
+  std::vector<Member> members;
+  std::string names;
+  for (const MixedMember& member : chosen) {
+    members.push_back({*std::ranges::find(all, member.workload, &Workload::name), member.eighths});
+    names += (names.empty() ? "" : members.size() < chosen.size() ? ", " : " and ") + member.workload;
+  }
   return {"mixed",
-          "cluster-2000, spiral-4k, stripmap and box512-host, submitted together",
+          names + ", submitted together",
           "job/s",
           1,
           [members](Session& session, double scale, Index tile) { return prepare(members, session, scale, tile); },

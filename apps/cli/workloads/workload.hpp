@@ -9,7 +9,7 @@ namespace startile::bench {
 
 /// A workload with its data allocated.
 struct Trial {
-  double amount = 0;  ///< Of the unit's numerator, in one run.
+  double amount = 0;  ///< The work of one run, which divided by its seconds is in the workload's unit.
   std::function<void(Graph&)> submit;
   /// The worst error in a sample of this rank's results, against the plain formula.
   std::function<double()> error;
@@ -20,7 +20,8 @@ struct Trial {
 /// A job's graph without its data, for timing its submission.
 struct Skeleton {
   std::function<void(Graph&)> submit;
-  std::vector<std::string> shaping = {};  ///< As a Rehearsal takes them.
+  std::vector<std::string> shaping =
+      {};  ///< The tasks whose results shape the graph, which a rehearsal must really run.
 };
 
 /// Zeros that take no memory, and cannot be written.
@@ -33,9 +34,9 @@ struct Workload {
   double tolerance = 0;
   /// `scale` is 1, or less for a smaller job of the same kind. `tile` is 0 for the default.
   std::function<Trial(Session&, double scale, Index tile)> prepare;
-  /// It makes no data, so `scale` may be above 1 too.
+  /// Predicts the work without making any data, so `scale` may be above 1 too.
   std::function<Forecast(const Machine&, double scale, Index tile)> forecast;
-  std::optional<Kind> needs = {};  ///< On every rank.
+  std::optional<Kind> needs = {};  ///< A kind of device that every rank must have.
   std::function<Skeleton(double scale, Index tile, int ranks)> skeleton = {};
 };
 
@@ -53,12 +54,15 @@ void in_parallel(Session& session, Index count, Step step) {
   });
 }
 
-std::vector<Workload> lens_workloads();
-std::vector<Workload> radio_workloads();
-std::vector<Workload> sar_workloads();
-std::vector<Workload> fields_workloads();
 Workload empty_tasks();
-/// One of each domain among these, side by side.
-Workload mixed(const std::vector<Workload>& all);
+
+/// A domain's part in the workload `mixed`.
+struct MixedMember {
+  std::string workload;
+  Index eighths = 1;  ///< The workload's share of the memory.
+};
+
+/// Returns a workload that submits the members side by side. `all` must hold them.
+Workload mixed(const std::vector<Workload>& all, const std::vector<MixedMember>& chosen);
 
 }  // namespace startile::bench

@@ -1,9 +1,10 @@
 """Radio imaging, cluster lensing, SAR resampling and exact reductions, on every core and GPU.
 
 wgridder                  ducc0's `vis2dirty` and `dirty2vis`, and a `Plan` for solvers
-lens                      `Model`: deflections, maps, images and critical curves
-resample, interferogram   SAR images
-reduce                    Exact statistics of an array
+radio                     Measurement Sets, imaging weights, CLEAN and restoring
+lens                      `Model`: deflections, maps, images, critical curves, checks, masses and posteriors
+resample, interferogram   Coregistration and interferograms of SAR images, which `sar` reads from files
+reduce                    Exact statistics of an array, or of a snapshot that `fields` reads from files
 configure, last_report    The workers, and what the last call did on them
 """
 
@@ -14,7 +15,7 @@ import importlib
 # The names are loaded at their first use, since the `startile` command passes through here and needs none of them.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import lens, wgridder
+    from . import fields, lens, radio, sar, wgridder
     from ._fields import reduce
     from ._runtime import configure, last_report
     from ._sar import Polynomial, RangeGeometry, interferogram, resample
@@ -25,11 +26,14 @@ __all__ = [
     "Polynomial",
     "RangeGeometry",
     "configure",
+    "fields",
     "interferogram",
     "last_report",
     "lens",
+    "radio",
     "reduce",
     "resample",
+    "sar",
     "wgridder",
 ]
 

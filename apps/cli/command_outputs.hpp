@@ -1,0 +1,26 @@
+// A command's output files, with those that its flags name.
+#pragma once
+
+#include <startile/apps/cli/command.hpp>
+#include <startile/apps/formats/earlier_outputs.hpp>
+
+namespace startile::cli {
+
+class CommandOutputs : public Outputs {
+ public:
+  /// `inputs` will not be overwritten.
+  CommandOutputs(const Ranks& ranks, std::vector<std::filesystem::path> inputs, const Arguments& arguments)
+      : Outputs(ranks, std::move(inputs)), arguments_(arguments) {}
+
+  /// Creates the file that `flag` names, or `unnamed` if the flag was given with no value. Returns null if the flag is
+  /// absent, and on every rank but rank 0. Collective.
+  OutputFile* for_flag(const std::string& flag, const std::string& unnamed = "",
+                       const Replaces& replaces = formats::earlier_text()) {
+    return arguments_.has(flag) ? create(arguments_.text(flag, unnamed), replaces) : nullptr;
+  }
+
+ private:
+  const Arguments& arguments_;
+};
+
+}  // namespace startile::cli

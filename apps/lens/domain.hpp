@@ -1,0 +1,23 @@
+// Cluster lensing in the program: its commands, workloads and calibration.
+#pragma once
+
+#include <startile/apps/cli/domain.hpp>
+
+namespace startile::cli {
+Domain lens_domain();
+Command lens_maps_command();
+Command lens_points_command();
+Command lens_images_command();
+Command lens_curves_command();
+Command lens_check_command();
+Command lens_mass_command();
+}  // namespace startile::cli
+
+namespace startile::bench {
+std::vector<Workload> lens_workloads();
+}
+
+namespace startile::calibration {
+std::vector<Exercise> lens_exercises(const NoiseArrays& noise);
+std::vector<FileJob> lens_file_jobs(const NoiseArrays& noise, const std::filesystem::path& folder);
+}  // namespace startile::calibration

@@ -1,0 +1,4 @@
+add_subdirectory(formats)
+
+file(GLOB sources CONFIGURE_DEPENDS domain.cpp bench.cpp calibrate.cpp baseline/*.cpp) # TO PORT: add commands/*.cpp
+target_sources(startile PRIVATE ${sources})
