@@ -44,6 +44,7 @@ class OutputFile {
   /// Returns false unless the name leads to a pipe, a device or a standard stream.
   bool open_stream();
   void check_replacing(const Replaces& replaces) const;
+  void note_earlier_file();
   void create(const std::filesystem::path& temporary);
   [[nodiscard]] bool was_written_by_another() const;
   void pretend();

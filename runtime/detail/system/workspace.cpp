@@ -1,11 +1,11 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <map>
 #include <startile/runtime/detail/system/environment.hpp>
+#include <startile/runtime/detail/system/file_writing.hpp>
 #include <startile/runtime/detail/system/workspace.hpp>
 #include <system_error>
 #include <thread>
@@ -48,33 +48,14 @@ bool make_hidden(const fs::path& folder, const fs::path& hidden, bool is_private
 
 }  // namespace
 
-int above_standard_streams(int descriptor) {
-  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
-  const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(descriptor);
-  return moved;
-}
-
-void copy_access(const fs::path& model, int descriptor) {
-  struct stat status {};
-  if (stat(model.c_str(), &status) != 0) return;
-  // Only root may keep the owner, and only a member of the group may keep the group.
-  const bool has_group = fchown(descriptor, status.st_uid, status.st_gid) == 0 ||
-                         fchown(descriptor, static_cast<uid_t>(-1), status.st_gid) == 0;
-  constexpr auto list_key = "system.posix_acl_access";
-  std::string list(1 << 12, '\0');
-  const ssize_t bytes = getxattr(model.c_str(), list_key, list.data(), list.size());
-  bytes > 0 ? fsetxattr(descriptor, list_key, list.data(), bytes, 0) : fremovexattr(descriptor, list_key);
-  mode_t mode = status.st_mode & (S_ISDIR(status.st_mode) ? S_ISGID | 0777 : 0777);
-  // The writer's own group must not gain what another group had.
-  if (!has_group) mode = (mode & (S_IRWXU | S_IRWXO)) | (mode & S_IRWXO) << 3;
-  if (S_ISDIR(status.st_mode)) mode |= S_IRWXU;
-  fchmod(descriptor, mode);
-}
-
 Workspace::Workspace(const fs::path& folder) : owner_(new_owner_name()) {
   try {
-    enter(folder);
+    // In a sticky folder, such as /tmp, users may not replace each other's files. So each has a hidden folder alone.
+    // So does a user who may write to the folder, but not to the hidden folder that another user made in it.
+    struct stat status {};
+    const bool is_sticky = stat(folder.c_str(), &status) == 0 && (status.st_mode & S_ISVTX) != 0;
+    if ((is_sticky || !enter(folder, false)) && !enter(folder, true))
+      throw std::system_error(EACCES, std::generic_category());
     survey(lock_owner_file(owner_descriptor_, hidden_ / owner_));
   } catch (...) {
     leave();
@@ -84,11 +65,7 @@ Workspace::Workspace(const fs::path& folder) : owner_(new_owner_name()) {
 
 Workspace::~Workspace() { leave(); }
 
-void Workspace::enter(const fs::path& folder) {
-  struct stat status {};
-  if (stat(folder.c_str(), &status) != 0) throw_errno();
-  // In a sticky folder, such as /tmp, users may not replace each other's files. So each has a hidden folder alone.
-  const bool is_private = (status.st_mode & S_ISVTX) != 0;
+bool Workspace::enter(const fs::path& folder, bool is_private) {
   hidden_ = folder / (is_private ? fmt::format(".startile-work-{}.tmp", geteuid()) : ".startile-work.tmp");
   listed_hidden_.emplace(hidden_, Temporary::Extent::if_empty);
   listed_own_.emplace(hidden_ / owner_, Temporary::Extent::family);
@@ -96,7 +73,8 @@ void Workspace::enter(const fs::path& folder) {
   for (int tries = 1;; ++tries, pause_briefly()) {
     const WholeStep step;
     if (make_hidden(folder, hidden_, is_private)) owner_descriptor_ = create_empty(hidden_ / owner_);
-    if (owner_descriptor_ >= 0) return;
+    if (owner_descriptor_ >= 0) return true;
+    if (tries == 200 && errno == EACCES) return false;
     if (tries == 200 || (errno != ENOENT && errno != ESTALE && errno != EACCES)) throw_errno();
   }
 }
@@ -158,5 +136,13 @@ void Workspace::begin_renaming() {
 }
 
 void Workspace::continue_renaming() const { futimens(renaming_descriptor_, nullptr); }
+
+std::unique_ptr<Workspace> workspace_in(const fs::path& folder, const fs::path& name) {
+  try {
+    return std::make_unique<Workspace>(folder);
+  } catch (const std::system_error& error) {
+    fail_to_write(name, error.code().value());
+  }
+}
 
 }  // namespace startile::detail

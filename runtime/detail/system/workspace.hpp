@@ -6,18 +6,13 @@
 // The last run to leave removes the hidden folder.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <startile/runtime/detail/system/owner.hpp>
 #include <startile/runtime/detail/system/temporaries.hpp>
 
 namespace startile::detail {
-
-/// Moves a descriptor above 2, where text for a closed stdout or stderr cannot reach it. It passes -1 through.
-int above_standard_streams(int descriptor);
-
-/// Gives an open file or folder the owner, group, mode and access control list of `model`, as far as this user may.
-void copy_access(const std::filesystem::path& model, int descriptor);
 
 /// One run's part of the hidden folder. Its temporaries are removed with it, and after a signal too.
 class Workspace {
@@ -40,7 +35,8 @@ class Workspace {
   void continue_renaming() const;
 
  private:
-  void enter(const std::filesystem::path& folder);
+  /// Returns false if this user may not write to the hidden folder.
+  bool enter(const std::filesystem::path& folder, bool is_private);
   void survey(LockReach own_reach);
   void leave();
 
@@ -53,5 +49,8 @@ class Workspace {
   std::optional<Temporary> listed_own_;
   std::optional<Temporary> listed_renaming_;
 };
+
+/// Makes a workspace, or throws the error that says why the output `name` cannot be written in `folder`.
+std::unique_ptr<Workspace> workspace_in(const std::filesystem::path& folder, const std::filesystem::path& name);
 
 }  // namespace startile::detail
