@@ -1,5 +1,6 @@
 #include <fnmatch.h>
 
+#include <sstream>
 #include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/earlier_outputs.hpp>
 
@@ -16,7 +17,8 @@ constexpr std::array text_starts{
     R"({"schema":[0-9]*,"version":"*","command":\[*)",                                                // --report
     R"({"displayTimeUnit":"ms","traceEvents":\[*)",                                                   // --trace
     R"(<!DOCTYPEhtml><htmllang="en"><head><metacharset="utf-8"/>*<style>body{font:14pxsystem-ui,*)",  // --plot
-    R"(#xyalphax*)",                                                                                  // lens points
+    R"(<!DOCTYPEhtml><htmllang="en"><head>*<title>Sweepofstartile*)",  // The title holds a command of any length.
+    R"(#xyalphax*)",                                                   // lens points
     R"({"points":\[{"x":*,"alphax*)",
     R"({"points":\[]})",
     R"(#source*muparitykinddelay_days*)",  // lens images
@@ -25,13 +27,13 @@ constexpr std::array text_starts{
     R"({"images":\[]})",
     R"({"curves":\[{"closed":*)",  // lens curves
     R"({"curves":\[]})",
+    R"(#curveclosedxycaustic_xcaustic_y*)",
     R"(fk5)",
     R"(#idsystemzxymudxdy*)",  // lens check
     R"({"n_systems":*,"n_images":*)",
     R"(#x*,y*#radiusradius_kpcmass*)",  // lens mass
     R"({"x":*,"masses":\[{"radius":*)",
-    R"(*:[0-9]*x[0-9]*x[0-9]*cells*fieldcountnaninf*)",  // reduce
-    R"(source,time,field,*)",
+    R"(source,time,field,*)",  // reduce
     R"({"snapshots":\[{"source":*)",
 };
 
@@ -44,12 +46,33 @@ bool holds_curve_regions(const BinaryFile& file) {
   return end == last;
 }
 
+/// The table of `reduce` starts with a snapshot's name, which may be any text. So it is known by its first two lines,
+/// and notes that quote such a table further down do not count.
+bool holds_field_statistics(const BinaryFile& file) {
+  std::istringstream lines(file.start(examined_bytes));
+  std::string title;
+  std::string heading;
+  std::getline(std::getline(lines, title), heading);
+  std::erase(heading, ' ');
+  return heading.starts_with("fieldcountnaninf") &&
+         fnmatch("*: [0-9]* x [0-9]* x [0-9]* cells*", title.c_str(), 0) == 0;
+}
+
 bool is_own_text(const fs::path& path) {
-  std::string start = start_without_blanks(path);
-  // Where a pattern matches at all, it matches within the first lines. The bound keeps a mismatch quick.
-  start.resize(std::min<std::size_t>(start.size(), 8192));
+  const std::string start = start_without_blanks(path);
   const auto matches = [&](const char* pattern) { return fnmatch(pattern, start.c_str(), 0) == 0; };
-  return std::ranges::any_of(text_starts, matches) || holds_curve_regions(BinaryFile(path));
+  const BinaryFile file(path);
+  return std::ranges::any_of(text_starts, matches) || holds_curve_regions(file) || holds_field_statistics(file);
+}
+
+/// The mark must be on the root element, since a page or a poster may hold a copy of a figure.
+bool is_own_svg(const fs::path& path) {
+  const std::string start = start_without_blanks(path);
+  const std::size_t root = start.find('<', start.starts_with("<?xml") ? 1 : 0);
+  if (root == std::string::npos) return false;
+  const std::string tag = start.substr(root, start.find('>', root) - root);
+  return start.starts_with('<') && tag.starts_with("<svg") &&
+         tag.find(R"(data-creator="StarTile")") != std::string::npos;
 }
 
 bool is_own_fits_image(const fs::path& path) {
@@ -79,12 +102,7 @@ Replaces earlier_png() {
   return {"a PNG picture", [](const fs::path& path) { return BinaryFile(path).start(4) == "\x89PNG"; }};
 }
 
-Replaces earlier_svg() {
-  return {"an SVG figure that StarTile drew", [](const fs::path& path) {
-            const std::string start = start_without_blanks(path);
-            return start.starts_with("<") && start.find(R"(data-creator="StarTile")") != std::string::npos;
-          }};
-}
+Replaces earlier_svg() { return {"an SVG figure that StarTile drew", is_own_svg}; }
 
 Replaces earlier_fits_image() { return {"a FITS image that StarTile wrote", is_own_fits_image}; }
 

@@ -18,6 +18,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +71,24 @@ def resample(words: list[str]) -> None:
     sys.stderr.write(result.stderr)
 
 
+@contextmanager
+def burst_to_write(outname: str, source: str) -> Iterator[str]:
+    """Yields the name that startile is to write.
+
+    startile refuses to replace a burst that ISCE2's own resampler wrote, which has no .hdr. In that case the new burst
+    is written to a hidden folder, and replaces the old one only once it is complete.
+    """
+    is_from_isce = os.path.exists(outname) and not os.path.exists(f"{outname}.hdr")
+    if not is_from_isce or os.path.realpath(outname) == os.path.realpath(source):
+        yield outname
+        return
+    burst = Path(outname)
+    with tempfile.TemporaryDirectory(prefix=".startile-", dir=burst.parent) as folder:
+        yield os.path.join(folder, burst.name)
+        for ending in ["", ".xml", ".vrt", ".hdr"]:
+            os.replace(os.path.join(folder, burst.name + ending), outname + ending)
+
+
 def resampSecondary(ref: Any, sec: Any, rdict: dict[str, Any], outname: str, flatten: bool) -> Any:
     """Stands in for the function of this name in resamp_withCarrier.py, and returns the SlcImage of `outname`."""
     importlib.import_module("isce")  # Puts isceobj on sys.path.
@@ -87,14 +107,10 @@ def resampSecondary(ref: Any, sec: Any, rdict: dict[str, Any], outname: str, fla
             doppler=rdict["doppPoly"],
         ),
     }
-    # This step may replace the burst that ISCE2's own resampler wrote, which has no .hdr. startile alone would refuse.
-    is_from_isce = os.path.exists(outname) and not os.path.exists(f"{outname}.hdr")
-    if is_from_isce and os.path.realpath(outname) != os.path.realpath(sec.image.filename):
-        os.remove(outname)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, burst_to_write(outname, sec.image.filename) as output:
         params_file = Path(folder, "resample.json")
         params_file.write_text(json.dumps(params))
-        words = [operand(sec.image.filename), "-o", operand(outname), "--params", str(params_file)]
+        words = [operand(sec.image.filename), "-o", operand(output), "--params", str(params_file)]
         words += ["--az-offsets", operand(rdict["azimuthOff"]), "--rg-offsets", operand(rdict["rangeOff"])]
         resample([*words, "--flatten"] if flatten else words)
 

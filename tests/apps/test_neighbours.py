@@ -89,6 +89,31 @@ def test_a_run_waits_while_another_renames(startile, maps):
     assert not litter(startile.folder)
 
 
+def run_unshared(startile, flags, script, words):
+    """Runs a shell script in a user namespace, with the command as its arguments."""
+    if subprocess.run(["unshare", flags, "true"], capture_output=True).returncode != 0:
+        pytest.skip("user namespaces are not allowed here")
+    options = {"cwd": startile.folder, "env": startile.env, "capture_output": True, "text": True, "timeout": 20}
+    return subprocess.run(["unshare", flags, "sh", "-c", script, "sh", *startile.command(*words)], **options)
+
+
+def test_outputs_may_reach_one_folder_by_two_paths(startile, maps):
+    for name in ["data", "bound"]:
+        (startile.folder / name).mkdir()
+    words = [*maps, "-o", "data/m", "--maps", "mu", "--report", "bound/r.json"]
+    result = run_unshared(startile, "-rm", 'mount --bind data bound && exec "$@"', words)
+    assert result.returncode == 0, result.stderr
+    assert sorted(os.listdir(startile.folder / "data")) == ["m-mu.fits", "r.json"]
+
+
+def test_a_hidden_folder_that_cannot_be_written_does_not_block_a_run(startile, maps):
+    """Another user's killed run may leave such a folder. In the namespace even root must obey the mode."""
+    (startile.folder / HIDDEN).mkdir(mode=0o555)
+    result = run_unshared(startile, "-U", 'exec "$@"', [*maps, "--maps", "mu"])
+    assert result.returncode == 0, result.stderr
+    assert sorted(os.listdir(startile.folder)) == [HIDDEN, "m-mu.fits"]
+
+
 def kill(startile, words, ranks=None, fault="pause 1"):
     with paused(startile, words, ranks, fault) as run:
         for rank in range(ranks or 1):

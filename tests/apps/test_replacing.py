@@ -42,6 +42,8 @@ def write_users_files(startile, example):
         "marks.reg": "fk5\ncircle(1,2,3)\n",
         "page.html": '<!DOCTYPE html>\n<html lang="en"><body>Notes</body></html>\n',
         "notes": "keep me\n",
+        "diary.txt": "The run of Monday gave:\n" + startile.ok("reduce", "snap.npy", *CPU).stdout,
+        "poster.svg": '<svg width="9"><svg data-creator="StarTile"/></svg>\n',
     }
     names = [startile.write(name, text) for name, text in texts.items()]
     return [*names, "snap.npy", "snap.h5", "a.uvfits", "bare.slc", "given-dirty.fits"]
@@ -53,6 +55,7 @@ def test_no_output_replaces_a_file_that_no_run_wrote(startile, jobs, example):
             startile.refuses(*jobs["reduce"], flag, name, naming=name)
         startile.refuses(*jobs["points"], "-o", name, naming=name)
         startile.refuses(*jobs["maps"], f"--png={name}", naming=name)
+        startile.refuses(*jobs["maps"], f"--svg={name}", naming=name)
         startile.refuses(*jobs["resample"], "-o", name, naming=name)
         startile.refuses(*jobs["interferogram"], "--coherence", name, naming=name)
 
@@ -88,7 +91,7 @@ def test_a_command_replaces_its_own_outputs_and_empty_files(startile, jobs, exam
     for words in [*tables, *([*words, "--json"] for words in tables), jobs["reduce"], jobs["points"]]:
         startile.ok(*words, "-o", "out", *CPU)
     for words in [
-        [*jobs["curves"], "-o", "c.json", "--png"],
+        [*jobs["curves"], "-o", "c.json", "--png", "--svg"],
         [*jobs["reduce"], "--plot", "p.html", "--report", "r.json", "--trace", "t.json"],
         [*jobs["maps"], "--dry-run", "--report", "r.json"],
         [*jobs["interferogram"], "--coherence", "c.cor", "--png"],
@@ -100,6 +103,29 @@ def test_a_command_replaces_its_own_outputs_and_empty_files(startile, jobs, exam
             startile.ok(*words, *CPU)
     for _ in range(2):
         startile.ok("fpga", "export", "-o", "sources")
+
+
+def test_a_table_that_was_printed_into_a_file_is_replaced(startile, example):
+    words = ["lens", "curves", example, "--zs", 2, "--step", 1, *CPU]
+    startile.write("curves.txt", startile.ok(*words).stdout)
+    startile.ok(*words, "-o", "curves.txt")
+    assert startile.files()["curves.txt"].startswith(b"fk5\n")
+
+
+def test_a_sweep_with_a_long_command_replaces_its_own_page(startile):
+    name = "s" * 200 + ".npy"
+    np.save(startile.folder / name, np.ones((2, 2, 2)))
+    for repeat in [1, 2]:
+        startile.ok("sweep", "--sched", "lws", "--repeat", repeat, "-o", "study", "--", "reduce", *[name] * 400)
+    assert len((startile.folder / "study/results.csv").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize("ending", [".par", ".rsc", ".HDR"])
+def test_a_scene_of_another_processor_is_not_taken_for_an_output_of_the_same_length(startile, ending):
+    np.save(startile.folder / "slc.npy", speckle(9, 7))
+    speckle(9, 7).astype("<c8").tofile(startile.folder / "reference.slc")
+    startile.write(f"reference.slc{ending}", "WIDTH 7\n")
+    startile.refuses("resample", "slc.npy", "-o", "reference.slc", naming="reference.slc exists")
 
 
 @pytest.mark.parametrize(
@@ -135,6 +161,11 @@ def test_a_header_replaces_only_the_header_of_its_own_raster(startile):
     startile.ok(*words)
     startile.write("pair.xml", ISCE.format("/elsewhere/pair"))  # As a stack's next step rewrites it.
     startile.ok(*words)
+    for ending in ["", ".xml", ".vrt", ".hdr"]:
+        shutil.copy(startile.folder / f"pair{ending}", startile.folder / f"copy{ending}")
+    startile.ok(*words, "-o", "copy")
+    startile.write("pair.xml", ISCE.format("pair.unw"))
+    startile.refuses(*words, naming="pair.xml exists")
 
 
 @pytest.mark.parametrize("name", [os.fsdecode(b"caf\xe9.slc"), "a\x01.slc"])

@@ -178,6 +178,20 @@ def test_a_tops_step_takes_any_names_and_flags_and_can_run_again(startile, isce,
     assert json.loads(startile.files()["a report.json"])["lines"] == 1510
 
 
+def test_a_tops_step_replaces_isce2s_own_burst_only_if_it_succeeds(startile, isce, tops):
+    startile.write("out.slc", b"\1" * 64)
+    startile.write("out.slc.xml", "<imageFile/>")
+    write_burst_job(startile, tops, samples=41)
+    before = startile.files()
+    assert_refused(isce.script("tops", "-c", "config"), ".off")
+    assert startile.files() == before
+    write_burst_job(startile, tops)
+    for _ in range(2):
+        succeeded(isce.script("tops", "-c", "config"))
+    assert_matches(startile.folder / "out.slc", np.load(tops / "expected_isce2.npy"))
+    assert not list(startile.folder.glob(".startile*"))
+
+
 def test_a_polynomial_that_is_none_counts_as_zero(startile, isce, tops):
     for output, doppler in [("none.slc", None), ("zero.slc", {"coeffs": [[0]]})]:
         write_burst_job(startile, tops, output=output, doppler=doppler)

@@ -181,6 +181,14 @@ TEST_F(Store, AnExportIsAStore) {
   EXPECT_EQ(load_models(folder.path / "out", warnings).find(id, device).price, load().find(id, device).price);
 }
 
+TEST_F(Store, AnExportReplacesAnEmptyFile) {
+  save_one_run(load());
+  const test::ScratchFolder out;
+  out.write("test-core-1.json", "");
+  export_models(load(), out.path);
+  EXPECT_EQ(load_models(out.path, warnings).find(id, device).price, load().find(id, device).price);
+}
+
 TEST(Calibration, FindsEveryPriceFromABadPriorThroughSpikes) {
   std::mt19937 random(4);
   std::uniform_real_distribution share(0.0, 1.0);

@@ -50,7 +50,9 @@ bool is_own_raster(const fs::path& raster, Index bytes) {
   const auto is_there = [&](const char* ending) { return is_present(fs::path(raster) += ending); };
   if (is_own(".hdr")) return envi_length(fs::path(raster) += ".hdr") == length_of(raster) || !describes_itself(raster);
   if (std::ranges::any_of(header_endings, is_own)) return !describes_itself(raster);
-  return std::ranges::none_of(header_endings, is_there) && !is_present(fs::path(raster).replace_extension(".hdr")) &&
+  // A reference scene is as long as the resampled one, so a header of any processor marks the file as the user's.
+  constexpr std::array any_header{".xml", ".vrt", ".hdr", ".HDR", ".par", ".rsc"};
+  return std::ranges::none_of(any_header, is_there) && !is_present(fs::path(raster).replace_extension(".hdr")) &&
          length_of(raster) == bytes && !describes_itself(raster);
 }
 
@@ -78,9 +80,11 @@ bool is_xml_header_of(const fs::path& raster, const fs::path& header) {
   if (is_isce && root.tag() != "imagefile") return false;
   const fs::path described =
       is_isce ? root.property("file_name", "") : root.child("VRTRasterBand").child("SourceFilename").untrimmed_text();
-  // A raster that was renamed with its headers still has its old name in them.
-  return described.filename() == raster.filename() || (!described.empty() && is_present(raster)) ||
-         (has_own_header(raster, header.extension().string()) && !is_present(header.parent_path() / described));
+  if (described.filename() == raster.filename()) return true;
+  // A raster that was renamed or copied with its headers still has its old name in them.
+  const bool is_own = has_own_header(raster, header.extension().string());
+  if (described.empty() || is_present(header.parent_path() / described)) return is_own && is_present(raster);
+  return is_own || is_present(raster);
 }
 
 bool is_header_of_its_raster(const fs::path& header) {

@@ -144,7 +144,8 @@ std::vector<fs::path> export_models(const Models& models, const fs::path& folder
   std::vector<fs::path> written;
   for (auto& [file, device_models] : files) {
     try {
-      for (const KeyedModel& entry : fs::exists(file) ? read_model_file(file) : std::vector<KeyedModel>()) {
+      const bool has_contents = fs::exists(file) && !fs::is_empty(file);
+      for (const KeyedModel& entry : has_contents ? read_model_file(file) : std::vector<KeyedModel>()) {
         if (!device_models.entries().contains(entry.key)) device_models.set(entry);
       }
     } catch (const std::exception& cause) {
