@@ -245,6 +245,23 @@ print((result.__dlpack_device__(), current()))
 
 
 @with_stand_in
+@pytest.mark.parametrize("current", ["ok", "busy"])
+def test_pinned_memory_is_freed_without_starting_the_callers_device(package, startile, node, current):
+    """StarPU keeps the host's copies of tiles, and frees them in the thread that ends the session."""
+    node.has(current, "ok")
+    startile.env["STARPU_SUBALLOCATOR"] = "0"  # So that small tiles are freed one by one, as those over 4 MiB are.
+    script = """
+startile.configure(devices="cuda:1")
+with contextlib.suppress(ValueError):  # The stand-in's kernels count no cell.
+    startile.reduce(np.ones((8, 8, 8)), ops=["sum"])
+startile.configure(devices="cpu")
+print(current())
+"""
+    assert startile.python(LIBRARY + script).strip() == "0"
+    assert node.started() == {1}
+
+
+@with_stand_in
 def test_python_warns_of_a_device_that_it_leaves_out(package, startile, node):
     node.has("busy", "ok")
     script = """

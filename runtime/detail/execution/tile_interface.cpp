@@ -30,24 +30,51 @@ Index bytes_on(const TileCopy& copy, unsigned node) {
   return copy.skips_host && starpu_node_get_kind(node) == STARPU_CPU_RAM ? size_class(1) : copy.allocated_bytes;
 }
 
+/// Returns the CUDA or HIP device through which that memory is allocated, or -1. StarPU pins the host's memory through
+/// whichever device is current, so any of the session's devices serves for that.
+int gpu_for(unsigned node) {
+  const starpu_node_kind kind = starpu_node_get_kind(node);
+  if (kind == STARPU_CUDA_RAM || kind == STARPU_HIP_RAM) return starpu_memory_node_get_devid(node);
+  if (kind != STARPU_CPU_RAM) return -1;
+  const int worker = starpu_worker_get_by_type(gpu::kind() == Kind::hip ? STARPU_HIP_WORKER : STARPU_CUDA_WORKER, 0);
+  return worker < 0 ? -1 : starpu_worker_get_devid(worker);
+}
+
+/// Runs a step that allocates or frees that memory. StarPU also does so in a caller's thread, while it waits for a tile
+/// and when it shuts down. That thread's current device may be another user's, and must be neither started nor changed.
+template <class Step>
+void with_device_of(unsigned node, const Step& step) {
+  const int device = starpu_worker_get_id() < 0 ? gpu_for(node) : -1;
+  if (device < 0) return step();
+  try {
+    gpu::on_device(device, step);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The driver has ended or the device is lost, and no exception may pass through StarPU. The step is left undone.
+  }
+}
+
 starpu_ssize_t allocate(void* interface, unsigned node) {
   TileCopy& copy = copy_of(interface);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): StarPU returns a pointer or a cl_mem as an integer.
-  copy.view.memory = reinterpret_cast<void*>(starpu_malloc_on_node(node, bytes_on(copy, node)));
+  copy.view.memory = nullptr;
+  with_device_of(node, [&] {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): StarPU returns a pointer or a cl_mem as an integer.
+    copy.view.memory = reinterpret_cast<void*>(starpu_malloc_on_node(node, bytes_on(copy, node)));
+#ifdef ST_GPU
+    // After a failure StarPU will try again, and the next kernel must not be blamed.
+    const starpu_node_kind kind = starpu_node_get_kind(node);
+    if (copy.view.memory == nullptr && (kind == STARPU_CUDA_RAM || kind == STARPU_HIP_RAM))
+      static_cast<void>(ST_GPU(GetLastError)());
+#endif
+  });
   if (copy.view.memory != nullptr) return copy.allocated_bytes;
   starvation::note_failed_allocation();
-#ifdef ST_GPU
-  // StarPU will try again, and the next kernel must not be blamed.
-  if (const auto kind = starpu_node_get_kind(node); kind == STARPU_CUDA_RAM || kind == STARPU_HIP_RAM)
-    static_cast<void>(ST_GPU(GetLastError)());
-#endif
   return -ENOMEM;
 }
 
 void release(void* interface, unsigned node) {
   TileCopy& copy = copy_of(interface);
-  starpu_free_on_node(node, reinterpret_cast<uintptr_t>(copy.view.memory), bytes_on(copy, node));
-  copy.view.memory = nullptr;
+  const auto memory = reinterpret_cast<uintptr_t>(std::exchange(copy.view.memory, nullptr));
+  with_device_of(node, [&] { starpu_free_on_node(node, memory, bytes_on(copy, node)); });
 }
 
 /// Calls `run(source offset, target offset, bytes, rows, source pitch, target pitch)` as few times as the strides
