@@ -12,9 +12,12 @@ CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) -DS
   -DSTARTILE_GPUS=$(GPUS) $(FORGET) $(CMAKE_FLAGS)
 WITH_TESTS = ON
 
-# These build for all cards, whatever targets an earlier build in the folder named.
-deb check-all: GPUS = all
-deb check-all: FORGET = -USTARTILE_CUDA_ARCHITECTURES -USTARTILE_CUDA_PTX -USTARTILE_HIP_ARCHITECTURES
+# These build for all cards, whatever targets an earlier build in the folder named. The settings hold for the whole
+# call, because `make test deb` configures only once.
+ifneq ($(filter deb check-all,$(MAKECMDGOALS)),)
+GPUS = all
+FORGET = -USTARTILE_CUDA_ARCHITECTURES -USTARTILE_CUDA_PTX -USTARTILE_HIP_ARCHITECTURES
+endif
 
 .PHONY: all test-packages tests test install deb demo lint sanitize fuzz soak check-all clean
 .NOTPARALLEL:
