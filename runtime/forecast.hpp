@@ -1,4 +1,5 @@
-// A job as its plan foresees it. Nothing here needs a running session.
+/// @file
+/// The work and memory that a job is predicted to need. Nothing here needs a running session.
 #pragma once
 
 #include <startile/runtime/tiling.hpp>
@@ -7,31 +8,36 @@ namespace startile {
 
 /// A job's work over all ranks.
 struct Forecast {
-  std::string job;  ///< Names the model that learns how far such jobs stay from their bound.
-  std::vector<Load> loads;
-  Index tasks = 0;
-  double own_fraction = 1;  ///< Of the work, for this rank.
-  Index memory_bytes = 0;   ///< On the host of the rank that holds the most.
+  /// The name of the kind of job. It picks the model that learns how much longer than their lower bound such jobs take.
+  std::string job;
+  std::vector<Load> loads;  ///< The work of each codelet, and of reading and writing.
+  Index tasks = 0;          ///< The number of tasks on all ranks.
+  double own_fraction = 1;  ///< This rank's fraction of the work, from 0 to 1.
+  Index memory_bytes = 0;   ///< The host memory for data buffers, on the rank that needs the most.
 
-  /// Between ranks.
+  /// The messages between ranks.
   struct Traffic {
-    double bytes = 0;
-    double busiest_bytes = 0;  ///< In one direction, at one rank.
-    double busiest_messages = 0;
-  } traffic = {};
-  double seconds = 0;  ///< If it is not 0, a dry run's prediction, in place of the model's.
+    double bytes = 0;             ///< The bytes that all ranks send.
+    double busiest_bytes = 0;     ///< The most bytes that one rank sends, or receives.
+    double busiest_messages = 0;  ///< The most messages that one rank sends, or receives.
+  } traffic = {};                 ///< The job's messages between ranks.
+  double seconds = 0;             ///< If this is not 0, a dry run predicts this time in place of the model's.
 
-  /// Adds a job that follows this one. `own_fraction` and `seconds` stay as they are.
+  /// Adds the forecast of a job that runs after this one. Work, tasks and traffic add up, and the larger memory holds.
+  /// `own_fraction` and `seconds` do not change.
   void add(const Forecast& next);
 
+  /// Passes the members to `visit`, so that the struct can be sent between ranks.
   template <class Visit>
   void fields(Visit&& visit) {
     visit(job, loads, tasks, own_fraction, memory_bytes, traffic, seconds);
   }
 };
 
-/// For a grid of independent cells.
+/// Returns the forecast for a grid of independent cells. `job` becomes Forecast::job, `tiling` is the plan for
+/// `request`, and `rank` is the rank whose share becomes Forecast::own_fraction.
 Forecast forecast_of(const std::string& job, const TilingRequest& request, const Tiling& tiling, int rank);
+/// Plans the tiles for `request` on `machine`, and returns the forecast as rank 0 sees it.
 Forecast forecast_of(const std::string& job, const TilingRequest& request, const Machine& machine);
 
 }  // namespace startile

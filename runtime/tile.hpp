@@ -1,3 +1,5 @@
+/// @file
+/// The handle of a block of data in a Graph.
 #pragma once
 
 #include <memory>
@@ -11,19 +13,24 @@ template <class Parameter>
 struct Binder;
 }  // namespace detail
 
-/// A block of data that tasks read and write, and that the runtime moves to where they run. Copies refer to the same
-/// tile, which lives until the last of them and the last task on it are gone. It must not outlive its session.
+/// A block of data that tasks read and write, and that the runtime moves to where they run. A Graph makes tiles.
+///
+/// Copies of a Tile refer to the same data, which lives until the last copy and the last task on it are gone. A tile
+/// must not outlive its session.
 template <class T>
 class Tile {
  public:
+  /// Makes a handle that refers to no data.
   Tile() = default;
-  /// Any tile can stand for a read-only one.
+  /// Converts a tile to a read-only handle of the same data.
   template <class U, class = std::enable_if_t<std::is_same_v<const U, T>>>
   Tile(const Tile<U>& other) : state_(other.state_), shape_(other.shape_) {}
 
+  /// Returns the tile's extents, in elements.
   [[nodiscard]] const Shape& shape() const { return shape_; }
+  /// Returns the number of elements.
   [[nodiscard]] Index size() const { return shape_.size(); }
-  /// False for a tile that is not on this rank.
+  /// Returns whether the handle refers to data on this rank. A default-constructed handle does not.
   explicit operator bool() const { return state_ != nullptr; }
 
  private:
