@@ -35,8 +35,8 @@ Index side_at(Index whole, double scale) {
   return std::max<Index>(16, std::llround(static_cast<double>(whole) * std::sqrt(scale)));
 }
 
-sar::Resampling job_of(const Scene& scene, Index lines, Index samples, Index tile,
-                       const std::array<const void*, 3>& data) {
+sar::Resampling request_of(const Scene& scene, Index lines, Index samples, Index tile,
+                           const std::array<const void*, 3>& data) {
   return {.secondary = {"the secondary", lines, samples, sar::PixelType::complex64, data[0]},
           .lines = lines,
           .samples = samples,
@@ -73,14 +73,17 @@ class SceneTrial {
         out_[at] = unwritten;
       }
     });
-    job_ = job_of(scene, lines, samples, tile, {secondary_.get(), azimuth_.get(), range_.get()});
+    request_ = request_of(scene, lines, samples, tile, {secondary_.get(), azimuth_.get(), range_.get()});
   }
 
-  void submit(Graph& graph) const { sar::resample(graph, job_, {{out_.get(), {job_.samples, job_.lines}}}); }
+  void submit(Graph& graph) const {
+    sar::resample(graph, request_, {{out_.get(), {request_.samples, request_.lines}}});
+  }
 
-  /// As a share of the rms amplitude. Collective, since each sampled pixel must have been written by one rank.
+  /// Returns the worst error in a sample of pixels, as a share of the rms amplitude. Collective, since it also checks
+  /// that exactly one rank wrote each of those pixels.
   [[nodiscard]] double error() const {
-    const Index pixels = job_.lines * job_.samples;
+    const Index pixels = request_.lines * request_.samples;
     const Index every = pixels / 1000 | 1;
     double worst = 0;
     Index written = 0;
@@ -88,7 +91,7 @@ class SceneTrial {
       const Complex value = std::exchange(out_[at], unwritten);
       if (value == unwritten) continue;
       ++written;
-      const auto expected = plain_resampled(job_, at / job_.samples, at % job_.samples);
+      const auto expected = plain_resampled(request_, at / request_.samples, at % request_.samples);
       const double miss = std::abs(std::complex<double>(value) - expected.value_or(0)) / std::sqrt(2.0 / 3);
       worst = std::isnan(miss) ? HUGE_VAL : std::max(worst, miss);
     }
@@ -104,7 +107,7 @@ class SceneTrial {
   std::shared_ptr<float[]> azimuth_;
   std::shared_ptr<float[]> range_;
   std::shared_ptr<Complex[]> out_;
-  sar::Resampling job_;
+  sar::Resampling request_;
 };
 
 Workload workload_of(const Scene& scene) {
@@ -116,15 +119,15 @@ Workload workload_of(const Scene& scene) {
   };
   const auto forecast = [scene](const Machine& machine, double scale, Index tile) {
     Complex unused;
-    const sar::Resampling job =
-        job_of(scene, side_at(scene.lines, scale), side_at(scene.samples, scale), tile, {&unused, &unused, &unused});
-    return sar::forecast(machine, job, {{&unused, {job.samples, job.lines}}});
+    const sar::Resampling request = request_of(scene, side_at(scene.lines, scale), side_at(scene.samples, scale), tile,
+                                               {&unused, &unused, &unused});
+    return sar::ResampleJob(request, {{&unused, {request.samples, request.lines}}}).forecast(machine);
   };
   const auto skeleton = [scene](double scale, Index tile, int) {
     const Shape shape{side_at(scene.samples, scale), side_at(scene.lines, scale)};
     const std::shared_ptr<void> memory = blank_memory(8 * static_cast<double>(shape.size()));
     const auto submit = [=](Graph& graph) {
-      sar::resample(graph, job_of(scene, shape.ny, shape.nx, tile, {memory.get(), memory.get(), memory.get()}),
+      sar::resample(graph, request_of(scene, shape.ny, shape.nx, tile, {memory.get(), memory.get(), memory.get()}),
                     {{static_cast<Complex*>(memory.get()), shape}});
     };
     return Skeleton{submit, {"sar_extent"}};

@@ -9,14 +9,8 @@ namespace detail {
 
 void check_looks(const Looks& looks, const Shape& shape) {
   if (std::min(looks.lines, looks.samples) >= 1 && looks.lines <= shape.ny && looks.samples <= shape.nx) return;
-  throw InputError(fmt::format("`--looks` is {}x{}, and must be from 1x1 to the image's {}x{}", looks.lines,
-                               looks.samples, shape.ny, shape.nx));
-}
-
-Load interference_load(const Looks& looks) {
-  const Pairing pairing{narrow(looks.lines), narrow(looks.samples), COMPLEX64, COMPLEX64, 0};
-  return load_of<Interfere>({pairing, looks.samples, looks.lines})
-      .times(1 / static_cast<double>(looks.lines * looks.samples));
+  throw InputError(fmt::format("{} is {}x{}, and must be from 1x1 to the image's {}x{}", parameter("looks"),
+                               looks.lines, looks.samples, shape.ny, shape.nx));
 }
 
 Interferometer::Interferometer(const Raster& reference, const Box& part, const Looks& looks, int second_type,
@@ -32,7 +26,10 @@ Interferometer::Interferometer(const Raster& reference, const Box& part, const L
 
 void Interferometer::count_into(Traffic& traffic) const {
   const double share = 1.0 / pairing_.lines / pairing_.samples;
-  traffic.compute.push_back(interference_load({pairing_.lines, pairing_.samples}));
+  const Pairing of_floats{pairing_.lines, pairing_.samples, COMPLEX64, COMPLEX64, 0};
+  const Shape look{pairing_.samples, pairing_.lines};
+  traffic.compute.push_back(
+      load_of<Interfere>({of_floats, look.nx, look.ny}).times(1 / static_cast<double>(look.size())));
   traffic.add(reference_);
   traffic.add(fringes_, share);
   traffic.add(coherence_, share);
@@ -54,47 +51,49 @@ void Interferometer::submit(Graph& graph, const Box& box, const Tile<const Word>
 
 using namespace detail;
 
-std::vector<Load> loads(const Pair& job) {
-  const Raster& reference = job.reference;
+Shape result_shape(const Pair& request) {
+  const Raster& reference = request.reference;
   check_raster(reference, true);
-  check_raster(job.secondary, true);
-  check_same_size(job.secondary, reference.lines, reference.samples, reference.name);
-  check_looks(job.looks, {reference.samples, reference.lines});
-  Traffic traffic{{interference_load(job.looks)}};
-  traffic.add(Input(reference));
-  traffic.add(Input(job.secondary));
-  return traffic.over(reference.lines * reference.samples);
+  check_raster(request.secondary, true);
+  check_same_size(request.secondary, reference.lines, reference.samples, reference.name);
+  check_looks(request.looks, {reference.samples, reference.lines});
+  return {reference.samples / request.looks.samples, reference.lines / request.looks.lines};
 }
 
-namespace {
+struct InterferogramJob::Plan {
+  Input secondary;
+  Interferometer interferometer;
+  Banding banding;
 
-Interferometer interferometer_for(const Pair& job, const InterferogramSinks& sinks) {
-  static_cast<void>(loads(job));
-  return {job.reference, {0, 0, job.reference.samples, job.reference.lines},
-          job.looks,     type_code(job.secondary.type),
-          true,          sinks};
+  Plan(const Pair& request, const Shape& shape, const InterferogramSinks& sinks)
+      : secondary(request.secondary),
+        interferometer(request.reference, {0, 0, shape.nx, shape.ny}, request.looks, type_code(request.secondary.type),
+                       true, sinks),
+        banding{"sar_interferogram", shape, request.looks, request.tile, {}} {
+    interferometer.count_into(banding.traffic);
+    banding.traffic.add(secondary);
+  }
+};
+
+InterferogramJob::InterferogramJob(const Pair& request, const InterferogramSinks& sinks) {
+  result_shape(request);  // For its checks.
+  plan_ = std::make_shared<const Plan>(request, Shape{request.reference.samples, request.reference.lines}, sinks);
 }
 
-Banding banding_for(const Pair& job, const Interferometer& interferometer) {
-  Banding banding{"sar_interferogram", {job.reference.samples, job.reference.lines}, job.looks, job.tile, {}};
-  interferometer.count_into(banding.traffic);
-  banding.traffic.add(Input(job.secondary));
-  return banding;
-}
+std::vector<Load> InterferogramJob::loads() const { return plan_->banding.loads(); }
 
-}  // namespace
+Forecast InterferogramJob::forecast(const Machine& machine) const { return plan_->banding.forecast(machine); }
 
-void interferogram(Graph& graph, const Pair& job, const InterferogramSinks& sinks) {
-  std::unique_ptr<const Interferometer> interferometer;
-  graph.ranks().together([&] { interferometer = std::make_unique<Interferometer>(interferometer_for(job, sinks)); });
-  const Input secondary(job.secondary);
-  Bands(graph, banding_for(job, *interferometer)).for_each([&](const Box& box) {
-    interferometer->submit(graph, box, secondary.tile(graph, box));
+void InterferogramJob::run(Graph& graph) const {
+  Bands(graph, plan_->banding).for_each([&](const Box& box) {
+    plan_->interferometer.submit(graph, box, plan_->secondary.tile(graph, box));
   });
 }
 
-Forecast forecast(const Machine& machine, const Pair& job, const InterferogramSinks& sinks) {
-  return banding_for(job, interferometer_for(job, sinks)).forecast(machine);
+void interferogram(Graph& graph, const Pair& request, const InterferogramSinks& sinks) {
+  std::unique_ptr<const InterferogramJob> job;
+  graph.ranks().together([&] { job = std::make_unique<InterferogramJob>(request, sinks); });
+  job->run(graph);
 }
 
 }  // namespace startile::sar

@@ -142,7 +142,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"arcs", arcs},
       {"bayes", bayes},
       {"parameters", parameters},
-      {"swath", [](Entry entry) { read_tops_burst(entry, 0, "--burst"); }},
+      {"swath", [](Entry entry) { read_tops_burst(entry, 0, "burst"); }},
       {"machine", machine},
       {"jobs", [](Entry entry) { read_job_list(entry); }},
       {"raster", raster},

@@ -313,7 +313,9 @@ TEST(SarOnDevices, TwoImagesPairOverAnyLooks) {
 TEST(Sar, BadJobsAreRefusedBeforeAnythingRuns) {
   Scene scene;
   const Resampling good{scene.speckle(20, 20), 10, 12};
-  EXPECT_FALSE(loads(good).empty());
+  Result<Complex> out{result_shape(good)};
+  EXPECT_EQ(out.shape, (Shape{12, 10}));
+  EXPECT_FALSE(ResampleJob(good, out.sink(false)).loads().empty());
   const std::vector<std::function<void(Resampling&)>> faults{
       [](Resampling& job) { job.lines = 0; },
       [](Resampling& job) { job.secondary.data = nullptr; },
@@ -330,7 +332,7 @@ TEST(Sar, BadJobsAreRefusedBeforeAnythingRuns) {
   for (const auto& spoil : faults) {
     Resampling job = good;
     spoil(job);
-    EXPECT_THROW(loads(job), InputError);
+    EXPECT_THROW(ResampleJob(job, out.sink(true)), InputError);
   }
 }
 

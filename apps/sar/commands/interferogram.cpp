@@ -1,45 +1,60 @@
-#include <startile/apps/sar/commands/options.hpp>
+#include <startile/apps/sar/commands/files.hpp>
+#include <startile/apps/sar/domain.hpp>
 
 namespace startile::cli {
 
 namespace {
 
-void run(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
-  std::optional<SarInputs> inputs;
-  sar::Pair pair;
-  SarJob job;
-  invocation.read([&] {
-    inputs.emplace(arguments);
-    const formats::RasterFile first = inputs->open(arguments.text("A"));
-    const formats::RasterFile second = inputs->open(arguments.text("B"));
+struct InterferogramFilesJob : sar::InterferogramJob {
+  const formats::SarInputFiles* files;
+
+  void run(Graph& graph) const {
+    const std::shared_ptr<void> caches = reserve_caches(*files, graph);
+    InterferogramJob::run(graph);
+    graph.wait();
+  }
+};
+
+class InterferogramCommand {
+ public:
+  static Usage usage() {
+    const std::vector<Option> own{
+        {"A", "", "The reference SLC", true},
+        {"B", "", "An SLC on the same grid", true},
+        {"-o,--output", "OUT", "Writes the mean of A * conj(B) over each look, as complex64", true}};
+    return {{"interferogram"}, "The interferogram and coherence of two radar images on one grid", own + sar_options()};
+  }
+
+  explicit InterferogramCommand(Inputs& inputs) : in_{choice_from(inputs.arguments())}, out_(inputs) {
+    const Arguments& arguments = inputs.arguments();
+    const formats::RasterFile first = in_.open(arguments.text("A"));
+    const formats::RasterFile second = in_.open(arguments.text("B"));
     formats::check_same_grid(first, second);
-    pair = {first.raster, second.raster, looks_from(arguments), invocation.tile()};
-    job = {
-        {pair.reference.samples, pair.reference.lines}, pair.looks, "", arguments.text("--output"), sar::loads(pair)};
-  });
-  job.submit = [&](Graph& graph, const formats::SarImages& images) {
-    sar::interferogram(graph, pair, images.interferogram());
-    return std::nullopt;
-  };
-  job.forecast = [&](const Machine& machine, const formats::SarImages& images) {
-    return sar::forecast(machine, pair, images.interferogram());
-  };
-  run_sar_job(invocation, *inputs, job);
-}
+    map_ = first.grid ? first.grid : second.grid;
+    request_ = {first.raster, second.raster, looks_from(arguments), inputs.tile()};
+    shape_ = sar::result_shape(request_);
+    add_files(in_, inputs);
+  }
+
+  void open(CommandOutputs& outputs) { out_.open(outputs, "--output", shape_); }
+
+  [[nodiscard]] InterferogramFilesJob job() const { return {{request_, out_.images.interferogram()}, &in_}; }
+
+  ReportKeys write(Console&) const {
+    out_.draw(request_.looks, map_);
+    return {{"lines", shape_.ny}, {"samples", shape_.nx}};
+  }
+
+ private:
+  formats::SarInputFiles in_;
+  SarOutputFiles out_;
+  std::optional<formats::MapGrid> map_;
+  sar::Pair request_;
+  Shape shape_;
+};
 
 }  // namespace
 
-Command interferogram_command() {
-  const std::vector<Option> own{
-      {"A", "", "The reference SLC", true},
-      {"B", "", "An SLC on the same grid", true},
-      {"-o,--output", "OUT", "Writes the mean of A * conj(B) over each look, as complex64", true}};
-  return {{"interferogram"},
-          "The interferogram and coherence of two radar images on one grid",
-          own + sar_options(),
-          run,
-          true};
-}
+Command interferogram_command() { return job_command<InterferogramCommand>(); }
 
 }  // namespace startile::cli

@@ -126,24 +126,26 @@ void check_fit(const fs::path& data, const fs::path& header, Index start, Index 
 
 Coding declared_beside(const fs::path& data, bool is_complex_image, std::vector<fs::path>& files) {
   Coding all;
-  const auto add = [&](const fs::path& header, const Coding& coding) {
-    all.add(coding);
-    if (coding != Coding{}) files.push_back(header);
-  };
   for (const auto& [lower, upper, tag] :
        {std::tuple(".aux.xml", ".AUX.XML", "PAMRasterBand"), std::tuple(".vrt", ".VRT", "VRTRasterBand")}) {
     const std::optional<fs::path> header = with_ending(data, lower, upper);
-    const std::unique_ptr<XmlFile> xml = header ? xml_if_sound(*header) : nullptr;
-    if (!header || !xml) continue;
+    if (!header) continue;
+    const std::unique_ptr<XmlFile> xml = xml_if_sound(files.emplace_back(*header));
+    if (!xml) continue;
     const std::vector<XmlNode> bands = xml->root().children(tag);
     // A VRT with sources is an image of its own, and only a raw band is a header.
     if (bands.size() == 1 && (bands[0].tag() == "pamrasterband" || bands[0].child("SourceFilename")))
-      add(*header, coding_in(bands[0]));
+      all.add(coding_in(bands[0]));
   }
-  std::optional<fs::path> envi = with_ending(data, ".hdr", ".HDR");
-  if (!envi) envi = with_ending(fs::path(data).replace_extension(), ".hdr", ".HDR");
+  const std::optional<fs::path> own = with_ending(data, ".hdr", ".HDR");
+  const std::optional<fs::path> envi = own ? own : with_ending(fs::path(data).replace_extension(), ".hdr", ".HDR");
+  if (!envi) return all;
   const std::optional<FlatLayout> layout = fitting_layout(data, envi);
-  if (envi && layout && is_complex(layout->element) == is_complex_image) add(*envi, EnviHeader(*envi).coding());
+  const Coding coding =
+      layout && is_complex(layout->element) == is_complex_image ? EnviHeader(*envi).coding() : Coding{};
+  all.add(coding);
+  // Beside a.slc, an a.hdr that declares nothing may belong to the output `a`, which a second run must replace.
+  if (own || coding != Coding{}) files.push_back(*envi);
   return all;
 }
 

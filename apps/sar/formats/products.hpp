@@ -10,15 +10,16 @@ struct Product {
   Index lines = 0;
   Index samples = 0;
   sar::RangeGeometry geometry = {};
-  sar::Parameters phases = {};  ///< Its Doppler and its carrier.
+  sar::Parameters phases = {};  ///< The image's Doppler and carrier.
   bool is_rslc = false;
 };
 
-/// `burst` counts from 1, and may be 0 for a swath of one. `image` is the burst's file, or empty. The product is
-/// refused if the swath gives that file's name to another burst.
-Product read_tops_burst(const std::filesystem::path& path, Index burst, std::string_view burst_flag,
+/// Reads one burst of a swath such as IW1.xml. `burst` counts from 1, and may be 0 for a swath of one. Refusals call it
+/// `burst_parameter`. `image` is the burst's file, or empty. The product is refused if the swath gives that file's name
+/// to another burst.
+Product read_tops_burst(const std::filesystem::path& path, Index burst, std::string_view burst_parameter,
                         const std::filesystem::path& image = {});
-/// If the names of an image's files show that it is Sentinel-1 TOPS data, returns the swath to give as `--meta`.
+/// If the names of an image's files show that it is Sentinel-1 TOPS data, returns the swath that describes it.
 std::optional<std::string> tops_swath_of(const RasterFile& image);
 Product read_rslc(const std::filesystem::path& path, const RasterChoice& choice, bool with_doppler);
 

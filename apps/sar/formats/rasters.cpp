@@ -85,7 +85,7 @@ RasterFile open_nested(const fs::path& path, const RasterChoice& choice, int dep
 RasterFile open_raster(const fs::path& path, const RasterChoice& choice) {
   RasterFile file = open_nested(path, choice, 0);
   file.raster.name = path;
-  file.files.push_back(path);
+  file.files.insert(file.files.begin(), path);
   apply_coding(file);
   return file;
 }

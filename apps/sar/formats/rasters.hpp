@@ -16,7 +16,7 @@ struct RasterChoice {
 
 struct RasterFile {
   sar::Raster raster;
-  std::vector<std::filesystem::path> files = {};  ///< All that it is read from.
+  std::vector<std::filesystem::path> files = {};  ///< Every file that the image is read from, headers included.
   /// For a compressed image, before any read: bounds what its reader keeps, and returns the bytes that it will take.
   std::function<Index(Index)> limit_memory = {};
   /// The no-data values and scaling that the files declare. A raster from `open_raster` has applied them already.

@@ -32,7 +32,7 @@ double positive(const XmlNode& owner, const char* name) {
   return value;
 }
 
-/// The numbers in a property, between any of these marks.
+/// Returns the numbers in a property, between any of these marks.
 std::vector<double> numbers(const XmlNode& owner, const char* name, std::string_view marks = "[](),\r\n") {
   std::string text = owner.property(name);
   // NumPy 2 prints its scalars with their type.
@@ -55,7 +55,7 @@ double seconds(const XmlNode& owner, const char* name) {
   return 86400 * static_cast<double>(day.time_since_epoch().count()) + 3600 * parts[3] + 60 * parts[4] + parts[5];
 }
 
-/// Halfway through the burst.
+/// Returns the satellite's speed halfway through the burst.
 double speed(const XmlNode& burst) {
   std::map<double, double> speeds;
   for (const XmlNode& state : required(required(burst, "orbit"), "state_vectors").children("component")) {
@@ -86,7 +86,7 @@ struct RangePolynomial {
   }
 };
 
-/// The polynomial through a function's values at the Chebyshev points of [-1, 1], from the lowest power up.
+/// Returns the polynomial through a function's values at the Chebyshev points of [-1, 1], from the lowest power up.
 std::vector<double> interpolant(const std::function<double(double)>& function) {
   constexpr int count = 8;
   std::array<double, count> points{};
@@ -103,11 +103,12 @@ std::vector<double> interpolant(const std::function<double(double)>& function) {
   return powers;
 }
 
-XmlNode find_burst(const XmlNode& root, Index burst, std::string_view flag) {
+XmlNode find_burst(const XmlNode& root, Index burst, std::string_view burst_parameter) {
   const XmlNode bursts = root.component("instance").component("bursts");
   const Index count = std::ssize(bursts.children("component"));
   if (count == 0) root.place().refuse("it has no `instance/bursts`, so it is not a TOPS swath such as IW1.xml");
-  if (burst == 0 && count > 1) root.place().refuse(fmt::format("it has {} bursts: choose one with `{}`", count, flag));
+  if (burst == 0 && count > 1)
+    root.place().refuse(fmt::format("it has {} bursts: choose one with {}", count, parameter(burst_parameter)));
   const XmlNode found = burst == 0 ? bursts.child("component") : bursts.component(fmt::format("burst{}", burst));
   if (!found) root.place().refuse(fmt::format("it has no burst {} among its {}", burst, count));
   return found;
@@ -121,7 +122,7 @@ std::string burst_stem(const std::filesystem::path& path) {
 }
 
 void check_burst_is_of(const XmlNode& root, const XmlNode& burst, const std::filesystem::path& image,
-                       std::string_view flag) {
+                       std::string_view burst_parameter) {
   const std::string stem = burst_stem(image);
   const auto has_it = [&](const XmlNode& one) {
     return burst_stem(one.component("image").property("file_name", "")) == stem;
@@ -129,8 +130,9 @@ void check_burst_is_of(const XmlNode& root, const XmlNode& burst, const std::fil
   if (stem.empty() || has_it(burst)) return;
   for (const XmlNode& other : root.component("instance").component("bursts").children("component")) {
     if (!has_it(other)) continue;
-    root.place().refuse(fmt::format("{} is its {}, but `{}` chooses {}", image.filename().string(),
-                                    lower_case(other.attribute("name")), flag, lower_case(burst.attribute("name"))));
+    root.place().refuse(fmt::format("{} is its {}, but {} chooses {}", image.filename().string(),
+                                    lower_case(other.attribute("name")), parameter(burst_parameter),
+                                    lower_case(burst.attribute("name"))));
   }
 }
 
@@ -157,10 +159,10 @@ std::optional<std::string> tops_swath_of(const RasterFile& image) {
   return std::nullopt;
 }
 
-Product read_tops_burst(const std::filesystem::path& path, Index burst_number, std::string_view burst_flag,
+Product read_tops_burst(const std::filesystem::path& path, Index burst_number, std::string_view burst_parameter,
                         const std::filesystem::path& image) {
   const XmlFile file(path);
-  const XmlNode burst = find_burst(file.root(), burst_number, burst_flag);
+  const XmlNode burst = find_burst(file.root(), burst_number, burst_parameter);
   const auto count = [&](const char* name) {
     return burst.place().count(burst.property(name), fmt::format("`{}`", name));
   };
@@ -190,7 +192,7 @@ Product read_tops_burst(const std::filesystem::path& path, Index burst_number, s
       return pi * rate * (power == 0 ? centre * centre : power == 1 ? -2 * centre : 1);
     }));
   }
-  check_burst_is_of(file.root(), burst, image, burst_flag);
+  check_burst_is_of(file.root(), burst, image, burst_parameter);
   return product;
 }
 

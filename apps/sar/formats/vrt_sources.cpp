@@ -60,12 +60,17 @@ class SourceCheck {
         all.coding.add(declared_beside(data, is_complex, files));
       }
     }
+    for (const XmlNode& owner : {dataset, band})
+      add_mask_files(owner.child("MaskBand").child("VRTRasterBand"), path, depth);
     for (const XmlNode& source : band.children()) {
       const XmlNode name = source.child("SourceFilename");
       if (!name || !source.tag().ends_with("source")) continue;
       const fs::path found = source_path(name, path, false);
       const std::string source_band = source.child("SourceBand").text();
-      if (source_band.starts_with("mask")) continue;
+      if (source_band.starts_with("mask")) {
+        of_source(found, 1, depth);  // Only to list its files.
+        continue;
+      }
       const Summary part = of_source(found, source_band.empty() ? 1 : place.count(source_band, "`SourceBand`"), depth);
       all.sources += part.sources;
       if (all.sources > max_sources)
@@ -92,6 +97,13 @@ class SourceCheck {
   }
 
  private:
+  void add_mask_files(const XmlNode& mask, const fs::path& vrt, int depth) {
+    if (const XmlNode raw = mask.child("SourceFilename")) files.push_back(file_behind(source_path(raw, vrt, true)));
+    for (const XmlNode& source : mask.children()) {
+      if (const XmlNode name = source.child("SourceFilename")) of_source(source_path(name, vrt, false), 1, depth);
+    }
+  }
+
   Summary of_source(const fs::path& name, Index number, int depth) {
     const std::pair key(name.string(), number);
     if (const auto known = seen_.find(key); known != seen_.end()) return known->second;

@@ -24,16 +24,17 @@ void Traffic::add(const Output& output, double share) {
   is_streamed = true;
 }
 
-std::vector<Load> Traffic::over(Index pixels) const {
-  std::vector<Load> all = compute;
-  all.insert(all.end(), io.begin(), io.end());
-  for (Load& load : all) load = load.times(static_cast<double>(pixels));
+std::vector<Load> Banding::loads() const {
+  std::vector<Load> all = traffic.compute;
+  all.insert(all.end(), traffic.io.begin(), traffic.io.end());
+  for (Load& load : all) load = load.times(static_cast<double>(shape.size()));
   return all;
 }
 
 namespace {
 
-/// The unit that tiles are made of. Files want long rows, and a window wants enough lines to repay its 7 of overlap.
+/// Returns the block of pixels that tiles are made of. Files are read fastest in long rows. Neighbouring windows
+/// overlap by 7 lines, so a block also needs enough lines to make that overlap small.
 Shape cell_for(const Machine& machine, const Banding& banding) {
   const auto& [job, shape, looks, tile, traffic] = banding;
   auto most_bytes = static_cast<double>(tile > 0 ? 1 << 29 : 6 << 20);
@@ -68,7 +69,7 @@ TilingRequest request_for(const Banding& banding, const Shape& cell, Index ranks
 
 std::string name_of(const Banding& banding) { return banding.job + (banding.traffic.is_streamed ? "_streamed" : ""); }
 
-/// The codelets that do not set the tiles' sizes.
+/// Predicts the codelets that do not set the tiles' sizes.
 Forecast later_steps(const Banding& banding, double own_fraction) {
   Forecast forecast{name_of(banding), {}, 0, own_fraction};
   for (std::size_t n = 1; n < banding.traffic.compute.size(); ++n)

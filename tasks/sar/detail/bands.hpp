@@ -7,17 +7,15 @@ namespace startile::sar::detail {
 
 /// What a job does and moves for each pixel of its grid.
 struct Traffic {
-  std::vector<Load> compute = {};  ///< The first sets the tiles' sizes.
+  std::vector<Load> compute = {};  ///< The first load sets the tiles' sizes.
   std::vector<Load> io = {};
   double bytes = 0;
   bool is_streamed = false;
   Index band_lines = 0;
 
   void add(const Input& input);
-  /// `share` is its pixels for each of the grid's.
+  /// `share` is the output's pixels for each pixel of the grid.
   void add(const Output& output, double share = 1);
-  /// All its loads, for this many pixels.
-  [[nodiscard]] std::vector<Load> over(Index pixels) const;
 };
 
 /// An image to cut into tiles whose edges lie between looks.
@@ -28,10 +26,11 @@ struct Banding {
   Index tile = 0;
   Traffic traffic;
 
+  [[nodiscard]] std::vector<Load> loads() const;
   [[nodiscard]] Forecast forecast(const Machine& machine) const;
 };
 
-/// This rank's tiles. It sets the graph's forecast and limits.
+/// This rank's tiles. The constructor also sets the graph's forecast and limits.
 class Bands {
  public:
   Bands(Graph& graph, const Banding& banding);

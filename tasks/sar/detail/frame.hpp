@@ -5,7 +5,7 @@
 
 namespace startile::sar::detail {
 
-/// A resampling in the kernels' terms.
+/// A resampling's parameters, as the kernels take them. `table` holds all coefficients and Doppler values.
 struct Setting {
   Frame frame{};
   std::vector<double> table;

@@ -6,8 +6,6 @@ namespace startile::sar::detail {
 
 /// Refuses looks that do not fit an image of this shape.
 void check_looks(const Looks& looks, const Shape& shape);
-/// For one pixel.
-Load interference_load(const Looks& looks);
 
 /// Forms the interferogram of a reference with tiles of a second image.
 class Interferometer {
@@ -16,8 +14,9 @@ class Interferometer {
   Interferometer(const Raster& reference, const Box& part, const Looks& looks, int second_type, bool any_nan_is_fill,
                  const InterferogramSinks& sinks);
 
+  /// Adds the work and the bytes for each pixel of that grid.
   void count_into(Traffic& traffic) const;
-  /// `box` is in that grid, and starts between looks.
+  /// Submits one tile. `box` is in the grid of the results before the looks, and starts at a look's corner.
   void submit(Graph& graph, const Box& box, const Tile<const Word>& second) const;
 
  private:

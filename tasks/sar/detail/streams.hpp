@@ -13,9 +13,9 @@ class Input {
  public:
   explicit Input(const std::optional<Raster>& raster);
 
-  /// Empty for an absent raster.
+  /// Returns a tile with this box of the raster, or an empty tile if there is no raster.
   [[nodiscard]] Tile<const Word> tile(Graph& graph, const Box& box, Priority priority = {}) const;
-  /// The same, for one that is not streamed.
+  /// Returns this box of a raster that lies in memory, or an empty view if there is no raster.
   [[nodiscard]] In<Word> view(const Box& box) const;
   [[nodiscard]] Index samples() const { return raster_->samples; }
   [[nodiscard]] Index pixel_bytes() const { return words_ * Index{sizeof(Word)}; }
@@ -34,9 +34,9 @@ class Output {
   template <class T>
   Output(const Sink<T>& sink, const Shape& shape, const char* name);
 
-  /// Empty for an absent sink.
+  /// Returns a tile for this box of the result, or an empty tile if there is no sink.
   [[nodiscard]] Tile<Word> tile(Graph& graph, const Box& box) const;
-  /// After the last task on the tile.
+  /// Hands the tile to the sink. Call it after submitting the tile's last task.
   void deliver(Graph& graph, const Box& box, const Tile<Word>& tile) const;
   [[nodiscard]] Index pixel_bytes() const { return words_ * Index{sizeof(Word)}; }
   [[nodiscard]] bool is_streamed() const { return write_ != nullptr; }

@@ -1,0 +1,80 @@
+#include <fmt/format.h>
+
+#include <startile/apps/formats/text.hpp>
+#include <startile/apps/sar/commands/files.hpp>
+#include <startile/apps/sar/formats/picture.hpp>
+
+namespace startile::cli {
+
+namespace fs = std::filesystem;
+
+std::vector<Option> sar_options() {
+  return std::vector<Option>{
+             {"--coherence", "FILE", "Also writes the interferogram's coherence, as float32"},
+             {"--looks", "AxR", "Averages the interferogram over A lines by R samples (default 1x1)"},
+             {"--frequency", "A|B", "Within a NISAR product (default A)"},
+             {"--pol", "HH", "Within an HDF5 product (default: the first present of HH, VV, HV, VH, RH, RV)"}} +
+         picture_options("the amplitude, the fringes and the coherence", "OUT");
+}
+
+sar::Looks looks_from(const Arguments& arguments) {
+  const std::string text = formats::lower_case(arguments.text("--looks", "1x1"));
+  const formats::Words sides = formats::split_fields(text, 'x');
+  if (sides.size() != 2)
+    throw InputError("`--looks` is " + formats::in_quotes(text) + ", and must be AxR, such as 3x9");
+  return {parse_count("--looks A", sides[0], 1, sar::max_side), parse_count("--looks R", sides[1], 1, sar::max_side)};
+}
+
+formats::RasterChoice choice_from(const Arguments& arguments) {
+  const auto chosen = [&](const char* flag, const std::vector<std::string>& choices) {
+    return arguments.has(flag) ? choices[arguments.choice(flag, choices)] : "";
+  };
+  return {chosen("--frequency", {"A", "B"}), chosen("--pol", {"HH", "VV", "HV", "VH", "RH", "RV"})};
+}
+
+void add_files(const formats::SarInputFiles& files, Inputs& inputs) {
+  files.check_choice_was_used();
+  // Headers come first, so that a refusal names an unlike header and not the files that it leads to. They are not
+  // watched, since a stack's other steps write them anew while this one runs.
+  std::set<fs::path> added;
+  for (const auto& [paths, use] : {std::pair(&files.settings, as_settings), std::pair(&files.data, as_data)}) {
+    for (const fs::path& path : *paths) {
+      if (added.insert(path).second) inputs.add(path, use);
+    }
+  }
+}
+
+std::shared_ptr<void> reserve_caches(const formats::SarInputFiles& files, Graph& graph) {
+  const Index share = std::min<Index>(graph.own_rank().memory_bytes / 8, 1 << 30);
+  std::shared_ptr<void> caches;
+  graph.ranks().together([&] {
+    Index bytes = 0;
+    for (const auto& limit : files.memory_limits) bytes += limit(share);
+    caches = graph.reserve(bytes);
+  });
+  return caches;
+}
+
+SarOutputFiles::SarOutputFiles(const Inputs& inputs) : arguments_(inputs.arguments()), pictures_(inputs) {
+  for (const char* flag : {"--output", "--interferogram", "--coherence"}) {
+    const std::string name = arguments_.text(flag);
+    const std::string ending = formats::lower_case(fs::path(name).extension().string());
+    for (const char* other : {".npy", ".tif", ".tiff", ".h5", ".vrt", ".xml", ".hdr"}) {
+      if (ending == other)
+        throw InputError(fmt::format("{} would hold bare pixels, so it cannot end in {}", name, other));
+    }
+  }
+}
+
+void SarOutputFiles::open(CommandOutputs& outputs, const std::string& fringes_flag, const Shape& looked) {
+  if (arguments_.has(fringes_flag)) images.fringes.emplace(outputs, arguments_.text(fringes_flag), looked, "cpx");
+  if (arguments_.has("--coherence")) images.coherence.emplace(outputs, arguments_.text("--coherence"), looked, "cor");
+  pictures_.open(outputs, arguments_.text("--output"));
+}
+
+void SarOutputFiles::draw(const sar::Looks& looks, const std::optional<formats::MapGrid>& map) const {
+  pictures_.write(
+      [&] { return formats::sar_figure(images, looks, map, fs::path(arguments_.text("--output")).filename()); });
+}
+
+}  // namespace startile::cli

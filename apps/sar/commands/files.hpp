@@ -1,0 +1,41 @@
+// The flags and files that `resample` and `interferogram` share.
+#pragma once
+
+#include <startile/apps/cli/job_command.hpp>
+#include <startile/apps/cli/pictures.hpp>
+#include <startile/apps/sar/formats/images.hpp>
+#include <startile/apps/sar/formats/input_files.hpp>
+
+namespace startile::cli {
+
+/// Returns --coherence, --looks, --frequency, --pol, --png and --svg.
+std::vector<Option> sar_options();
+sar::Looks looks_from(const Arguments& arguments);
+formats::RasterChoice choice_from(const Arguments& arguments);
+
+/// Hands every file that a command has opened to `inputs`.
+void add_files(const formats::SarInputFiles& files, Inputs& inputs);
+/// Bounds the memory in which compressed inputs are unpacked, and counts it against the graph's for as long as the
+/// result lives. Collective.
+[[nodiscard]] std::shared_ptr<void> reserve_caches(const formats::SarInputFiles& files, Graph& graph);
+
+/// A command's output images, and their figure.
+class SarOutputFiles {
+ public:
+  /// Refuses an output whose name promises another format than bare pixels.
+  explicit SarOutputFiles(const Inputs& inputs);
+
+  /// Creates the fringes, the coherence and the pictures that the flags ask for. `fringes_flag` names the fringes'
+  /// file, and `looked` is their shape. Collective.
+  void open(CommandOutputs& outputs, const std::string& fringes_flag, const Shape& looked);
+  /// Draws the written images, in map coordinates if they lie on a `map`.
+  void draw(const sar::Looks& looks, const std::optional<formats::MapGrid>& map) const;
+
+  formats::SarImages images;
+
+ private:
+  const Arguments& arguments_;
+  PictureFiles pictures_;
+};
+
+}  // namespace startile::cli

@@ -1,0 +1,30 @@
+#include <startile/apps/formats/text.hpp>
+#include <startile/apps/sar/formats/input_files.hpp>
+
+namespace startile::formats {
+
+RasterFile SarInputFiles::open(const std::filesystem::path& path) {
+  RasterFile file = open_raster(path, choice);
+  for (const std::filesystem::path& part : file.files) {
+    const std::string ending = lower_case(part.extension().string());
+    (ending == ".xml" || ending == ".vrt" || ending == ".hdr" ? settings : data).push_back(part);
+  }
+  if (file.limit_memory) memory_limits.push_back(file.limit_memory);
+  if (choice.frequency.empty()) choice.frequency = file.chosen.frequency;
+  if (choice.polarisation.empty()) choice.polarisation = file.chosen.polarisation;
+  uses_frequency = uses_frequency || file.chosen.frequency == choice.frequency;
+  uses_polarisation = uses_polarisation || file.chosen.polarisation == choice.polarisation;
+  return file;
+}
+
+void SarInputFiles::check_choice_was_used() const {
+  if (!asked.frequency.empty() && !uses_frequency) {
+    throw InputError(parameter("frequency") +
+                     " cannot act, since no input is a NISAR product to choose within: leave it out");
+  }
+  if (!asked.polarisation.empty() && !uses_polarisation)
+    throw InputError(parameter("pol") +
+                     " cannot act, since no image is an HDF5 product to choose within: leave it out");
+}
+
+}  // namespace startile::formats
