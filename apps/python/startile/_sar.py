@@ -17,9 +17,11 @@ _MOST_PIXELS = 1 << 20
 
 @dataclasses.dataclass(frozen=True)
 class Polynomial:
-    """As ISCE's, it counts pixels from 1. At line y and sample x, both from 0, it is the sum of
+    """A polynomial over an image. As in ISCE, it counts pixels from 1. At 0-based line y and sample x it is the sum of
 
     coeffs[m][n] * ((y + 1 - azimuth_mean) / azimuth_norm)**m * ((x + 1 - range_mean) / range_norm)**n
+
+    `coeffs` has up to 64 rows and columns. The azimuth mean and norm are in lines, and those of range in samples.
     """
 
     coeffs: ArrayLike
@@ -30,8 +32,26 @@ class Polynomial:
 
 
 @dataclasses.dataclass(frozen=True)
+class DopplerTable:
+    """The Doppler centroid on an evenly spaced grid over the secondary, as a NISAR RSLC gives it.
+
+    It is interpolated bilinearly, and beyond the grid it keeps its edge values.
+
+    radians_per_line: The values, as [rows, columns], with at most 2**22 in all.
+    first_line, first_sample: The 0-based line and sample of the secondary at which value [0, 0] lies.
+    line_step, sample_step: The lines from one row to the next, and the samples from one column to the next.
+    """
+
+    radians_per_line: ArrayLike
+    first_line: float = 0.0
+    first_sample: float = 0.0
+    line_step: float = 1.0
+    sample_step: float = 1.0
+
+
+@dataclasses.dataclass(frozen=True)
 class RangeGeometry:
-    """In metres."""
+    """The radar's wavelength, the slant range of sample 0, and the slant range between two samples, all in metres."""
 
     wavelength: float
     starting_range: float
@@ -51,6 +71,13 @@ def _polynomial(
     return coeffs.tolist(), azimuth_mean, azimuth_norm, range_mean, range_norm
 
 
+def _doppler_table(given: DopplerTable) -> tuple[int, int, list[float], float, float, float, float]:
+    values = _checks.array("doppler.radians_per_line", given.radians_per_line, "fiu", 2).astype(np.float64)
+    axes = (given.first_line, given.first_sample, given.line_step, given.sample_step)
+    first_line, first_sample, line_step, sample_step = (_checks.number("doppler", value) for value in axes)
+    return values.shape[0], values.shape[1], values.ravel().tolist(), first_line, first_sample, line_step, sample_step
+
+
 def _raster(values: Values, dtype: DTypeLike) -> Values:
     return (_checks.strided if isinstance(values, np.ndarray) else _checks.rows)(values, dtype)
 
@@ -60,7 +87,7 @@ def _slc(name: str, given: ArrayLike, comm: Communicator) -> Values:
 
 
 def _offsets(name: str, given: ArrayLike, comm: Communicator) -> tuple[Values | None, float]:
-    """As a raster, or else as one number."""
+    """Returns a raster and 0 for an array, and None and the number for a number."""
     if isinstance(given, Polynomial):
         raise TypeError(f"{name} takes an array or a number: give a Polynomial as {name[:2]}_polynomial")
     values = _checks.anywhere(name, given, "fiu", comm=comm)
@@ -77,7 +104,7 @@ def resample(
     shape: tuple[int, int] | None = None,
     az_polynomial: Polynomial | float = 0.0,
     rg_polynomial: Polynomial | float = 0.0,
-    doppler: Polynomial | float = 0.0,
+    doppler: Polynomial | DopplerTable | float = 0.0,
     azimuth_carrier: Polynomial | float = 0.0,
     range_carrier: Polynomial | float = 0.0,
     flatten: RangeGeometry | tuple[RangeGeometry, RangeGeometry] | None = None,
@@ -86,13 +113,15 @@ def resample(
 ) -> Array:
     """Puts a secondary image on the reference's grid with ISCE's 8 x 8 sinc kernel, and returns it as complex64.
 
-    az_offsets, rg_offsets: Secondary minus reference, in pixels: arrays on the reference's grid, or numbers.
-    az_polynomial, rg_polynomial: Are added to them.
-    shape: Of the result. By default that of the offsets, or else of `slc`.
-    doppler: In radians per line, over the secondary.
-    azimuth_carrier, range_carrier: In radians, over the secondary.
-    flatten: Removes the geometric fringes. The geometry of (secondary, reference), or one for both.
-    fill: For pixels that lie outside the secondary, or whose offset is NaN or -999999.
+    slc: The secondary, as a complex array of [lines, samples] or a `startile.sar.Image`, which is then read whole.
+    az_offsets, rg_offsets: The position in the secondary minus that in the reference, in lines and in samples. Each
+        is a number, or a real array of [lines, samples] on the reference's grid.
+    shape: The result's (lines, samples). The default is the shape of the offsets, or else of `slc`.
+    az_polynomial, rg_polynomial: Further offsets in lines and in samples over the reference's grid, which are added.
+    doppler: The Doppler centroid in radians per line, over the secondary.
+    azimuth_carrier, range_carrier: Phases in radians over the secondary, such as the ramp of a TOPS burst.
+    flatten: Removes the geometric fringes. Give the geometries of (secondary, reference), or one geometry for both.
+    fill: The value of pixels that lie outside the secondary, or whose offset is NaN or -999999.
     comm: An mpi4py communicator. All ranks give the same arguments, share the work, and get the whole result.
     """
     comm = _checks.communicator(comm)
@@ -105,10 +134,11 @@ def resample(
     polynomials = [
         _polynomial("az_polynomial", az_polynomial, azimuth_offset),
         _polynomial("rg_polynomial", rg_polynomial, range_offset),
-        _polynomial("doppler", doppler),
+        _polynomial("doppler", 0.0 if isinstance(doppler, DopplerTable) else doppler),
         _polynomial("azimuth_carrier", azimuth_carrier),
         _polynomial("range_carrier", range_carrier),
     ]
+    table = _doppler_table(doppler) if isinstance(doppler, DopplerTable) else None
     flattening = None
     if flatten:
         both = (flatten, flatten) if isinstance(flatten, RangeGeometry) else flatten
@@ -118,7 +148,7 @@ def resample(
     if fill not in ("zero", "nan"):
         raise ValueError(f'fill is {fill!r}, and must be "zero" or "nan"')
     out = _sharing.blank(comm, place, (lines, samples), np.complex64)
-    options = (polynomials, flattening, fill == "nan")
+    options = (polynomials, table, flattening, fill == "nan")
     alike = {"slc": secondary, "offsets": (azimuth, across), "options": (options, out.shape)}
     call(
         "resample", comm, lambda job: core.resample(job, secondary, azimuth, across, *options, out), alike, place=place
@@ -129,9 +159,11 @@ def resample(
 def interferogram(
     reference: ArrayLike, secondary: ArrayLike, looks: tuple[int, int] = (1, 1), *, comm: Communicator = None
 ) -> tuple[Array, Array]:
-    """reference * conj(secondary) in blocks of `looks` lines and samples, and its coherence.
+    """Returns each block's mean of reference * conj(secondary) as complex64, and its coherence as float32.
 
-    The images must be on one grid. Partial blocks are dropped. `comm` is as for `resample`.
+    reference, secondary: Complex images of [lines, samples] on one grid. A pixel that holds a NaN counts as 0.
+    looks: The (lines, samples) of a block. Both results have one pixel for each block, and partial blocks are dropped.
+    comm: An mpi4py communicator. All ranks give the same arguments, share the work, and get the whole result.
     """
     comm = _checks.communicator(comm)
     place = _gpu.place_of(reference, secondary)
