@@ -3,7 +3,7 @@
 
 #include <startile/apps/fields/formats/pencil.hpp>
 #include <startile/apps/fields/formats/request_text.hpp>
-#include <startile/apps/formats/text.hpp>
+#include <startile/apps/formats/flag_values.hpp>
 #include <startile/tasks/fields/reducer.hpp>
 
 using namespace startile;
@@ -23,16 +23,19 @@ namespace {
 
 thread_local std::string last_error;
 
-/// Runs `body` unless one of the pointers is null.
+/// Runs `body` unless one of the pointers is null, and returns the C interface's status.
 template <class Body>
 int guarded(std::initializer_list<const void*> pointers, Body body) noexcept {
   try {
     if (std::ranges::count(pointers, nullptr) > 0) throw InputError("an argument is null");
     body();
     return 0;
+  } catch (const Error& error) {
+    last_error = error.spelled(formats::as_flag);
+    return error.exit_code();
   } catch (const std::exception& error) {
     last_error = error.what();
-    return dynamic_cast<const InputError*>(&error) != nullptr ? InputError::code : MachineError::code;
+    return MachineError::code;
   }
 }
 

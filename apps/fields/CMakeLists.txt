@@ -1,7 +1,7 @@
 file(GLOB_RECURSE formats CONFIGURE_DEPENDS formats/*.cpp)
 target_sources(startile_formats PRIVATE ${formats})
 
-file(GLOB sources CONFIGURE_DEPENDS domain.cpp bench.cpp calibrate.cpp) # TO PORT: add commands/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS domain.cpp bench.cpp calibrate.cpp commands/*.cpp)
 target_sources(startile PRIVATE ${sources})
 if(flavour STREQUAL cuda)
   startile_gpu_sources(startile baseline/plain_reduce_gpu.cu)

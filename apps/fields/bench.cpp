@@ -76,13 +76,13 @@ Statistics statistics_of(const std::vector<Five<Sum>>& parts, Index cells) {
           .rms_exp = static_cast<double>(std::sqrt(all.exp_squares / cells))};
 }
 
-/// What is asked of a box.
-struct Task {
+/// A workload's grid and request.
+struct Problem {
   Grid grid;
   Request request;
   Triple strides;
 
-  Task(const Case& own, double scale) {
+  Problem(const Case& own, double scale) {
     const Index side = std::max<Index>(8, std::llround(static_cast<double>(own.side) * std::cbrt(scale)));
     grid = {{"a", "b", "c"}, {side, side, side}};
     strides = dense_strides({side + 2 * ghosts, side + 2 * ghosts, 1});
@@ -95,9 +95,9 @@ struct Task {
 };
 
 /// One rank's planes of a box, with their ghosts.
-class Slab : public Task {
+class Slab : public Problem {
  public:
-  Slab(const Case& own, double scale, Session& session, const Ranks& ranks) : Task(own, scale) {
+  Slab(const Case& own, double scale, Session& session, const Ranks& ranks) : Problem(own, scale) {
     const Index side = grid.size[0];
     const Index z = side * ranks.rank() / ranks.size();
     interior = {{0, 0, z}, {side, side, side * (ranks.rank() + 1) / ranks.size() - z}};
@@ -115,7 +115,7 @@ class Slab : public Task {
 
   [[nodiscard]] Index first() const { return offset_of({ghosts, ghosts, ghosts}, strides); }
 
-  /// The worst relative one. A sum that cancels is judged by its likely size.
+  /// Returns the largest relative error of the statistics. A sum that cancels is judged by its likely size.
   [[nodiscard]] double error(const Statistics& found) const {
     double worst = 0;
     for (const Op op : request.ops) {
@@ -263,10 +263,10 @@ Trial prepare(const Case& own, Session& session, double scale, Index tile) {
 }
 
 Forecast forecast_of(const Case& own, const Machine& machine, double scale) {
-  const Task task(own, scale);
+  const Problem problem(own, scale);
   const double unused = 0;
-  const std::vector<std::shared_ptr<const Field>> arrays(own.components, field_in_memory(&unused, task.strides));
-  Forecast all = forecast(machine, {{task.grid, arrays}}, task.request);
+  const std::vector<std::shared_ptr<const Field>> arrays(own.components, field_in_memory(&unused, problem.strides));
+  Forecast all = ReduceJob({{problem.grid, arrays}}, problem.request).forecast(machine);
   if (own.path == Path::host) return all;
   // The cells are where they are reduced: on one accelerator, or for the in-situ call on one core.
   all.job = "reduce_blocks";
@@ -277,11 +277,11 @@ Forecast forecast_of(const Case& own, const Machine& machine, double scale) {
   return all;
 }
 
-Skeleton skeleton_of(const Task& task, Index tile) {
-  const std::shared_ptr<void> memory = blank_memory(8 * static_cast<double>(task.strides[2] * task.grid.size[2]));
+Skeleton skeleton_of(const Problem& problem, Index tile) {
+  const std::shared_ptr<void> memory = blank_memory(8 * static_cast<double>(problem.strides[2] * problem.grid.size[2]));
   return {[=](Graph& graph) {
-    reduce(graph, {{task.grid, {field_in_memory(static_cast<const double*>(memory.get()), task.strides)}}},
-           task.request, tile);
+    reduce(graph, {{problem.grid, {field_in_memory(static_cast<const double*>(memory.get()), problem.strides)}}},
+           problem.request, tile);
   }};
 }
 
@@ -313,7 +313,7 @@ std::vector<Workload> fields_workloads() {
                    [own](const Machine& machine, double scale, Index) { return forecast_of(own, machine, scale); },
                    is_cub ? std::optional(Kind::cuda) : std::nullopt});
     if (own.path == Path::host)
-      all.back().skeleton = [own](double scale, Index tile, int) { return skeleton_of(Task(own, scale), tile); };
+      all.back().skeleton = [own](double scale, Index tile, int) { return skeleton_of(Problem(own, scale), tile); };
   }
   return all;
 }

@@ -4,7 +4,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <startile/apps/python/core/core.hpp>
+#include <startile/apps/fields/python.hpp>
 #include <startile/runtime/detail/execution/gpu.hpp>
 #include <startile/tasks/fields.hpp>
 #include <startile/tasks/fields/reducer.hpp>
@@ -15,27 +15,11 @@ namespace {
 
 using namespace fields;
 
-/// Its axes are z, y and x.
+/// An array whose axes are z, y and x.
 using Cells = nb::ndarray<nb::ro, nb::ndim<3>>;
-
-nb::dict dict_of(const Statistics& statistics) {
-  nb::dict values;
-  for (std::size_t op = 0; op < op_names.size(); ++op) values[op_names[op]] = statistics[static_cast<Op>(op)];
-  values["count"] = statistics.count;
-  values["nan"] = statistics.nan;
-  values["inf"] = statistics.inf;
-  values["argmin"] = nb::cast(statistics.min_at);
-  values["argmax"] = nb::cast(statistics.max_at);
-  return values;
-}
 
 /// An axis's ghost layers, its spacing or 0, its coordinates and inverse spacing or none, and whether it is periodic.
 using AxisGiven = std::tuple<Index, double, std::vector<double>, std::vector<double>, bool>;
-
-template <class Enum>
-Enum named(const auto& names, const std::string& name) {
-  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
-}
 
 /// What to find of one scalar, or of the length of three components or of their curl. Python has checked the names.
 struct Question {
@@ -62,7 +46,7 @@ struct Question {
     request.derived = {{curl ? Derived::Kind::curl : Derived::Kind::vector, "length", grid.fields}};
   }
 
-  /// The whole's statistics, or each plane's.
+  /// Returns the statistics of each plane of the profile, or else those of the whole array.
   [[nodiscard]] nb::list answer(const Quantity& quantity) const {
     nb::list rows;
     for (const Statistics& row : request.profile ? quantity.profile : std::vector{quantity.total})
@@ -134,6 +118,7 @@ void bind_fields(nb::module_& module) {
            nb::arg().none(), nb::arg());
   nb::class_<GpuReducer>(module, "GpuReducer").def(nb::init<Question, int>()).def("reduce", &GpuReducer::reduce);
   module.def("reduce", reduce_cells);
+  bind_snapshots(module);
 }
 
 }  // namespace startile::python

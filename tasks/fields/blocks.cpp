@@ -4,7 +4,7 @@
 #include <numeric>
 #include <startile/codelets/fields/reduce.hpp>
 #include <startile/runtime/error.hpp>
-#include <startile/tasks/fields.hpp>
+#include <startile/tasks/fields/blocks.hpp>
 #include <startile/tasks/fields/detail/finish.hpp>
 #include <startile/tasks/fields/detail/tree.hpp>
 

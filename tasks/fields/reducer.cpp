@@ -56,8 +56,8 @@ class Reducer::State {
         continue;
       }
       Index* words = words_.get() + stage.first_word;
-      accumulate(*stage.pass.recipe, cells, inputs, edges_.data() + stage.first_edge, stage.sheet, words, workbench_);
-      carry_sheet(stage.sheet, words);
+      accumulate(*stage.pass.recipe, cells, inputs, edges_.data() + stage.first_edge, stage.layout, words, workbench_);
+      carry_sheet(stage.layout, words);
     }
     if (gpu_) {
       gpu_->copy(stream, words_.get(), device_words_.get(), word_count_ * Index{sizeof(Index)});
@@ -74,7 +74,7 @@ class Reducer::State {
       ranks_.all_reduce(std::span(words_.get(), word_count_ + 1), std::span(others_), [&] {
         words_[word_count_] = static_cast<Index>(checksum() + static_cast<std::uint64_t>(others_.back()));
         for (const Stage& stage : stages_)
-          merge_sheet(stage.sheet, words_.get() + stage.first_word, stage.sheet, others_.data() + stage.first_word);
+          merge_sheet(stage.layout, words_.get() + stage.first_word, stage.layout, others_.data() + stage.first_word);
       });
       finish_all();
     }
@@ -86,7 +86,7 @@ class Reducer::State {
   /// A pass, and its places in the arrays that all share.
   struct Stage {
     Pass pass;
-    PartialsLayout sheet;
+    PartialsLayout layout;
     Index first_word;
     Index first_edge;
   };
@@ -99,7 +99,7 @@ class Reducer::State {
 
   void add(const Pass& pass) {
     stages_.push_back({pass, pass.recipe->sheet(result_.box), word_count_, std::ssize(edges_)});
-    word_count_ += words_in(stages_.back().sheet);
+    word_count_ += words_in(stages_.back().layout);
     const std::vector<double> edges = table_for(pass, result_);
     edges_.insert(edges_.end(), edges.begin(), edges.end());
   }
@@ -150,13 +150,13 @@ class Reducer::State {
       const Layout& first = inputs.layouts[0];
       const Bricks slabs(cells, slab_cells(recipe), order_of(cells.size, {first.step[0], first.step[1], first.step[2]}),
                          recipe.widest_halo(recipe.inputs));
-      if (slabs.count() == 0) Merge::launch(gpu, stage.sheet, words, {}, nullptr, false);
+      if (slabs.count() == 0) Merge::launch(gpu, stage.layout, words, {}, nullptr, false);
       for (Index n = 0; n < slabs.count(); ++n) {
         const Cuboid slab = slabs[n];
-        const bool is_whole = n == 0 && recipe.sheet(slab).planes == stage.sheet.planes;
+        const bool is_whole = n == 0 && recipe.sheet(slab).planes == stage.layout.planes;
         Reduce::launch(gpu, recipe, slab, inputs.at(slab.from(cells.first).first, recipe.inputs),
                        device_edges_.get() + stage.first_edge, workspace_.get(), is_whole ? words : slab_words_.get());
-        if (!is_whole) Merge::launch(gpu, stage.sheet, words, recipe.sheet(slab), slab_words_.get(), n > 0);
+        if (!is_whole) Merge::launch(gpu, stage.layout, words, recipe.sheet(slab), slab_words_.get(), n > 0);
       }
     }
   }

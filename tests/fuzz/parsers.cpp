@@ -16,6 +16,7 @@
 #include <startile/apps/sar/formats/products.hpp>
 #include <startile/runtime/detail/models/model_store.hpp>
 #include <startile/runtime/detail/session/allotment.hpp>
+#include <startile/tasks/fields/reduce.hpp>
 
 // Reading them would take nearly all of each run's time.
 namespace startile::detail {
@@ -120,7 +121,7 @@ void flags(Entry entry) {
     if (flag == "--devices") detail::parse_devices(value);
     set_request(request, flag, value, files.snapshots[0].snapshot.grid.size);
   }
-  fields::loads({files.snapshots[0].snapshot}, request);
+  static_cast<void>(fields::ReduceJob({files.snapshots[0].snapshot}, request).loads());
 }
 
 void store(Entry entry) {

@@ -1,18 +1,18 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <nlohmann/json.hpp>
 #include <numeric>
-#include <startile/apps/cli/invocation.hpp>
+#include <startile/apps/cli/job_command.hpp>
+#include <startile/apps/fields/domain.hpp>
 #include <startile/apps/fields/formats/request_text.hpp>
 #include <startile/apps/fields/formats/tables.hpp>
-#include <startile/apps/formats/text.hpp>
+#include <startile/tasks/fields/reduce.hpp>
 
 namespace startile::cli {
 
 namespace {
 
-constexpr Index default_memory_mib = 1024;
+constexpr Index reduce_memory_mib = 1024;
 constexpr int found_nan_code = 3;
 
 void check_flags(const Arguments& arguments) {
@@ -33,7 +33,7 @@ formats::SnapshotOptions snapshot_options(const Arguments& arguments) {
   formats::SnapshotOptions options{.x_comes_first = arguments.choice("--axes", {"zyx", "xyz"}) == 1,
                                    .merge = arguments.has("--merge"),
                                    .name = arguments.text("--name"),
-                                   .memory_bytes = arguments.count("--memory", default_memory_mib, 1, Index{1} << 40)
+                                   .memory_bytes = arguments.count("--memory", reduce_memory_mib, 1, Index{1} << 40)
                                                    << 20};
   if (arguments.has("--ghost")) options.ghosts = formats::parse_triple("--ghost", arguments.text("--ghost"), 0, true);
   if (arguments.has("--coords")) options.system = formats::parse_system(arguments.text("--coords"));
@@ -47,107 +47,44 @@ formats::SnapshotOptions snapshot_options(const Arguments& arguments) {
   return options;
 }
 
-std::size_t hash_of(const std::vector<double>& numbers) {
-  return std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double)});
+/// Adds each file once, with the files of settings first, since those decide which other files are read.
+void add_files(const formats::SnapshotFiles& files, Inputs& inputs) {
+  std::set<std::string> added;
+  const auto add = [&](const std::vector<std::filesystem::path>& paths, Use use) {
+    for (const std::filesystem::path& path : paths) {
+      if (added.insert(path).second) inputs.add(path, use);
+    }
+  };
+  add(files.notes, as_settings);
+  for (const formats::StoredSnapshot& stored : files.snapshots) add(stored.paths, as_data);
 }
 
-/// What ranks must agree on, in words.
-std::string summary_of(const std::vector<formats::StoredSnapshot>& all) {
-  std::string text;
-  for (const formats::StoredSnapshot& stored : all) {
-    const fields::Grid& grid = stored.snapshot.grid;
-    text += fmt::format("{} {} {}\n", stored.time.value_or(0), fmt::join(grid.size, " "), fmt::join(grid.fields, " "));
-    text += fmt::format("{} {}\n", grid.system ? static_cast<int>(*grid.system) : -1,
-                        fmt::join(grid.spacing.value_or(std::array<double, 3>{}), " "));
-    for (const fields::Axis& axis : grid.axes) {
-      text += fmt::format("{} {} {} {} {}\n", axis.is_periodic.value_or(true), axis.is_stretched,
-                          hash_of(axis.coordinates), hash_of(axis.inverse_spacing), hash_of(axis.stretching));
-    }
-    if (const std::optional<fields::Physics>& run = grid.physics) {
-      text +=
-          fmt::format("{} {} {} {} {} {} {} {}\n", run->mu0, fmt::join(run->imposed_field, " "),
-                      run->has_linear_density, run->has_linear_temperature, run->gamma, run->cp, run->cs0, run->rho0);
-    }
-    for (const auto& field : stored.snapshot.fields)
-      text += fmt::format("{} {} {}\n", bytes_in(field->precision), fmt::join(field->block, " "),
-                          fmt::join(field->order, " "));
+fields::Request request_of(const Arguments& arguments, const Triple& size) {
+  fields::Request request;
+  for (const auto& [flag, value] : arguments.in_order) {
+    const bool adds_up = flag == "--ops" || flag == "--fields";
+    formats::set_request(request, flag, adds_up ? fmt::format("{}", fmt::join(arguments.values.at(flag), ",")) : value,
+                         size);
   }
-  return text;
+  return request;
 }
 
-void fail_on_nan(Invocation& invocation, const formats::Findings& findings) {
+void fail_on_nan(Console& console, const formats::Findings& findings) {
   for (std::size_t n = 0; n < findings.results.size(); ++n) {
     for (const fields::Quantity& quantity : findings.results[n].quantities) {
       if (quantity.total.nan == 0) continue;
-      return invocation.end_with(
+      return console.end_with(
           found_nan_code, fmt::format("{}: {} is NaN in {} of its cells", findings.snapshots[n].source, quantity.name,
                                       quantity.total.nan));
     }
   }
 }
 
-void run(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
-  formats::SnapshotFiles files;
-  std::vector<fields::Snapshot> snapshots;
-  fields::Request request;
-  std::vector<Load> loads;
-  invocation.read([&] {
-    check_flags(arguments);
-    files = formats::open_snapshots(arguments.values.at("INPUT..."), snapshot_options(arguments));
-    for (const std::filesystem::path& path : files.paths) invocation.watch(path);
-    invocation.add_parts({files.notes.begin(), files.notes.end()});
-    for (const formats::StoredSnapshot& stored : files.snapshots) snapshots.push_back(stored.snapshot);
-    for (const auto& [flag, value] : arguments.in_order) {
-      const bool adds_up = flag == "--ops" || flag == "--fields";
-      formats::set_request(request, flag,
-                           adds_up ? fmt::format("{}", fmt::join(arguments.values.at(flag), ",")) : value,
-                           snapshots[0].grid.size);
-    }
-    loads = fields::loads(snapshots, request);
-    invocation.warn(files.warnings);
-  });
-  const std::string summary = summary_of(files.snapshots);
-  invocation.check_same(files.snapshots[0].source, std::as_bytes(std::span(summary)));
-  invocation.open_outputs(files.paths);
-  OutputFile* file = invocation.output_for("--output");
-  OutputFile* plot = invocation.output_for("--plot");
-
-  const Outline outline{loads, [&](const Machine& machine) { return fields::forecast(machine, snapshots, request); },
-                        default_memory_mib};
-  Graph* graph = invocation.begin(outline);
-  if (graph == nullptr) return;
-  const std::vector<fields::Result> results = fields::reduce(*graph, snapshots, request, invocation.tile());
-  const Run run = graph->finish();
-  invocation.end_reading();
-  invocation.ranks().together([&] { files.check_reads(); });
-  invocation.log("reduced the fields");
-
-  const formats::Findings findings{request, files.snapshots, results};
-  invocation.ranks().together([&] {
-    if (!invocation.ranks().is_root()) return;
-    if (plot != nullptr) formats::write_plot(findings, [&](std::string_view text) { plot->append(text); });
-    const auto write = arguments.has("--json")  ? formats::write_json
-                       : arguments.has("--csv") ? formats::write_csv
-                                                : formats::write_table;
-    write(findings, [&](std::string_view text) { invocation.answer(file, text); });
-  });
-  Index cells = 0;
-  for (const fields::Result& result : results) cells += result.box.cells();
-  const std::vector<Index> bytes = invocation.ranks().gather(files.bytes_read());
-  invocation.finish(
-      run, {{"snapshots", results.size()}, {"cells", cells}, {"bytes_read", std::reduce(bytes.begin(), bytes.end())}});
-  if (arguments.has("--fail-on-nan")) fail_on_nan(invocation, findings);
-}
-
-}  // namespace
-
-Command reduce_command() {
+std::vector<Option> reduce_options() {
   const auto repeated = [](const char* name, const char* value, const char* help) {
     return Option{.name = name, .value = value, .help = help, .repeats = true};
   };
-  const std::vector<Option> own{
+  return {
       {"INPUT...", "", ".npy, HDF5 (FILE or FILE:/PATH) or raw files; the Pencil Code's or Astaroth's files or folders",
        true},
       repeated("--ops", "LIST", "Of min, max, sum, mean, rms, rms_exp, std and integral (default min,max,mean,rms)"),
@@ -183,7 +120,80 @@ Command reduce_command() {
       {"--csv", "", "CSV instead of a table"},
       {"-o,--output", "FILE", "Writes there instead of to stdout"},
       {"--plot", "FILE.html", "Draws the time series, profiles and histograms"}};
-  return {{"reduce"}, "Exact statistics of 3-D simulation fields", own + computing_options(), run, true};
 }
+
+/// A ReduceJob on files, which also checks that every rank's reads were whole and counts their bytes.
+struct FileReduction {
+  struct Outcome {
+    std::vector<fields::Result> results;
+    Index bytes_read;  ///< The sum over all ranks. Only rank 0 has it.
+  };
+
+  fields::ReduceJob job;
+  const formats::SnapshotFiles* files;
+  const Inputs* inputs;
+
+  [[nodiscard]] std::vector<Load> loads() const { return job.loads(); }
+  [[nodiscard]] Forecast forecast(const Machine& machine) const { return job.forecast(machine); }
+  Outcome run(Graph& graph) const {
+    std::vector<fields::Result> results = job.run(graph);
+    inputs->check_unchanged();  // A file that was truncated is bad input, and not the machine's fault.
+    graph.ranks().together([&] { files->check_reads(); });
+    const std::vector<Index> bytes = graph.ranks().gather(files->bytes_read());
+    return {std::move(results), std::reduce(bytes.begin(), bytes.end())};
+  }
+};
+
+class ReduceCommand {
+ public:
+  static Usage usage() {
+    return {{"reduce"}, "Exact statistics of 3-D simulation fields", reduce_options(), reduce_memory_mib};
+  }
+
+  explicit ReduceCommand(Inputs& inputs) : inputs_(inputs) {
+    const Arguments& arguments = inputs.arguments();
+    check_flags(arguments);
+    files_ = formats::open_snapshots(arguments.values.at("INPUT..."), snapshot_options(arguments));
+    add_files(files_, inputs);
+    request_ = request_of(arguments, files_.snapshots[0].snapshot.grid.size);
+    inputs.console().warn(files_.warnings);
+  }
+
+  void open(CommandOutputs& outputs) {
+    output_ = outputs.for_flag("--output");
+    plot_ = outputs.for_flag("--plot");
+  }
+
+  [[nodiscard]] FileReduction job() const {
+    std::vector<fields::Snapshot> snapshots;
+    std::ranges::transform(files_.snapshots, std::back_inserter(snapshots), &formats::StoredSnapshot::snapshot);
+    return {{snapshots, request_, inputs_.tile()}, &files_, &inputs_};
+  }
+
+  ReportKeys write(const FileReduction::Outcome& outcome, Console& console) const {
+    const Arguments& arguments = inputs_.arguments();
+    const formats::Findings findings{request_, files_.snapshots, outcome.results};
+    if (plot_ != nullptr) formats::write_plot(findings, [&](std::string_view text) { plot_->append(text); });
+    const auto write_text = arguments.has("--json")  ? formats::write_json
+                            : arguments.has("--csv") ? formats::write_csv
+                                                     : formats::write_table;
+    write_text(findings, [&](std::string_view text) { console.answer(output_, text); });
+    if (arguments.has("--fail-on-nan")) fail_on_nan(console, findings);
+    Index cells = 0;
+    for (const fields::Result& result : outcome.results) cells += result.box.cells();
+    return {{"snapshots", outcome.results.size()}, {"cells", cells}, {"bytes_read", outcome.bytes_read}};
+  }
+
+ private:
+  const Inputs& inputs_;
+  formats::SnapshotFiles files_;
+  fields::Request request_;
+  OutputFile* output_ = nullptr;
+  OutputFile* plot_ = nullptr;
+};
+
+}  // namespace
+
+Command reduce_command() { return job_command<ReduceCommand>(); }
 
 }  // namespace startile::cli

@@ -1,6 +1,7 @@
 // Raw files and NumPy's.
 #include <startile/apps/fields/formats/readers.hpp>
 #include <startile/apps/formats/npy.hpp>
+#include <utility>
 
 namespace startile::formats {
 
@@ -19,7 +20,7 @@ StoredSnapshot array_snapshot(const Reading& reading, const fs::path& path, cons
                                                   {array.precision, array.order, stored.snapshot.grid.size, strides,
                                                    n * field_stride + offset_of(ghosts, strides)}));
   }
-  reading.files.paths.push_back(path);
+  stored.paths.push_back(path);
   return stored;
 }
 
@@ -30,8 +31,9 @@ std::string field_name(const Reading& reading, const fs::path& path) {
 }  // namespace
 
 StoredSnapshot open_raw(const Reading& reading, const fs::path& path, const RawLayout& raw) {
-  const Index cells = volume(interior_of(raw.shape, {}, "`--shape`", false));
-  check_length(BinaryFile(path), raw.offset + cells * bytes_in(raw.precision), "`--shape`, `--dtype` and `--offset`");
+  const Index cells = volume(interior_of(raw.shape, {}, parameter("shape"), false));
+  check_length(BinaryFile(path), raw.offset + cells * bytes_in(raw.precision),
+               fmt::format("{}, {} and {}", parameter("shape"), parameter("dtype"), parameter("offset")));
   return array_snapshot(reading, path, raw, dense_strides(raw.shape), {field_name(reading, path)}, 0);
 }
 

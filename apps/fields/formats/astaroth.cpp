@@ -10,16 +10,15 @@ namespace fs = std::filesystem;
 
 namespace {
 
-std::optional<fs::path> find_note(const MeshGroup& group, const char* name) {
+std::optional<fs::path> find_note(const Reading& reading, const MeshGroup& group, const char* name) {
   for (const fs::path& path : {group.folder / name, folder_above(group.folder) / name}) {
-    if (is_present(path)) return path;
+    if (reading.look_for(path)) return path;
   }
   return std::nullopt;
 }
 
 TextFile note_beside(const Reading& reading, const MeshGroup& group, const char* name) {
-  if (const std::optional<fs::path> path = find_note(group, name))
-    return {reading.files.notes.emplace_back(*path), max_note_bytes};
+  if (const std::optional<fs::path> path = find_note(reading, group, name)) return {*path, max_note_bytes};
   Place{group.folder / group.meshes[0].file}.refuse(fmt::format("there is no {} beside it, or one folder up", name));
 }
 
@@ -70,7 +69,7 @@ StoredSnapshot open_whole(const Reading& reading, const MeshGroup& group, const 
   StoredSnapshot stored{"", {}, {{{}, size, info.ghosts}, {}}};
   for (const MeshName& mesh : group.meshes) {
     if (!wanted.contains(mesh.field)) continue;
-    const fs::path path = reading.files.paths.emplace_back(group.folder / mesh.file);
+    const fs::path path = stored.paths.emplace_back(group.folder / mesh.file);
     const BinaryFile file(path);
     check_length(file, (1 + volume(info.shape)) * bytes_in(info.precision), info.source);
     const double time = numbers_in(file, {path}, 1, info.precision, info.order)[0];
@@ -197,7 +196,7 @@ void check_extent(const Reading& reading, const MeshGroup& group, const Segmenta
                       fmt::join(own.grid, " x "), witness, fmt::join(grid, " x ")));
     }
   };
-  if (const std::optional<fs::path> path = find_note(group, "mesh_info.list"))
+  if (const std::optional<fs::path> path = find_note(reading, group, "mesh_info.list"))
     compare(grid_in(note_beside(reading, group, "mesh_info.list")), *path);
   if (!group.layouts || group.layouts->size() < 2) return;
   for (const MeshGroup& other : *group.layouts) {
@@ -230,7 +229,7 @@ StoredSnapshot open_segments(const Reading& reading, const MeshGroup& group, con
       const Triple corner = on_each_axis([&](int a) { return n / dense_strides(counts)[a] % counts[a] * block[a]; });
       const auto at = files.find({field, corner});
       if (at == files.end()) Place{group.folder / segment_name(field, corner, label)}.refuse("it is absent");
-      const fs::path path = reading.files.paths.emplace_back(group.folder / at->second);
+      const fs::path path = stored.paths.emplace_back(group.folder / at->second);
       check_length(BinaryFile(path), volume(block) * bytes_in(info.precision), info.source);
       records->push_back({path});
     }

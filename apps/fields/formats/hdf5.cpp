@@ -10,7 +10,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// One that only the library can read.
+/// A field that only the HDF5 library can read, such as a chunked, compressed or virtual dataset.
 class PackedField : public fields::Field {
  public:
   PackedField(const Reading& reading, std::string path, std::string dataset, const Triple& ghosts)
@@ -85,12 +85,12 @@ void add_hdf5_field(const Reading& reading, const Hdf5File& file, const std::str
   const Triple size = interior_of(ArrayAxes(sides, sides, x_comes_first).shape, grid.ghosts, place.file,
                                   reading.options.ghosts.has_value());
   if (!grid.fields.empty() && size != grid.size) {
-    place.refuse(fmt::format("it has {} cells, but {} has {}: name each dataset as FILE:/PATH, and `--merge` them",
-                             fmt::join(size, " x "), grid.fields[0], fmt::join(grid.size, " x ")));
+    place.refuse(fmt::format("it has {} cells, but {} has {}: name each dataset as FILE:/PATH, and {} them",
+                             fmt::join(size, " x "), grid.fields[0], fmt::join(grid.size, " x "), parameter("merge")));
   }
   grid.size = size;
   grid.fields.push_back(name);
-  std::ranges::remove_copy(array->files, std::back_inserter(reading.files.paths), fs::path(stored.source));
+  std::ranges::remove_copy(array->files, std::back_inserter(stored.paths), fs::path(stored.source));
 
   const fields::Precision precision = precision_of(array->element);
   const auto add = [&](std::shared_ptr<const fields::Field> field) {
@@ -124,7 +124,7 @@ StoredSnapshot open_hdf5_snapshot(const Reading& reading, const fs::path& path, 
     for (const std::string& name : datasets)
       add_hdf5_field(reading, *file, name, name, reading.options.x_comes_first, stored);
   }
-  reading.files.paths.push_back(path);
+  stored.paths.push_back(path);
   if (!dataset.empty()) stored.source += ":/" + dataset;
   return stored;
 }

@@ -117,7 +117,7 @@ std::optional<fs::path> latest_pencil_file(const Reading& reading, const fs::pat
 
 PencilRun::PencilRun(const Reading& reading, fs::path data)
     : reading_(reading), data_(std::move(data)), settings_(read_pencil_settings(reading, data_)) {
-  if (is_present(data_ / "dim.dat")) whole_ = read_pencil_dimensions(reading, data_ / "dim.dat");
+  if (reading.look_for(data_ / "dim.dat")) whole_ = read_pencil_dimensions(reading, data_ / "dim.dat");
 }
 
 fs::path PencilRun::folder_of(Index process) const { return data_ / fmt::format("proc{}", process); }
@@ -234,7 +234,7 @@ void PencilRun::finish(StoredSnapshot& stored, const Blocks& blocks, const Conte
                      {blocks.each.precision, order, blocks.interior, dense_strides(shape),
                       slot * volume(shape) + offset_of(contents.ghosts, dense_strides(shape)), blocks.counts}));
   }
-  for (const Record& record : *records) reading_.files.paths.emplace_back(record.path);
+  for (const Record& record : *records) stored.paths.emplace_back(record.path);
 }
 
 StoredSnapshot PencilRun::open_distributed(const std::string& name) {

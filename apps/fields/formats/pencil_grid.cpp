@@ -47,9 +47,8 @@ void place_block(AxisArrays& whole, const AxisArrays& own, const Triple& place, 
 }
 
 std::optional<PencilGridFile> read_pencil_grid_file(const Reading& reading, const fs::path& path, const Triple& shape) {
-  if (!is_present(path)) return {};
+  if (!reading.look_for(path)) return {};
   const BinaryFile file(path);
-  reading.files.notes.push_back(path);
   for (const std::endian order : {std::endian::little, std::endian::big}) {
     std::vector<Record> records;
     for (Index at = 0; records.size() < 5;) {

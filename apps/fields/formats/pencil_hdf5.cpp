@@ -23,7 +23,8 @@ void read_pencil_header(const Reading& reading, const Hdf5File& file, StoredSnap
     reading.check_ghosts(grid.ghosts, stored.source);
   } else if (!reading.options.ghosts) {
     place.refuse(
-        "it is laid out as the Pencil Code's, but has no settings/nghost: give `--ghost`, as 0 if it has none");
+        fmt::format("it is laid out as the Pencil Code's, but has no settings/nghost: give {}, as 0 if it has none",
+                    parameter("ghost")));
   }
   if (file.is_number("time")) stored.time = file.numbers("time", 1)[0];
   if (file.is_number("grid/dx") && file.is_number("grid/dy") && file.is_number("grid/dz"))
@@ -42,27 +43,29 @@ bool has_unit_permeability(const Hdf5File& file) {
 
 /// The folder with the namelists of a snapshot's run: the one above `allprocs`, or else the snapshot's own. A symbolic
 /// link that has no namelists there takes those of its target.
-std::optional<fs::path> data_folder_of(const fs::path& snapshot) {
+std::optional<fs::path> data_folder_of(const Reading& reading, const fs::path& snapshot) {
   std::error_code unresolved;
   for (const fs::path& path : {snapshot, fs::canonical(snapshot, unresolved)}) {
     const fs::path folder = folder_above(path);
     fs::path data = own_name(folder) == "allprocs" ? folder_above(folder) : folder;
-    if (!path.empty() && (is_present(data / "param.nml") || is_present(data / "param2.nml"))) return data;
+    if (!path.empty() && (reading.look_for(data / "param.nml") || reading.look_for(data / "param2.nml"))) return data;
   }
   return {};
 }
 
 void read_pencil_geometry(const Reading& reading, const Hdf5File& file, StoredSnapshot& stored) {
   fields::Grid& grid = stored.snapshot.grid;
-  PencilSettings settings = read_pencil_settings(reading, data_folder_of(stored.source));
+  PencilSettings settings = read_pencil_settings(reading, data_folder_of(reading, stored.source));
   if (!settings.is_stated && !has_unit_permeability(file))
     settings.physics.withheld["alfven"] = "its units make MU0 differ from 1, and there is no param.nml to state it";
   std::array<double, 3> lengths = settings.lengths;
   for (int a = 0; a < 3; ++a) {
     const Index side = grid.size[a] + 2 * grid.ghosts[a];
     const auto along_axis = [&](const std::string& name) {
-      const bool is_there = side <= 1 << 24 && file.has(name) && file.array(name)->shape == std::vector{side};
-      return is_there ? file.numbers(name, side) : std::vector<double>();
+      const std::shared_ptr<Hdf5Array> array = side <= 1 << 24 && file.has(name) ? file.array(name) : nullptr;
+      if (!array || array->shape != std::vector{side}) return std::vector<double>();
+      std::ranges::remove_copy(array->files, std::back_inserter(stored.paths), fs::path(stored.source));
+      return file.numbers(name, side);
     };
     const char letter = "xyz"[a];
     grid.axes[a].coordinates = along_axis(fmt::format("grid/{}", letter));

@@ -47,8 +47,7 @@ PencilDimensions read_pencil_dimensions(const Reading& reading, const fs::path& 
 
 std::vector<std::string> read_pencil_names(const Reading& reading, const fs::path& data, Index slots) {
   std::vector<std::string> names(slots);
-  if (const fs::path path = data / "index.pro"; is_present(path)) {
-    reading.files.notes.push_back(path);
+  if (const fs::path path = data / "index.pro"; reading.look_for(path)) {
     for (TextFile file(path, max_note_bytes); file.next();) {
       const Words sides = split_fields(file.line().substr(0, file.line().find(';')), '=');
       const std::string left = lower_case(sides[0]);

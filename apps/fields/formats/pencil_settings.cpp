@@ -17,8 +17,7 @@ constexpr std::string_view any_module = "*";
 class Namelists {
  public:
   void add(const Reading& reading, const fs::path& path) {
-    if (!is_present(path)) return;
-    reading.files.notes.push_back(path);
+    if (!reading.look_for(path)) return;
     std::ranges::move(read_namelists(path), std::back_inserter(groups_));
   }
 
@@ -77,9 +76,9 @@ std::optional<fields::System> system_in(const Namelists& lists, bool has_default
 }
 
 /// Whether index.pro gives a slot to an imposed magnetic field, potential or current that varies in space.
-bool has_global_field(const fs::path& data) {
+bool has_global_field(const Reading& reading, const fs::path& data) {
   const fs::path path = data / "index.pro";
-  if (!is_present(path)) return false;
+  if (!reading.look_for(path)) return false;
   for (TextFile file(path, max_note_bytes); file.next();) {
     const Words sides = split_fields(file.line(), '=');
     const std::string name = lower_case(sides[0]);
@@ -91,7 +90,7 @@ bool has_global_field(const fs::path& data) {
 }
 
 /// Notes the quantities whose meaning the run's settings change, each with the first such setting.
-void withhold(PencilSettings& settings, const Namelists& lists, const fs::path& data) {
+void withhold(const Reading& reading, PencilSettings& settings, const Namelists& lists, const fs::path& data) {
   const auto unless = [&](bool is_plain, std::initializer_list<const char*> names, const std::string& setting) {
     for (const char* name : names) {
       if (!is_plain)
@@ -120,7 +119,7 @@ void withhold(PencilSettings& settings, const Namelists& lists, const fs::path& 
   for (const char* key : {"lbx_ext_global", "lby_ext_global", "lbz_ext_global", "lax_ext_global", "lay_ext_global",
                           "laz_ext_global", "ladd_global_field", "lb_ext_pot", "lbext_moving_layer"})
     unless(!lists.is_on("magnetic_", key), of_field, upper(key));
-  unless(!has_global_field(data), of_field, "a global field in index.pro");
+  unless(!has_global_field(reading, data), of_field, "a global field in index.pro");
   unless(settings.system == fields::System::cartesian || lists.is_on("magnetic_", "lbext_curvilinear", true), of_field,
          "LBEXT_CURVILINEAR=F");
   unless(lists.is_on("", "lbidiagonal_derij", true), {"jj"}, "LBIDIAGONAL_DERIJ=F");
@@ -170,7 +169,7 @@ PencilSettings read_pencil_settings(const Reading& reading, const std::optional<
   physics.cp = lists.number("eos_", "cp", physics.cp);
   physics.cs0 = lists.number("eos_", "cs0", physics.cs0);
   physics.rho0 = lists.number("eos_", "rho0", physics.rho0);
-  withhold(settings, lists, *data);
+  withhold(reading, settings, lists, *data);
   return settings;
 }
 

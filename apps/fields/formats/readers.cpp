@@ -9,9 +9,11 @@ void Reading::warn(const std::string& warning) const {
   if (std::ranges::count(files.warnings, warning) == 0) files.warnings.push_back(warning);
 }
 
+bool Reading::look_for(const std::filesystem::path& path) const { return is_present(files.notes.emplace_back(path)); }
+
 void Reading::check_ghosts(const Triple& own, const std::string& source) const {
   if (options.ghosts.value_or(own) == own) return;
-  throw InputError(fmt::format("`--ghost` is {}, but {} has {}: leave it out",
+  throw InputError(fmt::format("{} is {}, but {} has {}: leave it out", parameter("ghost"),
                                fmt::join(options.ghosts.value_or(own), ","), source, fmt::join(own, ",")));
 }
 
@@ -24,7 +26,7 @@ Triple interior_of(const Triple& shape, const Triple& ghosts, const std::string&
   const Triple size = on_each_axis([&](int a) { return shape[a] - 2 * ghosts[a]; });
   if (std::ranges::min(size) > 0 && std::ranges::min(ghosts) >= 0) return size;
   Place{source}.refuse(fmt::format("{} {} leaves none of its {} cells",
-                                   ghosts_are_given ? "`--ghost`" : "its ghost width", fmt::join(ghosts, ","),
+                                   ghosts_are_given ? parameter("ghost") : "its ghost width", fmt::join(ghosts, ","),
                                    fmt::join(shape, " x ")));
 }
 

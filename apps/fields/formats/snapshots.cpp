@@ -14,14 +14,14 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// The same for all ways of naming a file or folder.
+/// Returns a name that is the same for all paths to one file or folder.
 std::string identity_of(const fs::path& path) {
   std::error_code error;
   const fs::path whole = fs::canonical(path.empty() ? "." : path, error);
   return error ? path : whole;
 }
 
-/// It collects the inputs first, since several may belong to one snapshot.
+/// Collects all inputs before it opens any, since several inputs may belong to one snapshot.
 class Finder {
  public:
   explicit Finder(const Reading& reading) : reading_(reading) {}
@@ -89,10 +89,10 @@ class Finder {
         return is_collective ? run.open_collective(path.filename()) : run.open_distributed(path.filename());
       });
     }
-    Place{path}.refuse(
+    Place{path}.refuse(fmt::format(
         "it is not .npy, HDF5, a file in a Pencil Code's procN or allprocs folder, or an Astaroth mesh; for raw "
-        "numbers give `--shape` and "
-        "`--dtype`");
+        "numbers give {} and {}",
+        parameter("shape"), parameter("dtype")));
   }
 
   const std::vector<MeshGroup>& groups_in(const fs::path& folder) {
@@ -119,19 +119,21 @@ void join(StoredSnapshot& all, const StoredSnapshot& other) {
   fields::Grid& grid = all.snapshot.grid;
   const fields::Grid& theirs = other.snapshot.grid;
   const Place place{other.source};
+  const std::string merge = parameter("merge");
   if (theirs.size != grid.size) {
-    place.refuse(fmt::format("it has {} cells, but `--merge` joins it to {}, which has {}",
-                             fmt::join(theirs.size, " x "), all.source, fmt::join(grid.size, " x ")));
+    place.refuse(fmt::format("it has {} cells, but {} joins it to {}, which has {}", fmt::join(theirs.size, " x "),
+                             merge, all.source, fmt::join(grid.size, " x ")));
   }
   if (all.time && other.time && *all.time != *other.time)
     place.refuse(
-        fmt::format("its time is {}, but `--merge` joins it to {}, at {}", *other.time, all.source, *all.time));
+        fmt::format("its time is {}, but {} joins it to {}, at {}", *other.time, merge, all.source, *all.time));
   for (const std::string& name : theirs.fields) {
     if (std::ranges::count(grid.fields, name) > 0)
-      place.refuse(fmt::format("with `--merge`, the name {} is used twice", in_quotes(name)));
+      place.refuse(fmt::format("with {}, the name {} is used twice", merge, in_quotes(name)));
     grid.fields.push_back(name);
   }
   all.snapshot.fields.insert(all.snapshot.fields.end(), other.snapshot.fields.begin(), other.snapshot.fields.end());
+  all.paths.insert(all.paths.end(), other.paths.begin(), other.paths.end());
   grid.ghosts = on_each_axis([&](int a) { return std::min(grid.ghosts[a], theirs.ghosts[a]); });
   if (!all.time) all.time = other.time;
   if (!grid.spacing) grid.spacing = theirs.spacing;
@@ -141,7 +143,7 @@ void join(StoredSnapshot& all, const StoredSnapshot& other) {
     std::tie(grid.system, grid.axes, grid.physics) = std::tie(theirs.system, theirs.axes, theirs.physics);
   } else if (grid.system != theirs.system || grid.physics != theirs.physics ||
              !std::ranges::equal(grid.axes, theirs.axes, same_cells)) {
-    place.refuse(fmt::format("`--merge` joins it to {}, whose grid or settings differ", all.source));
+    place.refuse(fmt::format("{} joins it to {}, whose grid or settings differ", merge, all.source));
   }
 }
 
@@ -151,7 +153,7 @@ void set_system(StoredSnapshot& stored, fields::System system) {
   const auto name_of = [](fields::System own) { return fields::system_names[static_cast<int>(own)]; };
   if (grid.system.value_or(system) != system) {
     throw InputError(
-        fmt::format("`--coords` is {}, but {} is {}, {}: leave it out", name_of(system), stored.source,
+        fmt::format("{} is {}, but {} is {}, {}: leave it out", parameter("coords"), name_of(system), stored.source,
                     name_of(grid.system.value_or(system)),
                     grid.physics ? "by its COORD_SYSTEM" : "like every format that stores no coordinates"));
   }
@@ -164,15 +166,16 @@ void check_array_flags(const SnapshotOptions& options, const std::vector<StoredS
     return one.snapshot.grid.fields == std::vector{options.name};
   };
   if (!options.name.empty() && std::ranges::none_of(all, is_named))
-    throw InputError("`--name` is for raw files and 3-D .npy files, and no input is one: leave it out");
+    throw InputError(parameter("name") + " is for raw files and 3-D .npy files, and no input is one: leave it out");
   if (options.x_comes_first && !has_arrays)
-    throw InputError("`--axes` is for .npy files and plain HDF5 files, and no input is one: leave it out");
+    throw InputError(parameter("axes") + " is for .npy files and plain HDF5 files, and no input is one: leave it out");
 }
 
 }  // namespace
 
 SnapshotFiles open_snapshots(const std::vector<std::string>& inputs, const SnapshotOptions& options) {
-  SnapshotFiles files{{}, {}, {}, {}, std::make_shared<Storage>()};
+  SnapshotFiles files{{}, {}, {}, std::make_shared<Storage>()};
+  files.storage->may_map = options.may_map;
   const Reading reading{options, files};
   Finder finder(reading);
   for (const std::string& input : inputs) finder.add(input);

@@ -4,12 +4,12 @@
 
 #include <bit>
 #include <filesystem>
-#include <startile/tasks/fields.hpp>
+#include <startile/tasks/fields/snapshot.hpp>
 
 namespace startile::formats {
 
 struct RawLayout {
-  Triple shape = {};  ///< With ghosts.
+  Triple shape = {};  ///< The number of cells along x, y and z, with ghosts.
   fields::Precision precision = fields::Precision::float64;
   std::endian order = std::endian::little;
   Index offset = 0;
@@ -17,11 +17,12 @@ struct RawLayout {
 
 struct SnapshotOptions {
   std::optional<Triple> ghosts = {};
-  bool x_comes_first = false;  ///< Of an array's indices.
+  bool x_comes_first = false;  ///< True if an array's indices are [x, y, z], and not [z, y, x].
   std::optional<RawLayout> raw = {};
   bool merge = false;
-  std::string name = {};  ///< Stands in for the stem of a file that holds one field.
-  Index memory_bytes = 0;
+  std::string name = {};   ///< Stands in for the stem of a file that holds one field.
+  Index memory_bytes = 0;  ///< The job's memory, of which unpacking HDF5 chunks may take half.
+  bool may_map = true;  ///< False in a process with no handler of SIGBUS, which a mapped file that shrinks would end.
   std::optional<fields::System> system = {};  ///< For snapshots of the Pencil Code whose run does not state it.
 };
 
@@ -29,23 +30,26 @@ struct StoredSnapshot {
   std::string source;
   std::optional<double> time = {};
   fields::Snapshot snapshot = {};
+  std::vector<std::filesystem::path> paths = {};  ///< The files that hold the snapshot's cells.
 };
 
 class Storage;
 
 struct SnapshotFiles {
   std::vector<StoredSnapshot> snapshots;
-  std::vector<std::filesystem::path> paths;  ///< Those that hold cells.
-  std::vector<std::filesystem::path> notes;  ///< Text beside them, which has been read.
+  /// The files of settings and geometry that were read, such as dim.dat and param.nml, and those that would have been
+  /// read if they were there. A file may be listed more than once.
+  std::vector<std::filesystem::path> notes;
   std::vector<std::string> warnings;
   std::shared_ptr<Storage> storage;
 
-  /// Of cells, by this process.
+  /// Returns the bytes of cells that this process has read.
   [[nodiscard]] Index bytes_read() const;
-  /// After the last read, and before a result is used.
+  /// Throws MachineError if a part of a mapped file was lost. Call it after the last read, before using a result.
   void check_reads() const;
 };
 
+/// Returns the snapshots that these files and folders hold, in order of time if all have a time. Throws InputError.
 SnapshotFiles open_snapshots(const std::vector<std::string>& inputs, const SnapshotOptions& options);
 
 }  // namespace startile::formats

@@ -65,6 +65,7 @@ class StoredField : public fields::Field {
 
   [[nodiscard]] std::optional<fields::Loan> lend(const Cuboid& cells, const Triple& halo) const override {
     constexpr Index worth_mapping = 1 << 18;
+    if (!storage_->may_map) return {};
     const Part part = part_of(cells, halo);
     const Index bytes = part.span * width_;
     if (layout_.order != std::endian::native || part.span > 2 * volume(part.size) || bytes < worth_mapping) return {};

@@ -40,6 +40,7 @@ class Storage {
   static constexpr std::size_t most_arrays = 12;
   Recent<BinaryFile> files{64};
   Recent<Hdf5Array> arrays{most_arrays};
+  bool may_map = true;
   std::atomic<Index> bytes_read = 0;
   std::atomic<const std::string*> lost = nullptr;  ///< The path of a record whose mapped cells turned to zeros.
 };

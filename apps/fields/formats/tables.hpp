@@ -1,7 +1,9 @@
 // The results of `reduce` as text.
 #pragma once
 
+#include <functional>
 #include <startile/apps/fields/formats/snapshots.hpp>
+#include <startile/tasks/fields/result.hpp>
 
 namespace startile::formats {
 
@@ -11,7 +13,7 @@ struct Findings {
   const std::vector<fields::Result>& results;
 };
 
-/// Each gives its text to `write` in parts.
+/// Receives the text of a writer below, in parts.
 using TextSink = std::function<void(std::string_view)>;
 void write_json(const Findings& findings, const TextSink& write);
 void write_csv(const Findings& findings, const TextSink& write);

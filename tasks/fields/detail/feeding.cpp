@@ -14,7 +14,7 @@ bool is_chunked(const Field& field) { return volume(field.chunk) > 1; }
 
 const char* reading_name(const Field& field) { return is_chunked(field) ? "read_packed_field" : "read_field"; }
 
-/// At the first of the cells, in memory that starts with their halo.
+/// Returns the layout of cells in memory that starts with their halo.
 Layout layout_in(const Field& field, const Triple& strides, const Triple& halo) {
   return moved(layout_of(0, strides, is_single(field)), halo);
 }
@@ -23,8 +23,8 @@ Layout dense_layout(const Field& field, const Cuboid& cells, const Triple& halo)
   return layout_in(field, dense_strides(cells.grown(halo).size, field.order), halo);
 }
 
-/// A worker's own.
-struct Desk {
+/// The memory that a worker keeps from one task to the next.
+struct WorkerScratch {
   std::vector<double> buffer;
   Workbench workbench;
 };
@@ -48,8 +48,12 @@ Tile<const T> tile_of(Graph& graph, const std::shared_ptr<const Field>& field, c
 
 }  // namespace
 
-Sweep::Sweep(const Snapshot& snapshot, Pass own, Result& into)
-    : pass(std::move(own)), result(&into), block(snapshot.grid.size), order(snapshot.fields[pass.fields[0]]->order) {
+Scan::Scan(const Snapshot& snapshot, Index number, const Cuboid& cells, Pass own)
+    : snapshot_number(number),
+      box(cells),
+      pass(std::move(own)),
+      block(snapshot.grid.size),
+      order(snapshot.fields[pass.fields[0]]->order) {
   for (const int n : pass.fields) {
     const Field& field = *inputs.emplace_back(snapshot.fields[n]);
     block = on_each_axis([&](int a) { return std::gcd(block[a], field.block[a]); });
@@ -58,64 +62,76 @@ Sweep::Sweep(const Snapshot& snapshot, Pass own, Result& into)
   }
 }
 
-Bricks Sweep::bricks(const Cuboid& cells, Index bytes, bool with_workspace) const {
+Bricks Scan::bricks(const Cuboid& cells, Index bytes, bool with_workspace) const {
   const Index each = cell_bytes + (with_workspace ? std::ssize(pass.recipe->steps) * Index{sizeof(double)} : 0);
   return {cells, bytes / each, order, pass.recipe->widest_halo(), grain};
 }
 
-std::vector<Load> Sweep::loads(bool on_cores_alone) const {
-  if (on_cores_alone) return {load_of<Stream>({{std::shared_ptr<void>(), this}, result->box})};
-  std::vector<Load> all{load_of<Reduce>({pass.recipe, result->box, {}})};
-  all[0].bytes_up = static_cast<double>(result->box.cells() * cell_bytes);
+std::vector<Load> Scan::loads(bool on_cores_alone) const {
+  if (on_cores_alone) return {load_of<Stream>({{std::shared_ptr<void>(), this}, box})};
+  std::vector<Load> all{load_of<Reduce>({pass.recipe, box, {}})};
+  all[0].bytes_up = static_cast<double>(box.cells() * cell_bytes);
   if (!inputs[0]->is_in_memory) all.push_back(io_load(reading_name(*inputs[0]), all[0].bytes_up));
   return all;
 }
 
 std::string Stream::variant(const Args& a) {
-  const Field& first = *a.sweep->inputs[0];
-  return a.sweep->pass.recipe->variant() + (first.is_in_memory ? "" : is_chunked(first) ? "-packed" : "-file");
+  const Field& first = *a.scan->inputs[0];
+  return a.scan->pass.recipe->variant() + (first.is_in_memory ? "" : is_chunked(first) ? "-packed" : "-file");
 }
 
 void Stream::run(Cpu cpu, const Args& a, In<double> edges, Out<Index> out) {
-  const Sweep& sweep = *a.sweep;
-  const Recipe& recipe = *sweep.pass.recipe;
-  const PartialsLayout sheet = recipe.sheet(a.cells);
-  Desk& desk = cpu.cached<Desk>("", [] { return std::make_unique<Desk>(); });
+  const Scan& scan = *a.scan;
+  const Recipe& recipe = *scan.pass.recipe;
+  const PartialsLayout layout = recipe.sheet(a.cells);
+  WorkerScratch& scratch = cpu.cached<WorkerScratch>("", [] { return std::make_unique<WorkerScratch>(); });
   std::fill_n(out.data, out.size(), 0);
   // Loans are large, to spread their cost. What is read should stay in the second cache, unless it has a halo or
   // chunks.
-  const bool wants_large = volume(sweep.grain.step) > 1 || recipe.widest_halo() != Triple{};
+  const bool wants_large = volume(scan.grain.step) > 1 || recipe.widest_halo() != Triple{};
   const Index read_bytes = wants_large ? a.bytes : std::min<Index>(a.bytes, 1 << 19);
   const auto add = [&](const Cuboid& cells, const std::vector<std::optional<Loan>>& loans, const Triple& lent_from) {
     Index doubles = 0;
     const auto room_for = [&](int n) {
-      return loans[n] ? 0 : ceil_div(cells.grown(recipe.halos[n]).cells(), is_single(*sweep.inputs[n]) ? 2 : 1);
+      return loans[n] ? 0 : ceil_div(cells.grown(recipe.halos[n]).cells(), is_single(*scan.inputs[n]) ? 2 : 1);
     };
     for (int n = 0; n < recipe.inputs; ++n) doubles += room_for(n);
-    if (doubles > std::ssize(desk.buffer)) (desk.buffer = std::vector<double>()).resize(doubles);
+    if (doubles > std::ssize(scratch.buffer)) (scratch.buffer = std::vector<double>()).resize(doubles);
     Operands<const void*> inputs;
-    double* room = desk.buffer.data();
+    double* room = scratch.buffer.data();
     for (int n = 0; n < recipe.inputs; room += room_for(n++)) {
-      const Field& field = *sweep.inputs[n];
+      const Field& field = *scan.inputs[n];
       const std::optional<Loan>& loan = loans[n];
       if (!loan) field.read(cells, recipe.halos[n], room);
       inputs.memory[n] = loan ? loan->first.get() : room;
       inputs.layouts[n] = loan ? moved(layout_in(field, loan->strides, recipe.halos[n]), cells.from(lent_from).first)
                                : dense_layout(field, cells, recipe.halos[n]);
     }
-    accumulate(recipe, cells, inputs, edges.data, sheet, out.data, desk.workbench);
+    accumulate(recipe, cells, inputs, edges.data, layout, out.data, scratch.workbench);
   };
   // A file's mapping may be rounded out at each end, for which a small budget has no room.
   const bool may_map = 2 * a.bytes >= recipe.inputs * startile::detail::FileMap::unit;
-  sweep.bricks(a.cells, a.bytes, false).for_each([&](const Cuboid& large) {
+  scan.bricks(a.cells, a.bytes, false).for_each([&](const Cuboid& large) {
     std::vector<std::optional<Loan>> loans(recipe.inputs);
     for (int n = 0; n < recipe.inputs; ++n) {
-      if (may_map || sweep.inputs[n]->is_in_memory) loans[n] = sweep.inputs[n]->lend(large, recipe.halos[n]);
+      if (may_map || scan.inputs[n]->is_in_memory) loans[n] = scan.inputs[n]->lend(large, recipe.halos[n]);
     }
     if (std::ranges::all_of(loans, &std::optional<Loan>::has_value)) return add(large, loans, large.first);
-    sweep.bricks(large, read_bytes, false).for_each([&](const Cuboid& small) { add(small, loans, large.first); });
+    scan.bricks(large, read_bytes, false).for_each([&](const Cuboid& small) { add(small, loans, large.first); });
   });
-  carry_sheet(sheet, out.data);
+  carry_sheet(layout, out.data);
+}
+
+std::vector<Load> stream_loads() {
+  const double cell = 0;
+  const Snapshot snapshot{{{"a"}, {1, 1, 1}, {}, {{1, 1, 1}}}, {field_in_memory(&cell, {1, 1, 1})}};
+  std::vector<Load> all;
+  for (const std::vector<Op>& ops :
+       {std::vector{Op::rms}, {Op::rms_exp}, {Op::std}, {Op::rms_exp, Op::std}, {Op::integral}}) {
+    const Passes passes = passes_for({.ops = ops}, snapshot.grid, false);
+    all.push_back(Scan(snapshot, 0, passes.blank.box, passes.passes[0]).loads(true)[0]);
+  }
+  return all;
 }
 
 Feeder::Feeder(Graph& graph)
@@ -129,33 +145,32 @@ Index Feeder::stream_bytes(const Rank& rank) {
   return std::min<Index>(rank.memory_bytes / 8 / rank.groups[0].count, 8 << 20);
 }
 
-Tree Feeder::tree(const Sweep& sweep) const {
+Tree Feeder::tree(const Scan& scan) const {
   // Merging on a device would put the cores' many small results among its uploads, and leave its link idle.
-  return {graph_, sweep.pass.recipe->sheet(sweep.result->box),
-          rank_.groups[0].computes ? std::optional(0) : std::nullopt};
+  return {graph_, scan.pass.recipe->sheet(scan.box), rank_.groups[0].computes ? std::optional(0) : std::nullopt};
 }
 
-void Feeder::submit(const std::shared_ptr<const Sweep>& sweep, const Cuboid& cells, const Tile<double>& edges,
+void Feeder::submit(const std::shared_ptr<const Scan>& scan, const Cuboid& cells, const Tile<double>& edges,
                     Tree& tree) const {
   if (rank_.groups.size() > 1) {
     const Index bytes =
         std::min({rank_.memory_bytes / 8, Index{1} << 28, startile::detail::least_device_bytes(rank_) / 16});
-    return sweep->bricks(cells, bytes, true).for_each([&](const Cuboid& part) {
-      submit_tiles(*sweep, part, edges, tree);
+    return scan->bricks(cells, bytes, true).for_each([&](const Cuboid& part) {
+      submit_tiles(*scan, part, edges, tree);
     });
   }
-  const Node leaf = tree.node(sweep->pass.recipe->sheet(cells));
-  graph_.submit<Stream>({sweep, cells, stream_bytes_}, edges, leaf.words);
+  const Node leaf = tree.node(scan->pass.recipe->sheet(cells));
+  graph_.submit<Stream>({scan, cells, stream_bytes_}, edges, leaf.words);
   tree.add(leaf);
 }
 
-void Feeder::submit_tiles(const Sweep& sweep, const Cuboid& cells, const Tile<double>& edges, Tree& tree) const {
-  const Recipe& recipe = *sweep.pass.recipe;
-  Reduce::Args args{sweep.pass.recipe, cells, {}};
+void Feeder::submit_tiles(const Scan& scan, const Cuboid& cells, const Tile<double>& edges, Tree& tree) const {
+  const Recipe& recipe = *scan.pass.recipe;
+  Reduce::Args args{scan.pass.recipe, cells, {}};
   std::vector<Tile<const float>> singles;
   std::vector<Tile<const double>> doubles;
   for (int n = 0; n < recipe.inputs; ++n) {
-    const std::shared_ptr<const Field>& field = sweep.inputs[n];
+    const std::shared_ptr<const Field>& field = scan.inputs[n];
     is_single(*field) ? singles.push_back(tile_of<float>(graph_, field, cells, recipe.halos[n], args.inputs))
                       : doubles.push_back(tile_of<double>(graph_, field, cells, recipe.halos[n], args.inputs));
   }

@@ -3,59 +3,65 @@
 #pragma once
 
 #include <startile/codelets/fields/reduce.hpp>
-#include <startile/tasks/fields.hpp>
 #include <startile/tasks/fields/detail/tree.hpp>
+#include <startile/tasks/fields/snapshot.hpp>
 
 namespace startile::fields::detail {
 
 /// One pass over one snapshot.
-struct Sweep {
-  Sweep(const Snapshot& snapshot, Pass own, Result& into);
+struct Scan {
+  Scan(const Snapshot& snapshot, Index number, const Cuboid& cells, Pass own);
 
+  Index snapshot_number;  ///< The snapshot's place in the job, which is also its result's place.
+  Cuboid box;
   Pass pass;
-  Result* result;
   std::vector<std::shared_ptr<const Field>> inputs;
-  Triple block;  ///< No input has a seam within one of these.
+  Triple block;  ///< The size of the largest blocks that no input splits between files.
   Grain grain;
   AxisOrder order;
-  Index cell_bytes = 0;  ///< Of all inputs.
+  Index cell_bytes = 0;  ///< The bytes of one cell, summed over the inputs.
 
-  /// Its cells in bricks that take at most these bytes with their halo.
+  /// Cuts `cells` into bricks that each take at most `bytes` with their halo.
   [[nodiscard]] Bricks bricks(const Cuboid& cells, Index bytes, bool with_workspace) const;
-  /// The computing, and the reading unless that is part of it.
+  /// Returns the load of computing, and then that of reading if separate tasks read.
   [[nodiscard]] std::vector<Load> loads(bool on_cores_alone) const;
 };
 
-/// The task of cores alone.
+/// The codelet that reads cells and reduces them in one task, on a rank without an accelerator.
 struct Stream {
   static constexpr auto name = "fields_stream";
   static constexpr int version = 1;
   struct Args {
-    std::shared_ptr<const Sweep> sweep;
+    std::shared_ptr<const Scan> scan;
     Cuboid cells;
-    Index bytes = 0;  ///< That it may hold.
+    Index bytes = 0;  ///< The most bytes of cells that the task may hold at a time.
   };
   using Signature = void(Args, In<double>, Out<Index>);
 
   static std::string variant(const Args& a);
-  static Work work(const Args& a) { return a.sweep->pass.recipe->work(a.cells.cells()); }
+  static Work work(const Args& a) { return a.scan->pass.recipe->work(a.cells.cells()); }
   static Work operations(const Args&) { return {20, 12, 20}; }
   static void run(Cpu, const Args&, In<double> edges, Out<Index>);
 };
 
+/// Returns a load for each variant of `Stream` on arrays in memory. The codelet reads files, so codelets/ cannot list
+/// it.
+std::vector<Load> stream_loads();
+
+/// Submits the tasks that reduce a scan's cells.
 class Feeder {
  public:
   explicit Feeder(Graph& graph);
-  /// What a core takes of a file at a time, on a rank without an accelerator.
+  /// Returns the bytes of a file that a core takes at a time, on a rank without an accelerator.
   static Index stream_bytes(const Rank& rank);
 
   /// Submits cells of one block.
-  void submit(const std::shared_ptr<const Sweep>& sweep, const Cuboid& cells, const Tile<double>& edges,
+  void submit(const std::shared_ptr<const Scan>& scan, const Cuboid& cells, const Tile<double>& edges,
               Tree& tree) const;
-  [[nodiscard]] Tree tree(const Sweep& sweep) const;
+  [[nodiscard]] Tree tree(const Scan& scan) const;
 
  private:
-  void submit_tiles(const Sweep& sweep, const Cuboid& cells, const Tile<double>& edges, Tree& tree) const;
+  void submit_tiles(const Scan& scan, const Cuboid& cells, const Tile<double>& edges, Tree& tree) const;
 
   Graph& graph_;
   Rank rank_;

@@ -52,23 +52,23 @@ struct detail::PartialAccess {
 
 void detail::finish(const Pass& pass, const Index* words, bool skip_nan, bool keeps_partials, Result& result) {
   const Recipe& recipe = *pass.recipe;
-  const PartialsLayout sheet = recipe.sheet(result.box);
+  const PartialsLayout layout = recipe.sheet(result.box);
   const Index measures = std::ssize(pass.quantities);
   for (int n = 0; n < measures; ++n) {
     Quantity& quantity = result.quantities[pass.quantities[n]];
     Histogram& histogram = quantity.histogram;
-    const Index* partials = words + n * words_of_quantity(sheet);
-    const Index* weighted = recipe.weighted_sums != 0 ? partials + measures * words_of_quantity(sheet) : partials;
-    if (const Index* counts = partials + Index{sheet.planes} * PARTIAL_WORDS; recipe.bins > 0) {
+    const Index* partials = words + n * words_of_quantity(layout);
+    const Index* weighted = recipe.weighted_sums != 0 ? partials + measures * words_of_quantity(layout) : partials;
+    if (const Index* counts = partials + Index{layout.planes} * PARTIAL_WORDS; recipe.bins > 0) {
       histogram.below = counts[0];
       std::copy_n(counts + 1, recipe.bins, histogram.counts.begin());
       histogram.above = counts[recipe.bins + 1];
     }
     if (recipe.only_counts) continue;
-    quantity.profile.resize(recipe.profile >= 0 ? sheet.planes : 0);
-    quantity.partials.resize(keeps_partials ? sheet.planes : 0);
+    quantity.profile.resize(recipe.profile >= 0 ? layout.planes : 0);
+    quantity.partials.resize(keeps_partials ? layout.planes : 0);
     Partial total;
-    for (Index plane = 0; plane < sheet.planes; ++plane) {
+    for (Index plane = 0; plane < layout.planes; ++plane) {
       const Partial partial = PartialAccess::made(partials + plane * PARTIAL_WORDS, weighted + plane * PARTIAL_WORDS,
                                                   recipe, quantity.has_rms_exp);
       if (recipe.profile >= 0) quantity.profile[plane] = partial.statistics(skip_nan);
@@ -76,7 +76,7 @@ void detail::finish(const Pass& pass, const Index* words, bool skip_nan, bool ke
       total.merge(partial);
     }
     if (recipe.weighs_whole_apart()) {
-      const Index* whole = words + recipe.whole_at(n, sheet);
+      const Index* whole = words + recipe.whole_at(n, layout);
       PartialAccess::set_weighted(total, whole, whole + PARTIAL_WORDS, recipe.sums_weights);
     }
     quantity.total = total.statistics(skip_nan);

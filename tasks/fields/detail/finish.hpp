@@ -1,13 +1,13 @@
-// From merged sheets to statistics.
+// From merged partials to statistics.
 #pragma once
 
 #include <startile/tasks/fields/detail/passes.hpp>
 
 namespace startile::fields::detail {
 
-/// Fills in the pass's quantities from its sheet of the whole box. It allocates only the first time.
+/// Fills in the pass's quantities from its partials of the whole box. Only the first call for a result allocates.
 void finish(const Pass& pass, const Index* words, bool skip_nan, bool keeps_partials, Result& result);
-/// A number that adds up, with wrapping, over cuboids that tile another.
+/// Returns a checksum of a cuboid. The checksums of any parts that tile the cuboid add up to it, modulo 2^64.
 std::uint64_t checksum_of(const Cuboid& cells);
 /// Refuses a result whose blocks have left cells out, or held some twice. `checksum` is the sum over their parts within
 /// the box.

@@ -32,7 +32,7 @@ class Resolver {
   }
 
   void report(const std::string& name) {
-    const Slots of = slots(name, "`--fields`");
+    const Slots of = slots(name, parameter("fields"));
     Recipe::Measure measure{of.size() == 1 ? FIELD : of.size() == 3 ? VECTOR : ALFVEN, {}};
     measure.of.fill(of[0]);
     std::ranges::copy(of, measure.of.begin());
@@ -56,7 +56,8 @@ class Resolver {
            std::ranges::count(grid_.fields, name) == 0;
   }
 
-  /// One for a scalar, three for a vector, and four for an ALFVEN measure. `user` is for the refusal.
+  /// Returns a name's slots: one for a scalar, three for a vector, and four for an ALFVEN measure. `user` names the
+  /// parameter that asks, in a refusal.
   Slots slots(const std::string& name, const std::string& user) {
     if (const auto at = known_.find(name); at != known_.end()) return at->second;
     if (const auto at = derived_.find(name); at != derived_.end()) return known_[name] = derive(*at->second);
@@ -68,17 +69,17 @@ class Resolver {
     }
     constexpr std::size_t most_listed = 64;
     const std::span listed(grid_.fields.data(), std::min(grid_.fields.size(), most_listed));
-    throw InputError(fmt::format("{} names {}, which is no field of {}; it has {}{}", user, quoted(name), grid_.name,
-                                 fmt::join(listed, ", "),
-                                 grid_.fields.size() > most_listed ? ", ..."
-                                 : grid_.physics            ? ", and a run may offer uu, oo, aa, bb, jj, rho and TT"
-                                 : grid_.fields.size() == 1 ? " (see `--merge` and `--name`)"
-                                                            : ""));
+    throw InputError(fmt::format(
+        "{} names {}, which is no field of {}; it has {}{}", user, quoted(name), grid_.name, fmt::join(listed, ", "),
+        grid_.fields.size() > most_listed ? ", ..."
+        : grid_.physics                   ? ", and a run may offer uu, oo, aa, bb, jj, rho and TT"
+        : grid_.fields.size() == 1        ? fmt::format(" (see {} and {})", parameter("merge"), parameter("name"))
+                                          : ""));
   }
 
   Slots derive(const Derived& one) {
     const auto kind = static_cast<std::size_t>(one.kind);
-    const std::string user = fmt::format("`--{}` {}", Derived::kind_names.at(kind), quoted(one.name));
+    const std::string user = fmt::format("{} {}", parameter(Derived::kind_names.at(kind)), quoted(one.name));
     if (!open_.insert(one.name).second) throw InputError(user + " is made from itself");
     Slots of;
     for (const std::string& name : one.of) {
@@ -114,7 +115,8 @@ Formulas formulas_for(const Request& request, const Grid& grid, Metric& metric, 
   Resolver resolver(request, grid, steps);
   std::set<std::string> reported;
   for (const std::string& name : request.fields.value_or(grid.fields)) {
-    if (!reported.insert(name).second) throw InputError(fmt::format("`--fields` names {} twice", quoted(name)));
+    if (!reported.insert(name).second)
+      throw InputError(fmt::format("{} names {} twice", parameter("fields"), quoted(name)));
     resolver.report(name);
   }
   for (const Derived& one : request.derived) {

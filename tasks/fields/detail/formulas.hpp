@@ -9,13 +9,13 @@ namespace startile::fields::detail {
 struct Formulas {
   std::vector<Recipe::Step> steps;
   std::vector<Recipe::Measure> measures;
-  std::vector<std::string> names;  ///< Of the measures.
+  std::vector<std::string> names;  ///< One name for each measure.
   std::vector<bool> are_speeds;    ///< An Alfvén speed has no `rms_exp`.
 };
 
 Formulas formulas_for(const Request& request, const Grid& grid, Metric& metric, Table& table);
 
-/// A name of the user's for a message.
+/// Returns a user's name in quotes, shortened for a message.
 std::string quoted(const std::string& name);
 
 }  // namespace startile::fields::detail

@@ -13,7 +13,7 @@ using namespace detail;
 
 namespace {
 
-/// Without its ghosts.
+/// Returns the values of an axis's interior cells, or none if the array is too short.
 std::span<const double> interior(const std::vector<double>& values, Index side) {
   return std::ssize(values) < side ? std::span<const double>()
                                    : std::span(values).subspan((values.size() - side) / 2, side);
@@ -108,8 +108,8 @@ bool has_negative_x(const Grid& grid) {
 [[noreturn]] void ask_for_system(const Grid& grid, const std::string& user) {
   throw InputError(
       fmt::format("{} needs the coordinate system of {}, and no param.nml states it: give "
-                  "`--coords cartesian`, `cylindrical` or `spherical`",
-                  user, grid.name));
+                  "{}, `cylindrical` or `spherical`",
+                  user, grid.name, parameter("coords", "cartesian")));
 }
 
 void check_uneven_side(const Grid& grid, int axis) {
@@ -176,17 +176,17 @@ Metric::Line Metric::spacing_along(int a, const std::string& user) {
   } else if (has_steps) {
     line.width = stretches ? differences_of(axis.coordinates, side, 1) : AxisValues{mean_step(axis.coordinates)};
   } else if (side > 1 || !is_flat(a)) {
-    throw InputError(stretches
-                         ? fmt::format("{} needs the coordinates of the stretched axis {}, and {} does not state them",
-                                       user, "xyz"[a], grid_.name)
-                         : fmt::format("{} needs `--spacing`, since {} does not state it", user, grid_.name));
+    throw InputError(
+        stretches ? fmt::format("{} needs the coordinates of the stretched axis {}, and {} does not state them", user,
+                                "xyz"[a], grid_.name)
+                  : fmt::format("{} needs {}, since {} does not state it", user, parameter("spacing"), grid_.name));
   }
   if (is_flat(a)) return {{1}, {0}, {0}, {}, {}, {}};
   for (const double width : line.width) {
     if (width > 0 && std::isfinite(width)) continue;
-    throw InputError(
-        fmt::format("the spacing of {} along {} is {}, and {} needs one above 0: {}", grid_.name, "xyz"[a], width, user,
-                    stretches || !has_spacing ? "its coordinates must increase smoothly" : "see `--spacing`"));
+    throw InputError(fmt::format(
+        "the spacing of {} along {} is {}, and {} needs one above 0: {}", grid_.name, "xyz"[a], width, user,
+        stretches || !has_spacing ? "its coordinates must increase smoothly" : "see " + parameter("spacing")));
   }
   if (line.g.empty()) line.g = inverses_of(line.width);
   if (!stretches) return line;
@@ -297,11 +297,11 @@ std::array<AxisValues, 3> Metric::volumes(const std::string& user) {
 
 void Metric::check_spacing_is_used() const {
   if (!request_.spacing || has_used_spacing_) return;
-  throw InputError(
-      lines_.empty()
-          ? "`--spacing` acts only on a derivative, `integral` or `--weights volume`: leave it out"
-          : fmt::format("`--spacing` is for an even Cartesian grid, and {} is stretched or curved: leave it out",
-                        grid_.name));
+  throw InputError(lines_.empty()
+                       ? fmt::format("{} acts only on a derivative, `integral` or {}: leave it out",
+                                     parameter("spacing"), parameter("weights", "volume"))
+                       : fmt::format("{} is for an even Cartesian grid, and {} is stretched or curved: leave it out",
+                                     parameter("spacing"), grid_.name));
 }
 
 }  // namespace startile::fields

@@ -10,22 +10,24 @@ namespace startile::fields::detail {
 /// A number for each interior cell of an axis, or one for all.
 using AxisValues = std::vector<double>;
 
-/// What needs geometry that the grid lacks throws InputError. `user` names the flag or quantity in the refusal.
+/// A function throws InputError if the grid lacks the geometry that it needs. `user` names the parameter or quantity in
+/// the refusal.
 class Metric {
  public:
   Metric(const Request& request, const Grid& grid);
 
   [[nodiscard]] bool is_even() const { return is_even_; }
-  /// Cells on an even grid, and volume on a grid that is uneven or may be curved.
+  /// Returns cells for an even grid, and volume on a grid that is uneven or may be curved.
   [[nodiscard]] Weights default_weights() const;
-  /// Nothing varies along an axis of one cell and no ghosts, unless all are such.
+  /// Returns true for an axis of one cell and no ghosts, along which nothing varies. A grid of one cell has no flat
+  /// axis.
   [[nodiscard]] bool is_flat(int axis) const;
-  /// Of the interior cells. Empty unless the grid states them.
+  /// Returns the interior cells' coordinates, or none if the grid does not state them.
   [[nodiscard]] std::span<const double> coordinates(int axis) const;
 
-  /// Call it before the next two.
+  /// Must be called before `spacing` and `factor`.
   void prepare_derivatives(const std::string& user);
-  /// Of an even grid, with 0 along a flat axis.
+  /// Returns the cell size of an even grid, with 0 along a flat axis.
   [[nodiscard]] std::array<double, 3> spacing() const;
   /// The part of a monomial's factor that varies along this axis, with g for each derivative. With `is_stretching`, the
   /// axis's second derivative is replaced by its other part, g̃ times the first derivative.
@@ -34,7 +36,7 @@ class Metric {
   /// The factors of a cell's volume along x, y and z.
   [[nodiscard]] std::array<AxisValues, 3> volumes(const std::string& user);
 
-  /// Refuses a `--spacing` that nothing has used.
+  /// Refuses a request's `spacing` that nothing has used.
   void check_spacing_is_used() const;
 
  private:
@@ -42,7 +44,7 @@ class Metric {
     AxisValues width;  ///< 1/g
     AxisValues g;
     AxisValues stretching;
-    AxisValues r;  ///< These three are only for the axes that they vary along.
+    AxisValues r;  ///< `r` is set only along x, and `sine` and `cosine` only along y.
     AxisValues sine;
     AxisValues cosine;
   };

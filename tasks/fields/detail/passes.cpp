@@ -24,30 +24,33 @@ Cuboid checked_box(const Request& request, const Grid& grid) {
       on_each_axis([&](int a) { return request.box_end[a] == Request::edge ? size[a] : request.box_end[a]; });
   for (int a = 0; a < 3; ++a) {
     if (first[a] >= 0 && first[a] < end[a] && end[a] <= size[a]) continue;
-    throw InputError(fmt::format("`--box` is {}:{} along {}, and must be a part of 0:{} that is not empty, for {}",
-                                 first[a], end[a], "xyz"[a], size[a], grid.name));
+    throw InputError(fmt::format("{} is {}:{} along {}, and must be a part of 0:{} that is not empty, for {}",
+                                 parameter("box"), first[a], end[a], "xyz"[a], size[a], grid.name));
   }
   const Cuboid box{first, on_each_axis([&](int a) { return end[a] - first[a]; })};
   if (request.profile && (*request.profile < 0 || *request.profile > 2))
     throw InputError("the profile's axis must be 0, 1 or 2");
   if (request.profile && box.size[*request.profile] > max_profile_planes) {
-    throw InputError(fmt::format("`--profile` would have {} planes, and the limit is {}: narrow it with `--box`",
-                                 box.size[*request.profile], max_profile_planes));
+    throw InputError(fmt::format("{} would have {} planes, and the limit is {}: narrow it with {}",
+                                 parameter("profile"), box.size[*request.profile], max_profile_planes,
+                                 parameter("box")));
   }
   return box;
 }
 
 Histogram checked_histogram(const Binning& binning) {
   if (binning.bins < 0 || binning.bins > max_bins)
-    throw InputError(fmt::format("`--histogram` is {}, and must be from 1 to {}", binning.bins, max_bins));
+    throw InputError(fmt::format("{} is {}, and must be from 1 to {}", parameter("histogram"), binning.bins, max_bins));
   if (binning.bins == 0 && (binning.range || binning.is_logarithmic))
-    throw InputError(fmt::format("`{}` needs `--histogram`", binning.range ? "--range" : "--log-bins"));
+    throw InputError(
+        fmt::format("{} needs {}", parameter(binning.range ? "range" : "log_bins"), parameter("histogram")));
   if (binning.bins == 0) return {};
   const auto [lo, hi] = binning.range.value_or(std::array{1.0, 2.0});
   if (!(lo < hi) || !std::isfinite(lo) || !std::isfinite(hi))
-    throw InputError(fmt::format("`--range` is {}:{}, and LO must be under HI, and both finite", lo, hi));
+    throw InputError(fmt::format("{} is {}:{}, and LO must be under HI, and both finite", parameter("range"), lo, hi));
   if (binning.is_logarithmic && lo <= 0)
-    throw InputError(fmt::format("`--range` is {}:{}, and with `--log-bins` it must be above 0", lo, hi));
+    throw InputError(
+        fmt::format("{} is {}:{}, and with {} it must be above 0", parameter("range"), lo, hi, parameter("log_bins")));
   return {.lo = lo, .hi = hi, .counts = std::vector<Index>(binning.bins), .is_logarithmic = binning.is_logarithmic};
 }
 
@@ -62,9 +65,9 @@ void choose_sums(Recipe& recipe, const Request& request, Weights weights, Metric
     if (op == Op::std) averaged |= 1 << SUM_L;
     if (op == Op::rms_exp) averaged |= 1 << SUM_E;
   }
-  const char* user = recipe.weighted_sums != 0 ? "`integral`"
-                     : request.weights         ? "`--weights volume`"
-                                               : "averaging over volume, unlike `--weights cells`,";
+  const std::string user = recipe.weighted_sums != 0 ? "`integral`"
+                           : request.weights         ? parameter("weights", "volume")
+                                             : "averaging over volume, unlike " + parameter("weights", "cells") + ',';
   recipe.sums_weights = weights == Weights::volume && averaged != 0;
   (recipe.sums_weights ? recipe.weighted_sums : recipe.sums) |= averaged;
   if (recipe.weighted_sums == 0) return;
@@ -115,15 +118,15 @@ void check_recipe(const Recipe& recipe, const Grid& grid) {
   for (std::size_t n = 0; n < recipe.steps.size(); ++n) {
     if (!recipe.steps[n].varies || recipe.halos[recipe.inputs + n] == Triple{}) continue;
     throw InputError(
-        fmt::format("{} is stretched or curved, so a `--curl` may take fields and their curls, but nothing "
+        fmt::format("{} is stretched or curved, so a {} may take fields and their curls, but nothing "
                     "that is made from a curl",
-                    grid.name));
+                    grid.name, parameter("curl")));
   }
   const Triple halo = recipe.widest_halo();
   for (int a = 0; a < 3; ++a) {
     if (halo[a] == 0 || halo[a] <= grid.ghosts[a]) continue;
-    throw InputError(fmt::format("a `--curl` of what is made from a curl needs {} ghost layers, and {} has {} along {}",
-                                 halo[a], grid.name, grid.ghosts[a], "xyz"[a]));
+    throw InputError(fmt::format("a {} of what is made from a curl needs {} ghost layers, and {} has {} along {}",
+                                 parameter("curl"), halo[a], grid.name, grid.ghosts[a], "xyz"[a]));
   }
 }
 

@@ -14,20 +14,21 @@ struct Pass {
 };
 
 struct Passes {
-  Result blank;  ///< With its box, and its quantities' names.
+  Result blank;  ///< A result that has only its box and its quantities' names.
   std::vector<Pass> passes;
   Index result_bytes = 0;
 };
 
-/// Refuses what cannot be done. Without a range, a histogram's pass only finds one: see `counting`.
+/// Returns the passes for a request, or throws InputError. If a histogram has no range, these passes only find its
+/// range.
 Passes passes_for(const Request& request, const Grid& grid, bool keeps_partials);
 /// Refuses results that would not fit this machine beside their text.
 void check_result_bytes(Index bytes);
-/// The second pass of such a histogram.
+/// Returns the pass that counts cells into histograms whose ranges `pass` has found.
 Pass counting(const Pass& pass, Index bins);
-/// For jobs that go through their cells once.
+/// Refuses a histogram without a range, for jobs that can read their cells only once.
 void require_range(const Request& request);
-/// The recipe's table, and then the edges that follow from the ranges of its quantities' histograms.
+/// Returns the recipe's table, followed by the edges that follow from the ranges of its quantities' histograms.
 std::vector<double> table_for(const Pass& pass, const Result& result);
 /// Refuses a block that is not a part of the grid.
 void check_block(const Cuboid& block, const Grid& grid);

@@ -12,14 +12,14 @@ using Quad = __float128;
 
 inline constexpr Quad ln2 = Quad{0x1.62e42fefa39efp-1} + Quad{0x1.abc9e3b39803fp-56};
 
-/// Of a finite number above 0.
+/// Returns the base-2 logarithm of a finite number above 0.
 Quad log2_of(double x);
 
 struct SineAndCosine {
   double sine;
   double cosine;
 };
-/// Of an angle of at most 2π in size.
+/// Returns the sine and cosine of an angle from −2π to 2π.
 SineAndCosine sine_and_cosine(double angle);
 
 }  // namespace startile::fields::detail

@@ -5,7 +5,7 @@
 
 namespace startile::fields::detail {
 
-/// To the nearest double, with ties to even.
+/// Returns the sum rounded to the nearest double, with ties to even.
 double rounded(const Index* sum);
 /// sqrt(W (Σp + Σl) - (Σv)^2) / W, for the weight or count W, with the bracket formed in integers. A negative one
 /// counts as 0.

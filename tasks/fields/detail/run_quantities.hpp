@@ -16,8 +16,8 @@ class RunQuantities {
   [[nodiscard]] bool has(const std::string& name) const;
   /// Refuses a quantity whose fields are absent, or whose meaning the run changes.
   Slots slots(const std::string& name);
-  /// Of three components and a density, on any grid. Gives the four slots of an ALFVEN measure where that is the same,
-  /// and otherwise the one slot of the speed.
+  /// Returns the Alfvén speed of three components and a density, on any grid: the four slots of an ALFVEN measure if
+  /// that measure's formula applies, and otherwise one slot that holds the speed.
   Slots alfven_speed(const Slots& of, const std::string& user);
 
  private:

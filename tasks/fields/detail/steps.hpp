@@ -30,11 +30,11 @@ class Steps {
  public:
   Steps(const Grid& grid, Metric& metric, Table& table) : grid_(grid), metric_(metric), table_(table) {}
 
-  /// For the operations that read no neighbours.
+  /// Adds an operation that reads no neighbouring cells.
   int add(int operation, const Slots& of, double divisor = 1);
-  /// `beside` is any slot that is read with it.
+  /// Adds a sum of finite differences. `beside` is any slot that is read in the same pass.
   int combination(const Expression& sum, int beside, double divisor = 1);
-  /// A constant more than the slot.
+  /// Adds the sum of a slot and a constant.
   int shifted(int slot, double constant);
   /// Where a component is itself a derivative of stored fields, the curl is expanded down to those, so that the
   /// stencil's ghost layers suffice. `user` is for refusals.

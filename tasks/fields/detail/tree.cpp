@@ -15,9 +15,9 @@ Tree::Tree(Graph& graph, const PartialsLayout& whole, std::optional<int> group)
       group_(group),
       most_held_(graph.own_rank().memory_bytes / 16 / (words_in(whole) * sizeof(Index))) {}
 
-Node Tree::node(const PartialsLayout& sheet) const {
-  const Shape shape{words_in(sheet)};
-  return {sheet, group_ ? graph_.tile_on<Index>(*group_, shape) : graph_.tile<Index>(shape)};
+Node Tree::node(const PartialsLayout& layout) const {
+  const Shape shape{words_in(layout)};
+  return {layout, group_ ? graph_.tile_on<Index>(*group_, shape) : graph_.tile<Index>(shape)};
 }
 
 Node Tree::merged(const std::vector<Node>& parts, bool makes_whole) const {
@@ -26,13 +26,13 @@ Node Tree::merged(const std::vector<Node>& parts, bool makes_whole) const {
   int first = whole_.first_plane + whole_.planes;
   int end = 0;
   for (const Node& part : parts) {
-    args.parts.push_back(part.sheet);
+    args.parts.push_back(part.layout);
     tiles.push_back(part.words);
-    first = std::min(first, part.sheet.first_plane);
-    end = std::max(end, part.sheet.first_plane + part.sheet.planes);
+    first = std::min(first, part.layout.first_plane);
+    end = std::max(end, part.layout.first_plane + part.layout.planes);
   }
   if (!makes_whole) args.sheet = {whole_.quantities, first, end - first, whole_.counts};
-  if (parts.size() == 1 && parts[0].sheet.planes == args.sheet.planes) return parts[0];
+  if (parts.size() == 1 && parts[0].layout.planes == args.sheet.planes) return parts[0];
   Node all = node(args.sheet);
   if (group_) graph_.submit<Merge>(Placement{*group_, priority}, args, tiles, all.words);
   if (!group_) graph_.submit<Merge>(Priority{priority}, args, tiles, all.words);

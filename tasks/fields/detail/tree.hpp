@@ -7,21 +7,21 @@
 namespace startile::fields::detail {
 
 struct Node {
-  PartialsLayout sheet{};
+  PartialsLayout layout{};
   Tile<Index> words;
 };
 
-/// Each node merges up to eight, as soon as they have been submitted, so few are held at a time.
+/// Merges nodes eight at a time, as soon as their tasks have been submitted, so that few nodes are held at once.
 class Tree {
  public:
   /// `group` keeps its tasks on those workers.
   Tree(Graph& graph, const PartialsLayout& whole, std::optional<int> group = {});
 
-  /// A tile for a task's result, which must be added once the task has been submitted.
-  [[nodiscard]] Node node(const PartialsLayout& sheet) const;
+  /// Returns a node for a task's result. Pass the node to `add` once the task has been submitted.
+  [[nodiscard]] Node node(const PartialsLayout& layout) const;
   void add(Node node);
-  /// Merges all into one of the whole sheet, on the first of `ranks`, and gives nothing on the others. Each of those
-  /// calls it, and `index` is the same on all. The channel has the number of ranks for each index.
+  /// Merges the nodes of all `ranks`, and returns the whole box's partials on the first of them and nothing on the
+  /// others. Each of `ranks` must call it with the same `index`. The channel needs a tag for each rank and index.
   std::optional<Node> close(const std::vector<int>& ranks, const Channel& channel, Index index);
 
  private:

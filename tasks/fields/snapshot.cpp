@@ -1,5 +1,6 @@
+#include <startile/codelets/fields/bricks.hpp>
 #include <startile/runtime/error.hpp>
-#include <startile/tasks/fields.hpp>
+#include <startile/tasks/fields/snapshot.hpp>
 
 namespace startile::fields {
 
@@ -37,7 +38,36 @@ class Array : public Field {
   Triple strides_;
 };
 
+template <class T>
+void read_box_as(const Field& field, const Cuboid& box, T* to) {
+  constexpr Index most_cells = 1 << 20;
+  const detail::Grain blocks{on_each_axis([&](int a) { return field.block[a] > 0 ? field.block[a] : box.end(a); })};
+  const detail::Grain chunks{field.chunk, field.chunk_corner};
+  std::vector<T> buffer;
+  const auto copy = [&](const Cuboid& part) {
+    buffer.resize(part.cells());
+    field.read(part, {}, buffer.data());
+    const Triple strides = dense_strides(part.size, field.order);
+    T* corner = to + offset_of(part.from(box.first).first, dense_strides(box.size));
+    for (Index z = 0; z < part.size[2]; ++z) {
+      for (Index y = 0; y < part.size[1]; ++y) {
+        const T* from = buffer.data() + offset_of({0, y, z}, strides);
+        T* row = corner + offset_of({0, y, z}, dense_strides(box.size));
+        for (Index x = 0; x < part.size[0]; ++x) row[x] = from[x * strides[0]];
+      }
+    }
+  };
+  detail::Bricks(box, blocks, field.order).for_each([&](const Cuboid& block) {
+    detail::Bricks(block, std::max(most_cells, volume(field.chunk)), field.order, {}, chunks).for_each(copy);
+  });
+}
+
 }  // namespace
+
+void read_box(const Field& field, const Cuboid& box, void* to) {
+  if (field.precision == Precision::float32) return read_box_as(field, box, static_cast<float*>(to));
+  read_box_as(field, box, static_cast<double*>(to));
+}
 
 std::shared_ptr<Field> field_in_memory(const float* first, const Triple& strides) {
   return std::make_shared<Array<float>>(first, strides);
