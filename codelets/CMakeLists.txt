@@ -1,29 +1,39 @@
-set(vectorised lens/evaluate_cpu.cpp lens/far_cpu.cpp lens/posterior_cpu.cpp
-  radio/cleaning_cpu.cpp radio/gridding_cpu.cpp radio/planes_cpu.cpp
-  radio/projection_cpu.cpp radio/samples_cpu.cpp radio/w_kernel.cpp sar/interfere_cpu.cpp sar/resample_cpu.cpp)
-add_library(startile_codelets STATIC ${vectorised}
-  fft/fftw.cpp fft/vkfft_opencl.cpp lens/table.cpp lens/fpga.cpp lens/opencl.cpp lens/far.cpp
-  radio/fpga.cpp radio/gridding.cpp radio/opencl.cpp radio/projection_table.cpp radio/spreading.cpp sar/fpga.cpp sar/opencl.cpp
-  sar/pieces.cpp fields/bricks.cpp fields/fpga.cpp fields/merge_cpu.cpp fields/opencl.cpp fields/recipe.cpp
-  fields/reduce_cpu.cpp fields/list.cpp lens/list.cpp radio/list.cpp sar/list.cpp)
+add_library(startile_codelets STATIC fft/fftw.cpp fft/vkfft_opencl.cpp)
 if(flavour STREQUAL hip AND NOT STARTILE_HIP_ON_CUDA)
   target_sources(startile_codelets PRIVATE fft/vkfft_hip.cpp)
 else()
   startile_gpu_sources(startile_codelets fft/cufft.cu)
 endif()
-startile_gpu_sources(startile_codelets lens/evaluate_gpu.cu lens/far_gpu.cu mark/mark_gpu.cu sar/gpu.cu)
-startile_gpu_sources(startile_codelets HARDWARE_ATOMICS radio/gpu.cu)
-startile_gpu_sources(startile_codelets EXACT fields/gpu.cu)
-include(lens/programs.cmake)
-include(radio/programs.cmake)
-include(sar/programs.cmake)
-include(fields/programs.cmake)
+startile_gpu_sources(startile_codelets mark/mark_gpu.cu)
 
-# The maths is written with plain operators, and relies on the compiler to fuse them.
-set_source_files_properties(${vectorised} PROPERTIES
-  COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
-# Reductions must give the same bits everywhere, so there each fused operation is written out.
-set_source_files_properties(fields/reduce_cpu.cpp fields/merge_cpu.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+# Most maths is written with plain operators, and relies on the compiler to fuse them.
+set(fused_maths -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math)
+
+# Adds every .cpp file of a domain's folder. The remaining arguments are the compiler's options for its *_cpu.cpp files.
+function(add_host_code domain)
+  file(GLOB sources CONFIGURE_DEPENDS ${domain}/*.cpp)
+  target_sources(startile_codelets PRIVATE ${sources})
+  list(FILTER sources INCLUDE REGEX "_cpu\\.cpp$")
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+# Sets `result` to the files that a struct of a domain's list.hpp includes, in their order there.
+function(read_device_code result domain struct)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${domain}/list.hpp)
+  file(READ ${domain}/list.hpp text)
+  string(REGEX MATCH "struct ${struct} {[^}]*}" body "${text}")
+  string(REGEX MATCHALL "[a-z0-9_]+/[a-z0-9_]+\\.(math|kernels)\\.h" files "${body}")
+  if(NOT files)
+    message(FATAL_ERROR "${domain}/list.hpp has no struct ${struct} that includes device code")
+  endif()
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+file(GLOB domain_builds CONFIGURE_DEPENDS */build.cmake)
+foreach(domain_build IN LISTS domain_builds)
+  include(${domain_build})
+endforeach()
+
 # VkFFT is one very large header that only writes text.
 set_source_files_properties(fft/vkfft_hip.cpp fft/vkfft_opencl.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # Only the instruction sets that --simd names are built.

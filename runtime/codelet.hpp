@@ -1,23 +1,34 @@
-// A codelet is one struct:
+// A codelet is one struct, which names a kind of task and holds its kernels:
 //
 //   struct Scale {
 //     static constexpr auto name = "scale_f32";
-//     static constexpr int version = 1;                    // Raise it when the speed changes.
-//     struct Args { Index count; float factor; };          // Values only: they outlive the call that submits them.
+//     static constexpr int version = 1;            // Raise the version when the kernels' speed changes.
+//     struct Args { Index count; float factor; };  // Values only: a task outlives the call that submits it.
 //     using Signature = void(Args, In<float>, Out<float>);
 //     static Work work(const Args& a) { return {double(a.count)}; }
 //
 //     static void run(Cpu, const Args&, In<float>, Out<float>);
-//     static void run(Gpu, const Args&, In<float>, Out<float>);               // CUDA and HIP
-//     static void run(OpenCl, const Args&, ClView<float>, ClView<float>);
+//     static void launch(const auto& device, const Args&, auto from, auto to);  // CUDA, HIP and OpenCL
 //   };
 //
-// A back end is offered if it has a `run`. Optional: `variant(Args)`, a string for whatever else picks a model;
-// `operations(Args)`, see ModelId; and `needs_double`, which keeps it off OpenCL devices without that. A codelet with
-// a `run(Fpga, …)`, which takes ClViews too, has `fpga_kernel(Args)`: that kernel's name, or "" if it cannot take
-// those.
+// A codelet with `launch` must be in a CodeletList, which compiles `launch` for each back end: see
+// codelets/prelude/launches.hpp. A codelet that starts its kernels itself needs no list. In place of `launch`, it
+// declares either or both of these:
+//
+//     static void run(Gpu, const Args&, In<float>, Out<float>);  // CUDA and HIP
+//     static void run(OpenCl, const Args&, ClView<float>, ClView<float>);
+//
+// These members are optional:
+//
+//   variant(Args)      Returns a string that selects one of several performance models.
+//   examples()         Returns a std::vector with an Args for each variant that `startile models` should list.
+//   operations(Args)   Returns the arithmetic operations in a unit of each kind of work: see ModelId.
+//   needs_double       If true, keeps the codelet off OpenCL devices without double precision.
+//   run(Fpga, ...)     Starts an FPGA kernel. The tiles are ClViews.
+//   fpga_kernel(Args)  Returns that kernel's name, or "" if no FPGA kernel takes these arguments.
 #pragma once
 
+#include <algorithm>
 #include <startile/runtime/detail/execution/task.hpp>
 #include <startile/runtime/machine.hpp>
 #include <startile/runtime/tile.hpp>
@@ -33,17 +44,17 @@ inline constexpr bool has_gpu_kernels = true;
 inline constexpr bool has_gpu_kernels = false;
 #endif
 
-/// Walks a task's views, parameter by parameter.
+/// Points to the next of a task's views, and to the length of the next `Many` among its parameters.
 struct Cursor {
   const RawView* view;
   const std::size_t* list_size;
 };
 
-/// Joins a kernel's parameter to the tile that is submitted for it.
+/// Turns the tile that was submitted for a kernel's parameter into the view that the kernel receives.
 template <class V, class T, Access access>
 struct TileBinder {
   using Argument = Tile<T>;
-  using OnOpenCl = ClView<std::remove_const_t<T>>;
+  using OnOpenCl = ViewOn<OpenCl, V>;
   static constexpr Access mode = access;
 
   static V view(Cursor& next) {
@@ -78,7 +89,7 @@ struct Binder : BinderOf<Parameter> {
 
 template <class V>
 struct Binder<Many<V>> {
-  using OnOpenCl = Many<typename Binder<V>::OnOpenCl>;
+  using OnOpenCl = ViewOn<OpenCl, Many<V>>;
 
   template <class Tiles>
   static void bind(Task& task, const Tiles& tiles) {
@@ -102,14 +113,11 @@ class CodeletTask;
 
 template <class C, class Args, class... Parameters>
 class CodeletTask<C, void(Args, Parameters...)> final : public Task {
-  template <class W, class... Views>
-  static constexpr bool offers = requires(W worker, const Args& args, Views... views) {
-    C::run(worker, args, views...);
-  };
-  static constexpr bool on_cpu = offers<Cpu, Parameters...>;
-  static constexpr bool on_gpu = offers<Gpu, Parameters...>;  // In any flavour: a plan may be for another machine.
-  static constexpr bool on_opencl = offers<OpenCl, typename Binder<Parameters>::OnOpenCl...>;
-  static constexpr bool on_fpga = offers<Fpga, typename Binder<Parameters>::OnOpenCl...>;
+  static constexpr bool on_cpu = Launcher<C, Cpu>::has_run;
+  // True in every flavour, because a plan may be for another machine.
+  static constexpr bool on_gpu = Launcher<C, Gpu>::has_run || uses_launch<C>;
+  static constexpr bool on_opencl = Launcher<C, OpenCl>::has_run || uses_launch<C>;
+  static constexpr bool on_fpga = Launcher<C, Fpga>::has_run;
 
  public:
   static constexpr unsigned kinds = (on_cpu ? kind_bit(Kind::cpu) : 0) |
@@ -136,7 +144,7 @@ class CodeletTask<C, void(Args, Parameters...)> final : public Task {
   }
 
  private:
-  // Braces, because they evaluate from left to right.
+  // The tuples are built with braces, which evaluate their elements from left to right.
   template <class W>
   void run_on_pointers(W worker, [[maybe_unused]] const RawView* views) {
     [[maybe_unused]] Cursor next{views, list_sizes.data()};
@@ -145,17 +153,21 @@ class CodeletTask<C, void(Args, Parameters...)> final : public Task {
   template <class W>
   void run_on_buffers(W worker, [[maybe_unused]] const RawView* views) {
     [[maybe_unused]] Cursor next{views, list_sizes.data()};
-    call(worker, std::tuple<typename Binder<Parameters>::OnOpenCl...>{Binder<Parameters>::cl_view(next)...});
+    call(worker, std::tuple<ViewOn<W, Parameters>...>{Binder<Parameters>::cl_view(next)...});
   }
   template <class W, class Views>
   void call(W worker, const Views& views) {
-    std::apply([&](const auto&... each) { C::run(worker, args_, each...); }, views);
+    if constexpr (Launcher<C, W>::has_run) {
+      std::apply([&](const auto&... each) { C::run(worker, args_, each...); }, views);
+    } else {
+      std::apply([&](const auto&... each) { Launcher<C, W>::launch(worker, args_, each...); }, views);
+    }
   }
 
   Args args_;
 };
 
-/// Reading or writing: a function on the host, which may hold pointers.
+/// A task that reads or writes files. Its body runs on a CPU worker, and may hold pointers to host memory.
 template <class Body, class... Views>
 class IoTask final : public Task {
  public:
@@ -175,7 +187,7 @@ class IoTask final : public Task {
 
 }  // namespace detail
 
-/// What a codelet states about a task with these arguments.
+/// Returns the performance model, the work and the back ends of one task of codelet C with these arguments.
 template <class C>
 Load load_of(const typename C::Args& args) {
   Load load{.model = {C::name, C::version}, .work = C::work(args), .kinds = detail::CodeletTask<C>::kinds};
@@ -184,6 +196,25 @@ Load load_of(const typename C::Args& args) {
   if constexpr (requires { C::needs_double; }) load.needs_double = C::needs_double;
   if constexpr (requires { C::fpga_kernel(args); }) load.fpga_kernel = C::fpga_kernel(args);
   return load;
+}
+
+/// Returns one load for each performance model of the listed codelets. The loads come from each codelet's
+/// `examples()`, or from a default `Args` if the codelet has no such function.
+template <class... Codelets>
+std::vector<Load> loads_in_list(CodeletList<Codelets...>) {
+  std::vector<Load> loads;
+  const auto add = [&](const Load& load) {
+    if (std::ranges::none_of(loads, [&](const Load& known) { return known.is_like(load); })) loads.push_back(load);
+  };
+  const auto add_codelet = [&]<class C>(std::type_identity<C>) {
+    if constexpr (requires { C::examples(); }) {
+      for (const auto& args : C::examples()) add(load_of<C>(args));
+    } else {
+      add(load_of<C>({}));
+    }
+  };
+  (add_codelet(std::type_identity<Codelets>()), ...);
+  return loads;
 }
 
 }  // namespace startile

@@ -11,12 +11,12 @@ enum class Sign { minus = -1, plus = 1 };
 
 struct Lines {
   Index length = 0;
-  Index capacity = 1;  ///< How many an accelerator's buffer holds. It may transform them all.
+  Index capacity = 1;  ///< The lines that a device's buffer holds. A device may transform all of them.
   Sign sign = Sign::minus;
   bool worth_tuning = false;  ///< The job is long enough to pay for a search among FFTW's plans.
 };
 
-/// One line at a time. Both arrays are aligned to 64 bytes, and `in` is overwritten.
+/// Transforms one line at a time. Both arrays are aligned to 64 bytes, and `in` is overwritten.
 template <class T>
 struct CpuPlan {
   void* plan;
@@ -25,7 +25,7 @@ struct CpuPlan {
 template <class T>
 CpuPlan<T> plan(const Cpu& cpu, const Lines& lines);
 
-/// The first `count` lines, in place.
+/// Transforms the first `count` lines of `buffer` in place.
 template <class T>
 void transform(const Gpu& gpu, const Lines& lines, Index count, const View<std::complex<T>>& buffer);
 template <class T>

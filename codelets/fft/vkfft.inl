@@ -15,7 +15,7 @@ inline std::mutex vkfft_planner;
 
 namespace {
 
-/// It transforms the whole buffer: each count of lines would need a compilation of its own.
+/// A plan that transforms the whole buffer, because each number of lines would need a compilation of its own.
 template <class T>
 class VkPlan {
  public:

@@ -15,12 +15,12 @@ struct Grain {
 class Bricks {
  public:
   Bricks(const Cuboid& region, const Grain& lattice, const AxisOrder& order);
-  /// The largest bricks that have at most `most` cells with their halo, or else single cells.
+  /// Chooses the largest bricks that have at most `most` cells with their halo, or else single cells.
   Bricks(const Cuboid& region, Index most, const AxisOrder& order, const Triple& halo = {}, const Grain& grain = {});
 
   [[nodiscard]] Index count() const { return volume(counts_); }
   [[nodiscard]] Cuboid operator[](Index n) const { return take(n, n + 1); }
-  /// The largest cuboid of bricks that starts with `next` and stays before `end`. It moves `next` past them.
+  /// Returns the largest cuboid of bricks that starts at brick `next` and ends before `end`, and advances `next`.
   Cuboid take(Index& next, Index end) const;
 
   template <class Visit>

@@ -37,7 +37,7 @@ ST_FN unsigned piece_of(Scaled x, int n) {
   return (unsigned)(n == 0 ? magnitude << shift : magnitude >> (32 - shift) >> (32 * n - 32));
 }
 
-/// To limbs that no other thread has. They take 2^31 additions between carries.
+/// Adds `x` to limbs that no other thread uses. The limbs have room for 2^31 additions between carries.
 ST_FN void add_scaled(long* limbs, Scaled x) {
   ST_UNROLL for (int n = 0; n < 3; ++n) {
     const long piece = piece_of(x, n);
@@ -77,7 +77,8 @@ ST_FN double value_of_key(unsigned long key) { return double_of((long)(key >> 63
 
 ST_FN long greater_word(unsigned long a, unsigned long b) { return (long)(a > b ? a : b); }
 
-/// These two take a partial's words from MIN_KEY on. This offers one for MIN_KEY or MAX_KEY, with its inverted index.
+/// Offers a candidate for the word MIN_KEY or MAX_KEY; `at` is its cell's inverted index. Here and in the next
+/// function, `extremes` points to a partial's word MIN_KEY.
 ST_FN void offer_extreme(long* extremes, int word, unsigned long key, long at) {
   const unsigned long held = extremes[word - MIN_KEY];
   long* place = extremes + (word - MIN_KEY) + (MIN_AT - MIN_KEY);
@@ -93,8 +94,8 @@ ST_FN void merge_extremes(long* extremes, const long* others) {
   }
 }
 
-/// Which of a sheet's counts a value that is not NaN belongs to. The guess by scaling is nearly always right for even
-/// bins, and the edges decide.
+/// Returns the histogram count that a value other than NaN belongs to. A guess by scaling is nearly always right for
+/// even bins, and the edges decide.
 ST_FN int count_of(double v, ST_GLOBAL const double* edges, int bins, double bins_per_unit) {
   if (v < edges[0]) return 0;
   if (v >= edges[bins]) return v == edges[bins] ? bins : bins + 1;
@@ -108,21 +109,23 @@ ST_FN int count_of(double v, ST_GLOBAL const double* edges, int bins, double bin
 
 ST_FN int operands_of(int kind) { return kind == FIELD ? 1 : kind == VECTOR ? 3 : 4; }
 
-ST_FN long words_of_quantity(PartialsLayout sheet) { return (long)sheet.planes * PARTIAL_WORDS + sheet.counts; }
+ST_FN long words_of_quantity(PartialsLayout partials) {
+  return (long)partials.planes * PARTIAL_WORDS + partials.counts;
+}
 
 /// Merges `other` into a result, which is taken as empty unless it `keeps`. Row q * (planes + 1) + n is quantity q's
 /// plane n, or after its last plane its counts. This does the row's words from `first` on, in steps of `stride`.
-ST_FN void merge_row(PartialsLayout sheet, ST_GLOBAL long* result, PartialsLayout from, ST_GLOBAL const long* other,
+ST_FN void merge_row(PartialsLayout partials, ST_GLOBAL long* result, PartialsLayout from, ST_GLOBAL const long* other,
                      int keeps, int row, int first, int stride) {
-  const int quantity = row / (sheet.planes + 1);
-  const int plane = row % (sheet.planes + 1);
-  const bool is_counts = plane == sheet.planes;
-  const int theirs = is_counts ? from.planes : plane + sheet.first_plane - from.first_plane;
+  const int quantity = row / (partials.planes + 1);
+  const int plane = row % (partials.planes + 1);
+  const bool is_counts = plane == partials.planes;
+  const int theirs = is_counts ? from.planes : plane + partials.first_plane - from.first_plane;
   const bool has = quantity < from.quantities && (is_counts || (theirs >= 0 && theirs < from.planes));
   if (!has && keeps != 0) return;
-  ST_GLOBAL long* words = result + quantity * words_of_quantity(sheet) + (long)plane * PARTIAL_WORDS;
+  ST_GLOBAL long* words = result + quantity * words_of_quantity(partials) + (long)plane * PARTIAL_WORDS;
   const long at = quantity * words_of_quantity(from) + (long)theirs * PARTIAL_WORDS;
-  for (int n = first; n < (is_counts ? sheet.counts : ADDED_WORDS); n += stride)
+  for (int n = first; n < (is_counts ? partials.counts : ADDED_WORDS); n += stride)
     words[n] = (keeps != 0 ? words[n] : 0) + (has ? other[at + n] : 0);
   if (is_counts || first != 0) return;
   long own[PARTIAL_WORDS - MIN_KEY];

@@ -13,16 +13,18 @@ const FpgaProgram& fpga_program() {
 void Reduce::run(Fpga fpga, const Args& a, const Many<ClView<float>>& singles, const Many<ClView<double>>& doubles,
                  ClView<double> edges, ClView<double> workspace, ClView<Index> out) {
   const FpgaProgram& program = fpga_program();
-  const PartialsLayout sheet = a.recipe->sheet(a.cells);
-  Merge::run(fpga, {sheet, {}}, {}, out);
+  const PartialsLayout partials = a.recipe->sheet(a.cells);
+  Merge::run(fpga, {partials, {}}, {}, out);
   if (a.cells.cells() == 0) return;
   auto slots = operands(a, singles, doubles, [](const auto& tile) { return tile.buffer; });
   follow(
-      *a.recipe, a.cells, slots, workspace.buffer, sheet,
-      [&](const Deriving& job, auto... of) { fpga.launch(program, program.kernels[1], job, of..., workspace.buffer); },
+      *a.recipe, a.cells, slots, workspace.buffer, partials,
+      [&](const Deriving& args, auto... of) {
+        fpga.launch(program, program.kernels[1], args, of..., workspace.buffer);
+      },
       [](const Combining&, auto...) {},  // `fpga_kernel` leaves such recipes, and weighted ones, to the cores.
-      [&](const ReduceArgs& job, const Weighing&, auto... of) {
-        fpga.launch(program, fpga_kernel(a), job, of..., edges.buffer, out.buffer);
+      [&](const ReduceArgs& args, const Weighing&, auto... of) {
+        fpga.launch(program, fpga_kernel(a), args, of..., edges.buffer, out.buffer);
       });
 }
 

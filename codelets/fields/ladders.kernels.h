@@ -107,7 +107,7 @@ ST_FN void add_batch(ST_LOCAL unsigned* team, int sum, Ladder* ladder, double* x
       climb(&ladder->rungs[1], climb(&ladder->rungs[0], x[k]));
 }
 
-/// For a full batch of finite values.
+/// Widens `least` and `most` to include a full batch of finite values.
 ST_FN void widen_extremes(double* least, double* most, const double* v, int batch) {
   ST_UNROLL for (int k = 0; k < batch; ++k) {
     *least = v[k] < *least ? v[k] : *least;
@@ -115,7 +115,7 @@ ST_FN void widen_extremes(double* least, double* most, const double* v, int batc
   }
 }
 
-/// As `widen_extremes`, for any batch of `count` cells. It counts the values that are not finite, and makes them 0. The
+/// Widens the extremes to include any batch of `count` cells. Values that are not finite are counted and set to 0. The
 /// exponential terms of NaNs, and of what is no cell, become 0 too.
 ST_FN void keep_finite(ST_LOCAL unsigned* team, double* least, double* most, double* v, double* exp_terms, int batch,
                        int count) {
@@ -136,11 +136,11 @@ ST_FN void raise_extremes(ST_GLOBAL long* partial, double least, double most) {
 }
 
 /// Adds the team's sums and counts to the first `words` words of a partial. One team counts the cells for all.
-ST_FN void add_team_words(ST_GLOBAL long* partial, ST_LOCAL unsigned* team, ReduceArgs job, int words) {
+ST_FN void add_team_words(ST_GLOBAL long* partial, ST_LOCAL unsigned* team, ReduceArgs args, int words) {
   for (int n = team_thread(); n < words; n += TEAM) {
     long word = n < CELLS ? (long)team[n] - team[CELLS + n] : team[TEAM_COUNTS + (n - CELLS)];
-    if (n == CELLS && team_x() == plane_of_team(job))
-      word = (long)job.size[0] * job.size[1] * (job.per_plane != 0 ? 1 : job.size[2]);
+    if (n == CELLS && team_x() == plane_of_team(args))
+      word = (long)args.size[0] * args.size[1] * (args.per_plane != 0 ? 1 : args.size[2]);
     if (word != 0) add_long(partial + n, word);
   }
 }

@@ -3,14 +3,14 @@
 
 namespace startile::fields::detail {
 
-void merge_sheet(const PartialsLayout& sheet, Index* result, const PartialsLayout& from, const Index* other) {
-  for (int row = 0; row < rows_in(sheet); ++row) merge_row(sheet, result, from, other, 1, row, 0, 1);
+void merge_sheet(const PartialsLayout& partials, Index* result, const PartialsLayout& from, const Index* other) {
+  for (int row = 0; row < rows_in(partials); ++row) merge_row(partials, result, from, other, 1, row, 0, 1);
 }
 
-void carry_sheet(const PartialsLayout& sheet, Index* result) {
-  for (Index quantity = 0; quantity < sheet.quantities; ++quantity) {
-    for (Index plane = 0; plane < sheet.planes; ++plane)
-      carry_limbs(result + quantity * words_of_quantity(sheet) + plane * PARTIAL_WORDS);
+void carry_sheet(const PartialsLayout& partials, Index* result) {
+  for (Index quantity = 0; quantity < partials.quantities; ++quantity) {
+    for (Index plane = 0; plane < partials.planes; ++plane)
+      carry_limbs(result + quantity * words_of_quantity(partials) + plane * PARTIAL_WORDS);
   }
 }
 

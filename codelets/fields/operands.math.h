@@ -28,15 +28,15 @@ ST_FN double slope_at(Cells cells, Layout layout, long at, long along, double sp
   return derivative(differences[0], differences[1], differences[2], spacing);
 }
 
-ST_FN double derived_at(Deriving job, Cells a, Cells b, Cells c, Cells u, Cells v, Cells w, int x, int y, int z) {
-  if (job.operation == CURL) {
-    return slope_at(a, job.of[0], offset_in(job.of[0], x, y, z), job.along[0], job.spacing[0]) -
-           slope_at(b, job.of[1], offset_in(job.of[1], x, y, z), job.along[1], job.spacing[1]);
+ST_FN double derived_at(Deriving args, Cells a, Cells b, Cells c, Cells u, Cells v, Cells w, int x, int y, int z) {
+  if (args.operation == CURL) {
+    return slope_at(a, args.of[0], offset_in(args.of[0], x, y, z), args.along[0], args.spacing[0]) -
+           slope_at(b, args.of[1], offset_in(args.of[1], x, y, z), args.along[1], args.spacing[1]);
   }
-  const double first = cell_at(a, job.of[0], x, y, z);
-  if (job.operation == EXPONENTIAL) return exponential(first);
-  const double second = cell_at(b, job.of[1], x, y, z);
-  if (job.operation == PRODUCT) return rounded_product(first, second);
-  return dot_of(first, second, cell_at(c, job.of[2], x, y, z), cell_at(u, job.of[3], x, y, z),
-                cell_at(v, job.of[4], x, y, z), cell_at(w, job.of[5], x, y, z));
+  const double first = cell_at(a, args.of[0], x, y, z);
+  if (args.operation == EXPONENTIAL) return exponential(first);
+  const double second = cell_at(b, args.of[1], x, y, z);
+  if (args.operation == PRODUCT) return rounded_product(first, second);
+  return dot_of(first, second, cell_at(c, args.of[2], x, y, z), cell_at(u, args.of[3], x, y, z),
+                cell_at(v, args.of[4], x, y, z), cell_at(w, args.of[5], x, y, z));
 }

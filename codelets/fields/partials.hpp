@@ -9,6 +9,9 @@ namespace startile::fields::detail {
 
 #include <startile/codelets/fields/exact.math.h>
 
+/// The operands of one step or quantity, as the CPU kernels take them.
+using Sources = std::array<const void*, 6>;
+
 /// Rounds to nearest and keeps subnormals while it lives. A caller that was built with fast maths does not.
 class DefaultArithmetic {
  public:
@@ -24,12 +27,12 @@ class DefaultArithmetic {
   std::fenv_t callers_{};
 };
 
-inline Index words_in(const PartialsLayout& sheet) { return sheet.quantities * words_of_quantity(sheet); }
-inline int rows_in(const PartialsLayout& sheet) { return sheet.quantities * (sheet.planes + 1); }
+inline Index words_in(const PartialsLayout& partials) { return partials.quantities * words_of_quantity(partials); }
+inline int rows_in(const PartialsLayout& partials) { return partials.quantities * (partials.planes + 1); }
 
-/// `other`'s planes must be among the result's.
-void merge_sheet(const PartialsLayout& sheet, Index* result, const PartialsLayout& from, const Index* other);
-/// After a core has added to them, so that any number of results can be merged.
-void carry_sheet(const PartialsLayout& sheet, Index* result);
+/// Merges `other` into `result`, whose planes must include those of `other`.
+void merge_sheet(const PartialsLayout& partials, Index* result, const PartialsLayout& from, const Index* other);
+/// Carries between the limbs of a result. Call it after a core has added to the result, and before any merge.
+void carry_sheet(const PartialsLayout& partials, Index* result);
 
 }  // namespace startile::fields::detail

@@ -17,21 +17,21 @@ typedef struct {
 } Cursor;
 
 /// Neighbouring teams take neighbouring planes of a profile, which may share their lines of the cache.
-ST_FN int plane_of_team(ReduceArgs job) { return job.per_plane != 0 ? team_x() % job.size[2] : 0; }
+ST_FN int plane_of_team(ReduceArgs args) { return args.per_plane != 0 ? team_x() % args.size[2] : 0; }
 
 ST_FN int patch_width(Covering cover, int batch) { return (cover.runs_down != 0 ? 1 : batch) << cover.width_bits; }
 ST_FN int patch_height(Covering cover, int batch) {
   return (cover.runs_down != 0 ? batch : 1) * (TEAM >> cover.width_bits);
 }
 
-ST_FN Cursor first_batch(ReduceArgs job, Covering cover, int batch) {
+ST_FN Cursor first_batch(ReduceArgs args, Covering cover, int batch) {
   const long in_plane = (long)cover.across * cover.down;
-  const long first = (job.per_plane != 0 ? team_x() / job.size[2] : team_x()) * cover.patches;
-  const long left = in_plane * (job.per_plane != 0 ? 1 : job.size[2]) - first;
+  const long first = (args.per_plane != 0 ? team_x() / args.size[2] : team_x()) * cover.patches;
+  const long left = in_plane * (args.per_plane != 0 ? 1 : args.size[2]) - first;
   const Cursor cursor = {
       (int)(first % cover.across) * patch_width(cover, batch) + (team_thread() & ((1 << cover.width_bits) - 1)),
       (int)(first % in_plane / cover.across) * patch_height(cover, batch) + (team_thread() >> cover.width_bits),
-      (int)(first / in_plane) + plane_of_team(job), (int)(left < cover.patches ? left : cover.patches)};
+      (int)(first / in_plane) + plane_of_team(args), (int)(left < cover.patches ? left : cover.patches)};
   return cursor;
 }
 
@@ -47,9 +47,9 @@ ST_FN void advance(Cursor* cursor, Covering cover, int batch) {
 }
 
 /// How many of the batch's cells, from its first on, lie in the cuboid. It may be more than the batch has.
-ST_FN int cells_in_batch(ReduceArgs job, Covering cover, Cursor cursor) {
-  const int right = job.size[0] - cursor.x;
-  const int below = job.size[1] - cursor.y;
+ST_FN int cells_in_batch(ReduceArgs args, Covering cover, Cursor cursor) {
+  const int right = args.size[0] - cursor.x;
+  const int below = args.size[1] - cursor.y;
   if (cursor.left <= 0 || right <= 0 || below <= 0) return 0;
   return cover.runs_down != 0 ? ((below - 1) >> (TEAM_BITS - cover.width_bits)) + 1
                               : ((right - 1) >> cover.width_bits) + 1;
@@ -90,23 +90,23 @@ typedef struct {
 } Batches;
 
 /// Returns the batch's number of cells.
-ST_FN int start_batches(Batches* raw, int kind, ReduceArgs job, Covering cover, Cursor cursor, Cells a, Cells b,
+ST_FN int start_batches(Batches* raw, int kind, ReduceArgs args, Covering cover, Cursor cursor, Cells a, Cells b,
                         Cells c, Cells d) {
-  const int count = cells_in_batch(job, cover, cursor);
+  const int count = cells_in_batch(args, cover, cursor);
   ST_UNROLL for (int n = 0; n < operands_of(kind); ++n) {
     start_loading(raw->of[n], batch_of(kind), count,
                   n == 0   ? a
                   : n == 1 ? b
                   : n == 2 ? c
                            : d,
-                  job.of[n], cover, cursor);
+                  args.of[n], cover, cursor);
   }
   return count;
 }
 
-ST_FN void end_batches(Batches* values, const Batches* raw, int kind, ReduceArgs job) {
+ST_FN void end_batches(Batches* values, const Batches* raw, int kind, ReduceArgs args) {
   ST_UNROLL for (int n = 0; n < operands_of(kind); ++n)
-      end_loading(values->of[n], raw->of[n], batch_of(kind), job.of[n]);
+      end_loading(values->of[n], raw->of[n], batch_of(kind), args.of[n]);
 }
 
 ST_FN double value_in(const Batches* cells, int kind, int k) {

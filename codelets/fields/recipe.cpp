@@ -42,8 +42,8 @@ PartialsLayout Recipe::sheet(const Cuboid& cells) const {
           std::max(bins > 0 ? bins + 2 : 0, weighs_whole_apart() ? 2 * PARTIAL_WORDS : 0)};
 }
 
-Index Recipe::whole_at(int measure, const PartialsLayout& sheet) const {
-  return (std::ssize(measures) + measure + 1) * words_of_quantity(sheet) - sheet.counts;
+Index Recipe::whole_at(int measure, const PartialsLayout& partials) const {
+  return (std::ssize(measures) + measure + 1) * words_of_quantity(partials) - partials.counts;
 }
 
 bool Recipe::fits_fpga() const {
@@ -101,78 +101,78 @@ Deriving Recipe::deriving(int step, const Triple& size, const Layout* layouts) c
   const AxisOrder order = order_of(size, strides_of(layouts[0]));
   const Cuboid whole = with_halo(size, halos[inputs + step]);
   const Step& own = steps[step];
-  Deriving job{};
-  job.operation = own.operation;
-  job.out_at = moved(layouts[inputs + step], whole.first).at;
-  for (int n = 0; n < 6; ++n) job.of[n] = ordered(moved(layouts[own.of[n]], whole.first), order);
-  for (int n = 0; n < 3; ++n) job.size[n] = narrow(whole.size[order[n]]);
+  Deriving args{};
+  args.operation = own.operation;
+  args.out_at = moved(layouts[inputs + step], whole.first).at;
+  for (int n = 0; n < 6; ++n) args.of[n] = ordered(moved(layouts[own.of[n]], whole.first), order);
+  for (int n = 0; n < 3; ++n) args.size[n] = narrow(whole.size[order[n]]);
   for (int n = 0; n < 2; ++n) {
-    job.spacing[n] = spacing[own.axes[n]];
-    job.along[n] = job.spacing[n] == 0 ? 0 : layouts[own.of[n]].step[own.axes[n]];
+    args.spacing[n] = spacing[own.axes[n]];
+    args.along[n] = args.spacing[n] == 0 ? 0 : layouts[own.of[n]].step[own.axes[n]];
   }
-  return job;
+  return args;
 }
 
 Combining Recipe::combining(int step, const Cuboid& cells, const Layout* layouts) const {
   const AxisOrder order = order_of(cells.size, strides_of(layouts[0]));
   const Cuboid whole = with_halo(cells.size, halos[inputs + step]);
   const Step& own = steps[step];
-  Combining job{};
-  job.operation = own.operation;
-  job.out_at = moved(layouts[inputs + step], whole.first).at;
-  job.divisor = own.divisor;
-  job.summands_at = own.summands_at;
-  job.summands = own.summands;
-  for (int n = 0; n < 4; ++n) job.of[n] = ordered(moved(layouts[own.of[n]], whole.first), order);
+  Combining args{};
+  args.operation = own.operation;
+  args.out_at = moved(layouts[inputs + step], whole.first).at;
+  args.divisor = own.divisor;
+  args.summands_at = own.summands_at;
+  args.summands = own.summands;
+  for (int n = 0; n < 4; ++n) args.of[n] = ordered(moved(layouts[own.of[n]], whole.first), order);
   for (int n = 0; n < 3; ++n) {
-    job.size[n] = narrow(whole.size[order[n]]);
-    job.first[n] = narrow(cells.first[n] + whole.first[n]);
-    job.loop_of[order[n]] = n;
+    args.size[n] = narrow(whole.size[order[n]]);
+    args.first[n] = narrow(cells.first[n] + whole.first[n]);
+    args.loop_of[order[n]] = n;
   }
-  return job;
+  return args;
 }
 
-std::pair<ReduceArgs, Weighing> Recipe::measuring(int measure, const Cuboid& cells, const Layout* layouts,
-                                                  const PartialsLayout& sheet, bool is_whole) const {
+std::pair<ReduceArgs, Weighing> Recipe::reduce_args(int measure, const Cuboid& cells, const Layout* layouts,
+                                                    const PartialsLayout& partials, bool is_whole) const {
   const Measure& own = measures[measure];
   const bool per_plane = profile >= 0 && !is_whole;
   AxisOrder order = order_of(cells.size, strides_of(layouts[own.of[0]]));
   for (int n = 0; n < 2 && per_plane; ++n) {
     if (order[n] == profile) std::swap(order[n], order[n + 1]);
   }
-  const Index first_word = measure * words_of_quantity(sheet);
-  const Index first_plane = this->sheet(cells).first_plane - sheet.first_plane;
+  const Index first_word = measure * words_of_quantity(partials);
+  const Index first_plane = this->sheet(cells).first_plane - partials.first_plane;
   const int possible_sums = own.kind == ALFVEN ? ~(1 << SUM_E) : ~0;
-  ReduceArgs job{.of = {},
-                 .index = ordered(moved(layout_of(0, dense_strides(grid), false), cells.first), order),
-                 .partial_at = first_word + first_plane * PARTIAL_WORDS,
-                 .counts_at = first_word + Index{sheet.planes} * PARTIAL_WORDS,
-                 .edges_at = bins > 0 ? std::ssize(*table) + Index{measure} * (bins + 1) : 0,
-                 .size = {},
-                 .kind = own.kind,
-                 .sums = sums & possible_sums,
-                 .per_plane = per_plane ? 1 : 0,
-                 .bins = bins,
-                 .locates = locates ? 1 : 0,
-                 .finds_least_positive = finds_least_positive ? 1 : 0,
-                 .only_counts = only_counts ? 1 : 0};
-  for (int n = 0; n < 4; ++n) job.of[n] = ordered(layouts[own.of[n]], order);
-  for (int n = 0; n < 3; ++n) job.size[n] = narrow(cells.size[order[n]]);
-  if (weighted_sums == 0) return {job, {}};
+  ReduceArgs args{.of = {},
+                  .index = ordered(moved(layout_of(0, dense_strides(grid), false), cells.first), order),
+                  .partial_at = first_word + first_plane * PARTIAL_WORDS,
+                  .counts_at = first_word + Index{partials.planes} * PARTIAL_WORDS,
+                  .edges_at = bins > 0 ? std::ssize(*table) + Index{measure} * (bins + 1) : 0,
+                  .size = {},
+                  .kind = own.kind,
+                  .sums = sums & possible_sums,
+                  .per_plane = per_plane ? 1 : 0,
+                  .bins = bins,
+                  .locates = locates ? 1 : 0,
+                  .finds_least_positive = finds_least_positive ? 1 : 0,
+                  .only_counts = only_counts ? 1 : 0};
+  for (int n = 0; n < 4; ++n) args.of[n] = ordered(layouts[own.of[n]], order);
+  for (int n = 0; n < 3; ++n) args.size[n] = narrow(cells.size[order[n]]);
+  if (weighted_sums == 0) return {args, {}};
 
   std::array<Factor, 3> weights = volumes;
   if (per_plane) weights[profile] = one;
-  Weighing weighing{.partial_at = job.partial_at + std::ssize(measures) * words_of_quantity(sheet),
+  Weighing weighing{.partial_at = args.partial_at + std::ssize(measures) * words_of_quantity(partials),
                     .weights = factors_in_loops(weights.data(), order, cells.first),
                     .sums = weighted_sums,
                     .sums_weights = sums_weights ? 1 : 0,
                     .only_sums = is_whole ? 1 : 0};
   if (is_whole) {
-    job.partial_at = whole_at(measure, sheet);
-    weighing.partial_at = job.partial_at + PARTIAL_WORDS;
-    job.sums = job.bins = job.locates = job.finds_least_positive = 0;
+    args.partial_at = whole_at(measure, partials);
+    weighing.partial_at = args.partial_at + PARTIAL_WORDS;
+    args.sums = args.bins = args.locates = args.finds_least_positive = 0;
   }
-  return {job, weighing};
+  return {args, weighing};
 }
 
 }  // namespace startile::fields::detail

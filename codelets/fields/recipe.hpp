@@ -1,4 +1,4 @@
-// What is computed from the fields that are read together, and the kernels' jobs that follow from it.
+// What is computed from the fields that are read together, and the kernels' arguments that follow from that.
 #pragma once
 
 #include <memory>
@@ -17,12 +17,12 @@ struct Recipe {
   struct Step {
     int operation = EXPONENTIAL;
     std::array<int, 6> of = {};
-    std::array<int, 2> axes = {};      ///< Of a curl's two derivatives.
-    std::array<Triple, 6> reach = {};  ///< The layers round a cell that it reads of each operand.
-    int summands_at = 0;               ///< These three are as in `Combining`.
+    std::array<int, 2> axes = {};      ///< The axes of a curl's two derivatives.
+    std::array<Triple, 6> reach = {};  ///< The layers round a cell that the step reads of each operand.
+    int summands_at = 0;               ///< `Combining` describes this member and the next two.
     int summands = 0;
     double divisor = 1;
-    bool varies = false;  ///< Its factors differ from cell to cell. The table has none for ghost cells.
+    bool varies = false;  ///< The factors differ from cell to cell. The table has none for ghost cells.
   };
   struct Measure {
     int kind = FIELD;
@@ -47,31 +47,33 @@ struct Recipe {
   bool finds_least_positive = false;
   bool only_counts = false;
 
-  /// The result for these cells. With weighted sums, the quantities are followed by as many again, for their second
-  /// partials. A profile's planes leave out the factor of its axis, so the box's own weighted sums are kept apart: as a
+  /// Returns the layout of the result for these cells. With weighted sums, as many quantities again follow, for the
+  /// second partials.
+  /// A profile's planes leave out the factor of its axis, so the box's own weighted sums are kept apart: as a
   /// first and a second partial where those further quantities would have their counts.
   [[nodiscard]] PartialsLayout sheet(const Cuboid& cells) const;
-  /// Of the slots from this one on.
+  /// Returns the widest halo on each axis among the slots from `first_slot` on.
   [[nodiscard]] Triple widest_halo(int first_slot = 0) const;
-  /// The doubles that the steps need.
+  /// Returns the doubles of workspace that the steps need for a cuboid of this size.
   [[nodiscard]] Index workspace(const Triple& size) const;
-  /// Values loaded, exponentials, and values binned or located.
+  /// Returns the numbers of values loaded, of exponentials, and of values binned or located.
   [[nodiscard]] Work work(Index cells) const;
-  /// The FPGA form has no weights and no `Combining`.
+  /// Returns whether the FPGA kernels can follow this recipe. They have no weights and no `Combining`.
   [[nodiscard]] bool fits_fpga() const;
-  /// Names its model.
+  /// Returns the variant that selects the recipe's performance model.
   [[nodiscard]] std::string variant() const;
 
-  /// `layouts` are the slots', at the first of the cells. This adds the steps', which lie in the workspace.
+  /// Appends the layouts of the steps' results, which lie in the workspace. `layouts` has an entry for each slot, and
+  /// the inputs' entries must point to the first of the cells.
   void place_steps(const Triple& size, Layout* layouts) const;
   [[nodiscard]] Deriving deriving(int step, const Triple& size, const Layout* layouts) const;
   [[nodiscard]] Combining combining(int step, const Cuboid& cells, const Layout* layouts) const;
   /// `is_whole` asks for the box's own weighted sums beside a profile.
-  [[nodiscard]] std::pair<ReduceArgs, Weighing> measuring(int measure, const Cuboid& cells, const Layout* layouts,
-                                                          const PartialsLayout& sheet, bool is_whole) const;
+  [[nodiscard]] std::pair<ReduceArgs, Weighing> reduce_args(int measure, const Cuboid& cells, const Layout* layouts,
+                                                            const PartialsLayout& partials, bool is_whole) const;
   [[nodiscard]] bool weighs_whole_apart() const { return weighted_sums != 0 && profile >= 0; }
-  /// The word at which a measure's two partials of the whole box start, if it is weighed apart.
-  [[nodiscard]] Index whole_at(int measure, const PartialsLayout& sheet) const;
+  /// Returns the word at which a measure's two partials of the whole box start, if `weighs_whole_apart()`.
+  [[nodiscard]] Index whole_at(int measure, const PartialsLayout& partials) const;
 };
 
 Layout layout_of(Index at, const Triple& strides, bool is_single);
@@ -85,7 +87,7 @@ struct Operands {
   std::array<Memory, max_slots> memory;
   std::array<Layout, max_slots> layouts;
 
-  /// The same, at a cell that is further on by this.
+  /// Returns the first `inputs` operands, moved on by this many cells along each axis.
   [[nodiscard]] Operands at(const Triple& by, int inputs) const {
     Operands part;
     for (int n = 0; n < inputs; ++n) {
@@ -100,7 +102,7 @@ struct Operands {
 /// `measure(ReduceArgs, Weighing, four operands)` for each quantity.
 template <class Memory, class Derive, class Combine, class Measure>
 void follow(const Recipe& recipe, const Cuboid& cells, Operands<Memory>& slots, Memory workspace,
-            const PartialsLayout& sheet, Derive derive, Combine combine, Measure measure) {
+            const PartialsLayout& partials, Derive derive, Combine combine, Measure measure) {
   const auto& memory = slots.memory;
   recipe.place_steps(cells.size, slots.layouts.data());
   for (int n = 0; n < static_cast<int>(recipe.steps.size()); ++n) {
@@ -118,8 +120,8 @@ void follow(const Recipe& recipe, const Cuboid& cells, Operands<Memory>& slots, 
     const auto& of = recipe.measures[n].of;
     for (const bool is_whole : {false, true}) {
       if (is_whole && !recipe.weighs_whole_apart()) break;
-      const auto [job, weighing] = recipe.measuring(n, cells, slots.layouts.data(), sheet, is_whole);
-      measure(job, weighing, memory[of[0]], memory[of[1]], memory[of[2]], memory[of[3]]);
+      const auto [args, weighing] = recipe.reduce_args(n, cells, slots.layouts.data(), partials, is_whole);
+      measure(args, weighing, memory[of[0]], memory[of[1]], memory[of[2]], memory[of[3]]);
     }
   }
 }

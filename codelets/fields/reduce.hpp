@@ -1,4 +1,4 @@
-// Reducing fields to partials, and merging those. Results are sheets of 64-bit words: see types.math.h.
+// Reducing fields to partials, and merging those. A result is an array of 64-bit words: see PartialsLayout.
 #pragma once
 
 #include <startile/codelets/fields/recipe.hpp>
@@ -16,9 +16,9 @@ struct Workbench {
 
 /// On this thread, adds cells to a result. `inputs` are at the first of them, and need not be aligned.
 void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const void*>& inputs, const double* edges,
-                const PartialsLayout& sheet, Index* result, Workbench& workbench);
+                const PartialsLayout& partials, Index* result, Workbench& workbench);
 
-/// All that a recipe asks of a cuboid of cells.
+/// Computes all that a recipe asks for, over a cuboid of cells.
 struct Reduce {
   static constexpr auto name = "fields_reduce";
   static constexpr int version = 1;
@@ -33,23 +33,23 @@ struct Reduce {
   using Signature = void(Args, Many<In<float>>, Many<In<double>>, In<double>, Scratch<double>, Out<Index>);
 
   static std::string variant(const Args& a) { return a.recipe->variant(); }
+  static std::vector<Args> examples();
   static std::string fpga_kernel(const Args& a) { return a.recipe->fits_fpga() ? fpga_program().kernels[0] : ""; }
   static Work work(const Args& a) { return a.recipe->work(a.cells.cells()); }
   static Work operations(const Args&) { return {12, 12, 20}; }
 
   static void run(Cpu, const Args&, const Many<In<float>>&, const Many<In<double>>&, In<double>, Scratch<double>,
                   Out<Index>);
-  static void run(Gpu, const Args&, const Many<In<float>>&, const Many<In<double>>&, In<double>, Scratch<double>,
-                  Out<Index>);
-  static void run(OpenCl, const Args&, const Many<ClView<float>>&, const Many<ClView<double>>&, ClView<double>,
-                  ClView<double>, ClView<Index>);
+  static void launch(const auto& device, const Args& a, const auto& singles, const auto& doubles, auto edges,
+                     auto workspace, auto out);
   static void run(Fpga, const Args&, const Many<ClView<float>>&, const Many<ClView<double>>&, ClView<double>,
                   ClView<double>, ClView<Index>);
-  /// The GPU's form on bare pointers.
+  /// Starts the reduction on arrays that the caller holds on a GPU.
   static void launch(Gpu, const Recipe&, const Cuboid& cells, const Operands<const void*>& inputs, const double* edges,
                      double* workspace, Index* result);
 
-  /// `memory(view)` gives what the kernels take for a tile.
+  /// Returns the inputs' addresses and layouts. `memory(view)` must return the address that the kernels take for a
+  /// tile.
   template <class Singles, class Doubles, class ToMemory>
   static auto operands(const Args& a, const Singles& singles, const Doubles& doubles, ToMemory memory) {
     Operands<decltype(memory(singles[0]))> all;
@@ -63,7 +63,14 @@ struct Reduce {
   }
 };
 
-/// Of any number of results, whose planes are among its own.
+/// The performance model of the codelet in tasks/fields that reads and reduces in one task, on CPU cores alone.
+struct StreamModel {
+  static constexpr auto name = "fields_stream";
+  static constexpr int version = 1;
+  static constexpr Work operations_per_unit = {20, 12, 20};
+};
+
+/// Merges any number of results into one, whose planes must include all of theirs.
 struct Merge {
   static constexpr auto name = "fields_merge";
   static constexpr int version = 1;
@@ -79,14 +86,13 @@ struct Merge {
   static Work operations(const Args&) { return {4, 1e4}; }
 
   static void run(Cpu, const Args&, const Many<In<Index>>&, Out<Index>);
-  static void run(Gpu, const Args&, const Many<In<Index>>&, Out<Index>);
-  static void run(OpenCl, const Args&, const Many<ClView<Index>>&, ClView<Index>);
+  static void launch(const auto& device, const Args& a, const auto& parts, auto out);
   static void run(Fpga, const Args&, const Many<ClView<Index>>&, ClView<Index>);
-  /// The GPU's step on bare pointers: see `merge_row`.
-  static void launch(Gpu, const PartialsLayout& sheet, Index* result, const PartialsLayout& from, const Index* other,
+  /// Merges one result into another, in arrays that the caller holds on a GPU: see `merge_row`.
+  static void launch(Gpu, const PartialsLayout& partials, Index* result, const PartialsLayout& from, const Index* other,
                      bool keeps);
 
-  /// Calls `step(from, other, keeps)` as often as it takes.
+  /// Calls `step(from, other, keeps)` for each part, or once with an empty part if there is none.
   template <class Parts, class Step>
   static void steps(const Args& a, const Parts& parts, Step step) {
     if (parts.empty()) step(PartialsLayout{}, typename Parts::value_type{}, 0);

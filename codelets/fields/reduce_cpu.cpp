@@ -3,6 +3,7 @@
 #include <numbers>
 #include <startile/codelets/fields/partials.hpp>
 #include <startile/codelets/fields/reduce.hpp>
+#include <startile/codelets/prelude/dispatch.hpp>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "startile/codelets/fields/reduce_cpu.cpp"
@@ -26,22 +27,22 @@ namespace startile::fields::detail::HWY_NAMESPACE {
 /// One quantity's cells, a run at a time.
 class Measurer {
  public:
-  Measurer(const ReduceArgs& job, const Weighing& weighing, const Sources& of, const double* table, Index* result)
-      : job_(job), weighing_(weighing), of_(of), table_(table), edges_(table + job.edges_at), result_(result) {}
+  Measurer(const ReduceArgs& args, const Weighing& weighing, const Sources& of, const double* table, Index* result)
+      : args_(args), weighing_(weighing), of_(of), table_(table), edges_(table + args.edges_at), result_(result) {}
 
   /// `next` is only fetched, and may be empty.
   void add(const Run& run, const Run& next) {
     ahead_ = {};
-    for (int n = 0; n < operands_of(job_.kind); ++n) {
-      gather(of_[n], job_.of[n], run, job_.kind == FIELD ? v_ : parts_[n]);
-      if (next.count > 0) ahead_.aim(of_[n], job_.of[n], run, next);
+    for (int n = 0; n < operands_of(args_.kind); ++n) {
+      gather(of_[n], args_.of[n], run, args_.kind == FIELD ? v_ : parts_[n]);
+      if (next.count > 0) ahead_.aim(of_[n], args_.of[n], run, next);
     }
     take_values(run.count);
-    if (job_.bins > 0) count_bins(run.count);
-    if (job_.only_counts != 0) return;
+    if (args_.bins > 0) count_bins(run.count);
+    if (args_.only_counts != 0) return;
 
-    const Index plane = job_.per_plane != 0 ? Index{run.first[2]} * PARTIAL_WORDS : 0;
-    Index* partial = result_ + job_.partial_at + plane;
+    const Index plane = args_.per_plane != 0 ? Index{run.first[2]} * PARTIAL_WORDS : 0;
+    Index* partial = result_ + args_.partial_at + plane;
     Extremes found = extremes_of(v_, run.count, ahead_);
     if (weighing_.sums != 0) add_weighted(partial, result_ + weighing_.partial_at + plane, run, found);
     if (weighing_.only_sums != 0) return;
@@ -61,22 +62,22 @@ class Measurer {
   }
 
  private:
-  [[nodiscard]] ST_INLINE bool wants(int sum) const { return (job_.sums >> sum & 1) != 0; }
+  [[nodiscard]] ST_INLINE bool wants(int sum) const { return (args_.sums >> sum & 1) != 0; }
 
   HWY_NOINLINE void take_values(int count) {
-    for (int at = 0; at < count && job_.kind != FIELD; at += width) {
+    for (int at = 0; at < count && args_.kind != FIELD; at += width) {
       const real a = load(parts_[0] + at);
       const real b = load(parts_[1] + at);
       const real c = load(parts_[2] + at);
-      store(job_.kind == VECTOR ? length_of(a, b, c) : alfven_speed(a, b, c, load(parts_[3] + at)), v_ + at);
+      store(args_.kind == VECTOR ? length_of(a, b, c) : alfven_speed(a, b, c, load(parts_[3] + at)), v_ + at);
       ahead_.step();
     }
   }
 
   HWY_NOINLINE void count_bins(int count) {
-    const int bins = job_.bins;
+    const int bins = args_.bins;
     const double* HWY_RESTRICT edges = edges_;
-    Index* HWY_RESTRICT counts = result_ + job_.counts_at;
+    Index* HWY_RESTRICT counts = result_ + args_.counts_at;
     const double bins_per_unit = bins / (edges[bins] - edges[0]);
     for (int n = 0; n < count; ++n) {
       if (!std::isnan(v_.cells[n])) ++counts[count_of(v_.cells[n], edges, bins, bins_per_unit)];
@@ -95,9 +96,9 @@ class Measurer {
   /// Leaves the terms in `e_`, with 0 for a cell that is NaN. Returns whether all values are moderate.
   ST_INLINE bool take_exp_terms(int count, const Extremes& found) {
     const bool is_moderate = found.are_finite && found.top() < MODERATE;
-    Chunk& first = job_.kind == FIELD ? v_ : parts_[0];
+    Chunk& first = args_.kind == FIELD ? v_ : parts_[0];
     is_moderate ? take_exp_terms<true, false>(first, count) : take_exp_terms<false, false>(first, count);
-    for (int n = 1; n < operands_of(job_.kind); ++n)
+    for (int n = 1; n < operands_of(args_.kind); ++n)
       is_moderate ? take_exp_terms<true, true>(parts_[n], count) : take_exp_terms<false, true>(parts_[n], count);
     end_with_zeros(e_, count);
     for (int n = 0; n < count && !found.are_finite; ++n) e_.cells[n] = std::isnan(v_.cells[n]) ? 0 : e_.cells[n];
@@ -114,7 +115,7 @@ class Measurer {
       if (std::isnan(v_.cells[n])) weigher_.weights.cells[n] = 0;
     }
     if (weighing_.sums_weights != 0) weigher_.add_weights(partial, count, ahead_);
-    if (is_wanted(SUM_E) && job_.kind != ALFVEN) {
+    if (is_wanted(SUM_E) && args_.kind != ALFVEN) {
       take_exp_terms(count, found);
       weigher_.add_products<Term::itself>(weighted, SUM_E, e_, count, ahead_);
     }
@@ -128,7 +129,7 @@ class Measurer {
 
   ST_INLINE void add_exp_terms(Index* partial, int count, const Extremes& found) {
     const bool is_moderate = take_exp_terms(count, found);
-    if (!is_moderate || job_.kind != FIELD) return add_any(partial, SUM_E, e_, count, e_, ahead_);
+    if (!is_moderate || args_.kind != FIELD) return add_any(partial, SUM_E, e_, count, e_, ahead_);
     // The conversions round towards 0, and the margins allow for that and for the exponential's error.
     const auto binade = [](double a) { return static_cast<int>(2 * std::numbers::log2e * a); };
     add_terms<Term::itself>(partial, SUM_E, e_, count, {binade(found.most) + 2, binade(found.least) - 2 - 52}, e_,
@@ -136,7 +137,7 @@ class Measurer {
   }
 
   [[nodiscard]] ST_INLINE Index place_of(const Run& run, int n) const {
-    return job_.locates != 0 ? ~run.offset(job_.index, n) : 0;
+    return args_.locates != 0 ? ~run.offset(args_.index, n) : 0;
   }
 
   /// Counts the others, and leaves these in `e_`.
@@ -160,7 +161,7 @@ class Measurer {
       const double extreme = word == MIN_KEY ? found.least : found.most;
       const std::uint64_t key = key_of(word == MIN_KEY ? -extreme : extreme);
       Index at = 0;
-      const bool may_win = job_.locates != 0 && key >= static_cast<std::uint64_t>(partial[word]);
+      const bool may_win = args_.locates != 0 && key >= static_cast<std::uint64_t>(partial[word]);
       for (int n = 0; n < run.count && may_win; ++n) {
         if (v_.cells[n] != extreme) continue;
         at = greater_word(at, place_of(run, n));
@@ -168,7 +169,7 @@ class Measurer {
       }
       offer_extreme(partial + MIN_KEY, word, key, at);
     }
-    if (job_.finds_least_positive == 0 || found.most <= 0) return;
+    if (args_.finds_least_positive == 0 || found.most <= 0) return;
     real least = found.most;
     for (int at = 0; at < run.count; at += width) {
       const real v = load(v_ + at);
@@ -180,7 +181,7 @@ class Measurer {
   ST_INLINE void add_values(Index* partial, Chunk& v, int count, const Extremes& found) {
     if (found.top() == 0) return;
     end_with_zeros(v, count);
-    const bool is_single = job_.kind == FIELD && job_.of[0].is_single != 0;
+    const bool is_single = args_.kind == FIELD && args_.of[0].is_single != 0;
     const Reach reach = reach_of(found.top(), found.finest, is_single ? 24 : 53);
     const Reach squares = reach_of(found.top() * found.top(), found.finest * found.finest, is_single ? 48 : 53);
     Chunk& rest = parts_[0];
@@ -195,7 +196,7 @@ class Measurer {
   Chunk e_;
   std::array<Chunk, 4> parts_;
   Weigher weigher_;
-  const ReduceArgs& job_;
+  const ReduceArgs& args_;
   const Weighing& weighing_;
   const Sources& of_;
   const double* table_;
@@ -204,13 +205,14 @@ class Measurer {
   Lookahead ahead_;
 };
 
-void measure(const ReduceArgs& job, const Weighing& weighing, const Sources& of, const double* table, Index* result) {
-  Measurer measurer(job, weighing, of, table, result);
-  const std::array size{job.size[0], job.size[1], job.size[2]};
-  const Index planes = job.per_plane != 0 ? size[2] : 1;
+void measure(const ReduceArgs& args, const Weighing& weighing, const Sources& of, const double* const& table,
+             Index* const& result) {
+  Measurer measurer(args, weighing, of, table, result);
+  const std::array size{args.size[0], args.size[1], args.size[2]};
+  const Index planes = args.per_plane != 0 ? size[2] : 1;
   const Index cells = Index{size[0]} * size[1] * (size[2] / planes);
   // Planes that interleave in memory are taken side by side, a few lines of the cache at a time.
-  const bool interleave = planes > 1 && std::abs(job.of[0].step[2]) < std::abs(job.of[0].step[0]);
+  const bool interleave = planes > 1 && std::abs(args.of[0].step[2]) < std::abs(args.of[0].step[0]);
   const Index length = interleave ? chunk_cells / 2 : chunk_cells;
   const Index runs = ceil_div(cells, length);
   const auto run_at = [&](Index n) {
@@ -230,10 +232,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace startile::fields::detail {
 
-HWY_EXPORT(measure);
-HWY_EXPORT(derive);
-HWY_EXPORT(combine);
-
 /// Cells in a brick whose fields are used more than once, which should stay in the second cache.
 static Index cached_cells(const Recipe& recipe) {
   const Index deepest = Cuboid{{}, {1, 1, 1}}.grown(recipe.widest_halo(recipe.inputs)).cells();
@@ -245,7 +243,7 @@ void Workbench::prepare(const Recipe& recipe) {
 }
 
 void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const void*>& inputs, const double* edges,
-                const PartialsLayout& sheet, Index* result, Workbench& workbench) {
+                const PartialsLayout& partials, Index* result, Workbench& workbench) {
   const DefaultArithmetic arithmetic;
   workbench.prepare(recipe);
   const Layout& first = inputs.layouts[0];
@@ -254,35 +252,30 @@ void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const 
   Bricks(cells, most, order, recipe.widest_halo(recipe.inputs)).for_each([&](const Cuboid& brick) {
     Operands<const void*> slots = inputs.at(brick.from(cells.first).first, recipe.inputs);
     follow<const void*>(
-        recipe, brick, slots, workbench.doubles.data(), sheet,
-        [&](const Deriving& job, auto... of) {
-          HWY_DYNAMIC_DISPATCH(derive)
-          (job, {of...}, workbench.doubles.data());
+        recipe, brick, slots, workbench.doubles.data(), partials,
+        [&](const Deriving& args, auto... of) { ST_DISPATCH(derive, args, Sources{of...}, workbench.doubles.data()); },
+        [&](const Combining& args, auto... of) {
+          ST_DISPATCH(combine, args, Sources{of...}, edges, workbench.doubles.data());
         },
-        [&](const Combining& job, auto... of) {
-          HWY_DYNAMIC_DISPATCH(combine)
-          (job, {of...}, edges, workbench.doubles.data());
-        },
-        [&](const ReduceArgs& job, const Weighing& weighing, auto... of) {
-          HWY_DYNAMIC_DISPATCH(measure)
-          (job, weighing, {of...}, edges, result);
+        [&](const ReduceArgs& args, const Weighing& weighing, auto... of) {
+          ST_DISPATCH(measure, args, weighing, Sources{of...}, edges, result);
         });
   });
   // `carry_sheet` knows only the partials of planes.
   for (int n = 0; n < std::ssize(recipe.measures) && recipe.weighs_whole_apart(); ++n) {
-    carry_limbs(result + recipe.whole_at(n, sheet));
-    carry_limbs(result + recipe.whole_at(n, sheet) + PARTIAL_WORDS);
+    carry_limbs(result + recipe.whole_at(n, partials));
+    carry_limbs(result + recipe.whole_at(n, partials) + PARTIAL_WORDS);
   }
 }
 
 void Reduce::run(Cpu cpu, const Args& a, const Many<In<float>>& singles, const Many<In<double>>& doubles,
                  In<double> edges, Scratch<double>, Out<Index> out) {
-  const PartialsLayout sheet = a.recipe->sheet(a.cells);
+  const PartialsLayout partials = a.recipe->sheet(a.cells);
   std::fill_n(out.data, out.size(), 0);
   accumulate(*a.recipe, a.cells,
              operands(a, singles, doubles, [](const auto& tile) -> const void* { return tile.data; }), edges.data,
-             sheet, out.data, cpu.cached<Workbench>("", [] { return std::make_unique<Workbench>(); }));
-  carry_sheet(sheet, out.data);
+             partials, out.data, cpu.cached<Workbench>("", [] { return std::make_unique<Workbench>(); }));
+  carry_sheet(partials, out.data);
 }
 
 }  // namespace startile::fields::detail

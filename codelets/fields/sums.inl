@@ -59,7 +59,7 @@ ST_FN real term_of(const real& v) {
   return term == Term::square ? rounded_product(v, v) : square_remainder(v, rounded_product(v, v));
 }
 
-/// With `rest`, it keeps there what the last rung has no room for.
+/// Adds a chunk's terms to the limbs. With `keeps_rest`, `rest` receives what the last rung has no room for.
 template <Term term, int rungs, bool keeps_rest = false>
 static HWY_NOINLINE void add_by_ladder(Index* limbs, Chunk& x, int count, int e, Chunk& rest, Lookahead& ahead) {
   std::array<real, rungs> ladder;
@@ -100,7 +100,7 @@ ST_FN void add_terms(Index* partial, int sum, Chunk& x, int count, Reach reach, 
   add_any(partial, sum, rest, count, rest, ahead);
 }
 
-/// For terms of which nothing is known.
+/// Adds a chunk of terms whose magnitudes are not known beforehand.
 static void add_any(Index* partial, int sum, Chunk& x, int count, Chunk& rest, Lookahead& ahead) {
   const Extremes found = extremes_of(x, count, ahead);
   if (found.are_finite && found.top() == 0) return;

@@ -40,12 +40,12 @@ typedef struct {
 typedef struct {
   Layout of[4];
   Layout index;     ///< Gives a cell's index in the whole grid.
-  long partial_at;  ///< These three are in words of the result, and of the table of edges.
+  long partial_at;  ///< This offset and `counts_at` count the result's words. `edges_at` counts the table's doubles.
   long counts_at;
   long edges_at;
   int size[3];
   int kind;
-  int sums;       ///< A bit for each that is wanted.
+  int sums;       ///< A bit for each SUM_ value that is wanted.
   int per_plane;  ///< The last axis has a partial for each of its planes.
   int bins;
   int locates;
@@ -63,13 +63,14 @@ typedef struct {
   int operation;
 } Deriving;
 
-/// A number that depends on one index i of a cell. It is entry at + step i of the job's table, and `step` is 0 or 1.
+/// A number that depends on one index i of a cell. The number is entry `at + step * i` of the recipe's table, and
+/// `step` is 0 or 1.
 typedef struct {
   int at;
   int step;
 } Factor;
 
-/// A product of a factor for each of a job's loops. The factor of loop `last`, which runs along z, is multiplied last.
+/// A product of a factor for each of a kernel's loops. The factor of loop `last`, which runs along z, comes last.
 typedef struct {
   Factor of[3];
   int last;
@@ -77,7 +78,7 @@ typedef struct {
 
 /// The weighted sums that go with a `ReduceArgs`.
 typedef struct {
-  long partial_at;  ///< Of the second partial.
+  long partial_at;  ///< The word of the result at which the second partial starts.
   Factors weights;
   int sums;          ///< A bit for each sum of products that is wanted. With none, the cells are not weighed.
   int sums_weights;  ///< SUM_W is wanted.
@@ -88,8 +89,8 @@ typedef struct {
 typedef struct {
   Factor factors[3];
   int operand;  ///< -1 for the constant 1.
-  int axes[2];  ///< Of its derivatives, with -1 for each that it lacks.
-  int padding;  ///< To a whole number of the table's doubles.
+  int axes[2];  ///< The axes of the term's derivatives, with -1 for each derivative that it lacks.
+  int padding;  ///< Makes the struct a whole number of the table's doubles.
 } Summand;
 
 /// A derived field that needs the table or a constant, over a cuboid. It is written densely. A COMBINATION is the sum
@@ -98,7 +99,7 @@ typedef struct {
   Layout of[4];
   long out_at;
   double divisor;
-  int summands_at;  ///< In the table.
+  int summands_at;  ///< The index of the first summand in the table.
   int summands;
   int first[3];    ///< The first cell's x, y and z in the grid.
   int loop_of[3];  ///< The loops that run along x, y and z.
@@ -124,7 +125,7 @@ typedef struct {
 
 /// How a GPU's threads cover the planes. A team takes a patch at a time, and a thread a batch of its cells.
 typedef struct {
-  long patches;  ///< Of each team.
+  long patches;  ///< The patches that each team takes.
   int across;    ///< Patches in a plane.
   int down;
   int width_bits;  ///< The team's threads are 2^width_bits wide.

@@ -154,15 +154,15 @@ ST_FN LeadingBits leading_bits_of(const double* v, int batch) {
 }
 
 /// A thread has two pairs of ladders, so `weighing.sums` may have one of SUM_V and SUM_E, and one of SUM_P and SUM_L.
-/// `job.sums` may have only SUM_V. `team` has the words of the plain partial, and then those of the weighted one.
-ST_FN void reduce_weighted_cells(int kind, ReduceArgs job, Weighing weighing, Covering cover, Cells a, Cells b, Cells c,
-                                 Cells d, ST_GLOBAL const double* table, ST_GLOBAL long* result,
+/// `args.sums` may have only SUM_V. `team` has the words of the plain partial, and then those of the weighted one.
+ST_FN void reduce_weighted_cells(int kind, ReduceArgs args, Weighing weighing, Covering cover, Cells a, Cells b,
+                                 Cells c, Cells d, ST_GLOBAL const double* table, ST_GLOBAL long* result,
                                  ST_LOCAL unsigned* team, ST_LOCAL double* all_rungs) {
   const int batch = batch_of(kind);
   cover.runs_down = 0;  // As the host has it. This tells the compiler.
-  Cursor cursor = first_batch(job, cover, batch);
+  Cursor cursor = first_batch(args, cover, batch);
   Batches raw;
-  int coming = start_batches(&raw, kind, job, cover, cursor, a, b, c, d);
+  int coming = start_batches(&raw, kind, args, cover, cursor, a, b, c, d);
   for (int n = team_thread(); n < 2 * TEAM_WORDS; n += TEAM) team[n] = 0;
   team_barrier();
 
@@ -185,11 +185,11 @@ ST_FN void reduce_weighted_cells(int kind, ReduceArgs job, Weighing weighing, Co
   for (int room = LADDER_TERMS / batch; cursor.left > 0; --room) {
     const int count = coming;
     Batches cells;
-    end_batches(&cells, &raw, kind, job);
+    end_batches(&cells, &raw, kind, args);
     BatchFactors factors;
     start_factors(&factors, weighing.weights, cover, cursor, batch, count, table);
     advance(&cursor, cover, batch);
-    coming = start_batches(&raw, kind, job, cover, cursor, a, b, c, d);
+    coming = start_batches(&raw, kind, args, cover, cursor, a, b, c, d);
     const bool is_due = room == 0;
     if (is_due) room = LADDER_TERMS / batch;
 
@@ -266,24 +266,24 @@ ST_FN void reduce_weighted_cells(int kind, ReduceArgs job, Weighing weighing, Co
   if (wants_squares) restart_rungs(weighted, square_sum, of_squares, square_ceiling, 0);
   empty_ladders(team, SUM_W, of_weights, 0);
   empty_ladders(team, SUM_V, of_values, 0);
-  const long plane = (long)plane_of_team(job) * PARTIAL_WORDS;
-  if (weighing.only_sums == 0) raise_extremes(result + job.partial_at + plane, least, most);
+  const long plane = (long)plane_of_team(args) * PARTIAL_WORDS;
+  if (weighing.only_sums == 0) raise_extremes(result + args.partial_at + plane, least, most);
   team_barrier();
   // The sums of the weights and of the values are always taken, and are dropped here if they are not wanted.
   for (int n = team_thread(); n < TEAM_COUNTS; n += TEAM) {
-    if ((n % CELLS / LIMBS == SUM_W ? weighing.sums_weights : job.sums) == 0) team[n] = 0;
+    if ((n % CELLS / LIMBS == SUM_W ? weighing.sums_weights : args.sums) == 0) team[n] = 0;
   }
   team_barrier();
-  add_team_words(result + job.partial_at + plane, team, job, weighing.only_sums != 0 ? (int)CELLS : (int)ADDED_WORDS);
-  add_team_words(result + weighing.partial_at + plane, weighted, job, ADDED_WORDS);
+  add_team_words(result + args.partial_at + plane, team, args, weighing.only_sums != 0 ? (int)CELLS : (int)ADDED_WORDS);
+  add_team_words(result + weighing.partial_at + plane, weighted, args, ADDED_WORDS);
 }
 
-#define ST_WEIGHTED_REDUCER(name, kind)                                                                 \
-  ST_KERNEL name(ReduceArgs job, Weighing weighing, Covering cover, Cells a, Cells b, Cells c, Cells d, \
-                 ST_GLOBAL const double* table, ST_GLOBAL long* result) {                               \
-    ST_SHARED unsigned team[2 * TEAM_WORDS];                                                            \
-    ST_SHARED double all_rungs[2 * ALL_RUNGS];                                                          \
-    reduce_weighted_cells(kind, job, weighing, cover, a, b, c, d, table, result, team, all_rungs);      \
+#define ST_WEIGHTED_REDUCER(name, kind)                                                                  \
+  ST_KERNEL name(ReduceArgs args, Weighing weighing, Covering cover, Cells a, Cells b, Cells c, Cells d, \
+                 ST_GLOBAL const double* table, ST_GLOBAL long* result) {                                \
+    ST_SHARED unsigned team[2 * TEAM_WORDS];                                                             \
+    ST_SHARED double all_rungs[2 * ALL_RUNGS];                                                           \
+    reduce_weighted_cells(kind, args, weighing, cover, a, b, c, d, table, result, team, all_rungs);      \
   }
 ST_WEIGHTED_REDUCER(fields_weigh_field, FIELD)
 ST_WEIGHTED_REDUCER(fields_weigh_vector, VECTOR)

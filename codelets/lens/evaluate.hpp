@@ -10,7 +10,7 @@ namespace startile::lens::detail {
 
 inline constexpr int want_all = WANT_DEFLECTION | WANT_HESSIAN | WANT_POTENTIAL;
 
-/// The derivatives that some maps need. `maps` has a bit for each MAP_ value.
+/// Returns the WANT_ bits of the derivatives that some maps need. `maps` has a bit for each MAP_ value.
 constexpr int wanted_for(unsigned maps) {
   const auto any = [&](int first, int last) { return (maps & ((2U << last) - (1U << first))) != 0; };
   int want = any(MAP_KAPPA, MAP_ROTATION) ? WANT_HESSIAN : 0;
@@ -32,19 +32,23 @@ void with_wanted(int want, Call call) {
   if (want == want_all) call(std::integral_constant<int, want_all>());
 }
 
-/// A letter for each kind of derivative.
+/// A set of maps for each of the five sets of derivatives that `wanted_for` gives.
+inline constexpr std::array example_maps{1U << MAP_ALPHA_X, 1U << MAP_KAPPA, 1U << MAP_ALPHA_X | 1U << MAP_KAPPA,
+                                         1U << MAP_POTENTIAL, 1U << MAP_KAPPA | 1U << MAP_POTENTIAL};
+
+/// Returns a model's variant, which has a letter for each kind of derivative in `want`.
 inline std::string variant_for(int want) {
   return std::string((want & WANT_DEFLECTION) != 0 ? "a" : "") + ((want & WANT_HESSIAN) != 0 ? "h" : "") +
          ((want & WANT_POTENTIAL) != 0 ? "p" : "");
 }
 
-/// The pixels of a column that a GPU thread or an OpenCL work item takes: as many as its registers hold.
+/// Returns the pixels of a column that a GPU thread or an OpenCL work item takes: as many as its registers hold.
 template <class T>
 constexpr int pixels_per_thread(int want) {
   return sizeof(T) == 8 && want != WANT_DEFLECTION ? 2 : 4;
 }
 
-/// All pairs of a pixel and a halo; those of them off the fast path; and the values written.
+/// Returns the numbers of pairs of a pixel and a halo, of such pairs off the fast path, and of values written.
 inline Work pair_work(Index pixels, const HaloCounts& halos, int planes) {
   const auto count = static_cast<double>(pixels);
   return {count * halos.all, count * (halos.all - halos.plain), count * planes};
@@ -58,7 +62,7 @@ Work pair_operations(int want) {
   return {pair, 2 * pair, 10};
 }
 
-/// In float, and in double.
+/// Returns the FPGA programs of EvaluateGrid: first in float, and then in double.
 const std::vector<FpgaProgram>& fpga_programs();
 
 /// Writes a plane for each map that is asked for, in the order of the MAP_ values.
@@ -75,6 +79,11 @@ struct EvaluateGrid {
   using Signature = void(Args, In<Entry<T>>, Out<T>);
 
   static std::string variant(const Args& a) { return variant_for(wanted_for(a.maps)); }
+  static std::vector<Args> examples() {
+    std::vector<Args> all(example_maps.size());
+    for (std::size_t n = 0; n < all.size(); ++n) all[n].maps = example_maps[n];
+    return all;
+  }
   static const FpgaProgram& fpga_program() { return fpga_programs()[sizeof(T) == 8 ? 1 : 0]; }
   static std::string fpga_kernel(const Args&) { return fpga_program().kernels[0]; }
   static Work work(const Args& a) { return pair_work(a.pixels.size(), a.halos, std::popcount(a.maps)); }

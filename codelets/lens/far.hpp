@@ -9,7 +9,7 @@ namespace startile::lens::detail {
 
 /// Returns one of `order` Chebyshev nodes, which rise from −1 to 1.
 double far_node(int node, int order);
-/// BASIS_SIZE values.
+/// Returns the nodes of this order and the tables of their interpolation weights, which are BASIS_SIZE values in all.
 std::vector<double> far_basis(int order);
 
 /// An estimate of how many halos are near a tile's boxes, on average.
@@ -18,7 +18,8 @@ struct Crowding {
   double of_leaf = 0;
 };
 
-/// The terms of the interpolation; the pairs of a halo and a node; and those of a halo and a pixel.
+/// Returns the numbers of terms of the interpolation, of pairs of a halo and a node, and of pairs of a halo and a
+/// pixel.
 Work far_work(const FarTile& tile, const Crowding& crowding);
 
 constexpr Index blocks_in(const FarTile& tile) { return ceil_div(tile.nx, FAR_BLOCK) * ceil_div(tile.ny, FAR_BLOCK); }
@@ -28,7 +29,7 @@ constexpr Index block_values(int order) { return Index{PART_COUNT} * order * ord
 template <class T>
 void far_on_cpu(const FarTile& tile, const Entry<double>* halos, const double* basis, const View<T>& maps);
 
-/// Writes what EvaluateGrid does. The maths is in double, whatever T is.
+/// Writes the same maps as EvaluateGrid, with the far halos interpolated. The maths is in double, whatever T is.
 template <class T>
 struct EvaluateFar {
   static constexpr auto name = "lens_far_f64";
@@ -41,6 +42,11 @@ struct EvaluateFar {
   using Signature = void(Args, In<Entry<double>>, In<double>, Scratch<double>, Out<T>);
 
   static std::string variant(const Args& a) { return variant_for(wanted_for(a.tile.maps)); }
+  static std::vector<Args> examples() {
+    std::vector<Args> all(example_maps.size());
+    for (std::size_t n = 0; n < all.size(); ++n) all[n].tile.maps = example_maps[n];
+    return all;
+  }
   static Work work(const Args& a) { return far_work(a.tile, a.crowding); }
   static Work operations(const Args& a) {
     const double pair = pair_operations<double>(wanted_for(a.tile.maps))[0];
@@ -50,10 +56,7 @@ struct EvaluateFar {
   static void run(Cpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double>, Out<T> maps) {
     far_on_cpu<T>(a.tile, halos.data, basis.data, maps);
   }
-  static void run(Gpu gpu, const Args& a, In<Entry<double>> halos, In<double> basis, Scratch<double> nodes,
-                  Out<T> maps);
-  static void run(OpenCl cl, const Args& a, ClView<Entry<double>> halos, ClView<double> basis, ClView<double> nodes,
-                  ClView<T> maps);
+  static void launch(const auto& device, const Args& a, auto halos, auto basis, auto nodes, auto maps);
 };
 
 }  // namespace startile::lens::detail

@@ -54,7 +54,7 @@ class Descent : Blocks<double> {
   struct Area {
     int x, y, nx, ny;
   };
-  /// For each part, rows of FAR_ORDER.
+  /// Each part has rows of FAR_ORDER values.
   struct alignas(64) Nodes : std::array<std::array<double, FAR_NODES>, PART_COUNT> {};
 
   /// The sum of `order_` rows, each times its weight.

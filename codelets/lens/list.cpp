@@ -1,9 +1,9 @@
 #include <startile/codelets/lens/list.hpp>
-#include <startile/codelets/lens/trace.hpp>
+#include <startile/runtime/codelet.hpp>
 
 namespace startile::lens::detail {
 
-std::vector<Load> listed_loads() { return {}; }  // TO PORT
+std::vector<Load> listed_loads() { return loads_in_list(Codelets{}); }
 
 std::vector<FpgaProgram> listed_fpga_programs() {
   std::vector<FpgaProgram> programs = fpga_programs();

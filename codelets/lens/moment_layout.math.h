@@ -3,6 +3,6 @@
 
 typedef struct {
   int planes, samples;
-  int mu_plane;  // `planes` if there is none
-  int stride;    // between planes
+  int mu_plane;  // The plane of mu, or `planes` if mu is not asked for.
+  int stride;    // The values from one plane to the next.
 } MomentLayout;

@@ -16,7 +16,7 @@ struct Sampling {
   Index cpu_values = 0;  ///< The workspace that a core may take.
   Tracing tracing = {};  ///< With planes, each sample has this many, and is traced through them.
 
-  /// The task that maps one sample on a piece of the tile.
+  /// Returns the arguments that map one sample on a piece of the tile.
   [[nodiscard]] TraceArgs of_sample(const FarTile& piece, int sample) const {
     TraceArgs a{piece, tracing, piece.halos};
     a.tile.first_halo += sample * piece.halos;
@@ -26,12 +26,12 @@ struct Sampling {
 
   [[nodiscard]] int planes() const { return std::popcount(tile.maps); }
   [[nodiscard]] bool has_mu() const { return (tile.maps >> MAP_MU & 1U) != 0; }
-  [[nodiscard]] MomentLayout keeping(int stride) const {
+  [[nodiscard]] MomentLayout moment_layout(int stride) const {
     return {planes(), samples, has_mu() ? std::popcount(tile.maps % (1U << MAP_MU)) : planes(), stride};
   }
   [[nodiscard]] Index values_per_pixel() const { return 3 * planes() + (has_mu() ? samples - 2 : 0); }
 
-  /// Cuts the tile into pieces that fit this much workspace, of whole leaves if it can.
+  /// Cuts the tile into pieces that fit this much workspace, of whole leaves where possible.
   template <class Visit>
   void for_each_piece(Index values, Visit visit) const {
     const auto in_leaves = [](Index side) { return side < FAR_LEAF ? side : side - side % FAR_LEAF; };
@@ -52,7 +52,7 @@ struct Sampling {
   }
 };
 
-/// The 16th, 50th and 84th. It reorders the values, of which there must be some.
+/// Returns the 16th, 50th and 84th percentiles. Reorders `values`, which must not be empty.
 std::array<double, 3> percentiles(std::span<double> values);
 
 /// Writes each map's mean and standard deviation, or for mu the three percentiles of its magnitude.
@@ -67,24 +67,30 @@ struct EvaluatePosterior {
   static std::string variant(const Args& a) {
     return std::string(a.tracing.planes > 0 ? "traced " : "") + (a.tile.order > 0 ? "far" : "plain");
   }
-  /// As EvaluateFar's, with keeping counted as terms of the interpolation, and pairs weighed by their operations.
+  static std::vector<Args> examples() {
+    std::vector<Args> all(4);
+    for (Args& a : all) a.tile.maps = example_maps.back();
+    all[2].tile.order = all[3].tile.order = 1;
+    all[1].tracing.planes = all[3].tracing.planes = 2;
+    return all;
+  }
+  /// Returns the three measures of `far_work`, summed over the samples. Updating the moments counts as terms of the
+  /// interpolation, and the pairs are weighted by their operations.
   static Work work(const Args& a) {
     const Work traced = a.of_sample(a.tile, 0).work();
     const Work one = a.tracing.planes == 0 ? far_work(a.tile, a.crowding)
                      : a.tile.order > 0    ? Work{traced[1] * a.planes(), traced[0] / 20, 5 * traced[2]}
                                            : Work{traced[2], 0, traced[0]};
-    const double keeping = static_cast<double>(a.tile.nx) * a.tile.ny * (15 * a.planes() + (a.has_mu() ? 300 : 0));
+    const double updates = static_cast<double>(a.tile.nx) * a.tile.ny * (15 * a.planes() + (a.has_mu() ? 300 : 0));
     const double pair = pair_operations<double>(wanted_for(a.tile.maps))[0];
-    return {a.samples * (one[0] + keeping), a.samples * one[1] * pair, a.samples * one[2] * pair};
+    return {a.samples * (one[0] + updates), a.samples * one[1] * pair, a.samples * one[2] * pair};
   }
   static Work operations(const Args&) { return {2, 1, 1}; }
 
   static void run(Cpu, const Args& a, In<Plane> planes, In<Entry<double>> halos, In<double> basis, Scratch<double>,
                   Scratch<double>, Out<T> maps);
-  static void run(Gpu gpu, const Args& a, In<Plane> planes, In<Entry<double>> halos, In<double> basis,
-                  Scratch<double> nodes, Scratch<double> work, Out<T> maps);
-  static void run(OpenCl cl, const Args& a, ClView<Plane> planes, ClView<Entry<double>> halos, ClView<double> basis,
-                  ClView<double> nodes, ClView<double> work, ClView<T> maps);
+  static void launch(const auto& device, const Args& a, auto planes, auto halos, auto basis, auto nodes, auto work,
+                     auto maps);
 };
 
 }  // namespace startile::lens::detail

@@ -1,26 +1,26 @@
 // Running moments and percentiles, in the workspace that `MomentLayout` describes.
 
-ST_FN long kept_at(const MomentLayout* keeping, int plane) {
-  return (keeping->planes + 2L * plane + (plane > keeping->mu_plane ? keeping->samples - 2 : 0)) * keeping->stride;
+ST_FN long kept_at(const MomentLayout* layout, int plane) {
+  return (layout->planes + 2L * plane + (plane > layout->mu_plane ? layout->samples - 2 : 0)) * layout->stride;
 }
 
-ST_FN int summary_plane(const MomentLayout* keeping, int plane) {
-  return 2 * plane + (plane > keeping->mu_plane ? 1 : 0);
+ST_FN int summary_plane(const MomentLayout* layout, int plane) {
+  return 2 * plane + (plane > layout->mu_plane ? 1 : 0);
 }
 
 // Welford's update. `work` points to the pixel.
-ST_FN void keep_sample(const MomentLayout* keeping, int plane, int sample, ST_GLOBAL double* work) {
-  const double value = work[(long)plane * keeping->stride];
-  ST_GLOBAL double* kept = work + kept_at(keeping, plane);
-  if (plane == keeping->mu_plane) {
-    kept[(long)sample * keeping->stride] = value < 0 ? -value : value;
+ST_FN void keep_sample(const MomentLayout* layout, int plane, int sample, ST_GLOBAL double* work) {
+  const double value = work[(long)plane * layout->stride];
+  ST_GLOBAL double* kept = work + kept_at(layout, plane);
+  if (plane == layout->mu_plane) {
+    kept[(long)sample * layout->stride] = value < 0 ? -value : value;
   } else if (sample == 0) {
     kept[0] = value;
-    kept[keeping->stride] = 0;
+    kept[layout->stride] = 0;
   } else {
     const double step = value - kept[0];
     kept[0] += step * (1.0 / (sample + 1));
-    kept[keeping->stride] += step * (value - kept[0]);
+    kept[layout->stride] += step * (value - kept[0]);
   }
 }
 
@@ -50,8 +50,8 @@ ST_FN double percentile(ST_GLOBAL double* values, long stride, int count, int wh
 }
 
 // A map's summaries are its mean and standard deviation, or three percentiles.
-ST_FN double summary(const MomentLayout* keeping, int plane, int which, ST_GLOBAL double* work) {
-  ST_GLOBAL double* kept = work + kept_at(keeping, plane);
-  if (plane == keeping->mu_plane) return percentile(kept, keeping->stride, keeping->samples, which);
-  return which == 0 ? kept[0] : sqrt(kept[keeping->stride] / keeping->samples);
+ST_FN double summary(const MomentLayout* layout, int plane, int which, ST_GLOBAL double* work) {
+  ST_GLOBAL double* kept = work + kept_at(layout, plane);
+  if (plane == layout->mu_plane) return percentile(kept, layout->stride, layout->samples, which);
+  return which == 0 ? kept[0] : sqrt(kept[layout->stride] / layout->samples);
 }

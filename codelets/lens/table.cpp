@@ -17,7 +17,7 @@ constexpr Limits limits = sizeof(T) == 8 ? Limits{1e-30, 1e18, 1e-16} : Limits{1
 
 struct Anchor {
   double pixel;
-  double offset_arcsec;  ///< Of that pixel from the halo.
+  double offset_arcsec;  ///< The pixel's offset from the halo.
 };
 
 Anchor nearest_pixel(const Axis& axis, double centre) {

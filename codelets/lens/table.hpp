@@ -29,7 +29,7 @@ struct Deflector {
   double ellipticity = 0;
   /// The ratio times 6Kσ², or 4Kσ² for an SIE, or a point mass's b in arcsec². For a sheet it is the ratio alone.
   double amplitude = 0;
-  double core_arcsec = 0;  ///< Or NFW's scale radius.
+  double core_arcsec = 0;  ///< For an NFW halo, the scale radius.
   double cut_arcsec = 0;
   double kappa = 0;
   double gamma = 0;

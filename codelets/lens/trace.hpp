@@ -11,8 +11,8 @@ inline constexpr unsigned deflection_maps = 1U << MAP_ALPHA_X | 1U << MAP_ALPHA_
 inline constexpr unsigned maps_but_potential = (1U << MAP_POTENTIAL) - 1;
 inline constexpr unsigned all_maps = (1U << MAP_COUNT) - 1;
 
-/// The derivatives that tracing needs for some maps. A later plane magnifies the errors of the deflections before it,
-/// so the arcs are always exact.
+/// Returns the derivatives that tracing needs for some maps. A later plane magnifies the errors of the deflections
+/// before it, so the arcs are always exact.
 constexpr int traced_for(unsigned maps) {
   const int want = wanted_for(maps) | WANT_DEFLECTION | WANT_EXACT;
   return (want & WANT_POTENTIAL) != 0 ? want | WANT_HESSIAN : want;
@@ -39,7 +39,8 @@ struct TraceArgs {
   [[nodiscard]] std::string variant() const {
     return variant_for(traced_for(tile.maps)) + (tile.order > 0 ? " far" : "");
   }
-  /// As `pair_work`. With an order: the pairs of a ray and a halo, the terms of the interpolation, and the rays.
+  /// Returns the measures of `pair_work` if the order is 0. Otherwise returns the numbers of pairs of a ray and a halo,
+  /// of terms of the interpolation, and of rays.
   [[nodiscard]] Work work() const {
     const Index rays = Index{tile.nx} * tile.ny;
     if (tile.order == 0) return pair_work(rays, {plain_halos, tile.halos}, tracing.planes * (MAP_COUNT - 1));
@@ -52,16 +53,22 @@ struct TraceArgs {
   }
 };
 
+/// Returns the arguments of a task with no rays, which selects the model for these maps and this order.
+inline TraceArgs trace_example(unsigned maps, int order) {
+  TraceArgs a;
+  a.tile.maps = maps;
+  a.tile.order = order;
+  return a;
+}
+
 /// Writes a plane of `maps` for each map that is asked for. `rays` is read only if they are listed.
 template <class T>
 void trace_on_cpu(const TraceArgs& a, const Plane* planes, const Entry<double>* halos, const In<double>& rays,
                   const View<T>& maps);
-void trace_on_gpu(const Gpu& gpu, const TraceArgs& a, int is_single, const In<Plane>& planes,
-                  const In<Entry<double>>& halos, const double* rays, void* maps);
 
 const FpgaProgram& fpga_tracing_program();
 
-/// Writes what EvaluateGrid does, for halos in several planes. The maths is in double, whatever T is.
+/// Writes the same maps as EvaluateGrid, for halos in several planes. The maths is in double, whatever T is.
 template <class T>
 struct TraceGrid {
   static constexpr auto name = "lens_traced_f64";
@@ -71,6 +78,10 @@ struct TraceGrid {
   using Signature = void(Args, In<Plane>, In<Entry<double>>, Out<T>);
 
   static std::string variant(const Args& a) { return a.variant(); }
+  static std::vector<Args> examples() {
+    return {trace_example(deflection_maps, 0), trace_example(1U << MAP_KAPPA, 0), trace_example(deflection_maps, 1),
+            trace_example(1U << MAP_KAPPA, 1)};
+  }
   static const FpgaProgram& fpga_program() { return fpga_tracing_program(); }
   static std::string fpga_kernel(const Args& a) { return a.tile.order > 0 ? "" : fpga_program().kernels[0]; }
   static Work work(const Args& a) { return a.work(); }
@@ -79,8 +90,11 @@ struct TraceGrid {
   static void run(Cpu, const Args& a, In<Plane> planes, In<Entry<double>> halos, Out<T> maps) {
     trace_on_cpu<T>(a, planes.data, halos.data, {}, maps);
   }
-  static void run(Gpu gpu, const Args& a, In<Plane> planes, In<Entry<double>> halos, Out<T> maps);
-  static void run(OpenCl cl, const Args& a, ClView<Plane> planes, ClView<Entry<double>> halos, ClView<T> maps);
+  static void launch(const auto& device, const Args& a, auto planes, auto halos, auto maps) {
+    // A tile's pixels need no list of rays, so any tile may stand in for that list.
+    device.trace(a, sizeof(T) == 4, device.memory(planes), device.memory(halos), device.memory(planes),
+                 device.memory(maps));
+  }
   static void run(Fpga fpga, const Args& a, ClView<Plane> planes, ClView<Entry<double>> halos, ClView<T> maps);
 };
 
@@ -93,15 +107,18 @@ struct TracePoints {
   using Signature = void(Args, In<Plane>, In<Entry<double>>, In<double>, Out<double>);
 
   static std::string variant(const Args& a) { return a.variant(); }
+  static std::vector<Args> examples() {
+    return {trace_example(all_maps, 0), trace_example(1U << MAP_KAPPA, 0), trace_example(deflection_maps, 1)};
+  }
   static Work work(const Args& a) { return a.work(); }
   static Work operations(const Args& a) { return a.operations(); }
 
   static void run(Cpu, const Args& a, In<Plane> planes, In<Entry<double>> halos, In<double> rays, Out<double> maps) {
     trace_on_cpu<double>(a, planes.data, halos.data, rays, maps);
   }
-  static void run(Gpu gpu, const Args& a, In<Plane> planes, In<Entry<double>> halos, In<double> rays, Out<double> maps);
-  static void run(OpenCl cl, const Args& a, ClView<Plane> planes, ClView<Entry<double>> halos, ClView<double> rays,
-                  ClView<double> maps);
+  static void launch(const auto& device, const Args& a, auto planes, auto halos, auto rays, auto maps) {
+    device.trace(a, 0, device.memory(planes), device.memory(halos), device.memory(rays), device.memory(maps));
+  }
 };
 
 }  // namespace startile::lens::detail

@@ -39,7 +39,8 @@ ST_INLINE unsigned team_vote(bool yes, unsigned*) {
 #endif
 }
 
-/// Among ST_NEIGHBOURS threads, which must all make the call. Another is named by the bits in which its number differs.
+/// These two functions work among ST_NEIGHBOURS threads, which must all make the call. `from_neighbour` returns the
+/// value of the thread whose number differs from the caller's in `bits`.
 #ifdef __NVCC__
 ST_INLINE bool any_neighbour(bool yes) { return __any_sync(~0U, yes) != 0; }
 ST_INLINE long from_neighbour(long value, int bits) { return __shfl_xor_sync(~0U, value, bits); }
@@ -48,7 +49,7 @@ ST_INLINE bool any_neighbour(bool yes) { return static_cast<unsigned>(__ballot(y
 ST_INLINE long from_neighbour(long value, int bits) { return __shfl_xor(value, bits); }
 #endif
 
-/// Adds one to a counter, and returns what it held. Neighbouring threads mostly want the same one.
+/// Adds one to a counter, and returns its earlier value. Neighbouring threads with one counter share an atomic add.
 ST_INLINE int take_ticket(int* counters, int which) {
 #ifdef __NVCC__
   const unsigned peers = __match_any_sync(__activemask(), which);
@@ -60,14 +61,14 @@ ST_INLINE int take_ticket(int* counters, int which) {
 #endif
 }
 
-/// On counters in local memory, and in global memory.
+/// Atomic updates. The functions named `..._locally` take a counter in local memory, and the others in global memory.
 ST_INLINE void count_locally(int* counter) { atomicAdd(counter, 1); }
 ST_INLINE void raise_locally(int* most, int value) { atomicMax(most, value); }
 ST_INLINE void add_count(int* counter, int count) { atomicAdd(counter, count); }
 ST_INLINE void raise_globally(int* most, int value) { atomicMax(most, value); }
 ST_INLINE unsigned add_locally(unsigned* counter, unsigned count) { return atomicAdd(counter, count); }
 ST_INLINE void add_long(long* sum, long term) { atomicAdd(reinterpret_cast<unsigned long long*>(sum), term); }
-/// As numbers without a sign.
+/// Raises `most` to `value` atomically, comparing the two as unsigned numbers.
 ST_INLINE void raise_long(long* most, unsigned long value) {
   atomicMax(reinterpret_cast<unsigned long long*>(most), static_cast<unsigned long long>(value));
 }
@@ -75,7 +76,7 @@ ST_INLINE long long_of(double value) { return __double_as_longlong(value); }
 ST_INLINE int high_bits_of(double value) { return __double2hiint(value); }
 ST_INLINE int low_bits_of(double value) { return __double2loint(value); }
 ST_INLINE double double_from(int high, int low) { return __hiloint2double(high, low); }
-/// Never fused with a sum, in a file that is built as EXACT.
+/// Returns a product that the compiler never fuses with a sum, provided that the file is built as EXACT.
 ST_INLINE double rounded_product(double a, double b) { return a * b; }
 ST_INLINE float float_of(int bits) { return __int_as_float(bits); }
 ST_INLINE double double_of(long bits) { return __longlong_as_double(bits); }
@@ -85,7 +86,7 @@ ST_INLINE int bits_of(float value) { return __float_as_int(value); }
 /// GpuSources.cmake). They must then go to the graph's own tiles, never to an array that the caller holds on the GPU.
 ST_INLINE void add_float(float* sum, float term) { atomicAdd(sum, term); }
 
-/// To two neighbouring numbers, aligned as a pair.
+/// Adds atomically to two neighbouring numbers, which must be aligned as a pair.
 ST_INLINE void add_atomically(double* pair, double first, double second) {
   atomicAdd(pair, first);
   atomicAdd(pair + 1, second);
@@ -119,7 +120,7 @@ struct Address {
   }
 };
 
-/// Starts the kernels of a struct that has included a .kernels.h file. See team.hpp.
+/// Starts the kernels of a struct that has included a .kernels.h file. ClTeams in team.hpp describes the members.
 template <class Kernels>
 struct Teams {
   Gpu worker;
@@ -128,13 +129,23 @@ struct Teams {
   void launch(Name, Index across, Index down, const Arguments&... arguments) const {
     if (across == 0 || down == 0) return;
     const dim3 teams(static_cast<unsigned>(across), static_cast<unsigned>(down));
-    team_entry<Kernels, Name><<<teams, threads_of<Name>, 0, stream_of(worker)>>>(arguments...);
+    team_entry<Kernels, Name><<<teams, threads_of<Name>, 0, stream_of(worker)>>>(for_kernel(arguments)...);
   }
   template <class T>
   static Address memory(const View<T>& view) {
     Address address;
     address.value = view.data;
     return address;
+  }
+
+ private:
+  template <class T>
+  static auto for_kernel(const T& argument) {
+    if constexpr (requires { argument.plane_stride; }) {
+      return memory(argument);
+    } else {
+      return argument;
+    }
   }
 };
 

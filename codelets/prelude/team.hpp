@@ -1,11 +1,12 @@
-// The host's side of .kernels.h files. Code that takes its `Teams` as a template parameter starts the same kernels in
-// the same way on CUDA, HIP and OpenCL.
+// Starts the kernels of .kernels.h files from the host. A team is a CUDA block or an OpenCL work group. ClTeams here
+// and Teams in team.cuh have the same members, so one `launch` in a codelet serves CUDA, HIP and OpenCL.
 #pragma once
 
 #include <algorithm>
 #include <startile/runtime/worker.hpp>
 
 #if defined(__CUDACC__) || defined(__HIP__)
+#define ST_GPU_COMPILER
 #define ST_DEVICE_ONLY __device__ inline __attribute__((always_inline))  // HIP's headers may come later.
 #else
 #define ST_DEVICE_ONLY
@@ -36,19 +37,20 @@
 
 namespace startile::detail {
 
-/// What CUDA's launch bounds allow a thread of that kernel. OpenCL has one limit for a whole program.
+/// Returns the registers that CUDA's launch bounds allow one thread of a kernel. OpenCL sets one limit for a program.
 template <class Name>
 constexpr int registers_of(Name) {
   constexpr int on_unit = 65536;
   return on_unit / (Name::threads * Name::resident_teams) / 8 * 8;
 }
 
-/// The threads in a team of that kernel, on a device with wavefronts of this width.
+/// Returns the threads in one team of a kernel, on a device whose wavefronts have this many threads.
 template <class Name>
 constexpr int threads_in_team(int wavefront) {
   return std::max(int{Name::threads}, wavefront);
 }
 
+/// Starts the kernels of one OpenCL program.
 struct ClTeams {
   ClTeams(const OpenCl& device, ClProgram text)
       : worker(device), program(std::move(text)), wavefront(device.wavefront()) {
@@ -59,16 +61,27 @@ struct ClTeams {
   ClProgram program;
   int wavefront;
 
-  /// The arguments' types must be exactly the kernel's.
+  /// Starts `across` by `down` teams of a kernel, and returns without waiting. A tile's view becomes a pointer. Every
+  /// other argument must have exactly the type of the kernel's parameter.
   template <class Name, class... Arguments>
   void launch(Name, Index across, Index down, const Arguments&... arguments) const {
     const int threads = threads_in_team<Name>(wavefront);
-    worker.launch(program, Name::text, {{across * threads, down}, {threads, 1}}, arguments...);
+    worker.launch(program, Name::text, {{across * threads, down}, {threads, 1}}, for_kernel(arguments)...);
   }
-  /// A tile always starts its buffer.
+  /// Returns the value that a kernel receives as its pointer to a tile. A tile always begins at its buffer's start.
   template <class T>
   static void* memory(const ClView<T>& view) {
     return view.buffer;
+  }
+
+ private:
+  template <class T>
+  static const T& for_kernel(const T& value) {
+    return value;
+  }
+  template <class T>
+  static void* for_kernel(const ClView<T>& view) {
+    return memory(view);
   }
 };
 

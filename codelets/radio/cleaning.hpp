@@ -14,18 +14,17 @@ struct CopyMasked {
   static constexpr bool needs_double = true;
   struct Args {
     int pixels = 0;
-    int offset = 0;  ///< In the target.
+    int offset = 0;  ///< The pixel of the target at which the band starts.
   };
   using Signature = void(Args, In<V>, In<char>, Part<float>);
   static Work work(const Args& a) { return {double(a.pixels)}; }
   static Work operations(const Args&) { return {8}; }
 
   static void run(Cpu, const Args&, In<V>, In<char>, Part<float>);
-  static void run(Gpu, const Args&, In<V>, In<char>, Part<float>);
-  static void run(OpenCl, const Args&, ClView<V>, ClView<char>, ClView<float>);
+  static void launch(const auto& device, const Args& a, auto from, auto mask, auto to);
 };
 
-/// The candidates on each level, and after those, the largest `magnitude_key`.
+/// Counts the candidates on each level. After the counts, writes the largest `magnitude_key`.
 struct CountLevels {
   static constexpr auto name = "radio_clean_count";
   static constexpr int version = 1;
@@ -40,8 +39,7 @@ struct CountLevels {
   static Work operations(const Args&) { return {15}; }
 
   static void run(Cpu, const Args&, In<float>, Out<int>);
-  static void run(Gpu, const Args&, In<float>, Out<int>);
-  static void run(OpenCl, const Args&, ClView<float>, ClView<int>);
+  static void launch(const auto& device, const Args& a, auto candidates, auto counts);
 };
 
 /// Lists the strongest candidates, in any order, and drops the weakest. There must be enough to fill the list, whose
@@ -53,16 +51,15 @@ struct Shortlist {
   struct Args {
     int pixels = 0;
     int first_pixel = 0;
-    int listed_key = 0;  ///< The least `magnitude_key` for the list,
-    int kept_key = 0;    ///< and to stay a candidate.
+    int listed_key = 0;  ///< The least `magnitude_key` of a listed pixel.
+    int kept_key = 0;    ///< The least `magnitude_key` of a pixel that stays a candidate.
   };
   using Signature = void(Args, InOut<float>, Out<Spot>);
   static Work work(const Args& a) { return {double(a.pixels)}; }
   static Work operations(const Args&) { return {10}; }
 
   static void run(Cpu, const Args&, InOut<float>, Out<Spot>);
-  static void run(Gpu, const Args&, InOut<float>, Out<Spot>);
-  static void run(OpenCl, const Args&, ClView<float>, ClView<Spot>);
+  static void launch(const auto& device, const Args& a, auto candidates, auto list);
 };
 
 /// Högbom's loop on the listed pixels alone. Ties go to the first pixel.
@@ -80,16 +77,15 @@ struct FindComponents {
     int listed = 0;
     int most_steps = 0;
     float gain = 0;
-    float least = 0;  ///< It stops at a lower peak.
+    float least = 0;  ///< The loop stops when the peak falls below this value.
   };
   using Signature = void(Args, In<float>, Many<In<Spot>>, Part<float>, Out<Spot>);
-  static void run(Gpu, const Args&, In<float>, const Many<In<Spot>>&, Part<float>, Out<Spot>);
-  static void run(OpenCl, const Args&, ClView<float>, const Many<ClView<Spot>>&, ClView<float>, ClView<Spot>);
   /// The steps are not known beforehand. They are mostly about as many as the pixels.
   static Work work(const Args& a) { return {double(a.listed) * std::min(a.listed, a.most_steps), double(a.listed)}; }
   static Work operations(const Args&) { return {6, 500}; }
 
   static void run(Cpu, const Args&, In<float>, const Many<In<Spot>>&, Part<float>, Out<Spot>);
+  static void launch(const auto& device, const Args& a, auto psf, const auto& lists, auto room, auto result);
 };
 
 /// Subtracts each source's flux times the PSF from the candidates of some rows. Tiles: the PSF, the sources, the rows.
@@ -100,15 +96,14 @@ struct SubtractSources {
   struct Args {
     Box rows;
     int sources = 0;
-    Index candidates = 0;  ///< About.
+    Index candidates = 0;  ///< An estimate, for the performance model.
   };
   using Signature = void(Args, In<float>, In<Spot>, InOut<float>);
   static Work work(const Args& a) { return {double(a.candidates) * a.sources, double(a.rows.size())}; }
   static Work operations(const Args&) { return {8, 4}; }
 
   static void run(Cpu, const Args&, In<float>, In<Spot>, InOut<float>);
-  static void run(Gpu, const Args&, In<float>, In<Spot>, InOut<float>);
-  static void run(OpenCl, const Args&, ClView<float>, ClView<Spot>, ClView<float>);
+  static void launch(const auto& device, const Args& a, auto psf, auto sources, auto candidates);
 };
 
 }  // namespace startile::radio::detail

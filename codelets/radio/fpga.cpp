@@ -63,7 +63,13 @@ void Deproject<T>::run(Fpga fpga, const Args& a, ClView<Projector> kernels, ClVi
               segments.buffer, positions.buffer, patch.buffer, values.buffer);
 }
 
-ST_RADIO_GRIDDING_CODELETS;
-ST_RADIO_PROJECTION_CODELETS;
+template struct Grid<float>;
+template struct Grid<double>;
+template struct Degrid<float>;
+template struct Degrid<double>;
+template struct Project<float>;
+template struct Project<double>;
+template struct Deproject<float>;
+template struct Deproject<double>;
 
 }  // namespace startile::radio::detail

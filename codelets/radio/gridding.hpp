@@ -6,8 +6,8 @@
 
 namespace startile::radio::detail {
 
-/// The cells that a patch needs besides its tile's, of which `reach` come before the tile. The last few may only ever
-/// get zeros.
+/// Returns the cells on one axis that a patch needs besides its tile's, of which `reach` come before the tile. The last
+/// few may only ever receive zeros.
 inline int halo_of(const Geometry& g) {
   return is_projected(g) ? 2 * g.reach + STAMP_STEP - 1 : narrow(round_up(g.support, FOOTPRINT)) - 1;
 }
@@ -18,11 +18,11 @@ struct GridArgs {
   Geometry geometry = {};
   Extent patch = {};  ///< Taps on planes outside it are left out.
   Index samples = 0;
-  Index bins = 0;          ///< Of all segments.
+  Index bins = 0;          ///< The bins of all segments together.
   bool on_device = false;  ///< A device works in whole cubes of FOOTPRINT.
 
   [[nodiscard]] Index cells() const { return cells_in(patch); }
-  /// Taps, samples and cells.
+  /// Returns the numbers of taps, samples and cells.
   [[nodiscard]] Work work() const {
     if (is_projected(geometry)) {
       const double usual_side = 5.5 + 0.5 * geometry.reach;  // A quarter of the way from 7 cells to the widest.
@@ -33,13 +33,13 @@ struct GridArgs {
     const double share = on_device && geometry.support < FOOTPRINT ? 0.7 : 1;
     return {double(samples) * share * side * side * double(round_up(Index(side), 4)), double(samples), double(cells())};
   }
-  /// The ints of workspace that a device needs.
+  /// Returns the ints of workspace that a device needs.
   [[nodiscard]] Index workspace() const;
 };
 
-/// W-stacking's, and w-projection's.
+/// Returns the FPGA programs: first for w-stacking, and then for w-projection.
 const std::vector<FpgaProgram>& fpga_programs();
-/// The kernel for either method. There are none in double, or for w-stacking wider than FOOTPRINT.
+/// Returns the name of the FPGA kernel, or "" in double precision and for a support wider than FOOTPRINT.
 std::string fpga_gridder(const GridArgs& a, bool is_gridding, bool is_double);
 
 /// Calls `visit(segment, samples done, count)` for equal parts of each segment.
@@ -55,12 +55,15 @@ void for_each_part(const In<Segment>& segments, Index most, Visit visit) {
 /// Gives the segments their bins, and returns how many there are.
 Index assign_bins(const Geometry& geometry, std::vector<Segment>& segments);
 
+/// Spreads samples onto a patch of the grid, for w-stacking.
+///
 /// Tiles: the taps' polynomials, the segments, positions, values, the patch, and workspace.
 template <class T>
 struct Grid {
   static constexpr auto name = by_precision<T>("radio_grid_f32", "radio_grid_f64");
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = GridArgs;
   using Complex = std::complex<T>;
   using Signature = void(Args, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
@@ -69,9 +72,8 @@ struct Grid {
   static Work operations(const Args&) { return {sizeof(T) / 6.0, 150, 2 * sizeof(T)}; }
 
   static void run(Cpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
-  static void run(Gpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
-  static void run(OpenCl, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
-                  ClView<int>);
+  static void launch(const auto& device, const Args& a, auto taps, auto segments, auto positions, auto values,
+                     auto patch, auto workspace);
   static void run(Fpga, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
                   ClView<int>);
 };
@@ -83,6 +85,7 @@ struct Degrid {
   static constexpr auto name = by_precision<T>("radio_degrid_f32", "radio_degrid_f64");
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = GridArgs;
   using Complex = std::complex<T>;
   using Signature = typename Grid<T>::Signature;
@@ -91,9 +94,8 @@ struct Degrid {
   static Work operations(const Args& a) { return Grid<T>::operations(a); }
 
   static void run(Cpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
-  static void run(Gpu, const Args&, In<T>, In<Segment>, In<Located<T>>, In<Complex>, Out<Complex>, Scratch<int>);
-  static void run(OpenCl, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
-                  ClView<int>);
+  static void launch(const auto& device, const Args& a, auto taps, auto segments, auto positions, auto patch,
+                     auto values, auto workspace);
   static void run(Fpga, const Args&, ClView<T>, ClView<Segment>, ClView<Located<T>>, ClView<Complex>, ClView<Complex>,
                   ClView<int>);
 };
@@ -106,11 +108,5 @@ struct GridWorkspace {
   Index order;
   Index end;
 };
-
-#define ST_RADIO_GRIDDING_CODELETS \
-  template struct Grid<float>;     \
-  template struct Grid<double>;    \
-  template struct Degrid<float>;   \
-  template struct Degrid<double>
 
 }  // namespace startile::radio::detail

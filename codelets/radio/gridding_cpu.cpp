@@ -100,7 +100,7 @@ class Walker {
   /// The cells that a sub-tile's samples reach.
   struct Window {
     Box box;      ///< Within the sub-tile.
-    Index start;  ///< Of the sub-tile's first cell and plane, in the patch.
+    Index start;  ///< The index in the patch of the sub-tile's first cell and plane.
     Index low;    ///< The planes that the patch holds.
     Index high;
   };
@@ -371,7 +371,10 @@ void Degrid<T>::run(Cpu, const Args& a, In<T> taps, In<Segment> segments, In<Loc
   ST_DISPATCH(sweep, std::false_type(), a, taps, segments, positions, patch, values);
 }
 
-ST_RADIO_GRIDDING_CODELETS;
+template struct Grid<float>;
+template struct Grid<double>;
+template struct Degrid<float>;
+template struct Degrid<double>;
 
 }  // namespace startile::radio::detail
 #endif

@@ -1,32 +1,16 @@
-#include <algorithm>
-#include <startile/codelets/prelude/team.hpp>
-#include <startile/codelets/radio/cleaning.hpp>
-#include <startile/codelets/radio/gridding.hpp>
-#include <startile/codelets/radio/planes.hpp>
-#include <startile/codelets/radio/projection.hpp>
-#include <startile/codelets/radio/samples.hpp>
+#include <startile/codelets/prelude/launches.hpp>
+#include <startile/codelets/radio/on_device.hpp>
 
 namespace startile::radio::detail {
 
 extern const std::string_view opencl_source;  // The prelude, the maths and the kernels.
 
-using Device = OpenCl;
-template <class T>
-using DeviceIn = ClView<T>;
-template <class T>
-using DeviceOut = ClView<T>;
-template <class T>
-using DeviceInOut = ClView<T>;
-template <class T>
-using DevicePart = ClView<T>;
-template <class T>
-using DeviceScratch = ClView<T>;
-
-template <class T>
-static startile::detail::ClTeams teams(const OpenCl& worker) {
-  return {worker, {"radio", opencl_source, by_precision<T>("-DST_BITS=32", "-DST_BITS=64")}};
+template <class C>
+startile::detail::ClTeams device_for(const C&, const OpenCl& worker) {
+  return {worker,
+          {"radio", opencl_source, by_precision<typename PrecisionOf<C>::Type>("-DST_BITS=32", "-DST_BITS=64")}};
 }
 
-#include <startile/codelets/radio/on_device.inl>
-
 }  // namespace startile::radio::detail
+
+template struct startile::detail::Launches<startile::OpenCl, startile::radio::detail::Codelets>;

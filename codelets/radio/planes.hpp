@@ -10,7 +10,7 @@ namespace startile::radio::detail {
 
 namespace fft = startile::detail::fft;
 
-/// Butterflies, points, and elements read or written.
+/// Returns the numbers of butterflies, of points, and of elements read or written.
 inline Work transform_work(Index length, Index lines, Index elements) {
   const auto points = double(length * lines);
   const double awkward = length % 7 == 0 ? 1.3 : 1;  // In FFTW and cuFFT alike.
@@ -40,18 +40,21 @@ struct TransformRows {
   static constexpr auto name = by_precision<T>("radio_row_fft_f32", "radio_row_fft_f64");
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = RowArgs;
   using Complex = std::complex<T>;
   using Signature = void(Args, Many<In<Complex>>, Many<Part<Complex>>, Scratch<Complex>);
   static std::string variant(const Args& a) { return a.fft.sign == fft::Sign::minus ? "image" : "predict"; }
+  static std::vector<Args> examples() {
+    return {{.fft = {.sign = fft::Sign::minus}}, {.fft = {.sign = fft::Sign::plus}}};
+  }
   static Work work(const Args& a) {
     return transform_work(a.fft.length, a.lines, elements_in(a.from) + elements_in(a.to));
   }
   static Work operations(const Args&) { return transform_operations<T>; }
 
   static void run(Cpu, const Args&, const Many<In<Complex>>&, const Many<Part<Complex>>&, Scratch<Complex>);
-  static void run(Gpu, const Args&, const Many<In<Complex>>&, const Many<Part<Complex>>&, Scratch<Complex>);
-  static void run(OpenCl, const Args&, const Many<ClView<Complex>>&, const Many<ClView<Complex>>&, ClView<Complex>);
+  static void launch(const auto& device, const Args& a, const auto& from, const auto& to, auto workspace);
 };
 
 /// A band of the image's rows, which are this task's lines, and a run of planes. A device needs workspace for
@@ -78,6 +81,7 @@ struct StackPlanes {
   static constexpr auto name = by_precision<T>("radio_stack_f32", "radio_stack_f64");
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = BandArgs;
   using Complex = std::complex<T>;
   using Signature = void(Args, Many<In<Complex>>, Part<double>, Scratch<Complex>);
@@ -85,16 +89,16 @@ struct StackPlanes {
   static Work operations(const Args&) { return transform_operations<T>; }
 
   static void run(Cpu, const Args&, const Many<In<Complex>>&, Part<double>, Scratch<Complex>);
-  static void run(Gpu, const Args&, const Many<In<Complex>>&, Part<double>, Scratch<Complex>);
-  static void run(OpenCl, const Args&, const Many<ClView<Complex>>&, ClView<double>, ClView<Complex>);
+  static void launch(const auto& device, const Args& a, const auto& from, auto band, auto workspace);
 };
 
-/// StackPlanes' adjoint. It stores its pieces transposed.
+/// The adjoint of StackPlanes. The pieces are stored transposed.
 template <class T>
 struct UnstackPlanes {
   static constexpr auto name = by_precision<T>("radio_unstack_f32", "radio_unstack_f64");
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = BandArgs;
   using Complex = std::complex<T>;
   using Signature = void(Args, In<double>, Many<Part<Complex>>, Scratch<Complex>);
@@ -102,8 +106,7 @@ struct UnstackPlanes {
   static Work operations(const Args&) { return transform_operations<T>; }
 
   static void run(Cpu, const Args&, In<double>, const Many<Part<Complex>>&, Scratch<Complex>);
-  static void run(Gpu, const Args&, In<double>, const Many<Part<Complex>>&, Scratch<Complex>);
-  static void run(OpenCl, const Args&, ClView<double>, const Many<ClView<Complex>>&, ClView<Complex>);
+  static void launch(const auto& device, const Args& a, auto band, const auto& to, auto workspace);
 };
 
 struct CorrectArgs {
@@ -126,19 +129,7 @@ struct Correct {
   static Work operations(const Args&) { return {60}; }
 
   static void run(Cpu, const Args&, In<From>, Out<To>);
-  static void run(Gpu, const Args&, In<From>, Out<To>);
-  static void run(OpenCl, const Args&, ClView<From>, ClView<To>);
+  static void launch(const auto& device, const Args& a, auto from, auto to);
 };
-
-#define ST_RADIO_PLANE_CODELETS           \
-  template struct TransformRows<float>;   \
-  template struct TransformRows<double>;  \
-  template struct StackPlanes<float>;     \
-  template struct StackPlanes<double>;    \
-  template struct UnstackPlanes<float>;   \
-  template struct UnstackPlanes<double>;  \
-  template struct Correct<double, float>; \
-  template struct Correct<float, double>; \
-  template struct Correct<double, double>
 
 }  // namespace startile::radio::detail

@@ -232,7 +232,15 @@ void Correct<From, To>::run(Cpu, const Args& a, In<From> from, Out<To> to) {
   ST_DISPATCH(correct, a, from, to);
 }
 
-ST_RADIO_PLANE_CODELETS;
+template struct TransformRows<float>;
+template struct TransformRows<double>;
+template struct StackPlanes<float>;
+template struct StackPlanes<double>;
+template struct UnstackPlanes<float>;
+template struct UnstackPlanes<double>;
+template struct Correct<double, float>;
+template struct Correct<float, double>;
+template struct Correct<double, double>;
 
 }  // namespace startile::radio::detail
 #endif

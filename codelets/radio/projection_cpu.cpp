@@ -54,7 +54,7 @@ class Accumulator {
   struct Item {
     int taps;  ///< The first, in the table.
     int step;
-    std::uint16_t x;  ///< Of that tap's cell, in the array.
+    std::uint16_t x;  ///< The column of that tap's cell in the array.
     std::uint16_t y;
     int rows;
     Complex value;
@@ -334,7 +334,10 @@ void Deproject<T>::run(Cpu, const Args& a, In<Projector> kernels, In<Complex> ta
   ST_DISPATCH(deproject, a, kernels, table, segments, positions, patch, values);
 }
 
-ST_RADIO_PROJECTION_CODELETS;
+template struct Project<float>;
+template struct Project<double>;
+template struct Deproject<float>;
+template struct Deproject<double>;
 
 }  // namespace startile::radio::detail
 #endif

@@ -20,8 +20,8 @@ struct ChunkArgs {
   [[nodiscard]] Index buckets() const { return Index{planes} * geometry.tiles; }
 };
 
-/// Sorts a chunk's samples into buckets. It leaves out those whose weight is 0 or whose row is not finite. Without
-/// weights, all count as 1.
+/// Sorts a chunk's samples into buckets. A sample is left out if its weight is 0 or its row is not finite. Without
+/// weights, every weight counts as 1.
 ///
 /// Tiles: uvw in metres [row][3]; wavelengths per metre [channel]; weights [row][channel]; each sample's place in the
 /// new order, or -1; the positions in that order; and where each bucket starts, as `counters_with_sums`.
@@ -30,15 +30,15 @@ struct Sort {
   static constexpr auto name = by_precision<T>("radio_sort_f32", "radio_sort_f64");
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = ChunkArgs;
   using Signature = void(Args, In<double>, In<double>, In<V>, Out<int>, Out<Located<T>>, Out<int>);
   static Work work(const Args& a) { return {double(a.samples()), double(a.buckets())}; }
   static Work operations(const Args&) { return {80, 10}; }
 
   static void run(Cpu, const Args&, In<double>, In<double>, In<V>, Out<int>, Out<Located<T>>, Out<int>);
-  static void run(Gpu, const Args&, In<double>, In<double>, In<V>, Out<int>, Out<Located<T>>, Out<int>);
-  static void run(OpenCl, const Args&, ClView<double>, ClView<double>, ClView<V>, ClView<int>, ClView<Located<T>>,
-                  ClView<int>);
+  static void launch(const auto& device, const Args& a, auto uvw, auto per_metre, auto weights, auto places,
+                     auto positions, auto starts);
 };
 
 /// Weights, centres and mirrors the visibilities, and puts them in Sort's order. Without visibilities, all are 1.
@@ -49,15 +49,15 @@ struct ToBuckets {
   static constexpr auto name = by_precision<T>("radio_to_buckets_f32", "radio_to_buckets_f64");
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = ChunkArgs;
   using Signature = void(Args, In<double>, In<double>, In<V>, In<int>, In<std::complex<V>>, Out<std::complex<T>>);
   static Work work(const Args& a) { return {double(a.samples())}; }
   static Work operations(const Args&) { return {50}; }
 
   static void run(Cpu, const Args&, In<double>, In<double>, In<V>, In<int>, In<std::complex<V>>, Out<std::complex<T>>);
-  static void run(Gpu, const Args&, In<double>, In<double>, In<V>, In<int>, In<std::complex<V>>, Out<std::complex<T>>);
-  static void run(OpenCl, const Args&, ClView<double>, ClView<double>, ClView<V>, ClView<int>, ClView<std::complex<V>>,
-                  ClView<std::complex<T>>);
+  static void launch(const auto& device, const Args& a, auto uvw, auto per_metre, auto weights, auto places,
+                     auto visibilities, auto values);
 };
 
 /// ToBuckets' adjoint. A sample that was left out becomes 0.
@@ -66,18 +66,18 @@ struct FromBuckets {
   static constexpr auto name = by_precision<T>("radio_from_buckets_f32", "radio_from_buckets_f64");
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = ChunkArgs;
   using Signature = void(Args, In<double>, In<double>, In<V>, In<int>, In<std::complex<T>>, Out<std::complex<V>>);
   static Work work(const Args& a) { return {double(a.samples())}; }
   static Work operations(const Args&) { return {50}; }
 
   static void run(Cpu, const Args&, In<double>, In<double>, In<V>, In<int>, In<std::complex<T>>, Out<std::complex<V>>);
-  static void run(Gpu, const Args&, In<double>, In<double>, In<V>, In<int>, In<std::complex<T>>, Out<std::complex<V>>);
-  static void run(OpenCl, const Args&, ClView<double>, ClView<double>, ClView<V>, ClView<int>, ClView<std::complex<T>>,
-                  ClView<std::complex<V>>);
+  static void launch(const auto& device, const Args& a, auto uvw, auto per_metre, auto weights, auto places,
+                     auto values, auto visibilities);
 };
 
-/// Turns degridded values into what the samples leave over them, for gridding again.
+/// Replaces the degridded values of a model by the weighted residuals, for gridding again.
 ///
 /// Tiles, all in Sort's order: ToBuckets' values; the weights, as real parts; and the degridded values.
 template <class T>
@@ -85,6 +85,7 @@ struct SubtractModel {
   static constexpr auto name = by_precision<T>("radio_subtract_model_f32", "radio_subtract_model_f64");
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = Index;
   using Complex = std::complex<T>;
   using Signature = void(Args, In<Complex>, In<Complex>, InOut<Complex>);
@@ -92,8 +93,7 @@ struct SubtractModel {
   static Work operations(Args) { return {6 * sizeof(T)}; }
 
   static void run(Cpu, Args, In<Complex>, In<Complex>, InOut<Complex>);
-  static void run(Gpu, Args, In<Complex>, In<Complex>, InOut<Complex>);
-  static void run(OpenCl, Args, ClView<Complex>, ClView<Complex>, ClView<Complex>);
+  static void launch(const auto& device, Args samples, auto values, auto weights, auto predicted);
 };
 
 struct RouteArgs {
@@ -102,7 +102,7 @@ struct RouteArgs {
   std::vector<int> ends = {};  ///< The moves of source s come before ends[s]. One source's targets do not overlap.
   Index elements = 0;
   bool adds = false;
-  bool clears = false;  ///< The whole target first.
+  bool clears = false;  ///< The whole target is set to 0 first.
 };
 
 /// Copies or adds stretches of several dense tiles into one. An element E consists of words T.
@@ -111,33 +111,14 @@ struct Route {
   static constexpr auto name = "radio_route";
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
+  using Precision = T;
   using Args = RouteArgs;
   using Signature = void(Args, In<Move>, Many<In<E>>, Part<E>);
   static Work work(const Args& a) { return {double(a.elements * sizeof(E)), double(a.ends.size())}; }
   static Work operations(const Args&) { return {3, 3000}; }
 
   static void run(Cpu, const Args&, In<Move>, const Many<In<E>>&, Part<E>);
-  static void run(Gpu, const Args&, In<Move>, const Many<In<E>>&, Part<E>);
-  static void run(OpenCl, const Args&, ClView<Move>, const Many<ClView<E>>&, ClView<E>);
+  static void launch(const auto& device, const Args& a, auto moves, const auto& sources, auto target);
 };
-
-/// Instantiates the kernels that a file defines.
-#define ST_RADIO_SAMPLE_CODELETS                       \
-  template struct Sort<float, float>;                  \
-  template struct Sort<double, float>;                 \
-  template struct Sort<double, double>;                \
-  template struct ToBuckets<float, float>;             \
-  template struct ToBuckets<double, float>;            \
-  template struct ToBuckets<double, double>;           \
-  template struct FromBuckets<float, float>;           \
-  template struct FromBuckets<double, float>;          \
-  template struct FromBuckets<double, double>;         \
-  template struct SubtractModel<float>;                \
-  template struct SubtractModel<double>;               \
-  template struct Route<float, Located<float>>;        \
-  template struct Route<double, Located<double>>;      \
-  template struct Route<float, std::complex<float>>;   \
-  template struct Route<double, std::complex<double>>; \
-  template struct Route<double, double>
 
 }  // namespace startile::radio::detail

@@ -246,7 +246,22 @@ void Route<T, E>::run(Cpu, const Args& a, In<Move> moves, const Many<In<E>>& sou
   }
 }
 
-ST_RADIO_SAMPLE_CODELETS;
+template struct Sort<float, float>;
+template struct Sort<double, float>;
+template struct Sort<double, double>;
+template struct ToBuckets<float, float>;
+template struct ToBuckets<double, float>;
+template struct ToBuckets<double, double>;
+template struct FromBuckets<float, float>;
+template struct FromBuckets<double, float>;
+template struct FromBuckets<double, double>;
+template struct SubtractModel<float>;
+template struct SubtractModel<double>;
+template struct Route<float, Located<float>>;
+template struct Route<double, Located<double>>;
+template struct Route<float, std::complex<float>>;
+template struct Route<double, std::complex<double>>;
+template struct Route<double, double>;
 
 }  // namespace startile::radio::detail
 #endif

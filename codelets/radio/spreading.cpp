@@ -20,7 +20,7 @@ double bessel_i0(double x) {
   return sum;
 }
 
-/// On [-1, 1], with 1 in the middle.
+/// Returns the kernel's shape as a function on [-1, 1], whose value in the middle is 1.
 Function shape_of(Kernel kernel, int support, double oversampling) {
   const double c = pi * support * (1 - 0.5 / oversampling);
   if (kernel == Kernel::gauss) return [c](double z) { return std::exp(-c * z * z / 2); };

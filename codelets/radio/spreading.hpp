@@ -27,12 +27,13 @@ struct Spreading {
   Correction correction = {};
 
  private:
-  double energy_ = 0;  ///< The integral of its square.
+  double energy_ = 0;  ///< The integral of the kernel's square.
 };
 
-/// What w-projection's kernels multiply the image by, for `t` from -1/2 to 1/2 across the grid's whole field.
+/// Returns what w-projection's kernels multiply the image by, for `t` from -1/2 to 1/2 across the grid's whole field.
 double projection_taper(double t);
-/// The same, with the mean loss from rounding a sample's place to one of `oversample` steps.
+/// Returns the correction for `projection_taper`, and for the mean loss from rounding a sample's place to one of
+/// `oversample` steps.
 Correction projection_correction(int oversample, double oversampling);
 
 }  // namespace detail

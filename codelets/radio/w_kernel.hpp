@@ -6,24 +6,25 @@
 
 namespace startile::radio::detail {
 
-/// The square of the grid's whole field, in direction cosines, on its wider axis. Kernels need it below 2.
+/// Returns the square of the grid's whole field on its wider axis, in direction cosines. Kernels need it below 2.
 double squared_field(const Geometry& g);
-/// The kernel for this w lies within this many cells of its middle.
+/// Returns a distance in cells from its middle within which the kernel for this w lies.
 double reach_bound(const Geometry& g, double w);
-/// Kernels are spaced quadratically.
+/// Returns the w of the kernel with this number. The kernels are spaced quadratically in w.
 inline double kernel_w(const Geometry& g, int kernel) {
   return g.kernel_scale > 0 ? 1.0 * kernel * kernel / g.kernel_scale : 0;
 }
 
-/// For a mirrored sample, whose w is not negative.
+/// The kernel for one w, which must not be negative: samples with a negative w are mirrored first.
 class WKernel {
  public:
   WKernel(const Geometry& g, double w);
 
-  /// The cells beyond which it stays under a thousandth of its peak, along both axes.
+  /// Returns the distance in cells beyond which the kernel stays under a thousandth of its peak, along both axes.
   [[nodiscard]] int reach() const;
 
-  /// It is even on both axes. Element (i, k) is i steps across and k steps down from its middle.
+  /// One quarter of the kernel, which is even on both axes. Element (i, k) is i steps across and k down from the
+  /// middle.
   struct Quadrant {
     Index side;
     std::vector<float> values;  ///< Each row's real parts, and then its imaginary parts.
@@ -41,7 +42,7 @@ class WKernel {
 
   int oversample_;
   int bound_;
-  Index nodes_;                              // Of the midpoint rule, on each axis from t = 0 to 1/2.
+  Index nodes_;                              // The midpoint rule's nodes on each axis, from t = 0 to 1/2.
   std::vector<std::complex<float>> screen_;  // [down][across], with the rule's weights.
   std::vector<float> cosines_;
 };

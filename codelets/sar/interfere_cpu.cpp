@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <startile/codelets/prelude/dispatch.hpp>
 #include <startile/codelets/sar/resample.hpp>
 
 #undef HWY_TARGET_INCLUDE
@@ -52,8 +53,8 @@ void add_columns(const Pairing& p, const In<Word>& first, const In<Word>& second
   }
 }
 
-void interfere(const Interfere::Args& a, const In<Word>& first, const In<Word>& second, const View<Word>& fringes,
-               const View<Word>& coherence) {
+void interfere(const Interfere::Args& a, const In<Word>& first, const In<Word>& second, const Out<Word>& fringes,
+               const Out<Word>& coherence) {
   const Pairing p = a.pairing;
   const auto add = p.any_nan_is_fill != 0 ? add_columns<true> : add_columns<false>;
   // A look that is wider than a run is folded onto it.
@@ -86,10 +87,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace startile::sar::detail {
 
-HWY_EXPORT(interfere);
-
 void Interfere::run(Cpu, const Args& a, In<Word> first, In<Word> second, Out<Word> fringes, Out<Word> coherence) {
-  HWY_DYNAMIC_DISPATCH(interfere)(a, first, second, fringes, coherence);
+  ST_DISPATCH(interfere, a, first, second, fringes, coherence);
 }
 
 }  // namespace startile::sar::detail

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <startile/codelets/prelude/aligned.hpp>
+#include <startile/codelets/prelude/dispatch.hpp>
 #include <startile/codelets/sar/resample.hpp>
 
 #undef HWY_TARGET_INCLUDE
@@ -211,7 +212,7 @@ HWY_NOINLINE void interpolate(const RunOfTaps& run, Index count, const Stage& st
 }
 
 void resample(const Cpu& cpu, const Resample::Args& a, const Offsets& o, const In<Word>& stored,
-              const View<Word>& out) {
+              const Part<Word>& out) {
   const Stage& stage = cpu.cached<Stage>("", [] { return std::make_unique<Stage>(); });
   RunOfTaps run;
   for (Index y = 0; y < a.part.ny; y += block_lines) {
@@ -238,14 +239,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace startile::sar::detail {
 
-HWY_EXPORT(survey);
-HWY_EXPORT(resample);
-
-Piece piece_of(const Offsets& offsets, const Box& part) { return HWY_DYNAMIC_DISPATCH(survey)(offsets, part); }
+Piece piece_of(const Offsets& offsets, const Box& part) { return ST_DISPATCH(survey, offsets, part); }
 
 void Resample::run(Cpu cpu, const Args& a, In<double> table, In<Word> azimuth, In<Word> range, In<Word> window,
                    Scratch<Word>, Part<Word> out) {
-  HWY_DYNAMIC_DISPATCH(resample)(cpu, a, {a.frame, table.data, a.tile, azimuth, range}, window, out);
+  const Offsets offsets{a.frame, table.data, a.tile, azimuth, range};
+  ST_DISPATCH(resample, cpu, a, offsets, window, out);
 }
 
 }  // namespace startile::sar::detail

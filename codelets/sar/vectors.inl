@@ -34,7 +34,7 @@ ST_FN wide counted_from(Index first) {
 
 #undef ST_EACH_VECTOR
 
-/// As floats or as ints.
+/// Stores doubles as floats or as ints.
 template <class T>
 ST_INLINE void store_narrowed(const wide& a, T* to) {
   constexpr hn::Rebind<T, hn::ScalableTag<double>> narrow_lanes;
