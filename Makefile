@@ -19,7 +19,7 @@ GPUS = all
 FORGET = -USTARTILE_CUDA_ARCHITECTURES -USTARTILE_CUDA_PTX -USTARTILE_HIP_ARCHITECTURES
 endif
 
-.PHONY: all test-packages tests test install deb demo lint sanitize fuzz soak check-all clean
+.PHONY: all test-packages tests test install deb demo docs-packages docs lint sanitize fuzz soak check-all clean
 .NOTPARALLEL:
 
 all:
@@ -53,6 +53,15 @@ demo: all
 	cmake --build $(BUILD) -j $(JOBS) --target startile_in_situ startile_observe startile_two_passes
 	@apps/examples/demo.sh $(BUILD)/startile demo
 
+docs-packages:
+	@cmake/install-packages.sh docs
+	@cmake/make-venv.sh $(BUILD)/venv
+
+# The C++ and Python references, in $(BUILD)/docs.
+docs: docs-packages all
+	cmake --build $(BUILD) -j $(JOBS) --target startile_python
+	@cmake/docs/make-docs.sh $(BUILD)
+
 lint: test-packages all
 	@cmake/install-packages.sh lint
 	.ci/lint $(BUILD)
@@ -70,7 +79,7 @@ soak: test-packages all
 
 # Beyond CI, also every packaged CUDA and AMD target, the AMD assembly, Intel's FPGA emulator, and the packages.
 check-all: FUZZ_SECONDS = 10
-check-all: test lint sanitize fuzz soak
+check-all: test lint docs sanitize fuzz soak
 	$(MAKE) tests FLAVOUR=hip BUILD=build-hip GPUS=$(GPUS) FORGET="$(FORGET)"
 	ctest --test-dir build-hip --output-on-failure -R '^(units|cpu)$$'
 	python3 -B tests/amd_assembly.py build-hip

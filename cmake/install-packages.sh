@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing for some purposes: build, test, lint, fuzz, deb, hip.
+# Installs the Debian packages that are missing for some purposes: build, test, docs, lint, fuzz, deb, hip.
 set -euo pipefail
 packages=()
 for purpose in "$@"; do
@@ -15,6 +15,7 @@ for purpose in "$@"; do
       python3-h5py gdal-bin gfortran chromium iproute2 python3-dev python3-venv python3-scipy python3-numba
       python3-mpi4py)
     ;;
+  docs) packages+=(doxygen python3-dev python3-venv python3-numpy) ;;
   lint) packages+=(git clang-format clang-tidy-22 python3-venv) ;;
   fuzz) packages+=(clang libclang-rt-dev) ;;
   deb) packages+=(dpkg-dev file) ;;
