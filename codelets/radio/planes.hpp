@@ -46,7 +46,9 @@ struct TransformRows {
   using Signature = void(Args, Many<In<Complex>>, Many<Part<Complex>>, Scratch<Complex>);
   static std::string variant(const Args& a) { return a.fft.sign == fft::Sign::minus ? "image" : "predict"; }
   static std::vector<Args> examples() {
-    return {{.fft = {.sign = fft::Sign::minus}}, {.fft = {.sign = fft::Sign::plus}}};
+    std::vector<Args> all(2);
+    all[1].fft.sign = fft::Sign::plus;
+    return all;
   }
   static Work work(const Args& a) {
     return transform_work(a.fft.length, a.lines, elements_in(a.from) + elements_in(a.to));
