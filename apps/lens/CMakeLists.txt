@@ -1,5 +1,5 @@
 file(GLOB_RECURSE formats CONFIGURE_DEPENDS formats/*.cpp)
 target_sources(startile_formats PRIVATE ${formats})
 
-file(GLOB sources CONFIGURE_DEPENDS domain.cpp bench.cpp calibrate.cpp) # TO PORT: add commands/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS domain.cpp bench.cpp calibrate.cpp commands/*.cpp)
 target_sources(startile PRIVATE ${sources})

@@ -29,7 +29,7 @@ lens::Model cluster(int count, int planes) {
   return model;
 }
 
-/// With the library's arcs, one radius at a time, and sharing nothing with the kernels.
+/// Returns one plane's deflection, from the standard library's atan and atanh, with no code shared with the kernels.
 std::array<double, 2> plane_deflection(const lens::Model& model, double z, double x, double y) {
   std::array<double, 2> alpha{};
   for (const lens::Halo& h : model.halos) {
@@ -132,7 +132,8 @@ Workload cluster_workload(int halos, double tolerance = 0, int planes = 1) {
           is_double ? 1e-7 : 2e-4,
           prepare,
           [=](const Machine& machine, double scale, Index tile) {
-            return lens::maps_forecast<T>(machine, cluster(halos, planes), request_at(scale, tile, tolerance), false);
+            return lens::MapsJob<T>(cluster(halos, planes), request_at(scale, tile, tolerance), View<T>{})
+                .forecast(machine);
           },
           {},
           [=](double scale, Index tile, int) {

@@ -4,10 +4,13 @@
 namespace startile::cli {
 
 Domain lens_domain() {
-  return {.commands = {{{"lens"},
-                        "Strong lensing by galaxy clusters, from Lenstool models",
-                        {}}},  // TO PORT: lens_maps_command(), lens_points_command(), lens_images_command(),
-                               // lens_curves_command(), lens_check_command(), lens_mass_command()
+  return {.commands = {{{"lens"}, "Strong lensing by galaxy clusters, from Lenstool models", {}},
+                       lens_maps_command(),
+                       lens_points_command(),
+                       lens_images_command(),
+                       lens_curves_command(),
+                       lens_check_command(),
+                       lens_mass_command()},
           .workloads = bench::lens_workloads,
           .in_mixed = {"cluster-2000", 1},
           .calibration_name = "lens",

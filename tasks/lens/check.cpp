@@ -54,9 +54,23 @@ std::optional<Offset> nearest_miss(const Offset& observed, std::span<const Solut
 
 }  // namespace
 
-std::vector<Residual> check(Graph& graph, const Model& model, const CheckRequest& request) {
-  Tracer tracer(graph, planes_of(model, request), request.tile);
-  const Portion own = own_portion(graph, job_name, systems_of(tracer.tables(), request));
+struct CheckJob::Plan {
+  LensPlanes planes;
+  TilingRequest systems;
+  CheckRequest request;
+};
+
+CheckJob::CheckJob(const Model& model, CheckRequest request) {
+  LensPlanes planes = planes_of(model, request);
+  const TilingRequest systems = systems_of(PlaneTables(planes), request);
+  add_stage(job_name, systems);
+  plan_ = std::make_shared<const Plan>(Plan{std::move(planes), systems, std::move(request)});
+}
+
+std::vector<Residual> CheckJob::run(Graph& graph) const {
+  const CheckRequest& request = plan_->request;
+  Tracer tracer(graph, plan_->planes, request.tile);
+  const Portion own = own_portion(graph, job_name, plan_->systems);
   const auto systems = std::span(request.systems).subspan(own.begin, own.end - own.begin);
   std::vector<Ray> rays;
   for (const System& system : systems) {
@@ -85,8 +99,24 @@ std::vector<Residual> check(Graph& graph, const Model& model, const CheckRequest
   return joined(graph, residuals);
 }
 
-Prospect check_prospect(const Model& model, const CheckRequest& request) {
-  return {{{job_name, systems_of(PlaneTables(planes_of(model, request)), request)}}};
+std::vector<Residual> check(Graph& graph, const Model& model, const CheckRequest& request) {
+  return CheckJob(model, request).run(graph);
+}
+
+CheckSummary summary_of(std::span<const Residual> residuals) {
+  const auto squared = [](const Offset& d) { return d.x_arcsec * d.x_arcsec + d.y_arcsec * d.y_arcsec; };
+  Index matched = 0;
+  double image_squares = 0;
+  double source_squares = 0;
+  for (const Residual& residual : residuals) {
+    source_squares += squared(residual.source_offset);
+    if (!residual.miss) continue;
+    ++matched;
+    image_squares += squared(*residual.miss);
+  }
+  const double rms_matched = std::sqrt(image_squares / static_cast<double>(matched));
+  return {matched, matched == std::ssize(residuals) ? rms_matched : double{NAN}, rms_matched,
+          std::sqrt(source_squares / static_cast<double>(residuals.size()))};
 }
 
 }  // namespace startile::lens

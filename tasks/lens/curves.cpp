@@ -26,19 +26,19 @@ constexpr double vertex_tolerance_arcsec = 2e-7;
 constexpr double rays_per_vertex = 7;
 
 [[noreturn]] void refuse_length() {
-  throw InputError(
-      fmt::format("the critical curves have more than {} vertices, or mu is infinite over an area: raise "
-                  "`--step`, or narrow `--field`",
-                  max_curve_vertices));
+  throw InputError(fmt::format(
+      "the critical curves have more than {} vertices, or mu is infinite over an area: raise {}, or narrow {}",
+      max_curve_vertices, parameter("step"), parameter("field")));
 }
 
-struct Job {
+/// The map of mu whose signs outline the curves.
+struct SignMap {
   LensPlanes planes;
   Grid grid;
   FarTables tables;
   TilingRequest pixels;
 
-  Job(const Model& model, const CurveRequest& request)
+  SignMap(const Model& model, const CurveRequest& request)
       : planes(model, request.z_source),
         grid(grid_of(request.field, request.step_arcsec)),
         tables({planes}, grid, 1U << MAP_MU, map_tolerance),
@@ -73,13 +73,13 @@ struct Signs {
   }
 };
 
-/// Of this rank's pixels.
-std::vector<NegativeRun> negative_runs(Graph& graph, const Job& job, Tracer& tracer, double nearness) {
-  const Tiling tiling = graph.tiling(job_name, job.pixels);
+/// Returns the runs of negative parity in this rank's pixels.
+std::vector<NegativeRun> negative_runs(Graph& graph, const SignMap& map, Tracer& tracer, double nearness) {
+  const Tiling tiling = graph.tiling(job_name, map.pixels);
   Signs all;
   std::mutex mutex;
   graph.run([&] {
-    FarTables::InGraph tables(graph, job.tables);
+    FarTables::InGraph tables(graph, map.tables);
     tiling.for_each(graph.ranks().rank(), [&](const Box& box) {
       const Tile<double> tile = graph.buffer<double>({box.nx, box.ny});
       tables.evaluate(box, tile);
@@ -95,7 +95,7 @@ std::vector<NegativeRun> negative_runs(Graph& graph, const Job& job, Tracer& tra
   });
   std::vector<Ray> rays;
   rays.reserve(all.doubtful.size());
-  for (const Pixel& pixel : all.doubtful) rays.push_back({job.place(pixel), nearness});
+  for (const Pixel& pixel : all.doubtful) rays.push_back({map.place(pixel), nearness});
   for (auto pixel = all.doubtful.begin(); const Traced& lens : tracer.trace(rays)) {
     if (lens.mu < 0) all.negative.push_back({pixel->y, pixel->x, pixel->x + 1});
     ++pixel;
@@ -145,11 +145,11 @@ class Bracket {
   double newest_det_;
 };
 
-std::vector<Vertex> vertices_on(std::span<const Edge> edges, const Job& job, const Contours& signs, Tracer& tracer,
+std::vector<Vertex> vertices_on(std::span<const Edge> edges, const SignMap& map, const Contours& signs, Tracer& tracer,
                                 double nearness) {
   std::vector<Ray> rays;
   for (const Edge& edge : edges)
-    rays.insert(rays.end(), {{job.place(edge.start()), nearness}, {job.place(edge.end()), nearness}});
+    rays.insert(rays.end(), {{map.place(edge.start()), nearness}, {map.place(edge.end()), nearness}});
   std::vector<Traced> traced = tracer.trace(rays);
   std::vector<Vertex> vertices(edges.size());
   std::vector<std::pair<std::size_t, Bracket>> open;
@@ -174,13 +174,13 @@ std::vector<Vertex> vertices_on(std::span<const Edge> edges, const Job& job, con
   return vertices;
 }
 
-std::vector<Pixel> negative_saddles(const std::vector<Pixel>& saddles, const Job& job, Tracer& tracer,
+std::vector<Pixel> negative_saddles(const std::vector<Pixel>& saddles, const SignMap& map, Tracer& tracer,
                                     double nearness) {
   std::vector<Ray> middles;
   middles.reserve(saddles.size());
   for (const Pixel& cell : saddles) {
-    const Offset corner = job.place(cell);
-    middles.push_back({{corner.x_arcsec + job.grid.step_x() / 2, corner.y_arcsec + job.grid.step_y() / 2}, nearness});
+    const Offset corner = map.place(cell);
+    middles.push_back({{corner.x_arcsec + map.grid.step_x() / 2, corner.y_arcsec + map.grid.step_y() / 2}, nearness});
   }
   std::vector<Pixel> negative;
   for (auto cell = saddles.begin(); const Traced& lens : tracer.trace(middles)) {
@@ -190,22 +190,34 @@ std::vector<Pixel> negative_saddles(const std::vector<Pixel>& saddles, const Job
   return negative;
 }
 
-TilingRequest foreseen_vertices(const Job& job, const CurveRequest& request) {
-  // As if each halo had a ring of its own, and a radial curve within it.
+TilingRequest expected_vertices(const SignMap& map, const CurveRequest& request) {
+  // The estimate gives each halo a ring of its own, and a radial curve within that ring.
   double length = 0;
-  for (const Deflector& halo : job.planes.scaled_halos()) length += 3 * std::numbers::pi * reach_of(halo);
-  const double most = std::min<double>(max_curve_vertices, static_cast<double>(job.grid.nx * job.grid.ny) / 10);
-  return job.vertices(static_cast<Index>(std::min(length / request.step_arcsec, most)));
+  for (const Deflector& halo : map.planes.scaled_halos()) length += 3 * std::numbers::pi * reach_of(halo);
+  const double most = std::min<double>(max_curve_vertices, static_cast<double>(map.grid.nx * map.grid.ny) / 10);
+  return map.vertices(static_cast<Index>(std::min(length / request.step_arcsec, most)));
 }
 
 }  // namespace
 
-std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& request) {
-  const Job job(model, request);
-  Tracer tracer(graph, job.planes, request.tile);
+struct CurvesJob::Plan {
+  CurveRequest request;
+  SignMap map;
+};
+
+CurvesJob::CurvesJob(const Model& model, const CurveRequest& request)
+    : plan_(std::make_shared<const Plan>(Plan{request, {model, request}})) {
+  add_stage(job_name, plan_->map.pixels);
+  add_stage(job_name, expected_vertices(plan_->map, request));
+}
+
+std::vector<Curve> CurvesJob::run(Graph& graph) const {
+  const CurveRequest& request = plan_->request;
+  const SignMap& map = plan_->map;
+  Tracer tracer(graph, map.planes, request.tile);
   const double nearness = tracer.nearness_of(request.z_source);
-  std::vector<NegativeRun> runs = joined(graph, negative_runs(graph, job, tracer, nearness));
-  const Contours signs(job.grid.nx, job.grid.ny, graph.ranks().from_root([&] { return std::move(runs); }));
+  std::vector<NegativeRun> runs = joined(graph, negative_runs(graph, map, tracer, nearness));
+  const Contours signs(map.grid.nx, map.grid.ny, graph.ranks().from_root([&] { return std::move(runs); }));
   const std::vector<Edge> edges = signs.crossings(max_curve_vertices);
   graph.ranks().together([&] {
     if (std::ssize(edges) > max_curve_vertices) refuse_length();
@@ -213,14 +225,14 @@ std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& 
 
   // The report's prediction is the one that could be made beforehand.
   graph.expect(graph.plan(
-      [&](const Machine& machine) { return forecast_of(job_name, foreseen_vertices(job, request), machine); }));
+      [&](const Machine& machine) { return forecast_of(job_name, expected_vertices(map, request), machine); }));
   const Portion own = portion_in(
-      graph, graph.plan([&](const Machine& machine) { return plan_tiling(machine, job.vertices(std::ssize(edges))); }));
+      graph, graph.plan([&](const Machine& machine) { return plan_tiling(machine, map.vertices(std::ssize(edges))); }));
   const std::vector<Vertex> vertices = joined(
-      graph, vertices_on(std::span(edges).subspan(own.begin, own.end - own.begin), job, signs, tracer, nearness));
+      graph, vertices_on(std::span(edges).subspan(own.begin, own.end - own.begin), map, signs, tracer, nearness));
   std::vector<Curve> all;
   if (!graph.ranks().is_root()) return all;
-  for (const Chain& chain : signs.chains(edges, negative_saddles(signs.saddles(edges), job, tracer, nearness))) {
+  for (const Chain& chain : signs.chains(edges, negative_saddles(signs.saddles(edges), map, tracer, nearness))) {
     Curve curve{chain.is_closed, {}, {}};
     double extent = 0;
     for (const Index n : chain.crossings) {
@@ -234,9 +246,8 @@ std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& 
   return all;
 }
 
-Prospect curves_prospect(const Model& model, const CurveRequest& request) {
-  const Job job(model, request);
-  return {{{job_name, job.pixels}, {job_name, foreseen_vertices(job, request)}}};
+std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& request) {
+  return CurvesJob(model, request).run(graph);
 }
 
 }  // namespace startile::lens

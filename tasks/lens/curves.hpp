@@ -1,4 +1,5 @@
-// Critical curves, on which the magnification is infinite, and their caustics.
+/// @file
+/// Critical curves, on which the magnification is infinite, and their caustics.
 #pragma once
 
 #include <startile/tasks/lens.hpp>
@@ -6,25 +7,39 @@
 namespace startile::lens {
 
 struct CurveRequest {
-  Field field;
-  double z_source = normalised;
-  double step_arcsec = 0.05;  ///< Loops smaller than this may be lost.
-  Index tile = 0;             ///< The edge of equal tiles, or 0 to size them from the models.
+  Field field;                   ///< The field to search, which must be under `max_side` steps on a side.
+  double z_source = normalised;  ///< The source's redshift, which must be behind some halo.
+  double step_arcsec = 0.05;     ///< The size of the search's cells. Loops smaller than a cell may be lost.
+  Index tile = 0;                ///< The edge of equal tiles in cells, or 0 to size them from the performance models.
 };
 
-/// The two lists match vertex for vertex. Negative parity lies to the left, with x to the right and y up.
+/// A critical curve and its caustic, which match vertex for vertex. Negative parity lies to the left of the critical
+/// curve, with x to the right and y up.
 struct Curve {
-  bool is_closed = false;  ///< Its last vertex then joins its first. Otherwise it leaves the field at both ends.
+  /// A closed curve's last vertex joins its first. An open curve leaves the field at both ends.
+  bool is_closed = false;
   std::vector<Offset> critical;
   std::vector<Offset> caustic;
 };
 
+/// The most vertices in all curves of one job.
 inline constexpr Index max_curve_vertices = Index{1} << 22;
 
-/// Collective. It waits, and the result is on rank 0.
-std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& request);
+/// Finds the critical curves in a field.
+class CurvesJob : public StagedJob {
+ public:
+  CurvesJob(const Model& model, const CurveRequest& request);
 
-/// It checks the input, and needs no session.
-Prospect curves_prospect(const Model& model, const CurveRequest& request);
+  /// Returns the curves on rank 0, and none on other ranks. Throws InputError if they pass `max_curve_vertices`.
+  /// Collective, and waits for its tasks.
+  std::vector<Curve> run(Graph& graph) const;
+
+ private:
+  struct Plan;
+  std::shared_ptr<const Plan> plan_;
+};
+
+/// Runs a `CurvesJob`, and returns its curves.
+std::vector<Curve> curves(Graph& graph, const Model& model, const CurveRequest& request);
 
 }  // namespace startile::lens

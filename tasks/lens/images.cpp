@@ -10,12 +10,12 @@ using namespace detail;
 namespace {
 
 constexpr auto job_name = "lens_images";
-constexpr std::size_t sources_at_once = 1024;  // Each has hundreds of starts.
+constexpr std::size_t sources_at_once = 1024;  // Each source has hundreds of starts.
 constexpr double widest_batch_arcsec = 1200;   // Sources that lie further apart do not share a mesh.
 
 bool is_unlimited(const Field& f) { return f.x_min == 0 && f.x_max == 0 && f.y_min == 0 && f.y_max == 0; }
 
-/// Whether an image's point, or some of its ring, lies in the field.
+/// Returns true if an image's point, or some of its ring, lies in the field.
 bool touches(const Image& image, const Field& f) {
   const auto [x, y] = image.at;
   const Offset nearest{std::clamp(x, f.x_min, f.x_max), std::clamp(y, f.y_min, f.y_max)};
@@ -42,7 +42,7 @@ std::vector<double> redshifts_of(const ImageRequest& request) {
   return redshifts;
 }
 
-/// Whether nearer planes bend the rays that reach this one.
+/// Returns true if nearer planes bend the rays that reach this plane.
 bool is_behind_another(const LensPlanes& planes, const LensPlane& plane) {
   return planes.is_traced() && &plane != planes.all().data();
 }
@@ -180,23 +180,24 @@ std::vector<Image> images(Graph& graph, const Model& model, const ImageRequest& 
 }
 
 // A prediction traces no ray. So it takes a seen image for its source, and gives each halo one patch, at its centre.
-Prospect images_prospect(const Model& model, const ImageRequest& request) {
-  const LensPlanes planes = planes_for(model, request.sources);
+ImagesJob::ImagesJob(Model model, ImageRequest request) : model_(std::move(model)), request_(std::move(request)) {
+  const LensPlanes planes = planes_for(model_, request_.sources);
   const PlaneTables tables(planes);
-  Prospect prospect;
-  for (const ImageRequest& batch : batches_of(request)) {
+  for (const ImageRequest& batch : batches_of(request_)) {
     const Field field = field_for(planes, batch, batch.sources);
     std::vector<Patch> patches;
     for (const LensPlane& plane : planes.all()) {
       const std::size_t known = patches.size();
       add_patches(patches, plane, field);
       if (is_behind_another(planes, plane) && patches.size() > known)
-        prospect.add({{{job_name, Mesh(planes, std::array{plane.z}, field, batch.tile).cells}}});
+        add_stage(job_name, Mesh(planes, std::array{plane.z}, field, batch.tile).cells);
     }
     const Mesh mesh(planes, redshifts_of(batch), field, batch.tile);
-    prospect.add({{{job_name, mesh.cells}, {job_name, mesh.work_on(tables, patches)}}});
+    add_stage(job_name, mesh.cells);
+    add_stage(job_name, mesh.work_on(tables, patches));
   }
-  return prospect;
 }
+
+std::vector<Image> ImagesJob::run(Graph& graph) const { return images(graph, model_, request_); }
 
 }  // namespace startile::lens

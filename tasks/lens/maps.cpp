@@ -1,4 +1,4 @@
-#include <startile/codelets/lens/posterior.hpp>
+#include <startile/codelets/lens/evaluate.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/lens/detail/deflectors.hpp>
 #include <startile/tasks/lens/detail/far_tables.hpp>
@@ -9,7 +9,8 @@ using namespace detail;
 
 namespace {
 
-/// Whether the sum would lose more than its stated accuracy in float, which holds 7 digits of the largest values.
+/// Returns true if the sum would lose more than its stated accuracy in float, which holds 7 digits of the largest
+/// values.
 bool outgrows_float(std::span<const Deflector> halos, const Field& field, unsigned maps) {
   if (std::ranges::count(halos, Deflector::Shape::point, &Deflector::shape) > 0) return true;
   for (const double across : {0.0, 0.5, 1.0}) {
@@ -30,12 +31,16 @@ bool outgrows_float(std::span<const Deflector> halos, const Field& field, unsign
   return false;
 }
 
-/// A request in the codelets' terms: with a plain table, or with those for interpolating and tracing.
+}  // namespace
+
+/// A request in the codelets' terms: a plain table of halos, or the tables for interpolating and tracing.
 template <class T>
-class Job {
+class MapsJob<T>::Plan {
  public:
-  Job(const Model& model, const MapRequest& request, bool is_streamed) {
+  Plan(const Model& model, const MapRequest& request, bool to_sink)
+      : is_streamed(to_sink), shape{request.grid.nx, request.grid.ny, std::ssize(request.maps)} {
     const Grid& grid = request.grid;
+    Load load;
     const LensPlanes planes(model, request.z_source);
     maps_ = checked_maps(request);
     const std::vector<Deflector> halos = planes.scaled_halos();
@@ -54,11 +59,10 @@ class Job {
            (is_streamed ? "_streamed" : "");
     pixels = pixels_of(grid, load, std::popcount(maps_) * Index{sizeof(T)}, is_streamed ? map_writer : nullptr,
                        request.tile);
-    load.bytes_down = pixels.compute.bytes_down * static_cast<double>(grid.nx * grid.ny);
     if (far_) pixels = FarTables::in_leaves(pixels);
   }
 
-  /// What submits the task for a tile.
+  /// Returns a function that submits the task for one tile.
   [[nodiscard]] std::function<void(const Box&, const Tile<T>&)> evaluator(Graph& graph) const {
     if (far_) {
       return [tables = FarTables::InGraph(graph, *far_)](const Box& box, const Tile<T>& tile) mutable {
@@ -70,8 +74,9 @@ class Job {
     };
   }
 
+  bool is_streamed;
+  Shape shape;
   std::string name;
-  Load load;
   TilingRequest pixels;
 
  private:
@@ -80,87 +85,44 @@ class Job {
   std::optional<FarTables> far_;
 };
 
-}  // namespace
-
 const char* map_name(Map map) {
   constexpr std::array names{"alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "rotation", "potential"};
   return names.at(static_cast<std::size_t>(map));
 }
 
 template <class T>
-void maps(Graph& graph, const Model& model, const MapRequest& request, MapSink<T> sink) {
-  const Job<T> job(model, request, true);
-  const Tiling tiling = graph.tiling(job.name, job.pixels);
-  stream_maps<T>(graph, tiling, std::ssize(request.maps), job.evaluator(graph), std::move(sink));
+MapsJob<T>::MapsJob(const Model& model, const MapRequest& request, MapSink<T> sink)
+    : plan_(std::make_shared<const Plan>(model, request, true)), sink_(std::move(sink)) {
+  add_stage(plan_->name, plan_->pixels);
 }
 
 template <class T>
-Tiling maps(Graph& graph, const Model& model, const MapRequest& request, const View<T>& planes) {
-  const Job<T> job(model, request, false);
+MapsJob<T>::MapsJob(const Model& model, const MapRequest& request, const View<T>& planes)
+    : plan_(std::make_shared<const Plan>(model, request, false)), planes_(planes) {
+  add_stage(plan_->name, plan_->pixels);
+}
+
+template <class T>
+Tiling MapsJob<T>::run(Graph& graph) const {
+  if (plan_->is_streamed) {
+    Tiling tiling = graph.tiling(plan_->name, plan_->pixels);
+    stream_maps<T>(graph, tiling, plan_->shape.nz, plan_->evaluator(graph), sink_);
+    return tiling;
+  }
   graph.ranks().together([&] {
-    if (planes.shape != Shape{request.grid.nx, request.grid.ny, std::ssize(request.maps)})
-      throw InputError("the array for the maps must be nx x ny x the number of maps");
+    if (planes_.shape != plan_->shape) throw InputError("the array for the maps must be nx x ny x the number of maps");
   });
-  Tiling tiling = graph.tiling(job.name, job.pixels);
-  const auto evaluate = job.evaluator(graph);
+  Tiling tiling = graph.tiling(plan_->name, plan_->pixels);
+  const auto evaluate = plan_->evaluator(graph);
   tiling.for_each(graph.ranks().rank(), [&](const Box& box) {
-    const Tile<T> tile = graph.borrow(planes.part(box));
+    const Tile<T> tile = graph.borrow(planes_.part(box));
     evaluate(box, tile);
     graph.done_with(tile);
   });
   return tiling;
 }
 
-template <class T>
-Load maps_load(const Model& model, const MapRequest& request) {
-  return Job<T>(model, request, false).load;
-}
-
-template <class T>
-Prospect maps_prospect(const Model& model, const MapRequest& request) {
-  const Job<T> job(model, request, true);
-  return {{{job.name, job.pixels}}};
-}
-
-template <class T>
-Forecast maps_forecast(const Machine& machine, const Model& model, const MapRequest& request, bool is_streamed) {
-  const Job<T> job(model, request, is_streamed);
-  return forecast_of(job.name, job.pixels, machine);
-}
-
-std::vector<Load> codelet_loads() {
-  constexpr unsigned deflection = 1U << MAP_ALPHA_X;
-  constexpr unsigned hessian = 1U << MAP_KAPPA;
-  constexpr unsigned potential = 1U << MAP_POTENTIAL;
-  std::vector<Load> loads;
-  const auto traced = [](unsigned maps, int order) { return PlaneTables().args(0, maps, order); };
-  for (const TraceArgs& args : {traced(all_maps, 0), traced(hessian, 0), traced(deflection, 1)})
-    loads.push_back(load_of<TracePoints>(args));
-  FarTile tile{};
-  for (const unsigned maps : {deflection, hessian, deflection | hessian, potential, hessian | potential}) {
-    tile.maps = maps;
-    loads.push_back(load_of<EvaluateGrid<double>>({{}, {}, maps}));
-    loads.push_back(load_of<EvaluateGrid<float>>({{}, {}, maps}));
-    loads.push_back(load_of<EvaluateFar<double>>({tile, {}}));
-  }
-  for (const int order : {0, 1}) {
-    tile.order = order;
-    for (const unsigned maps : {deflection, hessian}) loads.push_back(load_of<TraceGrid<double>>(traced(maps, order)));
-    for (const int planes : {0, 2})
-      loads.push_back(load_of<EvaluatePosterior<double>>({tile, {}, 1, 0, {0, 0, 0, planes, 0, 0}}));
-  }
-  return loads;
-}
-
-template void maps<float>(Graph&, const Model&, const MapRequest&, MapSink<float>);
-template void maps<double>(Graph&, const Model&, const MapRequest&, MapSink<double>);
-template Tiling maps<float>(Graph&, const Model&, const MapRequest&, const View<float>&);
-template Tiling maps<double>(Graph&, const Model&, const MapRequest&, const View<double>&);
-template Forecast maps_forecast<float>(const Machine&, const Model&, const MapRequest&, bool);
-template Forecast maps_forecast<double>(const Machine&, const Model&, const MapRequest&, bool);
-template Prospect maps_prospect<float>(const Model&, const MapRequest&);
-template Prospect maps_prospect<double>(const Model&, const MapRequest&);
-template Load maps_load<float>(const Model&, const MapRequest&);
-template Load maps_load<double>(const Model&, const MapRequest&);
+template class MapsJob<float>;
+template class MapsJob<double>;
 
 }  // namespace startile::lens

@@ -31,8 +31,8 @@ struct Arc {
   std::size_t circle = 0;
   double start_rad = 0;
   double width_rad = 0;
-  double flux = 0;  ///< Half that of the deflection.
-  double size = 0;  ///< The same if it all pointed outwards.
+  double flux = 0;  ///< Half the flux of the deflection through the arc.
+  double size = 0;  ///< What `flux` would be if every deflection pointed outwards.
 };
 
 void integrate(std::vector<Arc>& arcs, const Offset& centre, std::span<const double> radii, Tracer& tracer) {
@@ -57,7 +57,7 @@ void integrate(std::vector<Arc>& arcs, const Offset& centre, std::span<const dou
   }
 }
 
-/// The integrals of kappa, in arcsec².
+/// Returns the integral of kappa over each disc, in arcsec².
 std::vector<double> discs(const Offset& centre, std::span<const double> radii, Tracer& tracer) {
   std::vector<Arc> open;
   constexpr double width = 2 * std::numbers::pi / first_arcs;
@@ -91,15 +91,15 @@ std::vector<double> discs(const Offset& centre, std::span<const double> radii, T
   return sums;
 }
 
-/// Each model's circles, one after another.
+/// Checks the input, and returns the work on each model's circles, one model after another.
 TilingRequest circles_of(std::span<const Model> models, const MassRequest& request) {
   if (models.empty()) throw InputError("there is no model");
   for (const Model& model : models) mass_unit(model);
-  check_points(std::array{Point{request.centre.x_arcsec, request.centre.y_arcsec}}, "`--centre`");
+  check_points(std::array{Point{request.centre.x_arcsec, request.centre.y_arcsec}}, parameter("centre"));
   for (const double radius : request.radii_arcsec) {
     if (!(radius >= 1e-6 && radius <= max_angle_arcsec))
-      throw InputError(
-          fmt::format("`--radii` has {:g}, and each must be from 1e-06 to {:g} arcsec", radius, max_angle_arcsec));
+      throw InputError(fmt::format("{} has {:g}, and each must be from 1e-06 to {:g} arcsec", parameter("radii"),
+                                   radius, max_angle_arcsec));
   }
   return PlaneTables({models[0], normalised})
       .request(std::ssize(models) * std::ssize(request.radii_arcsec), rays_per_circle, maps_but_potential);
@@ -131,25 +131,40 @@ Model as_mass(Model model, double unit) {
   return model;
 }
 
-std::vector<double> enclosed_masses(Graph& graph, std::span<const Model> models, const MassRequest& request) {
-  const Portion own = own_portion(graph, job_name, circles_of(models, request));
-  const Index count = std::ssize(request.radii_arcsec);
+MassJob::MassJob(std::span<const Model> models, MassRequest request)
+    : models_(models), request_(std::move(request)), circles_(circles_of(models, request_)) {
+  add_stage(job_name, circles_);
+}
+
+std::vector<double> MassJob::run(Graph& graph) const {
+  const Portion own = own_portion(graph, job_name, circles_);
+  const Index count = std::ssize(request_.radii_arcsec);
   std::vector<double> masses;
   for (Index next = own.begin; next < own.end;) {
-    const Model& model = models[next / count];
+    const Model& model = models_[next / count];
     const double unit = mass_unit(model);
-    Tracer tracer(graph, {as_mass(model, unit), normalised}, request.tile);
+    Tracer tracer(graph, {as_mass(model, unit), normalised}, request_.tile);
     const Index taken = std::min({own.end - next, count - next % count, circles_at_once});
     for (const double disc :
-         discs(request.centre, std::span(request.radii_arcsec).subspan(next % count, taken), tracer))
+         discs(request_.centre, std::span(request_.radii_arcsec).subspan(next % count, taken), tracer))
       masses.push_back(unit * disc);
     next += taken;
   }
   return joined(graph, masses);
 }
 
-Prospect masses_prospect(std::span<const Model> models, const MassRequest& request) {
-  return {{{job_name, circles_of(models, request)}}};
+std::vector<double> enclosed_masses(Graph& graph, std::span<const Model> models, const MassRequest& request) {
+  return MassJob(models, request).run(graph);
+}
+
+std::vector<Spread> mass_spreads(std::span<const double> masses, Index circles) {
+  std::vector<Spread> spreads;
+  for (Index circle = 0; circle < circles; ++circle) {
+    std::vector<double> sampled;
+    for (Index at = circle; at < std::ssize(masses); at += circles) sampled.push_back(masses[at]);
+    spreads.push_back(spread_of(std::move(sampled)));
+  }
+  return spreads;
 }
 
 }  // namespace startile::lens

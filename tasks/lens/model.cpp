@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <startile/tasks/lens/detail/constants.hpp>
 #include <startile/tasks/lens/model.hpp>
@@ -53,6 +54,20 @@ std::string fault_of(const Halo& halo) {
   if (halo.profile == Profile::dpie) require("cut_radius", halo.cut_arcsec, 1 / max_angle_arcsec, HUGE_VAL);
   require("v_disp", halo.v_disp_km_s, -light_km_s, light_km_s);
   return fault;
+}
+
+double nearest_redshift(const Model& model) {
+  return model.halos.empty() ? normalised : std::ranges::min(model.halos, {}, &Halo::z).z;
+}
+
+Field including(const Field& field, const Offset& at, double radius_arcsec) {
+  return {std::min(field.x_min, at.x_arcsec - radius_arcsec), std::max(field.x_max, at.x_arcsec + radius_arcsec),
+          std::min(field.y_min, at.y_arcsec - radius_arcsec), std::max(field.y_max, at.y_arcsec + radius_arcsec)};
+}
+
+Field widened(const Field& field, double margin_arcsec) {
+  return {field.x_min - margin_arcsec, field.x_max + margin_arcsec, field.y_min - margin_arcsec,
+          field.y_max + margin_arcsec};
 }
 
 Offset offset_of(const SkyPosition& position, const SkyPosition& reference) {

@@ -1,4 +1,5 @@
-// The ways in which Lenstool lets an NFW halo's size and strength be given.
+/// @file
+/// The ways in which Lenstool lets an NFW halo's size and strength be given.
 #pragma once
 
 #include <startile/tasks/lens/model.hpp>

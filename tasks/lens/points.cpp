@@ -17,10 +17,6 @@ LensPlanes planes_for(const Model& model, std::span<const Point> points) {
   return LensPlanes::for_sources(model, points);
 }
 
-TilingRequest request_for(const Model& model, std::span<const Point> points, Index tile) {
-  return PlaneTables(planes_for(model, points)).request(std::ssize(points), 1, all_maps, tile);
-}
-
 unsigned maps_for(bool with_potential) { return with_potential ? all_maps : maps_but_potential; }
 
 void write_rays(const LensPlanes& planes, std::span<const Point> points, const Out<double>& rows) {
@@ -34,13 +30,41 @@ void write_rays(const LensPlanes& planes, std::span<const Point> points, const O
 
 }  // namespace
 
-std::vector<double> points(Graph& graph, const Model& model, std::span<const Point> points, Index tile,
-                           bool with_potential) {
-  const LensPlanes planes = planes_for(model, points);
-  const PlaneTables tables(planes);
-  const unsigned wanted = maps_for(with_potential);
-  const Shape shape{std::ssize(points), 1, std::popcount(wanted)};
-  const Tiling tiling = graph.tiling(job_name, tables.request(shape.nx, 1, wanted, tile));
+struct PointsJob::Plan {
+  LensPlanes planes;
+  PlaneTables tables;
+  unsigned maps;
+  TilingRequest cells;
+
+  Plan(const Model& model, std::span<const Point> points, Index tile, bool with_potential)
+      : planes(planes_for(model, points)),
+        tables(planes),
+        maps(maps_for(with_potential)),
+        cells(tables.request(std::ssize(points), 1, maps, tile)) {}
+};
+
+PointsJob::PointsJob(const Model& model, std::span<const Point> points, Index tile, bool with_potential)
+    : plan_(std::make_shared<const Plan>(model, points, tile, with_potential)), points_(points) {}
+
+std::vector<Load> PointsJob::loads() const { return {plan_->cells.compute.times(static_cast<double>(points_.size()))}; }
+
+Forecast PointsJob::forecast(const Machine& machine) const {
+  const TilingRequest& request = plan_->cells;
+  const Tiling tiling = plan_tiling(machine, request);
+  Forecast forecast = forecast_of(job_name, request, tiling, 0);
+  const Index point_bytes = std::popcount(plan_->maps) * Index{sizeof(double)};
+  forecast.memory_bytes += request.nx * point_bytes;
+  const auto gathered = static_cast<double>((request.nx - tiling.shares[0].cells) * point_bytes);
+  Index messages = -tiling.shares[0].tiles;
+  for (const Share& share : tiling.shares) messages += share.tiles;
+  forecast.traffic = {gathered, gathered, static_cast<double>(messages)};
+  return forecast;
+}
+
+std::vector<double> PointsJob::run(Graph& graph) const {
+  const PlaneTables& tables = plan_->tables;
+  const Shape shape{std::ssize(points_), 1, std::popcount(plan_->maps)};
+  const Tiling tiling = graph.tiling(job_name, plan_->cells);
   std::vector<double> values(shape.size());
   const View<double> maps{values.data(), shape};
 
@@ -50,14 +74,19 @@ std::vector<double> points(Graph& graph, const Model& model, std::span<const Poi
     tiling.for_each(graph.ranks().rank(), [&](const Box& box) {
       const Tile<double> rows = graph.buffer<double>({box.nx, 1, 3});
       graph.read(point_reader, rows,
-                 [&, box](Out<double> out) { write_rays(planes, points.subspan(box.x, box.nx), out); });
+                 [&, box](Out<double> out) { write_rays(plan_->planes, points_.subspan(box.x, box.nx), out); });
       const Tile<double> result = graph.overwrite(maps.part(box));
-      graph.submit<TracePoints>(tables.args(box.nx, wanted), plane_tile, halos, rows, result);
+      graph.submit<TracePoints>(tables.args(box.nx, plan_->maps), plane_tile, halos, rows, result);
       graph.done_with(result);
     });
     graph.gather(tiling, maps);
   });
   return values;
+}
+
+std::vector<double> points(Graph& graph, const Model& model, std::span<const Point> points, Index tile,
+                           bool with_potential) {
+  return PointsJob(model, points, tile, with_potential).run(graph);
 }
 
 void detail::trace_arrays(Graph& graph, const Model& model, double z_source, In<double> rays, View<double> maps,
@@ -77,7 +106,8 @@ void detail::trace_arrays(Graph& graph, const Model& model, double z_source, In<
 }
 
 Model with_seen_centres(Model model) {
-  if (model.planes == Planes::summed) throw InputError("`--centres seen` has no meaning with `--planes summed`");
+  if (model.planes == Planes::summed)
+    throw InputError(parameter("centres", "seen") + " has no meaning with " + parameter("planes", "summed"));
   check_model(model, normalised);
   std::map<double, std::vector<Halo*>> by_redshift;
   for (Halo& halo : model.halos) by_redshift[halo.z].push_back(&halo);
@@ -100,23 +130,6 @@ Model with_seen_centres(Model model) {
     }
   }
   return model;
-}
-
-Forecast points_forecast(const Machine& machine, const Model& model, std::span<const Point> points, Index tile) {
-  const TilingRequest request = request_for(model, points, tile);
-  const Tiling tiling = plan_tiling(machine, request);
-  Forecast forecast = forecast_of(job_name, request, tiling, 0);
-  constexpr Index point_bytes = map_count * sizeof(double);
-  forecast.memory_bytes += request.nx * point_bytes;
-  const auto gathered = static_cast<double>((request.nx - tiling.shares[0].cells) * point_bytes);
-  Index messages = -tiling.shares[0].tiles;
-  for (const Share& share : tiling.shares) messages += share.tiles;
-  forecast.traffic = {gathered, gathered, static_cast<double>(messages)};
-  return forecast;
-}
-
-Load points_load(const Model& model, std::span<const Point> points) {
-  return request_for(model, points, 0).compute.times(static_cast<double>(points.size()));
 }
 
 }  // namespace startile::lens

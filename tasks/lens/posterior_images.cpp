@@ -32,7 +32,7 @@ TilingRequest samples_of(std::span<const Model> samples, std::span<const std::ve
       .request(std::ssize(samples), rays, maps_but_potential);
 }
 
-/// For each image a solution, or none. The closest pairs go first, and no solution serves twice.
+/// Returns each image's solution, or null. The closest pairs are matched first, and no solution serves twice.
 std::vector<const Solution*> counterparts(std::span<const Image> images, std::span<const Solution> solutions) {
   std::vector<std::tuple<double, std::size_t, const Solution*>> pairs;
   for (std::size_t n = 0; n < images.size(); ++n) {
@@ -109,9 +109,18 @@ std::vector<ImageSpread> posterior_images(Graph& graph, std::span<const Model> s
   return spreads;
 }
 
-Prospect posterior_images_prospect(std::span<const Model> samples, std::span<const std::vector<Source>> sources) {
+PosteriorImagesJob::PosteriorImagesJob(Model best, ImageRequest request, std::span<const Model> samples,
+                                       std::span<const std::vector<Source>> sources)
+    : search_(std::move(best), std::move(request)), samples_(samples), sources_(sources) {
   constexpr std::size_t images_per_source = 4;
-  return {{{images_job, samples_of(samples, sources, sources.empty() ? 0 : images_per_source * sources[0].size())}}};
+  add_stages_of(search_);
+  add_stage(images_job, samples_of(samples, sources, sources.empty() ? 0 : images_per_source * sources[0].size()));
+}
+
+PosteriorImages PosteriorImagesJob::run(Graph& graph) const {
+  PosteriorImages result{search_.run(graph), {}};
+  result.spreads = posterior_images(graph, samples_, sources_, result.images);
+  return result;
 }
 
 }  // namespace startile::lens

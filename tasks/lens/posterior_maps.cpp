@@ -19,13 +19,15 @@ std::vector<LensPlanes> lists_of(std::span<const Model> samples, double z_source
   return lists;
 }
 
+}  // namespace
+
 template <class T>
-struct Job {
+struct PosteriorMapsJob<T>::Plan {
   FarTables tables;
   Index planes = 0;
   TilingRequest pixels;
 
-  Job(std::span<const Model> samples, const MapRequest& request)
+  Plan(std::span<const Model> samples, const MapRequest& request)
       : tables(lists_of(samples, request.z_source), request.grid, checked_maps(request),
                request.tolerance > 0 ? effective_tolerance<T>(request.tolerance) : 0, true) {
     for (const Map map : request.maps) planes += std::ssize(summaries_of(map));
@@ -38,21 +40,25 @@ struct Job {
   }
 };
 
-}  // namespace
-
 std::vector<std::string> summaries_of(Map map) {
   if (map == Map::mu) return {"p16", "p50", "p84"};
   return {"mean", "std"};
 }
 
 template <class T>
-void posterior_maps(Graph& graph, std::span<const Model> samples, const MapRequest& request, MapSink<T> sink) {
-  const Job<T> job(samples, request);
-  const Tiling tiling = graph.tiling(job_name, job.pixels);
+PosteriorMapsJob<T>::PosteriorMapsJob(std::span<const Model> samples, const MapRequest& request, MapSink<T> sink)
+    : plan_(std::make_shared<const Plan>(samples, request)), sink_(std::move(sink)) {
+  add_stage(job_name, plan_->pixels);
+}
+
+template <class T>
+void PosteriorMapsJob<T>::run(Graph& graph) const {
+  const Plan& plan = *plan_;
+  const Tiling tiling = graph.tiling(job_name, plan.pixels);
 
   // The cores share an eighth of the memory, and an accelerator takes a quarter. Each works in pieces that fit.
   const Rank& rank = graph.own_rank();
-  const Index per_pixel = job.args({}).values_per_pixel();
+  const Index per_pixel = plan.args({}).values_per_pixel();
   const Index values = rank.memory_bytes / Index{sizeof(double)};
   const Index cpu_values = std::min(values / 8 / rank.groups[0].count, per_pixel * FAR_BLOCK * FAR_LEAF);
   Index largest = 0;
@@ -60,23 +66,16 @@ void posterior_maps(Graph& graph, std::span<const Model> samples, const MapReque
   const Index device_values = std::min({values / 4, per_pixel * largest, Index{1} << 27});
   const Tile<double> work = graph.device_scratch<double>({std::max(device_values, per_pixel)});
 
-  FarTables::InGraph tables(graph, job.tables);
+  FarTables::InGraph tables(graph, plan.tables);
   const auto evaluate = [&](const Box& box, const Tile<T>& tile) {
-    const Sampling args = job.args(box, cpu_values);
+    const Sampling args = plan.args(box, cpu_values);
     graph.submit<EvaluatePosterior<T>>(args, tables.planes, tables.halos, tables.basis, tables.nodes_for(args.tile),
                                        work, tile);
   };
-  stream_maps<T>(graph, tiling, job.planes, evaluate, std::move(sink));
+  stream_maps<T>(graph, tiling, plan.planes, evaluate, sink_);
 }
 
-template <class T>
-Prospect posterior_maps_prospect(std::span<const Model> samples, const MapRequest& request) {
-  return {{{job_name, Job<T>(samples, request).pixels}}};
-}
-
-template void posterior_maps<float>(Graph&, std::span<const Model>, const MapRequest&, MapSink<float>);
-template void posterior_maps<double>(Graph&, std::span<const Model>, const MapRequest&, MapSink<double>);
-template Prospect posterior_maps_prospect<float>(std::span<const Model>, const MapRequest&);
-template Prospect posterior_maps_prospect<double>(std::span<const Model>, const MapRequest&);
+template class PosteriorMapsJob<float>;
+template class PosteriorMapsJob<double>;
 
 }  // namespace startile::lens

@@ -24,18 +24,22 @@ TilingRequest points_of(std::span<const Model> samples, std::span<const Point> p
 
 Spread spread_of(std::vector<double> values) { return values.empty() ? Spread{NAN, NAN, NAN} : percentiles(values); }
 
-std::vector<std::array<Spread, map_count>> posterior_points(Graph& graph, std::span<const Model> samples,
-                                                            std::span<const Point> points) {
-  const Portion own = own_portion(graph, points_job, points_of(samples, points));
-  const Index count = std::ssize(samples);
+PosteriorPointsJob::PosteriorPointsJob(std::span<const Model> samples, std::span<const Point> points)
+    : samples_(samples), points_(points), cells_(points_of(samples, points)) {
+  add_stage(points_job, cells_);
+}
+
+std::vector<std::array<Spread, map_count>> PosteriorPointsJob::run(Graph& graph) const {
+  const Portion own = own_portion(graph, points_job, cells_);
+  const Index count = std::ssize(samples_);
   const Index at_once = std::max<Index>(1, graph.own_rank().memory_bytes / 4 / (count * Index{sizeof(Traced)}));
   std::vector<std::array<Spread, map_count>> spreads;
   for (Index first = own.begin; first < own.end; first += at_once) {
-    const std::span<const Point> chunk = points.subspan(first, std::min(at_once, own.end - first));
+    const std::span<const Point> chunk = points_.subspan(first, std::min(at_once, own.end - first));
     std::vector<double> values(chunk.size() * map_count * count);
     const View<double> of_sample{values.data(), {count, map_count, std::ssize(chunk)}};
     for (Index s = 0; s < count; ++s) {
-      Tracer tracer(graph, LensPlanes::for_sources(samples[s], points), 0);
+      Tracer tracer(graph, LensPlanes::for_sources(samples_[s], points_), 0);
       std::vector<Ray> rays;
       for (const Point& point : chunk)
         rays.push_back({{point.x_arcsec, point.y_arcsec}, tracer.nearness_of(point.z_source)});
@@ -50,7 +54,7 @@ std::vector<std::array<Spread, map_count>> posterior_points(Graph& graph, std::s
     const auto summarise = [&](Index begin, Index end) {
       for (Index p = begin; p < end; ++p) {
         for (int map = 0; map < map_count; ++map) {
-          const std::span<double> sampled{of_sample.row(map, p), samples.size()};
+          const std::span<double> sampled{of_sample.row(map, p), samples_.size()};
           const bool lacks_one = std::ranges::any_of(sampled, [](double value) { return std::isnan(value); });
           spreads[first - own.begin + p][map] = lacks_one ? spread_of({}) : percentiles(sampled);
         }
@@ -67,8 +71,9 @@ std::vector<std::array<Spread, map_count>> posterior_points(Graph& graph, std::s
   return joined(graph, spreads);
 }
 
-Prospect posterior_points_prospect(std::span<const Model> samples, std::span<const Point> points) {
-  return {{{points_job, points_of(samples, points)}}};
+std::vector<std::array<Spread, map_count>> posterior_points(Graph& graph, std::span<const Model> samples,
+                                                            std::span<const Point> points) {
+  return PosteriorPointsJob(samples, points).run(graph);
 }
 
 }  // namespace startile::lens

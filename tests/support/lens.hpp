@@ -40,6 +40,11 @@ inline Model random_cluster(unsigned seed, int count, Planes planes = Planes::su
   return model;
 }
 
+/// Checks a request, and returns the work of its maps in double.
+inline Load maps_load(const Model& model, const MapRequest& request) {
+  return MapsJob<double>(model, request, View<double>{}).loads().at(0);
+}
+
 /// Every map at every pixel, on rank 0.
 template <class T>
 std::vector<T> maps_of(const Model& model, const MapRequest& request) {

@@ -29,7 +29,7 @@ double worst_error(const Model& model, const MapRequest& request) {
 }
 
 bool interpolates(const Model& model, const MapRequest& request) {
-  return maps_load<double>(model, request).model.codelet == std::string_view(detail::EvaluateFar<double>::name);
+  return maps_load(model, request).model.codelet == std::string_view(detail::EvaluateFar<double>::name);
 }
 
 TEST(LensFarOnDevices, RandomClustersKeepEveryTolerance) {

@@ -209,7 +209,7 @@ TEST(LensImagesOnDevices, WithNoFieldImagesAreFoundWhereverTheyLie) {
   model.halos.push_back({.profile = Profile::sheet, .z = 0.3, .kappa = 0.7 / reference::distance_ratio({}, 0.3, 2)});
   EXPECT_LE(apart(images_of(model, {{}, {{{3, 0}, 2}}}).at(0).at, {(3 + radius) / 0.3, 0}), 1e-8);
   model.halos[1].kappa = 2;
-  EXPECT_THROW(images_prospect(model, {{}, {{{3, 0}, 2}}}), InputError);
+  EXPECT_THROW(ImagesJob(model, {{}, {{{3, 0}, 2}}}), InputError);
 }
 
 TEST(LensImagesOnDevices, ARingIsOneImageAndBreaksIntoTwo) {
@@ -395,12 +395,37 @@ TEST(LensMassOnDevices, PointMassesAtTwoRedshiftsAreAPlainSum) {
 }
 
 TEST(LensImages, BadInputIsRefusedBeforeAnySession) {
-  EXPECT_THROW(images_prospect(sphere, {field, {{{0, 0}, 0.2}}}), InputError);
-  EXPECT_THROW(images_prospect(sphere, {{1, -1, 0, 1}, {{{0, 0}, 2}}}), InputError);
-  EXPECT_THROW(curves_prospect(sphere, {field, 2, 1e-6}), InputError);
-  EXPECT_THROW(check_prospect(sphere, {{{{}, 2}}}), InputError);
-  EXPECT_THROW(masses_prospect(std::array{sphere}, {{}, {-1}}), InputError);
-  EXPECT_THROW(maps_load<double>(sphere, {{field, 8, 8}, 2, every_map, 0, -1}), InputError);
+  EXPECT_THROW(ImagesJob(sphere, {field, {{{0, 0}, 0.2}}}), InputError);
+  EXPECT_THROW(ImagesJob(sphere, {{1, -1, 0, 1}, {{{0, 0}, 2}}}), InputError);
+  EXPECT_THROW(CurvesJob(sphere, {field, 2, 1e-6}), InputError);
+  EXPECT_THROW(CheckJob(sphere, {{{{}, 2}}}), InputError);
+  EXPECT_THROW(MassJob(std::array{sphere}, {{}, {-1}}), InputError);
+  EXPECT_THROW(maps_load(sphere, {{field, 8, 8}, 2, every_map, 0, -1}), InputError);
+}
+
+TEST(LensJobs, NameParametersAndNotFlags) {
+  try {
+    static_cast<void>(MassJob(std::array{sphere}, {{}, {-1}}));
+    FAIL();
+  } catch (const InputError& error) {
+    EXPECT_TRUE(std::string_view(error.what()).starts_with("`radii` has -1")) << error.what();
+  }
+}
+
+TEST(LensJobs, SummariseResidualsAndMasses) {
+  std::vector<Residual> residuals{{1, {}, {3, 4}, Offset{0, 1}}, {1, {}, {0, 5}, Offset{7, 0}}};
+  EXPECT_DOUBLE_EQ(summary_of(residuals).rms_image, 5);
+  residuals.push_back({1, {}, {5, 0}, std::nullopt});
+  const CheckSummary summary = summary_of(residuals);
+  EXPECT_EQ(summary.matched, 2);
+  EXPECT_TRUE(std::isnan(summary.rms_image));
+  EXPECT_DOUBLE_EQ(summary.rms_matched, 5);
+  EXPECT_DOUBLE_EQ(summary.rms_source, 5);
+
+  const std::vector<Spread> spreads = mass_spreads(std::vector<double>{3, 10, 1, 30, 2, 20}, 2);
+  ASSERT_EQ(spreads.size(), 2U);
+  EXPECT_DOUBLE_EQ(spreads[0][1], 2);
+  EXPECT_NEAR(spreads[1][2], 26.8, 1e-12);
 }
 
 }  // namespace

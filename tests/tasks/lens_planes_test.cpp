@@ -58,10 +58,10 @@ TEST(LensPlanesOnDevices, PointsInFrontOfBetweenAndBehindThePlanes) {
 
 TEST(LensPlanes, ThePotentialOfSeveralPlanesIsRefused) {
   Model model = random_cluster(1, 4, Planes::traced);
-  EXPECT_THROW(maps_load<double>(model, {grid, 2, every_map}), InputError);
-  EXPECT_NO_THROW(maps_load<double>(model, {grid, 0.5, every_map}));
+  EXPECT_THROW(maps_load(model, {grid, 2, every_map}), InputError);
+  EXPECT_NO_THROW(maps_load(model, {grid, 0.5, every_map}));
   model.planes = Planes::summed;
-  EXPECT_NO_THROW(maps_load<double>(model, {grid, 2, every_map}));
+  EXPECT_NO_THROW(maps_load(model, {grid, 2, every_map}));
 }
 
 TEST(LensPlanes, SeenCentresAreTracedNearestPlaneFirst) {

@@ -275,14 +275,14 @@ TEST(Lens, DistanceRatiosMatchAnIndependentIntegral) {
 TEST(Lens, BadInputIsRefusedBeforeAnySession) {
   const Model model{{make_halo(Profile::dpie, 0, 0, 0.3, 900, 5, 100)}};
   const MapRequest good{{{-1, 1, -1, 1}, 8, 8}, 2, every_map};
-  EXPECT_EQ(maps_load<double>(model, good).work[0], 64);
-  EXPECT_THROW(maps_load<double>({}, good), InputError);
-  EXPECT_THROW(maps_load<double>({{make_halo(Profile::dpie, 0, 0, 1, 900)}}, good), InputError);
-  EXPECT_THROW(maps_load<double>({{make_halo(Profile::nfw, 0, 0, 0, 900)}}, good), InputError);
-  EXPECT_THROW(maps_load<double>(model, {good.grid, 0.3, every_map}), InputError);
-  EXPECT_THROW(maps_load<double>(model, {good.grid, 2, {Map::mu, Map::kappa}}), InputError);
-  EXPECT_THROW(maps_load<double>(model, {{{1, 1, -1, 1}, 8, 8}, 2, every_map}), InputError);
-  EXPECT_THROW(maps_load<double>(model, {{good.grid.field, max_side + 1, 8}, 2, every_map}), InputError);
+  EXPECT_EQ(maps_load(model, good).work[0], 64);
+  EXPECT_THROW(maps_load({}, good), InputError);
+  EXPECT_THROW(maps_load({{make_halo(Profile::dpie, 0, 0, 1, 900)}}, good), InputError);
+  EXPECT_THROW(maps_load({{make_halo(Profile::nfw, 0, 0, 0, 900)}}, good), InputError);
+  EXPECT_THROW(maps_load(model, {good.grid, 0.3, every_map}), InputError);
+  EXPECT_THROW(maps_load(model, {good.grid, 2, {Map::mu, Map::kappa}}), InputError);
+  EXPECT_THROW(maps_load(model, {{{1, 1, -1, 1}, 8, 8}, 2, every_map}), InputError);
+  EXPECT_THROW(maps_load(model, {{good.grid.field, max_side + 1, 8}, 2, every_map}), InputError);
 }
 
 }  // namespace

@@ -1,9 +1,7 @@
 #include <fmt/format.h>
 
-#include <cmath>
 #include <startile/apps/lens/commands/options.hpp>
 #include <startile/apps/lens/formats/frame.hpp>
-#include <startile/tasks/lens.hpp>
 
 namespace startile::cli {
 
@@ -90,35 +88,22 @@ std::span<const lens::Model> LensModels::all() const {
   return samples() > 0 ? std::span(chain.models) : std::span(&par.model, 1);
 }
 
-double LensModels::nearest_redshift() const { return std::ranges::min(par.model.halos, {}, &lens::Halo::z).z; }
-
-LensModels read_models(Invocation& invocation, const std::vector<std::string>& names, ModelUse use) {
-  LensModels models;
-  invocation.ranks().together([&] { models = models_from(invocation.arguments(), names, use); });
-  invocation.warn(models.par.warnings);
-
-  std::vector<double> numbers;
-  for (const lens::Model& model : models.all()) {
-    if (invocation.ranks().size() == 1) break;
-    const lens::Cosmology& c = model.cosmology;
-    const lens::Field f = model.field.value_or(lens::Field{});
-    numbers.insert(numbers.end(), {c.h0, c.omega_m, c.omega_x, c.w0, c.wa, f.x_min, f.x_max, f.y_min, f.y_max});
-    for (const lens::Halo& h : model.halos) {
-      numbers.insert(numbers.end(),
-                     {static_cast<double>(h.profile), h.z, h.x_arcsec, h.y_arcsec, h.ellipticity, h.angle_deg,
-                      h.v_disp_km_s, h.core_arcsec, h.cut_arcsec, h.kappa, h.gamma, h.mass_solar});
-    }
-  }
-  check_same_numbers(invocation, names[0], numbers);
-  const lens::Model& first = models.par.model;
-  invocation.log(fmt::format("read {} halos, the first at redshift {}; H0 {}, omegaM {}, omegaX {}", first.halos.size(),
-                             first.halos[0].z, first.cosmology.h0, first.cosmology.omega_m, first.cosmology.omega_x));
-  return models;
+ReportKeys LensModels::report_keys(const formats::Record& counts) const {
+  ReportKeys keys{{"halos", par.model.halos.size()}};
+  for (const auto& count : counts) std::visit([&](const auto& value) { keys[count.first] = value; }, count.second);
+  if (samples() > 0) keys["samples"] = samples();
+  return keys;
 }
 
-void check_same_numbers(const Invocation& invocation, const std::string& input, std::span<const double> numbers) {
-  const std::vector<float> rounded(numbers.begin(), numbers.end());
-  invocation.check_same(input, std::as_bytes(std::span(rounded)));
+LensModels read_models(Inputs& inputs, const std::vector<std::string>& names, ModelUse use) {
+  LensModels models = models_from(inputs.arguments(), names, use);
+  for (const std::filesystem::path& file : models.par.files) inputs.add(file, as_settings);
+  inputs.console().warn(models.par.warnings);
+  const lens::Model& first = models.par.model;
+  inputs.console().log(fmt::format("read {} halos, the first at redshift {}; H0 {}, omegaM {}, omegaX {}",
+                                   first.halos.size(), first.halos[0].z, first.cosmology.h0, first.cosmology.omega_m,
+                                   first.cosmology.omega_x));
+  return models;
 }
 
 double source_redshift(const Arguments& arguments, const std::string& choices) {
@@ -162,6 +147,13 @@ lens::Offset position_from(const Arguments& arguments, const std::string& flag, 
     throw InputError(fmt::format("`{}` must be in arcsec, and looks like RA and Dec: add `--sky`", flag));
   }
   return at;
+}
+
+formats::Record percentiles_of(const std::string& name, const lens::Spread& spread) {
+  formats::Record record;
+  for (const std::string& percentile : lens::summaries_of(lens::Map::mu))
+    record.emplace_back(fmt::format("{}_{}", name, percentile), spread.at(record.size()));
+  return record;
 }
 
 }  // namespace startile::cli

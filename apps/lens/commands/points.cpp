@@ -1,18 +1,19 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-#include <startile/apps/lens/commands/lens_job.hpp>
+#include <startile/apps/lens/commands/combined_job.hpp>
+#include <startile/apps/lens/commands/options.hpp>
+#include <startile/apps/lens/domain.hpp>
 #include <startile/apps/lens/formats/points.hpp>
 
 namespace startile::cli {
 
 namespace {
 
-void warn_of_unlensed(Invocation& invocation, double nearest, const std::vector<lens::Point>& points) {
+void warn_of_unlensed(Console& console, double nearest, const std::vector<lens::Point>& points) {
   const auto count =
       std::count_if(points.begin(), points.end(), [&](const lens::Point& p) { return p.z_source <= nearest; });
   if (count > 0)
-    invocation.warn({fmt::format("{} of the {} points are behind no halo, and are not lensed", count, points.size())});
+    console.warn({fmt::format("{} of the {} points are behind no halo, and are not lensed", count, points.size())});
 }
 
 /// The rotation is the table's last column, and the maps before it keep their order.
@@ -45,81 +46,67 @@ std::vector<double> in_columns(std::vector<double> values) {
   return values;
 }
 
-void run(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
-  std::vector<std::string> names = arguments.values.at("POINTS...");
-  const std::string list = names.back();
-  names.pop_back();
-  names.insert(names.begin(), arguments.text("MODEL"));
-  LensModels models = read_models(invocation, names);
-  formats::ParFile& par = models.par;
-  const bool is_posterior = models.samples() > 0;
-  lens::Prospect prospect;
-  std::vector<lens::Point> points;
-  Load load;
-  invocation.read([&] {
-    std::optional<double> z_source;
-    if (formats::lower_case(arguments.text("--zs")) != "column") {
-      z_source = source_redshift(arguments, "the sources' redshift, norm, or column");
-    }
-    std::vector<std::string> warnings;
-    points = formats::read_points(list, par.model, arguments.has("--sky"), z_source, warnings);
-    invocation.warn(warnings);
-    // The redshift is checked even if the list is empty.
-    if (z_source) lens::points_load(par.model, std::array{lens::Point{0, 0, *z_source}});
-    load = lens::points_load(par.model, points);
-    if (is_posterior) prospect = lens::posterior_points_prospect(models.all(), points);
-    warn_of_unlensed(invocation, models.nearest_redshift(), points);
-  });
-  static_assert(sizeof(lens::Point) == 3 * sizeof(double));
-  if (invocation.ranks().size() > 1)
-    check_same_numbers(invocation, list, {reinterpret_cast<const double*>(points.data()), 3 * points.size()});
-  par.files.emplace_back(list);
-  invocation.open_outputs(par.files);
-  OutputFile* file = invocation.output_for("--output");
-
-  const Outline outline{is_posterior ? prospect.loads() : std::vector{load}, [&](const Machine& machine) {
-                          return is_posterior ? prospect.forecast(machine)
-                                              : lens::points_forecast(machine, par.model, points, invocation.tile());
-                        }};
-  Graph* graph = invocation.begin(outline);
-  if (graph == nullptr) return;
-  const std::vector<double> values = is_posterior
-                                         ? in_columns(lens::posterior_points(*graph, models.all(), points))
-                                         : in_columns(lens::points(*graph, par.model, points, invocation.tile()));
-  const Run run = graph->finish();
-  invocation.log("computed the points");
-
-  if (invocation.ranks().is_root()) {
-    formats::write_points(points, column_names(is_posterior), values, arguments.has("--json"),
-                          [&](std::string_view text) { invocation.answer(file, text); });
+class PointsCommand {
+ public:
+  static Usage usage() {
+    const std::vector<Option> own{
+        model_option(),
+        {"POINTS...", "", "A text file with x and y in arcsec on each line. More models may precede it, as samples",
+         true},
+        {"--zs", "Z|norm|column",
+         "The sources' redshift; norm for distance ratios of 1; column for each row's third (required)"},
+        {"--sky", "", "The points are RA and Dec in degrees"},
+        json_option(),
+        output_option()};
+    return {{"lens", "points"}, "The same quantities at a list of points", own + plane_options() + posterior_options()};
   }
-  const std::size_t halos = par.model.halos.size();
-  nlohmann::ordered_json keys{{"halos", halos},
-                              {"pixels", points.size()},
-                              {"pairs", halos * points.size() * models.all().size()},
-                              {"precision", "double"}};
-  if (is_posterior) keys["samples"] = models.samples();
-  invocation.finish(run, keys);
-}
+
+  explicit PointsCommand(Inputs& inputs) : arguments_(inputs.arguments()) {
+    std::vector<std::string> names = arguments_.values.at("POINTS...");
+    const std::string list = names.back();
+    names.pop_back();
+    names.insert(names.begin(), arguments_.text("MODEL"));
+    models_ = read_models(inputs, names);
+    const lens::Model& model = models_.par.model;
+
+    std::optional<double> z_source;
+    if (formats::lower_case(arguments_.text("--zs")) != "column")
+      z_source = source_redshift(arguments_, "the sources' redshift, norm, or column");
+    std::vector<std::string> warnings;
+    points_ = formats::read_points(list, model, arguments_.has("--sky"), z_source, warnings);
+    inputs.add(list, as_settings);
+    inputs.console().warn(warnings);
+    // The redshift is checked even if the list is empty.
+    if (z_source) static_cast<void>(lens::PointsJob(model, std::array{lens::Point{0, 0, *z_source}}));
+    const auto take = [this](const auto& job) {
+      job_.add(job);
+      job_.run = [job](Graph& graph) { return in_columns(job.run(graph)); };
+    };
+    const lens::PointsJob of_first(model, points_, inputs.tile());
+    models_.samples() > 0 ? take(lens::PosteriorPointsJob(models_.all(), points_)) : take(of_first);
+    warn_of_unlensed(inputs.console(), lens::nearest_redshift(model), points_);
+  }
+
+  void open(CommandOutputs& outputs) { file_ = outputs.for_flag("--output"); }
+  [[nodiscard]] CombinedJob<std::vector<double>> job() const { return job_; }
+
+  ReportKeys write(const std::vector<double>& values, Console& console) {
+    formats::write_points(points_, column_names(models_.samples() > 0), values, arguments_.has("--json"),
+                          [&](std::string_view text) { console.answer(file_, text); });
+    const Index pairs = std::ssize(models_.par.model.halos) * std::ssize(points_) * std::ssize(models_.all());
+    return models_.report_keys({{"pixels", std::ssize(points_)}, {"pairs", pairs}, {"precision", "double"}});
+  }
+
+ private:
+  const Arguments& arguments_;
+  LensModels models_;
+  std::vector<lens::Point> points_;
+  CombinedJob<std::vector<double>> job_;
+  OutputFile* file_ = nullptr;
+};
 
 }  // namespace
 
-Command lens_points_command() {
-  const std::vector<Option> own{
-      model_option(),
-      {"POINTS...", "", "A text file with x and y in arcsec on each line. More models may precede it, as samples",
-       true},
-      {"--zs", "Z|norm|column",
-       "The sources' redshift; norm for distance ratios of 1; column for each row's third (required)"},
-      {"--sky", "", "The points are RA and Dec in degrees"},
-      json_option(),
-      output_option()};
-  return {{"lens", "points"},
-          "The same quantities at a list of points",
-          own + plane_options() + posterior_options() + computing_options(),
-          run,
-          true};
-}
+Command lens_points_command() { return job_command<PointsCommand>(); }
 
 }  // namespace startile::cli

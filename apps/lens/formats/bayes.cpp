@@ -6,6 +6,7 @@
 #include <startile/apps/lens/formats/bayes_columns.hpp>
 #include <startile/apps/lens/formats/tables/cells.hpp>
 #include <startile/apps/lens/formats/tables/table.hpp>
+#include <startile/runtime/error.hpp>
 
 namespace startile::formats {
 
@@ -72,7 +73,7 @@ Chain read_bayes(const std::filesystem::path& path, ParFile& par, Index samples)
   if (rows.empty()) file.refuse("it has no sample");
   const Index most = lens::max_halos_in_all / std::ssize(par.model.halos);
   if (std::min(std::ssize(rows), samples) > most)
-    file.refuse(fmt::format("at most {} samples of this model fit in one job: give `--samples`", most));
+    file.refuse(fmt::format("at most {} samples of this model fit in one job: give {}", most, parameter("samples")));
 
   Chain chain;
   const auto value_of = [&](std::size_t column) { return table.number(column, names[column].text); };

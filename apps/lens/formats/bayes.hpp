@@ -7,13 +7,14 @@ namespace startile::formats {
 
 struct Chain {
   std::vector<lens::Model> models;
-  std::vector<Redshifts> redshifts;  ///< Each sample's.
+  std::vector<Redshifts> redshifts;  ///< Each sample's fitted redshifts.
 };
 
-/// `wanted` of `count` places, evenly spaced from the first.
+/// Returns at most `wanted` of the indices under `count`, evenly spaced from 0.
 std::vector<Index> evenly_spaced(Index count, Index wanted);
 
-/// At most `samples` rows, each applied to the model. It takes back the warnings that the chain answers.
+/// Returns a model for each of at most `samples` evenly spaced rows. Adds the path to `par.files`, and removes the
+/// warnings of flat priors whose values the chain gives.
 Chain read_bayes(const std::filesystem::path& path, ParFile& par, Index samples);
 
 }  // namespace startile::formats

@@ -261,7 +261,7 @@ void ChainColumns::apply(const std::function<double(std::size_t)>& value_of, con
     if (varies_cosmology_) static_cast<void>(model.cosmology.angular_distance_mpc(model.halos[0].z));
     for (const auto& [halo, size] : sample.nfw) lens::set_nfw_size(model.halos[halo], model.cosmology, size);
   } catch (const InputError& error) {
-    place.refuse(error.what());
+    place.refuse(error.unspelled());
   }
   for (const auto& [potfile, scaling] : sample.scalings) {
     for (const ParFile::Member& galaxy : par_.potfiles[potfile].members) {

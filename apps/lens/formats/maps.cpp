@@ -34,7 +34,7 @@ FitsHeader header_for(Map map, const std::string& name, const lens::Model& model
   FitsHeader header;
   add_axes(header, request.grid, model.reference);
   header.text("BTYPE", name);
-  header.text("BUNIT", set.mass_unit > 0       ? "solMass/arcsec2"
+  header.text("BUNIT", set.is_mass             ? "solMass/arcsec2"
                        : map == Map::potential ? "arcsec2"
                        : map <= Map::alpha_y   ? "arcsec"
                                                : "");
@@ -46,7 +46,7 @@ FitsHeader header_for(Map map, const std::string& name, const lens::Model& model
   const double z_lens = model.halos.front().z;
   header.number("ZLENS", z_lens, "redshift of the first halo");
   header.number("DLSDS", model.cosmology.distance_ratio(z_lens, request.z_source), "its D_LS/D_S");
-  header.text("PLANES", model.planes == lens::Planes::traced && set.mass_unit == 0 ? "traced" : "summed");
+  header.text("PLANES", model.planes == lens::Planes::traced && !set.is_mass ? "traced" : "summed");
   header.number("TOLERANC", request.tolerance, "errors may reach this; 0 is the plain sum");
   if (set.samples > 0) header.integer("NSAMPLES", set.samples, "samples of the model");
   header.text("MODEL", model_name);
@@ -64,7 +64,7 @@ LensMapFiles<T>::LensMapFiles(Outputs& outputs, const std::string& prefix, const
   for (const Map map : set_.request.maps) {
     for (const std::string& summary : set_.samples > 0 ? lens::summaries_of(map) : std::vector<std::string>(1)) {
       const std::string name =
-          fmt::format("{}{}{}", set_.mass_unit > 0 ? "mass" : lens::map_name(map), summary.empty() ? "" : "-", summary);
+          fmt::format("{}{}{}", set_.is_mass ? "mass" : lens::map_name(map), summary.empty() ? "" : "-", summary);
       planes_.push_back({map,
                          name,
                          {outputs, fmt::format("{}-{}.fits", prefix, name), grid.nx, grid.ny,
@@ -78,18 +78,9 @@ void LensMapFiles<T>::write(const Box& box, In<T> planes) const {
   // A file takes one writer at a time, so each tile starts with another.
   static std::atomic<Index> turn = 0;
   const Index first = turn++;
-  std::vector<T> masses;
   for (Index i = 0; i < size(); ++i) {
     const Index plane = (first + i) % size();
-    In<T> values = planes.plane(plane);
-    if (set_.mass_unit > 0) {
-      masses.resize(box.size());
-      for (Index y = 0; y < box.ny; ++y) {
-        for (Index x = 0; x < box.nx; ++x) masses[y * box.nx + x] = static_cast<T>(set_.mass_unit * values(x, y));
-      }
-      values = {masses.data(), {box.nx, box.ny}};
-    }
-    planes_[plane].image.write(box, values);
+    planes_[plane].image.write(box, planes.plane(plane));
   }
 }
 

@@ -10,7 +10,7 @@ namespace startile::formats {
 struct MapSet {
   lens::MapRequest request;
   Index samples = 0;     ///< Above 0, the planes are a posterior's summaries.
-  double mass_unit = 0;  ///< Above 0, the map is kappa in this unit, and is written as `mass`.
+  bool is_mass = false;  ///< If true, the request's one map, kappa, stands for the surface density.
 };
 
 template <class T>

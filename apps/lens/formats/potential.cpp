@@ -122,7 +122,7 @@ double arcsec_of_kpc(const lens::Model& model, const ParEntry& entry, double kpc
   try {
     return kpc / model.cosmology.kpc_per_arcsec(z);
   } catch (const InputError& error) {
-    entry.place.refuse(error.what());
+    entry.place.refuse(error.unspelled());
   }
 }
 

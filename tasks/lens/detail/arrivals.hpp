@@ -14,7 +14,7 @@ bool is_lensed(const Model& model, double z_source);
 
 std::vector<Target> targets_of(Tracer& tracer, std::span<const Source> sources);
 
-/// In the order of the solutions, each with the time of its arrival in place of a delay.
+/// Returns an image for each solution, in their order, with its time of arrival in place of a delay.
 std::vector<Image> arrivals(Tracer& tracer, const Model& model, std::span<const Source> sources,
                             std::span<const Target> targets, std::span<const Solution> solutions);
 

@@ -8,7 +8,7 @@
 
 namespace startile::lens::detail {
 
-void check_model(const Model& model, double farthest_source, const char* given_by) {
+void check_model(const Model& model, double farthest_source, const std::string& given_by) {
   double nearest = normalised;
   for (std::size_t i = 0; i < model.halos.size(); ++i) {
     const std::string fault = fault_of(model.halos[i]);

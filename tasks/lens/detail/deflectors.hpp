@@ -1,13 +1,14 @@
-// Halos in angles, and the scales that searches and bounds go by.
+// Halos in angles, and the scales that the searches and their bounds use.
 #pragma once
 
 #include <startile/codelets/lens/table.hpp>
+#include <startile/runtime/error.hpp>
 #include <startile/tasks/lens/model.hpp>
 
 namespace startile::lens::detail {
 
 /// Throws InputError for a halo that cannot be evaluated, or if none is in front of the farthest source.
-void check_model(const Model& model, double farthest_source, const char* given_by = "`--zs`");
+void check_model(const Model& model, double farthest_source, const std::string& given_by = parameter("zs"));
 
 /// Returns the halo at a distance ratio of 1. `lens_mpc` is its angular-diameter distance.
 Deflector deflector_of(const Halo& halo, double lens_mpc);

@@ -5,7 +5,7 @@
 
 namespace startile::lens::detail {
 
-/// Infinite for `normalised`.
+/// Returns the comoving distance to a redshift, which is infinite for `normalised`.
 double comoving(const Cosmology& cosmology, double z);
 
 /// Returns the cosine of a comoving distance over its sine, in the geometry of the universe.

@@ -37,9 +37,8 @@ FarTables::FarTables(std::vector<LensPlanes> lists, const Grid& grid, unsigned m
   for (const LensPlanes& list : lists) longest = std::max(longest, lists_.emplace_back(list.scaled_halos()).size());
   if (std::ranges::any_of(lists, &LensPlanes::is_traced)) {
     if ((wanted_for(maps) & WANT_POTENTIAL) != 0)
-      throw InputError(
-          "`--maps potential`: halos at several redshifts have no one potential; `--planes summed` gives that of "
-          "their plain sum");
+      throw InputError(parameter("maps", "potential") + ": halos at several redshifts have no one potential; " +
+                       parameter("planes", "summed") + " gives that of their plain sum");
     for (const LensPlanes& list : lists) planes_ = std::max(planes_, narrow(std::ssize(list.all())));
     traced_ = std::move(lists);
   }
@@ -48,7 +47,8 @@ FarTables::FarTables(std::vector<LensPlanes> lists, const Grid& grid, unsigned m
     const int order = order_for(list, grid, maps, tolerance);
     order_ = order == 0 || order_ == 0 ? 0 : std::max(order_, order);
     if (starts_.back() + std::ssize(list) > max_halos_in_all)
-      throw InputError(fmt::format("the job has more than {} halos in all: lower `--samples`", max_halos_in_all));
+      throw InputError(
+          fmt::format("the job has more than {} halos in all: lower {}", max_halos_in_all, parameter("samples")));
     starts_.push_back(starts_.back() + narrow(std::ssize(list)));
   }
 }

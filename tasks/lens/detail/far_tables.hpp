@@ -7,7 +7,7 @@
 
 namespace startile::lens::detail {
 
-/// The nodes on an axis that keep this tolerance, or 0 if it takes more than FAR_ORDER.
+/// Returns the number of nodes on an axis that keeps this tolerance, or 0 if that is more than FAR_ORDER.
 int order_for(std::span<const Deflector> halos, const Grid& grid, unsigned maps, double tolerance);
 
 class FarTables {
@@ -16,22 +16,22 @@ class FarTables {
   /// equally long. Throws InputError for the potential of several planes.
   FarTables(std::vector<LensPlanes> lists, const Grid& grid, unsigned maps, double tolerance, bool pads = false);
 
-  /// Whether some list has several planes. All are then traced.
+  /// Returns true if some list has several planes. All lists are then traced.
   [[nodiscard]] bool is_traced() const { return !traced_.empty(); }
   [[nodiscard]] int order() const { return order_; }
   [[nodiscard]] Index size() const { return std::ssize(lists_); }
   [[nodiscard]] FarTile tile(const Box& box, Index list = 0) const;
-  /// Has no planes unless the lists are traced.
+  /// Returns a list's arguments for tracing, which have no planes unless the lists are traced.
   [[nodiscard]] Tracing tracing(Index list = 0) const;
   [[nodiscard]] TraceArgs trace_args(const Box& box, Index list) const;
   [[nodiscard]] Crowding crowding(const Box& box, Index list = 0) const;
   [[nodiscard]] Box whole() const { return {0, 0, grid_.nx, grid_.ny}; }
-  /// Of `InGraph::evaluate` on the whole grid, for all lists.
+  /// Returns the work of `InGraph::evaluate` on the whole grid, for all lists.
   [[nodiscard]] Load load() const;
   /// Makes a request's tiles of whole leaves, when each is enlarged by `overlap`.
   static TilingRequest in_leaves(TilingRequest request, Index overlap = 0);
 
-  /// The tables as tiles of a graph. It refers to both.
+  /// The tables as tiles of a graph. The graph and the tables must outlive this object.
   class InGraph {
    public:
     InGraph(Graph& graph, const FarTables& tables);

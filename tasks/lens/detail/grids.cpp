@@ -11,13 +11,13 @@ static_assert(map_count == MAP_COUNT && static_cast<int>(Map::potential) == MAP_
 namespace {
 
 std::string named(const Field& f) {
-  return fmt::format("the `field` (`--field`) {},{},{},{}", f.x_min, f.x_max, f.y_min, f.y_max);
+  return fmt::format("the `field` ({}) {},{},{},{}", parameter("field"), f.x_min, f.x_max, f.y_min, f.y_max);
 }
 
 void check_grid(const Grid& grid) {
   if (std::min(grid.nx, grid.ny) < 2 || std::max(grid.nx, grid.ny) > max_side) {
-    throw InputError(
-        fmt::format("`--size` is {} x {}, and each side must be from 2 to {}", grid.nx, grid.ny, max_side));
+    throw InputError(fmt::format("{} is {} x {}, and each side must be from 2 to {}", parameter("size"), grid.nx,
+                                 grid.ny, max_side));
   }
   const Field& f = grid.field;
   if (!(f.x_min < f.x_max && f.y_min < f.y_max))
@@ -33,14 +33,14 @@ void check_grid(const Grid& grid) {
 unsigned checked_maps(const MapRequest& request) {
   check_grid(request.grid);
   if (!(request.tolerance >= 0 && std::isfinite(request.tolerance)))
-    throw InputError(fmt::format("`--tolerance` is {}, and must be 0 or more", request.tolerance));
+    throw InputError(fmt::format("{} is {}, and must be 0 or more", parameter("tolerance"), request.tolerance));
   unsigned maps = 0;
   for (const Map map : request.maps) {
     const unsigned bit = 1U << static_cast<unsigned>(map);
     if (bit <= maps) throw InputError("the maps must be in the order of the enumeration, each at most once");
     maps |= bit;
   }
-  if (maps == 0) throw InputError("`--maps`: no map is asked for");
+  if (maps == 0) throw InputError(parameter("maps") + ": no map is asked for");
   return maps;
 }
 

@@ -14,7 +14,7 @@ unsigned checked_maps(const MapRequest& request);
 /// Throws InputError for a field that is empty or too large.
 void check_field(const Field& field);
 
-/// The field in cells no larger than `step`. Throws InputError if it is empty or too large.
+/// Returns a grid of cells no larger than the step. Throws InputError if the field is empty or too large.
 Grid grid_of(const Field& field, double step_arcsec);
 
 inline Axis x_axis(const Grid& grid) { return {grid.field.x_min, grid.step_x(), grid.nx}; }
@@ -30,7 +30,8 @@ constexpr double effective_tolerance(double asked) {
   return std::max(asked, sizeof(T) == 8 ? 1e-7 : 2e-4);
 }
 
-/// `whole` is the load of the entire grid. Each pixel's bytes go to `taker`, unless that is null.
+/// Returns the request for tiling a grid whose entire load is `whole`. `taker` names the I/O task that receives each
+/// pixel's bytes, or is null if they stay in the caller's array.
 TilingRequest pixels_of(const Grid& grid, const Load& whole, Index bytes_per_pixel, const char* taker, Index edge);
 
 /// Calls `evaluate(box, tile)` for this rank's tiles, and hands each to the sink.

@@ -33,16 +33,6 @@ double greatest_in_shell(const LensPlanes& planes, const Field& sources, double 
 
 }  // namespace
 
-Field including(const Field& field, const Offset& at) {
-  return {std::min(field.x_min, at.x_arcsec), std::max(field.x_max, at.x_arcsec), std::min(field.y_min, at.y_arcsec),
-          std::max(field.y_max, at.y_arcsec)};
-}
-
-Field widened(const Field& field, double margin_arcsec) {
-  return {field.x_min - margin_arcsec, field.x_max + margin_arcsec, field.y_min - margin_arcsec,
-          field.y_max + margin_arcsec};
-}
-
 Field field_of_all_images(const LensPlanes& planes, const Field& sources) {
   // With every halo at its greatest, only sheets grow with the margin, and in proportion. So a margin that exceeds
   // that bound also exceeds it everywhere further out.
@@ -53,7 +43,8 @@ Field field_of_all_images(const LensPlanes& planes, const Field& sources) {
          greatest_in_shell(planes, sources, shell * margin, margin) < shell * margin)
     margin *= shell;
   if (margin > widest_margin_arcsec)
-    throw InputError("this model may put images over a degree from their source: give `--field`, the part to search");
+    throw InputError("this model may put images over a degree from their source: give " + parameter("field") +
+                     ", the part to search");
   return widened(sources, margin);
 }
 

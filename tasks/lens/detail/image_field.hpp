@@ -4,13 +4,6 @@
 
 namespace startile::lens::detail {
 
-/// Returns the least field that holds this one and the point.
-Field including(const Field& field, const Offset& at);
-/// A field that holds no point, to start from.
-inline constexpr Field no_field{HUGE_VAL, -HUGE_VAL, HUGE_VAL, -HUGE_VAL};
-
-Field widened(const Field& field, double margin_arcsec);
-
 /// Returns a field that holds every image with |mu| of 0.01 or more, of any source in `sources` that is no farther than
 /// the planes' farthest. Throws InputError if images may lie over a degree from their source.
 Field field_of_all_images(const LensPlanes& planes, const Field& sources);

@@ -39,7 +39,7 @@ class Jacobian {
   double stiff_ = 1;
 };
 
-/// Beside a small halo, its steps are capped at half the way to that `centre`, but at no less than `least_cap`.
+/// A first guess. Beside a small halo, a step goes at most half way to the halo's `centre`, or `least_cap` if more.
 struct Start {
   Offset at;
   int target = 0;
@@ -60,7 +60,7 @@ double rounding_of(const Offset& at, const Offset& source);
 /// Adds a start at `centre`, and eight on each circle about it.
 void add_starts(std::vector<Start>& starts, int target, const Offset& centre, std::span<const double> radii);
 
-/// Newton's method. What does not converge is dropped.
+/// Returns the solutions that Newton's method reaches. A start that does not converge is dropped.
 std::vector<Solution> solve(Tracer& tracer, std::span<const Target> targets, std::span<const Start> starts);
 
 /// Returns the solutions in the order of the targets and then of their misses, with only the best of those that lie

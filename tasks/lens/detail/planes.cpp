@@ -21,7 +21,7 @@ double LensPlane::ratio(double source) const {
   return source == -HUGE_VAL ? 1 : distance * std::max(0.0, nearness - source);
 }
 
-LensPlanes::LensPlanes(const Model& model, double farthest, const char* given_by)
+LensPlanes::LensPlanes(const Model& model, double farthest, const std::string& given_by)
     : cosmology_(model.cosmology), bends_(model.planes == Planes::traced) {
   check_model(model, farthest, given_by);
   farthest_ = nearness_of(farthest);
@@ -98,7 +98,7 @@ TilingRequest PlaneTables::request(Index count, double rays, unsigned maps, Inde
           .edge = tile};
 }
 
-void check_points(std::span<const Point> points, const char* what) {
+void check_points(std::span<const Point> points, const std::string& what) {
   for (const Point& point : points) {
     if (!(std::abs(point.x_arcsec) <= max_angle_arcsec && std::abs(point.y_arcsec) <= max_angle_arcsec &&
           point.z_source >= 0)) {

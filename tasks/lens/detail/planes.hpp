@@ -2,6 +2,7 @@
 #pragma once
 
 #include <startile/codelets/lens/trace.hpp>
+#include <startile/runtime/error.hpp>
 #include <startile/tasks/lens.hpp>
 
 namespace startile::lens::detail {
@@ -21,10 +22,11 @@ struct LensPlane {
 class LensPlanes {
  public:
   /// Checks the model. `given_by` names the sources in a refusal.
-  LensPlanes(const Model& model, double farthest, const char* given_by = "`--zs`");
-  /// For anything with a `z_source`.
+  LensPlanes(const Model& model, double farthest, const std::string& given_by = parameter("zs"));
+  /// Returns the planes in front of the farthest of `sources`, whose items have a `z_source`.
   template <class Sources>
-  static LensPlanes for_sources(const Model& model, const Sources& sources, const char* given_by = "`--zs`") {
+  static LensPlanes for_sources(const Model& model, const Sources& sources,
+                                const std::string& given_by = parameter("zs")) {
     double farthest = sources.empty() ? normalised : 0;
     for (const auto& source : sources) farthest = std::max(farthest, source.z_source);
     return {model, farthest, given_by};
@@ -36,7 +38,7 @@ class LensPlanes {
   [[nodiscard]] std::span<const LensPlane> all() const { return planes_; }
   /// Whether some plane sees rays that another has bent.
   [[nodiscard]] bool is_traced() const { return bends_ && planes_.size() > 1; }
-  /// Each call takes an integral.
+  /// Returns a source's nearness, which costs a numerical integral.
   [[nodiscard]] double nearness_of(double z_source) const;
   [[nodiscard]] double farthest_nearness() const { return farthest_; }
   /// Returns all halos, each times its distance ratio for the farthest source.
@@ -68,6 +70,6 @@ struct PlaneTables {
 inline constexpr auto point_reader = "read_points";
 
 /// Throws InputError for a point that cannot be evaluated. `what` names the points.
-void check_points(std::span<const Point> points, const char* what);
+void check_points(std::span<const Point> points, const std::string& what);
 
 }  // namespace startile::lens::detail

@@ -14,7 +14,7 @@ using startile::detail::portion_in;
 
 struct Ray {
   Offset at;
-  double nearness = 0;  ///< Of its source: see `Tracer::nearness_of`.
+  double nearness = 0;  ///< The nearness of the ray's source: see `Tracer::nearness_of`.
 };
 
 /// What the lens does to a ray, in the order of the maps.
@@ -40,7 +40,7 @@ class Tracer {
 
   [[nodiscard]] const LensPlanes& planes() const { return planes_; }
   [[nodiscard]] const PlaneTables& tables() const { return tables_; }
-  /// As the planes' own, but each redshift's integral is taken once.
+  /// Returns `LensPlanes::nearness_of`, and remembers it for each redshift.
   double nearness_of(double z_source);
 
   /// Returns a plane of values for each map that is asked for. It waits for all the graph's tasks on this rank.
