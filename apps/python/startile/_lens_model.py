@@ -273,7 +273,7 @@ class Model:
             Residual(image.id, lens_values.decoded(image.system), image.zs, image.x, image.y, *row)
             for image, row in sorted(zip(observed, rows, strict=True))
         ]
-        return Check(*summary, residuals)
+        return Check._make((*summary, residuals))
 
     def mass(self, radii: ArrayLike, *, centre: ArrayLike = (0, 0), comm: Communicator = None) -> Array:
         """Returns the projected mass within circles, in solar masses, in the shape of `radii`.

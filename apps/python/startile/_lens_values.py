@@ -91,7 +91,9 @@ def halos_of(rows: Array) -> list[Halo]:
     """Returns the halos of such rows, without the values that their profiles do not use."""
     profiles = {number: name for name, number in _PROFILES.items()}
     names = [each.name for each in dataclasses.fields(Halo)]
-    halos = [dict(zip(names, [profiles[int(row[0])], *row[1:]], strict=True)) for row in rows.reshape(-1, 12).tolist()]
+    halos: list[dict[str, Any]] = [
+        dict(zip(names, [profiles[int(row[0])], *row[1:]], strict=True)) for row in rows.reshape(-1, 12).tolist()
+    ]
     return [Halo(**{key: value for key, value in halo.items() if _uses(halo["profile"], key)}) for halo in halos]
 
 
