@@ -1,18 +1,7 @@
 #include <startile/apps/fields/domain.hpp>
 #include <startile/codelets/fields/list.hpp>
-#include <startile/tasks/fields/detail/feeding.hpp>
 
 namespace startile::cli {
-
-namespace {
-
-std::vector<Load> codelet_loads() {
-  std::vector<Load> all = fields::detail::listed_loads();
-  std::ranges::move(fields::detail::stream_loads(), std::back_inserter(all));
-  return all;
-}
-
-}  // namespace
 
 Domain fields_domain() {
   return {.commands = {reduce_command()},
@@ -21,7 +10,7 @@ Domain fields_domain() {
           .calibration_name = "reduce",
           .exercises = calibration::fields_exercises,
           .file_jobs = calibration::fields_file_jobs,
-          .codelet_loads = codelet_loads,
+          .codelet_loads = fields::detail::listed_loads,
           .fpga_programs = fields::detail::listed_fpga_programs};
 }
 

@@ -122,18 +122,6 @@ void Stream::run(Cpu cpu, const Args& a, In<double> edges, Out<Index> out) {
   carry_sheet(layout, out.data);
 }
 
-std::vector<Load> stream_loads() {
-  const double cell = 0;
-  const Snapshot snapshot{{{"a"}, {1, 1, 1}, {}, {{1, 1, 1}}}, {field_in_memory(&cell, {1, 1, 1})}};
-  std::vector<Load> all;
-  for (const std::vector<Op>& ops :
-       {std::vector{Op::rms}, {Op::rms_exp}, {Op::std}, {Op::rms_exp, Op::std}, {Op::integral}}) {
-    const Passes passes = passes_for({.ops = ops}, snapshot.grid, false);
-    all.push_back(Scan(snapshot, 0, passes.blank.box, passes.passes[0]).loads(true)[0]);
-  }
-  return all;
-}
-
 Feeder::Feeder(Graph& graph)
     : graph_(graph),
       rank_(graph.own_rank()),

@@ -28,9 +28,7 @@ struct Scan {
 };
 
 /// The codelet that reads cells and reduces them in one task, on a rank without an accelerator.
-struct Stream {
-  static constexpr auto name = "fields_stream";
-  static constexpr int version = 1;
+struct Stream : StreamModel {
   struct Args {
     std::shared_ptr<const Scan> scan;
     Cuboid cells;
@@ -40,13 +38,9 @@ struct Stream {
 
   static std::string variant(const Args& a);
   static Work work(const Args& a) { return a.scan->pass.recipe->work(a.cells.cells()); }
-  static Work operations(const Args&) { return {20, 12, 20}; }
+  static Work operations(const Args&) { return operations_per_unit; }
   static void run(Cpu, const Args&, In<double> edges, Out<Index>);
 };
-
-/// Returns a load for each variant of `Stream` on arrays in memory. The codelet reads files, so codelets/ cannot list
-/// it.
-std::vector<Load> stream_loads();
 
 /// Submits the tasks that reduce a scan's cells.
 class Feeder {
