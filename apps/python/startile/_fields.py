@@ -16,10 +16,10 @@ from ._checks import Values
 from ._gpu import GpuArray
 from ._runtime import Communicator, call, core, runtime
 
-_STATISTICS = ("min", "max", "sum", "mean", "rms", "rms_exp", "std", "integral")
-_COUNTS = ("count", "nan", "inf")
+STATISTICS = ("min", "max", "sum", "mean", "rms", "rms_exp", "std", "integral")
+COUNTS = ("count", "nan", "inf")
 _PLACES = ("argmin", "argmax")
-_SYSTEMS = ("cartesian", "cylindrical", "spherical")
+SYSTEMS = ("cartesian", "cylindrical", "spherical")
 _AVERAGES = ("mean", "rms", "rms_exp", "std")
 
 # Ghost layers, spacing or 0, coordinates, inverse spacing, and whether it is periodic.
@@ -70,7 +70,7 @@ def _along_axis(name: str, given: Any, side: int) -> tuple[float, ...]:
 def _axes(
     shape: tuple[int, ...], ghost: Any, coordinates: Any, inverse_spacing: Any, periodic: Any
 ) -> tuple[_Axis, ...]:
-    """Along x, y and z, which are the array's axes from the last on."""
+    """Returns the axes x, y and z, which are the array's axes from the last on."""
     given = {"ghost": ghost, "coordinates": coordinates, "inverse_spacing": inverse_spacing, "periodic": periodic}
     axes: list[_Axis] = []
     for side, layers, x, g, wraps in zip(
@@ -90,7 +90,7 @@ def _axes(
 
 @functools.lru_cache(maxsize=4)
 def _reducer(asked: _Asked, device: int, _thread: int) -> core.GpuReducer:
-    """Making one takes longer than using it."""
+    """Returns a reducer, which is cached because making one takes longer than using it."""
     return core.GpuReducer(core.Question(*asked), device)
 
 
@@ -119,16 +119,16 @@ def reduce(
     curl: bool = False,
     comm: Communicator = None,
 ) -> dict[str, Any]:
-    """Statistics of 1 to 3 dimensions in one pass, by name. Sums are exact, so every device gives the same bits.
+    """Returns statistics of an array of 1 to 3 dimensions, by name. Sums are exact, so all devices give the same bits.
 
-    Slice the array to leave out ghost cells: that copies nothing.
+    Slice the array to leave out ghost cells: that copies nothing. For a snapshot in files, see `startile.fields`.
 
     ops: Any of min, max, sum, mean, rms, rms_exp (the rms of exp), std and integral (over volume); count, nan and inf,
         which count cells; and argmin and argmax, the index of the first cell with the least or greatest number, or None
         if all are NaN.
     vector: `array` is three components, and the statistics are those of their length.
     profile: An axis. Each statistic is then an array, or for an index a list, with a value for each plane across it.
-    skip_nan: Leaves NaNs out. Otherwise one makes the statistics NaN.
+    skip_nan: Leaves NaNs out. Otherwise one NaN makes the statistics NaN.
     coordinates: For each axis of the array, its cells' coordinates or their even spacing; or one spacing for all.
     inverse_spacing: For each axis, None or the simulation's own di/dx, which replaces differences of the coordinates.
     system: cartesian, cylindrical or spherical. The array's axes are then [z, y, x], [z, phi, r] or [phi, theta, r].
@@ -141,10 +141,10 @@ def reduce(
     """
     comm = _checks.communicator(comm)
     names = [ops] if isinstance(ops, str) else list(ops)
-    if not names or not set(names) <= {*_STATISTICS, *_COUNTS, *_PLACES}:
-        raise ValueError(f"ops is {ops!r}: choose from {', '.join(_STATISTICS + _COUNTS + _PLACES)}")
-    if system not in _SYSTEMS:
-        raise ValueError(f"system is {system!r}: choose from {', '.join(_SYSTEMS)}")
+    if not names or not set(names) <= {*STATISTICS, *COUNTS, *_PLACES}:
+        raise ValueError(f"ops is {ops!r}: choose from {', '.join(STATISTICS + COUNTS + _PLACES)}")
+    if system not in SYSTEMS:
+        raise ValueError(f"system is {system!r}: choose from {', '.join(SYSTEMS)}")
     if weights not in (None, "cells", "volume"):
         raise ValueError(f"weights is {weights!r}: choose cells or volume")
     vector = vector or curl
@@ -169,7 +169,7 @@ def reduce(
             if side > 1 and not (spacing or places or g):
                 raise ValueError("a curl or a volume needs coordinates, or a spacing, for each axis of the array")
     boxes = [_in_three_dimensions(each) for each in components]
-    statistics = tuple(name for name in _STATISTICS if name in names) or ("min",)
+    statistics = tuple(name for name in STATISTICS if name in names) or ("min",)
     options = (statistics, across, bool(skip_nan), any(name in _PLACES for name in names))
     grid = (bool(curl), system, weights, axes)
     asked = (boxes[0].shape[::-1], len(boxes), *options, *grid)
