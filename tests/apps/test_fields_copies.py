@@ -12,6 +12,7 @@ from fields_data import noise, write_pencil, write_segments
 HDF5_RUN = "h5/data/allprocs/var.h5"
 MESH = "whole/RHO_0.mesh"
 SEGMENT = "segments/RHO-segment-0-0-2-0.mesh"
+FILES_OF_CELLS = ["rho.npy", "source.h5", "run/data/proc1/var.dat", HDF5_RUN, MESH, SEGMENT]
 INPUTS = ["rho.npy", "virtual.h5", "run", HDF5_RUN, "whole", "segments"]
 
 
@@ -84,7 +85,7 @@ def test_equal_copies_run(startile, on_copies):
 @pytest.mark.parametrize(
     ("name", "change"),
     [
-        *((name, change_a_cell) for name in ["rho.npy", "source.h5", "run/data/proc1/var.dat", HDF5_RUN, MESH, SEGMENT]),
+        *((name, change_a_cell) for name in FILES_OF_CELLS),
         *((f"run/data/{name}", add_a_line) for name in ["dim.dat", "proc1/dim.dat", "proc0/grid.dat", "index.pro"]),
         *((name, add_a_line) for name in ["whole/mesh_info.list", "segments/snapshots_info.csv", "h5/data/index.pro"]),
         ("run/data/param.nml", add_a_line),
