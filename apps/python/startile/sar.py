@@ -146,7 +146,10 @@ class Image:
         ref_burst: The reference's burst in `ref_meta`, from 1. The default is `burst`.
         flatten: Whether the resampling is to remove the geometric fringes.
         """
-        for name, number, needed, product in [("burst", burst, "meta", meta), ("ref_burst", ref_burst, "ref_meta", ref_meta)]:
+        for name, number, needed, product in [
+            ("burst", burst, "meta", meta),
+            ("ref_burst", ref_burst, "ref_meta", ref_meta),
+        ]:
             if number is not None and product is None:
                 raise ValueError(f"{name} needs {needed}")
         shape, polynomials, table, geometry = self._file.parameters(
