@@ -19,8 +19,17 @@ class CommandOutputs : public Outputs {
     return arguments_.has(flag) ? create(arguments_.text(flag, unnamed), replaces) : nullptr;
   }
 
+  /// From now on files are only checked and listed.
+  void begin_dry_run() {
+    pretend();
+    is_dry_ = true;
+  }
+  /// Returns true if the job will not run. A command that creates its files only while it runs must then list them.
+  [[nodiscard]] bool is_dry() const { return is_dry_; }
+
  private:
   const Arguments& arguments_;
+  bool is_dry_ = false;
 };
 
 }  // namespace startile::cli

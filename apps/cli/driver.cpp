@@ -113,7 +113,7 @@ CommandOutputs& Driver::open_outputs() {
   }
   outputs_.emplace(ranks(), std::move(kept), arguments());
   report_ = outputs_->for_flag("--report");
-  if (is_dry()) outputs_->pretend();
+  if (is_dry()) outputs_->begin_dry_run();
   trace_ = outputs_->for_flag("--trace");
   return *outputs_;
 }
