@@ -6,14 +6,15 @@
 #include <numeric>
 #include <startile/apps/radio/baseline/plain_grid.hpp>
 #include <startile/apps/radio/domain.hpp>
-#include <startile/tasks/radio/detail/job.hpp>
+#include <startile/runtime/detail/system/units.hpp>
+#include <startile/tasks/radio/clean.hpp>
 
 namespace startile::bench {
 
 namespace {
 
 constexpr double pi = std::numbers::pi;
-using radio::detail::speed_of_light;
+using detail::speed_of_light;
 constexpr int antennas = 64;
 constexpr Index pairs = antennas * (antennas - 1) / 2;
 using Complex = std::complex<float>;
@@ -60,7 +61,7 @@ std::array<double, 3> uvw_of(std::complex<double> east_north, double hour_angle)
 struct Sizing {
   Index times;
   radio::Request request;
-  radio::detail::Cleaning cleaning;
+  radio::Cleaning cleaning;
   std::vector<double> frequencies;
   std::vector<std::complex<double>> spans;
 
@@ -70,7 +71,7 @@ struct Sizing {
                                                                                std::sqrt(std::min(scale, 1.0))));
     const double pixel = spiral.pixel_arcsec * pi / 648000;
     request = {.field = {side, side, -pixel, pixel}, .tile = tile, .method = variant.method};
-    cleaning.most_components = std::llround(std::clamp(10000 * scale, 1000.0, 10000.0));
+    cleaning.niter = std::llround(std::clamp(10000 * scale, 1000.0, 10000.0));
     for (Index c = 0; c < spiral.channels; ++c)
       frequencies.push_back(spiral.lowest_hz * (1 + 0.25 * c / spiral.channels));
     const auto antenna = [&](int k) {
@@ -87,15 +88,16 @@ struct Sizing {
   }
 
   [[nodiscard]] Forecast forecast(const Machine& machine, Step step) const {
-    using radio::detail::Direction;
-    radio::detail::Survey survey{.direction = step == Step::predict ? Direction::predict : Direction::image,
-                                 .images = step == Step::clean ? 2 : 1,
-                                 .samples = times * pairs * std::ssize(frequencies),
-                                 .longest_row = std::ssize(frequencies)};
-    for (Index row = 0; row < times * pairs; row += 1 + times * pairs / 4099)
-      survey.include(uvw(row).data(), frequencies.back() / speed_of_light);
-    if (step == Step::clean) survey = radio::detail::with_cleaning(survey, cleaning, request.field);
-    return radio::detail::forecast(machine, request, survey);
+    const Index rows = times * pairs;
+    std::vector<double> some_uvw;
+    for (Index row = 0; row < rows; row += 1 + rows / 4099) std::ranges::copy(uvw(row), std::back_inserter(some_uvw));
+    const Shape shape{std::ssize(frequencies), std::ssize(some_uvw) / 3};
+    const radio::Baselines<float> baselines{{some_uvw.data(), {3, shape.ny}}, {frequencies.data(), {shape.nx}}};
+    if (step == Step::clean)
+      return radio::CleanJob<float>(request, baselines, {}, cleaning, {}).forecast(machine, rows);
+    if (step != Step::predict) return radio::ImageJob<float>(request, baselines, {}, {}).forecast(machine, rows);
+    const Shape image{request.field.nx, request.field.ny};
+    return radio::PredictJob<float>(request, baselines, {nullptr, image}, {nullptr, shape}).forecast(machine, rows);
   }
 };
 
@@ -139,7 +141,8 @@ class SpiralTrial {
       radio::predict<float>(graph, request_, baselines(), {image.data, image.shape},
                             {visibilities_.get(), given.shape});
     if (step_ == Step::clean)
-      model_ = radio::detail::clean<float>(graph, request_, baselines(), given, cleaning_, image).cleaned.model;
+      model_ = radio::clean<float>(graph, request_, baselines(), given, cleaning_, {.residual = radio::store_in(image)})
+                   .cleaned.model;
     if (plain_) plain_->submit(graph, given);
   }
 
@@ -229,8 +232,8 @@ class SpiralTrial {
   std::shared_ptr<Complex[]> visibilities_;
   std::shared_ptr<float[]> pixels_;
   std::vector<Source> expected_;
-  radio::detail::Cleaning cleaning_;
-  radio::detail::SkyModel model_;
+  radio::Cleaning cleaning_;
+  radio::SkyModel model_;
   std::optional<PlainGrid> plain_;
 };
 

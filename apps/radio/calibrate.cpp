@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <startile/apps/radio/domain.hpp>
-#include <startile/tasks/radio/detail/job.hpp>
+#include <startile/tasks/radio/clean.hpp>
 
 namespace startile::calibration {
 
@@ -37,38 +37,38 @@ template <class V>
 Exercise radio_job(const NoiseArrays& noise, Step step, radio::Method method) {
   using Complex = std::complex<V>;
   const auto most = static_cast<double>(noise.bytes) / sizeof(Complex) / (step == Step::clean ? 8 : 1);
-  return {1e5, most, [&noise, step, method](Graph& graph, double size, Random& random) {
-            const Index channels = whole(between(random, 8, 64));
-            const Index rows = static_cast<Index>(size) / channels;
-            // Few sides, since each needs FFT plans of its own.
-            const auto side =
-                static_cast<Index>(std::bit_floor(static_cast<unsigned>(std::sqrt(size) * between(random, 0.4, 1))));
-            const double field =
-                method == radio::Method::wproj ? between(random, 0.01, 0.04) : between(random, 0.03, 0.1);
-            const double pixel = field / std::sqrt(static_cast<double>(side) / 512) / static_cast<double>(side);
-            std::vector<double> frequencies(channels);
-            for (Index c = 0; c < channels; ++c) frequencies[c] = 1e9 * (0.8 + 0.2 * c / channels);
-            std::vector<double> uvw = baselines(rows, random);
-            for (double& metres : uvw) metres *= 0.3 * 0.4 / pixel;
-            const double epsilon = sizeof(V) == 8 ? between(random, 1e-10, 1e-6) : between(random, 1e-5, 1e-3);
-            radio::Request request{.field = {side, side, -pixel, pixel}, .method = method};
-            if (method == radio::Method::wstack) request.epsilon = epsilon;
-            const radio::Baselines<V> layout{{uvw.data(), {3, rows}}, {frequencies.data(), {channels}}};
-            const In<Complex> given{reinterpret_cast<const Complex*>(noise_of<V>(noise)), {channels, rows}};
-            graph.run([&] {
-              if (step == Step::image) {
-                radio::image<V>(graph, request, layout, given, result_in<V>(noise, {side, side}));
-              } else if (step == Step::predict) {
-                radio::predict<V>(graph, request, layout, {noise_of<V>(noise), {side, side}},
-                                  result_in<Complex>(noise, given.shape));
-              } else {
-                const radio::detail::Cleaning cleaning{.most_components = whole(between(random, 100, 2000)),
-                                                       .most_cycles = 2,
-                                                       .listed = whole(between(random, 100, 2000))};
-                radio::detail::clean<V>(graph, request, layout, given, cleaning, result_in<V>(noise, {side, side}));
-              }
-            });
-          }};
+  return {
+      1e5, most, [&noise, step, method](Graph& graph, double size, Random& random) {
+        const Index channels = whole(between(random, 8, 64));
+        const Index rows = static_cast<Index>(size) / channels;
+        // Few sides, since each needs FFT plans of its own.
+        const auto side =
+            static_cast<Index>(std::bit_floor(static_cast<unsigned>(std::sqrt(size) * between(random, 0.4, 1))));
+        const double field = method == radio::Method::wproj ? between(random, 0.01, 0.04) : between(random, 0.03, 0.1);
+        const double pixel = field / std::sqrt(static_cast<double>(side) / 512) / static_cast<double>(side);
+        std::vector<double> frequencies(channels);
+        for (Index c = 0; c < channels; ++c) frequencies[c] = 1e9 * (0.8 + 0.2 * c / channels);
+        std::vector<double> uvw = baselines(rows, random);
+        for (double& metres : uvw) metres *= 0.3 * 0.4 / pixel;
+        const double epsilon = sizeof(V) == 8 ? between(random, 1e-10, 1e-6) : between(random, 1e-5, 1e-3);
+        radio::Request request{.field = {side, side, -pixel, pixel}, .method = method};
+        if (method == radio::Method::wstack) request.epsilon = epsilon;
+        const radio::Baselines<V> layout{{uvw.data(), {3, rows}}, {frequencies.data(), {channels}}};
+        const In<Complex> given{reinterpret_cast<const Complex*>(noise_of<V>(noise)), {channels, rows}};
+        graph.run([&] {
+          if (step == Step::image) {
+            radio::image<V>(graph, request, layout, given, result_in<V>(noise, {side, side}));
+          } else if (step == Step::predict) {
+            radio::predict<V>(graph, request, layout, {noise_of<V>(noise), {side, side}},
+                              result_in<Complex>(noise, given.shape));
+          } else {
+            const radio::Cleaning cleaning{
+                .niter = whole(between(random, 100, 2000)), .nmiter = 2, .listed = whole(between(random, 100, 2000))};
+            radio::clean<V>(graph, request, layout, given, cleaning,
+                            {.residual = radio::store_in(result_in<V>(noise, {side, side}))});
+          }
+        });
+      }};
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <nanobind/stl/complex.h>
 #include <nanobind/stl/tuple.h>
 
-#include <startile/apps/python/core/core.hpp>
+#include <startile/apps/radio/python.hpp>
 #include <startile/tasks/radio.hpp>
 
 namespace startile::python {
@@ -65,7 +65,7 @@ struct Bindings {
   }
 };
 
-/// A factor of 0 for w gives 0, whatever it was.
+/// Writes the scaled v, u and w, in that order. A factor of 0 for w gives 0, even if w is not finite.
 void swap_u_and_v(const Array<const double, 2>& uvw, double u_factor, double v_factor, double w_factor,
                   const Array<double, 2>& out) {
   const View<double> to = view_of(out);
@@ -83,6 +83,7 @@ void swap_u_and_v(const Array<const double, 2>& uvw, double u_factor, double v_f
 }  // namespace
 
 void bind_radio(nb::module_& module) {
+  bind_radio_observations(module);
   module.def("swap_u_and_v", swap_u_and_v);
   Bindings<float>::add_to(module);
   Bindings<double>::add_to(module);

@@ -1,9 +1,7 @@
 // The jobs on the caller's arrays.
-#include <fmt/format.h>
-
 #include <startile/codelets/radio/maths.hpp>
-#include <startile/runtime/error.hpp>
-#include <startile/tasks/radio/detail/job.hpp>
+#include <startile/tasks/radio/detail/imager.hpp>
+#include <startile/tasks/radio/detail/minor_cycle.hpp>
 
 namespace startile::radio {
 
@@ -11,11 +9,28 @@ using namespace detail;
 
 namespace {
 
-template <class T>
-void check_shape(const char* name, const View<T>& view, const Shape& expected, bool may_be_empty) {
-  if (view.shape == expected || (view.size() == 0 && (may_be_empty || expected.size() == 0))) return;
-  throw InputError(
-      fmt::format("{} is {} x {}, and must be {} x {}", name, view.shape.ny, view.shape.nx, expected.ny, expected.nx));
+constexpr Index surveyed_rows = 4099;
+
+template <class V>
+void check_on_host(const Graph& graph, const Baselines<V>& baselines) {
+  if (graph.is_on_gpu(baselines.uvw_metres.data) || graph.is_on_gpu(baselines.frequencies_hz.data))
+    throw InputError("uvw and the frequencies must be in the host's memory, where the plan is made");
+}
+
+/// Surveys every `step`th row. Unless `weights` is empty, it has an entry for each of those, and 0 leaves the row out.
+template <class V>
+Survey survey_rows(const Baselines<V>& baselines, Index step, const std::vector<V>& weights) {
+  const Shape shape = shape_of(baselines);
+  Survey own{.is_double = sizeof(V) == 8, .samples = shape.size(), .longest_row = shape.nx};
+  if (shape.nx == 0) return own;
+  const double* hz = baselines.frequencies_hz.data;
+  const double highest = *std::max_element(hz, hz + shape.nx) / speed_of_light;
+  for (Index row = 0; row < shape.ny; row += step) {
+    const double* uvw = baselines.uvw_metres.row(row);
+    if (!Maths<double>::is_finite(uvw[0], uvw[1], uvw[2])) continue;
+    if (weights.empty() || weights[row / step] != 0) own.include(uvw, highest);
+  }
+  return own;
 }
 
 template <class V>
@@ -25,19 +40,9 @@ class ArrayFeed final : public Feed<V> {
  public:
   /// `is_constant`: the baselines will not change between the graph's waits.
   ArrayFeed(Graph& graph, const Baselines<V>& baselines, In<Complex> given, bool is_constant = false)
-      : graph_(graph), baselines_(baselines), given_(given), is_constant_(is_constant) {
-    const In<double>& frequencies = baselines.frequencies_hz;
-    shape_ = {frequencies.size(), baselines.uvw_metres.size() / 3};
-    if (graph.is_on_gpu(baselines.uvw_metres.data) || graph.is_on_gpu(frequencies.data))
-      throw InputError("uvw and the frequencies must be in the host's memory, where the plan is made");
-    check_shape("uvw", baselines.uvw_metres, {3, shape_.ny}, false);
-    check_shape("the list of frequencies", frequencies, {shape_.nx}, false);
-    check_shape("the array of weights", baselines.weights, shape_, true);
-    check_shape("the array of visibilities", given, shape_, true);
+      : graph_(graph), baselines_(baselines), given_(given), is_constant_(is_constant), shape_(shape_of(baselines)) {
     for (Index channel = 0; channel < shape_.nx; ++channel) {
-      if (!(frequencies(channel) > 0 && frequencies(channel) < 1e18))
-        throw InputError("a frequency is not a positive number of Hz");
-      per_metre_.push_back(frequencies(channel) / speed_of_light);
+      per_metre_.push_back(baselines.frequencies_hz(channel) / speed_of_light);
       lowest_ = std::min(lowest_, per_metre_.back());
       highest_ = std::max(highest_, per_metre_.back());
     }
@@ -55,16 +60,10 @@ class ArrayFeed final : public Feed<V> {
 
   /// Collective.
   [[nodiscard]] Survey survey(Direction direction) const {
-    Survey own{.direction = direction, .is_double = sizeof(V) == 8, .samples = shape_.size(), .longest_row = shape_.nx};
-    const Index step = 1 + shape_.ny / 4099;
-    const std::vector<V> weights = middle_weights(step);
-    for (Index row = 0; row < shape_.ny && shape_.nx > 0; row += step) {
-      const double* uvw = baselines_.uvw_metres.row(row);
-      if (!Maths<double>::is_finite(uvw[0], uvw[1], uvw[2])) continue;
-      if (!weights.empty() && weights[row / step] == 0) continue;
-      own.include(uvw, highest_);
-    }
+    const Index step = 1 + shape_.ny / surveyed_rows;
+    const Survey own = survey_rows(baselines_, step, middle_weights(step));
     Survey all = own;
+    all.direction = direction;
     all.samples = 0;
     for (const Survey& each : graph_.ranks().all_gather(own)) {
       all.samples += each.samples;
@@ -118,7 +117,7 @@ class ArrayFeed final : public Feed<V> {
   }
 
  private:
-  /// Those of the middle channel, in every `step`th row.
+  /// Returns the weights of the middle channel, in every `step`th row.
   [[nodiscard]] std::vector<V> middle_weights(Index step) const {
     const In<V>& all = baselines_.weights;
     if (all.size() == 0) return {};
@@ -173,32 +172,122 @@ PixelSource<V> source_for(Graph& graph, const Field& field, In<V> model) {
   return [&graph, model](const Box& box) { return graph.borrow(model.part(box)); };
 }
 
+/// Makes a job on every rank, and runs it.
+template <class ArrayJobType, class V, class... Rest>
+auto run_together(Graph& graph, const Request& request, const Baselines<V>& baselines, const Rest&... rest) {
+  std::optional<ArrayJobType> job;
+  graph.ranks().together([&] {
+    check_on_host(graph, baselines);
+    job.emplace(request, baselines, rest...);
+  });
+  return job->run(graph);
+}
+
 }  // namespace
+
+template <class V>
+ArrayJob<V>::ArrayJob(const Request& request, const Baselines<V>& baselines)
+    : request_(request), baselines_(baselines) {
+  check(request);
+  check_baselines(baselines);
+}
+
+template <class V>
+Survey ArrayJob<V>::survey_for(Index all_rows) const {
+  const Shape shape = shape_of(baselines_);
+  Survey survey = survey_rows<V>(baselines_, 1 + shape.ny / surveyed_rows, {});
+  survey.samples = all_rows * shape.nx;
+  describe(survey);
+  return survey;
+}
+
+template <class V>
+std::vector<Load> ArrayJob<V>::loads() const {
+  return expected_loads(request_, survey_for(shape_of(baselines_).ny));
+}
+
+template <class V>
+Forecast ArrayJob<V>::forecast(const Machine& machine, Index all_rows) const {
+  return detail::forecast(machine, request_,
+                          survey_for(all_rows > 0 ? all_rows : shape_of(baselines_).ny * std::ssize(machine.ranks)));
+}
+
+template <class V>
+ImageJob<V>::ImageJob(const Request& request, const Baselines<V>& baselines, In<std::complex<V>> visibilities,
+                      View<V> dirty)
+    : ArrayJob<V>(request, baselines), visibilities_(visibilities), dirty_(dirty) {
+  check_shape("the array of visibilities", visibilities, shape_of(baselines), true);
+}
+
+template <class V>
+Summary ImageJob<V>::run(Graph& graph) const {
+  PixelSink<V> sink;
+  graph.ranks().together([&] { sink = sink_for(graph, this->request().field, dirty_); });
+  ArrayFeed<V> feed(graph, this->baselines(), visibilities_);
+  return make_images<V>(graph, this->request(), feed.survey(Direction::image), feed, {{false, sink}}, false).summary;
+}
+
+template <class V>
+PredictJob<V>::PredictJob(const Request& request, const Baselines<V>& baselines, In<V> model,
+                          View<std::complex<V>> visibilities)
+    : ArrayJob<V>(request, baselines), model_(model), visibilities_(visibilities) {
+  check_shape("the model", model, {request.field.nx, request.field.ny}, false);
+  check_shape("the array of visibilities", visibilities, shape_of(baselines), false);
+}
+
+template <class V>
+void PredictJob<V>::describe(Survey& survey) const {
+  survey.direction = Direction::predict;
+}
+
+template <class V>
+Summary PredictJob<V>::run(Graph& graph) const {
+  ArrayFeed<V> feed(graph, this->baselines(), {});
+  feed.set_result(visibilities_);
+  const PixelSource<V> source = source_for<V>(graph, this->request().field, model_);
+  return make_visibilities<V>(graph, this->request(), feed.survey(Direction::predict), feed, source).summary;
+}
+
+template <class V>
+CleanJob<V>::CleanJob(const Request& request, const Baselines<V>& baselines, In<std::complex<V>> visibilities,
+                      Cleaning cleaning, ImageSet images)
+    : ArrayJob<V>(request, baselines),
+      visibilities_(visibilities),
+      cleaning_(std::move(cleaning)),
+      images_(std::move(images)) {
+  check_shape("the array of visibilities", visibilities, shape_of(baselines), true);
+  check(cleaning_, request.field);
+}
+
+template <class V>
+void CleanJob<V>::describe(Survey& survey) const {
+  add_cleaning(survey, cleaning_, this->request().field);
+}
+
+template <class V>
+Outcome CleanJob<V>::run(Graph& graph) const {
+  ArrayFeed<V> feed(graph, this->baselines(), visibilities_);
+  Survey survey = feed.survey(Direction::image);
+  describe(survey);
+  return make_clean_image<V>(graph, this->request(), survey, feed, cleaning_, images_);
+}
 
 template <class V>
 Summary image(Graph& graph, const Request& request, const Baselines<V>& baselines, In<std::complex<V>> visibilities,
               View<V> dirty) {
-  std::optional<ArrayFeed<V>> feed;
-  PixelSink<V> sink;
-  graph.ranks().together([&] {
-    check(request);
-    sink = sink_for(graph, request.field, dirty);
-    feed.emplace(graph, baselines, visibilities);
-  });
-  return make_images<V>(graph, request, feed->survey(Direction::image), *feed, {{false, sink}}, false).summary;
+  return run_together<ImageJob<V>>(graph, request, baselines, visibilities, dirty);
 }
 
 template <class V>
 Summary predict(Graph& graph, const Request& request, const Baselines<V>& baselines, In<V> model,
                 View<std::complex<V>> visibilities) {
-  std::optional<ArrayFeed<V>> feed;
-  PixelSource<V> source;
-  graph.ranks().together([&] {
-    check(request);
-    source = source_for<V>(graph, request.field, model);
-    feed.emplace(graph, baselines, In<std::complex<V>>()).set_result(visibilities);
-  });
-  return make_visibilities<V>(graph, request, feed->survey(Direction::predict), *feed, source).summary;
+  return run_together<PredictJob<V>>(graph, request, baselines, model, visibilities);
+}
+
+template <class V>
+Outcome clean(Graph& graph, const Request& request, const Baselines<V>& baselines, In<std::complex<V>> visibilities,
+              const Cleaning& cleaning, const ImageSet& images) {
+  return run_together<CleanJob<V>>(graph, request, baselines, visibilities, cleaning, images);
 }
 
 template <class V>
@@ -207,7 +296,7 @@ class detail::OperatorState {
   Graph& graph;
   Field field;
   std::unique_ptr<ArrayFeed<V>> feed = {};
-  std::unique_ptr<Sweeps<V>> sweeps = {};
+  std::unique_ptr<SortedSamples<V>> sorted = {};
 };
 
 template <class V>
@@ -215,9 +304,11 @@ Operator<V>::Operator(Graph& graph, const Request& request, const Baselines<V>& 
     : state_(new OperatorState<V>{graph, request.field}) {
   graph.ranks().together([&] {
     check(request);
+    check_on_host(graph, baselines);
+    check_baselines(baselines);
     state_->feed = std::make_unique<ArrayFeed<V>>(graph, baselines, In<std::complex<V>>(), true);
   });
-  state_->sweeps = make_sweeps<V>(graph, request, state_->feed->survey(Direction::image), *state_->feed);
+  state_->sorted = sort_samples<V>(graph, request, state_->feed->survey(Direction::image), *state_->feed);
 }
 
 template <class V>
@@ -235,7 +326,7 @@ Summary Operator<V>::image(In<std::complex<V>> visibilities, View<V> dirty) {
     sink = sink_for(state_->graph, state_->field, dirty);
     check_shape("the array of visibilities", visibilities, feed.shape(), true);
   });
-  return state_->sweeps->image([&](Index chunk) { return feed.part_of(visibilities, chunk); }, sink);
+  return state_->sorted->image([&](Index chunk) { return feed.part_of(visibilities, chunk); }, sink);
 }
 
 template <class V>
@@ -245,31 +336,21 @@ Summary Operator<V>::predict(In<V> model, View<std::complex<V>> visibilities) {
     source = source_for<V>(state_->graph, state_->field, model);
     state_->feed->set_result(visibilities);
   });
-  return state_->sweeps->predict(source);
+  return state_->sorted->predict(source);
 }
 
-template <class V>
-Outcome detail::clean(Graph& graph, const Request& request, const Baselines<V>& baselines,
-                      In<std::complex<V>> visibilities, const Cleaning& cleaning, View<V> residual) {
-  ArrayFeed<V> feed(graph, baselines, visibilities);
-  Survey survey = feed.survey(Direction::image);
-  survey.images = 2;
-  const auto write = [&](const Box& box, const Tile<const V>& band) {
-    graph.io<In<V>>(
-        "radio_copy", {1},
-        [to = residual.part(box)](In<V> from) {
-          for (Index y = 0; y < from.shape.ny; ++y) std::copy_n(from.row(y), from.shape.nx, to.row(y));
-        },
-        band);
-  };
-  return make_clean_image<V>(graph, request, with_cleaning(survey, cleaning, request.field), feed, cleaning,
-                             {.residual = write});
-}
-
-template Outcome detail::clean(Graph&, const Request&, const Baselines<float>&, In<std::complex<float>>,
-                               const Cleaning&, View<float>);
-template Outcome detail::clean(Graph&, const Request&, const Baselines<double>&, In<std::complex<double>>,
-                               const Cleaning&, View<double>);
+template class ArrayJob<float>;
+template class ArrayJob<double>;
+template class ImageJob<float>;
+template class ImageJob<double>;
+template class PredictJob<float>;
+template class PredictJob<double>;
+template class CleanJob<float>;
+template class CleanJob<double>;
+template Outcome clean(Graph&, const Request&, const Baselines<float>&, In<std::complex<float>>, const Cleaning&,
+                       const ImageSet&);
+template Outcome clean(Graph&, const Request&, const Baselines<double>&, In<std::complex<double>>, const Cleaning&,
+                       const ImageSet&);
 template class Operator<float>;
 template class Operator<double>;
 template Summary image(Graph&, const Request&, const Baselines<float>&, In<std::complex<float>>, View<float>);

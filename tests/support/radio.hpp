@@ -114,7 +114,7 @@ struct Data {
       job();
       ADD_FAILURE() << "half a MiB was enough";
     } catch (const InputError& error) {
-      memory_bytes = Index{std::stoi(std::strstr(error.what(), "--memory") + 8)} << 20;
+      memory_bytes = Index{std::stoi(std::strstr(error.what(), "memory=") + 7)} << 20;
     }
     return job();
   }

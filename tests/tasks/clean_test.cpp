@@ -2,13 +2,12 @@
 #include <bit>
 #include <numeric>
 #include <startile/codelets/radio/cleaning.hpp>
-#include <startile/tasks/radio/detail/job.hpp>
+#include <startile/tasks/radio/restore.hpp>
 #include <startile/tests/support/radio.hpp>
 
 namespace startile::radio {
 namespace {
 
-using detail::Cleaning;
 using detail::Spot;
 
 /// Three sources in noise. A third of the rows are short baselines, whose `core_weight` gives the PSF broad wings.
@@ -17,7 +16,7 @@ struct Sky {
   Request request;
   Data<V> data;
   std::vector<double> truth;
-  detail::Cleaned cleaned = {};
+  Cleaned cleaned = {};
   std::vector<double> model = {};
   std::vector<V> residual = {};
 
@@ -38,9 +37,9 @@ struct Sky {
   void clean(const Cleaning& cleaning) {
     residual.assign(truth.size(), NAN);
     Graph graph(session(), {.memory_bytes = data.memory_bytes});
-    const detail::Outcome outcome =
-        detail::clean<V>(graph, request, data.baselines(), data.own(std::as_const(data.values).data(), data.channels()),
-                         cleaning, {residual.data(), {request.field.nx, request.field.ny}});
+    const Outcome outcome = radio::clean<V>(
+        graph, request, data.baselines(), data.own(std::as_const(data.values).data(), data.channels()), cleaning,
+        {.residual = store_in(View<V>{residual.data(), {request.field.nx, request.field.ny}})});
     data.run = graph.finish();
     data.summary = outcome.summary;
     cleaned = outcome.cleaned;
@@ -94,8 +93,7 @@ TEST(CleanOnDevices, OneMinorCycleIsThePlainLoops) {
   auto mask = std::make_shared<std::vector<char>>(sky.truth.size(), 1);
   std::fill_n(mask->begin(), 48 * 14, 0);
   for (const bool is_masked : {false, true}) {
-    sky.clean(
-        {.most_components = 25, .gain = 0.15, .major_gain = 0.7, .most_cycles = 1, .mask = is_masked ? mask : nullptr});
+    sky.clean({.niter = 25, .gain = 0.15, .mgain = 0.7, .nmiter = 1, .mask = is_masked ? mask : nullptr});
     std::vector<double> dirty = sky.dirty();
     for (std::size_t k = 0; k < dirty.size() && is_masked; ++k) dirty[k] *= (*mask)[k];
     const auto expected = reference::minor_cycle(dirty, sky.dirty(true), 48, {}, 0.15, 0.3 * peak_of(dirty), 25);
@@ -110,7 +108,7 @@ TEST(CleanOnDevices, KnownFluxesComeBackHoweverTheJobIsSplit) {
     Sky<float> sky(request_for(1e-5));
     sky.request.split = split;
     sky.request.tile = 16;
-    sky.clean({.most_components = 5000, .threshold = 1e-4});
+    sky.clean({.niter = 5000, .threshold = 1e-4});
     EXPECT_LE(relative_error(sky.model, sky.truth), 1e-3);
     EXPECT_LE(peak_of(sky.residual), 1e-4);
     EXPECT_GT(sky.cleaned.major_cycles, 3);
@@ -120,31 +118,31 @@ TEST(CleanOnDevices, KnownFluxesComeBackHoweverTheJobIsSplit) {
     }
   }
   Sky<double> exact(request_for(1e-10));
-  exact.clean({.most_components = 5000, .threshold = 1e-8});
+  exact.clean({.niter = 5000, .threshold = 1e-8});
   EXPECT_LE(relative_error(exact.model, exact.truth), 1e-7);
   exact.expect_the_models_residual();
 }
 
 TEST(CleanOnDevices, ProjectionCleansToo) {
   Sky<float> sky({.field = {64, 64, -0.003, 0.003}, .overrides = {0, true}, .method = Method::wproj});
-  sky.clean({.most_components = 1000, .threshold = 0.005});
+  sky.clean({.niter = 1000, .threshold = 0.005});
   for (std::size_t k = 0; k < sky.truth.size(); ++k) EXPECT_NEAR(sky.model[k], sky.truth[k], 0.015) << k;
 }
 
 TEST(CleanOnDevices, EachLimitStopsIt) {
   Sky<float> sky(request_for(1e-5), 0.3);
-  sky.clean({.most_components = 1 << 20, .most_cycles = 0, .auto_threshold = 4});
+  sky.clean({.niter = 1 << 20, .nmiter = 0, .auto_threshold = 4});
   EXPECT_LE(peak_of(sky.residual), 4 * robust_sigma(sky.residual) * (1 + 1e-6));
   EXPECT_GT(peak_of(sky.residual), 3.3 * robust_sigma(sky.residual));
 
-  sky.clean({.most_components = 1 << 20, .most_cycles = 0, .auto_threshold = 0.1, .auto_mask = 6});
+  sky.clean({.niter = 1 << 20, .nmiter = 0, .auto_threshold = 0.1, .auto_mask = 6});
   EXPECT_EQ(sky.cleaned.model.size(), 3U);
   for (const auto& [pixel, flux] : sky.cleaned.model)
     EXPECT_LE(std::abs(sky.residual[pixel]), 0.1001 * robust_sigma(sky.residual));
 
-  sky.clean({.most_components = 7});
+  sky.clean({.niter = 7});
   EXPECT_EQ(sky.cleaned.components, 7);
-  sky.clean({.most_components = 100, .threshold = 5});
+  sky.clean({.niter = 100, .threshold = 5});
   EXPECT_EQ(sky.cleaned.components + sky.cleaned.major_cycles, 0);
   EXPECT_LE(relative_error(sky.residual, sky.dirty()), 1e-5);
 }
@@ -154,7 +152,7 @@ TEST(CleanOnDevices, RoundsCleanAsDeepAsOneList) {
   Sky<float> sky(request_for(1e-5), 10, 1500, 1, 0);
   auto mask = std::make_shared<std::vector<char>>(sky.truth.size());
   for (Index y = 12; y < 36; ++y) std::fill_n(mask->begin() + y * 48 + 12, 24, 1);
-  sky.clean({.most_components = 1500, .major_gain = 1, .mask = mask, .listed = 16});
+  sky.clean({.niter = 1500, .mgain = 1, .mask = mask, .listed = 16});
   EXPECT_EQ(sky.cleaned.major_cycles, 1);
   const auto plain = sky.image_less(reference::minor_cycle(sky.dirty(), sky.dirty(true), 48, *mask, 0.1, 0, 1500));
   const auto norm_within = [&](const auto& image) {
@@ -171,14 +169,14 @@ TEST(CleanOnDevices, RoundsCleanAsDeepAsOneList) {
 // The PSF ends at the image's edge, so with strong wings the plain loop diverges.
 TEST(CleanOnDevices, AMinorCycleEndsWhenItsPeakGrows) {
   Sky<float> sky(request_for(1e-5), 0, 300, 2, 1);
-  sky.clean({.most_components = 3000, .gain = 0.3, .major_gain = 1});
+  sky.clean({.niter = 3000, .gain = 0.3, .mgain = 1});
   EXPECT_GT(peak_of(sky.image_less(reference::minor_cycle(sky.dirty(), sky.dirty(true), 48, {}, 0.3, 0, 3000))), 2);
   EXPECT_LT(peak_of(sky.residual), 0.1);
 }
 
 TEST(CleanOnDevices, RoundingIsNotTakenForDivergence) {
   Sky<float> sky(request_for(1e-5));
-  sky.clean({.most_components = 4000, .most_cycles = 30});
+  sky.clean({.niter = 4000, .nmiter = 30});
   EXPECT_LT(sky.cleaned.peak, 1e-6);
   EXPECT_EQ(sky.cleaned.retreats, 0);
 }
@@ -187,14 +185,14 @@ TEST(CleanOnDevices, AFlatImageHasMoreEqualPeaksThanAListHolds) {
   Sky<float> sky({.field = {384, 384, -1e-9, 1e-9}, .overrides = {2, true}}, 0, 3, 1);
   for (double& metres : sky.data.uvw) metres *= 1e-9;
   std::fill(sky.data.values.begin(), sky.data.values.end(), 1);
-  sky.clean({.most_components = 3, .gain = 0.5, .most_cycles = 1});
+  sky.clean({.niter = 3, .gain = 0.5, .nmiter = 1});
   EXPECT_GE(sky.cleaned.components, 1);
   sky.expect_the_models_residual();
 }
 
 TEST(CleanOnDevices, SamplesThatDoNotFitAreReadAgain) {
   Sky<float> sky(request_for(1e-5), 0, 3000, 40);
-  const Cleaning cleaning{.most_components = 500, .gain = 0.5, .most_cycles = 3};
+  const Cleaning cleaning{.niter = 500, .gain = 0.5, .nmiter = 3};
   sky.clean(cleaning);
   const std::vector<double> at_once = sky.model;
   sky.data.with_least_memory([&] { sky.clean(cleaning); });

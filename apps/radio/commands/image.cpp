@@ -1,180 +1,165 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <nlohmann/json.hpp>
 #include <startile/apps/cli/pictures.hpp>
 #include <startile/apps/radio/commands/image_files.hpp>
-#include <startile/runtime/error.hpp>
+#include <startile/apps/radio/domain.hpp>
+#include <startile/apps/radio/formats/mask.hpp>
+#include <startile/tasks/radio/restore.hpp>
 
 namespace startile::cli {
 
-using formats::RadioImage;
-using radio::detail::Outcome;
-
 namespace {
 
-template <class V>
-Outcome image_run(Graph& graph, const ImageJob& job, const radio::detail::Cleaning& cleaning, const ChannelRun& run,
-                  const ImageFiles& files) {
-  const auto writer = [&graph](const RadioImage& file) {
-    return [&graph, &file](const Box& box, const Tile<const V>& band) {
-      graph.write(radio::detail::fits_writing_name, band, [file, box](In<V> pixels) { file.write(box, pixels); });
-    };
-  };
-  if (files.cleaned) {
-    return radio::detail::clean_observation<V>(
-        graph, job.request, run.survey, run.observation, job.weighting, cleaning,
-        {writer(files.dirty), writer(files.psf), writer(files.cleaned->residual)});
-  }
-  const auto sink = [&](const RadioImage& file) {
-    return radio::detail::PixelSink<V>{
-        [&graph, write = writer(file)](const Box& box, const std::function<void(const Tile<V>&)>& make) {
-          const Tile<V> band = graph.tile_on<V>(0, {box.nx, box.ny});
-          make(band);
-          write(box, band);
-        }};
-  };
-  return radio::detail::image_observation<V>(graph, job.request, run.survey, run.observation, job.weighting,
-                                             {{false, sink(files.dirty)}, {true, sink(files.psf)}});
-}
-
-template <class V>
-void predict_run(Graph& graph, const radio::Request& request, const ChannelRun& run,
-                 const radio::detail::SkyModel& model) {
-  const radio::detail::PixelSource<V> source = [&](const Box& rows) {
-    Tile<V> band = graph.tile_on<V>(0, {rows.nx, rows.ny});
-    graph.read("radio_model_rows", band, [&model, rows](Out<V> pixels) {
-      std::fill_n(pixels.data, pixels.size(), 0);
-      for (const auto& [pixel, flux] : radio::detail::components_in(model, rows))
-        pixels.data[pixel - rows.y * rows.nx] = static_cast<V>(flux);
-    });
-    return band;
-  };
-  graph.run([&] { radio::detail::predict_observation<V>(graph, request, run.survey, run.observation, source); });
-}
-
-void update_models(Graph& graph, ImageJob& job, const std::vector<Outcome>& outcomes) {
-  job.runs.clear();  // casacore locks a set for writing only once nothing has it open for reading.
-  graph.ranks().barrier();
-  for (std::size_t k = 0; k < outcomes.size(); ++k) {
-    const ChannelRun& run = job.columns.runs[k];
-    (run.survey.is_double ? predict_run<double> : predict_run<float>)(graph, job.request, run,
-                                                                      outcomes[k].cleaned.model);
-  }
-  graph.ranks().together([&] {
-    if (job.columns.commit) job.columns.commit();
-  });
-}
-
-/// The PSF depends on the weights alone, which tells the two causes apart.
-void check_finite(const ImageFiles& files) {
-  const bool is_residual_finite = !files.cleaned || files.cleaned->residual.is_finite();
-  if (files.psf.is_finite() && files.dirty.is_finite() && is_residual_finite) return;
-  throw InputError(
-      fmt::format("the image is not finite, because {} is so large that the sums overflow: flag that sample",
-                  files.psf.is_finite() ? "a visibility times its weight" : "a weight"));
-}
-
-void tell_of(Invocation& invocation, const radio::detail::Cleaned& cleaned, const std::string& which) {
+void tell_of(Console& console, const radio::Cleaned& cleaned, const std::string& which) {
   constexpr std::array endings{"", "the threshold", "`--niter`", "`--nmiter`", "its best model"};
-  invocation.log(fmt::format(
+  console.log(fmt::format(
       "CLEAN{} stopped at {}: {} components, {} major cycles of which {} were undone, and a residual peak of {:.3g} Jy",
       which, endings.at(static_cast<std::size_t>(cleaned.ending)), cleaned.components, cleaned.major_cycles,
       cleaned.retreats, cleaned.peak));
-  using Ending = radio::detail::Cleaned::Ending;
+  using Ending = radio::Cleaned::Ending;
   if (cleaned.ending == Ending::divergence || (cleaned.ending == Ending::cycles && cleaned.retreats > 0)) {
-    invocation.warn(
+    console.warn(
         {fmt::format("CLEAN{} diverged, and stopped with a residual peak of {:.3g} Jy: try a lower `--mgain` and a "
                      "higher `--nmiter`, or a mask",
                      which, cleaned.peak)});
   }
 }
 
-/// Refuses a job that had nothing to image.
-Outcome sum_up(Invocation& invocation, const std::vector<Outcome>& outcomes) {
-  Outcome all;
-  for (const Outcome& each : outcomes) {
-    all.summary.samples += each.summary.samples;
-    all.summary.dropped_samples += each.summary.dropped_samples;
-    all.summary.weight_sum += each.summary.weight_sum;
-    if (each.summary.weight_sum > 0) continue;
-    invocation.warn(
-        {fmt::format("output channel {} has no usable samples: its images are 0", &each - outcomes.data())});
-  }
-  const Index dropped = all.summary.dropped_samples;
-  if (dropped > 0) {
-    invocation.warn({fmt::format(
-        "dropped {} samples of {}, whose baselines are too long for these pixels: a smaller `--scale` keeps them",
-        dropped, dropped + all.summary.samples)});
-  }
-  invocation.ranks().together([&] {
-    if (all.summary.weight_sum > 0) return;
-    throw InputError(
-        all.summary.samples > 0 ? "there are no usable samples: the uv range or the taper leaves them no weight"
-        : dropped > 0
-            ? "there are no usable samples: every baseline is too long for this `--scale`"
-            : "there are no usable samples: in all that were chosen, a correlation that is needed is flagged");
-  });
-  return all;
-}
+class ImageCommand {
+ public:
+  /// The imaging, then the restoring, and with `--update-model` the prediction.
+  struct Steps {
+    ImageCommand* command;
 
-void run(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
-  ImageJob job = read_image_job(invocation);
-  const std::vector<std::string>& given = arguments.values.at("INPUT...");
-  std::vector<std::filesystem::path> inputs(given.begin(), given.end());
-  if (arguments.has("--mask")) inputs.emplace_back(arguments.text("--mask"));
-  const std::string prefix = arguments.text("--output");
-  Outputs& outputs = invocation.open_outputs(inputs);
-  const PictureFiles pictures(invocation, prefix);
-  if (!job.columns.runs.empty()) {
-    for (const std::string& set : given) outputs.will_change(set);
-    for (const std::string& part : invocation.parts()) outputs.will_change(part);
-  }
-  const Outline outline = outline_of(job.request, job.runs, job.columns.runs);
-  if (invocation.is_dry()) {
-    create_image_files(outputs, prefix, job);
-    return invocation.foresee(outline);
-  }
-  invocation.start(outline);
-  Graph& graph = invocation.new_graph();
-  check_plans(graph, job.request, job.runs);
-  check_plans(graph, job.request, job.columns.runs);
-  const std::vector<ImageFiles> files = create_image_files(outputs, prefix, job);
+    [[nodiscard]] std::vector<Load> loads() const { return command->imaging_->loads(); }
+    [[nodiscard]] Forecast forecast(const Machine& machine) const {
+      Forecast all = command->imaging_->forecast(machine);
+      if (command->update_) all.add(command->update_->forecast(machine));
+      return all;
+    }
+    void run(Graph& graph) const { command->run(graph); }
+  };
 
-  std::vector<Outcome> outcomes;
-  for (const ChannelRun& each : job.runs) {
-    radio::detail::Cleaning cleaning = job.cleaning;
-    if (job.mask) cleaning.mask = job.mask->pixels_for(outcomes.size());
-    outcomes.push_back((each.survey.is_double ? image_run<double> : image_run<float>)(graph, job, cleaning, each,
-                                                                                      files[outcomes.size()]));
-    graph.wait();
+  static Usage usage();
+
+  explicit ImageCommand(Inputs& inputs)
+      : inputs_(inputs), arguments_(inputs.arguments()), settings_(image_settings(inputs)), pictures_(inputs) {
+    // Rank 0 looks for other programs' locks on the sets before the ranks take their own, in `read_together`.
+    if (updates_model() && inputs.ranks().is_root()) columns_ = open_model_columns(arguments_);
   }
-  invocation.end_reading();
-  invocation.ranks().together([&] { std::ranges::for_each(files, check_finite); });
-  const Outcome all = sum_up(invocation, outcomes);
-  invocation.log(fmt::format("imaged {} samples, with {} weights", all.summary.samples,
-                             arguments.text("--weight", arguments.has("--robust") ? "briggs" : "natural")));
-  for (std::size_t k = 0; k < outcomes.size() && job.cleans(); ++k)
-    tell_of(invocation, outcomes[k].cleaned, outcomes.size() > 1 ? fmt::format(" of output channel {}", k) : "");
 
-  invocation.ranks().barrier();
-  outputs.synchronize();
-  invocation.ranks().together([&] {
-    if (!invocation.ranks().is_root()) return;
-    const radio::detail::Beam beam =
-        complete_image_files(graph, files, job.request.field, outcomes, arguments.has("--circular-beam"));
-    pictures.write([&] { return figure_of(files.back(), beam); });
-  });
-  if (!job.columns.runs.empty()) {
-    update_models(graph, job, outcomes);
-    invocation.log("wrote MODEL_DATA");
+  void read_together(Inputs& inputs) {
+    const Ranks& ranks = inputs.ranks();
+    std::vector<radio::ChannelGroup> to_update;
+    ranks.together([&] {
+      if (!columns_.paths.empty()) to_update = model_channels(arguments_, columns_);
+      groups_ = open_channels(inputs, settings_.labels);
+      radio::Imaging imaging{settings_.weighting, settings_.cleaning, [this] { return open_images(); }};
+      if (arguments_.has("--mask") && ranks.is_root()) inputs.add(arguments_.text("--mask"), on_first_rank);
+      if (arguments_.has("--mask") && ranks.is_root() && settings_.cleans()) {
+        const auto mask =
+            std::make_shared<formats::CleanMask>(arguments_.text("--mask"), settings_.labels, frequency_bands(groups_));
+        imaging.mask_for = [mask](std::size_t group) { return mask->pixels_for(group); };
+      }
+      imaging_ = std::make_unique<radio::ObservationImageJob>(settings_.request, groups_, imaging);
+      for (radio::ChannelGroup& group : groups_) group.observation.clear();
+    });
+    // Ranks may differ in their flags, and must not in their headers.
+    settings_.labels.command =
+        ranks.from_root([&] { return fmt::format("startile {}", fmt::join(inputs.words(), " ")); });
+    const auto model_for = [this](std::size_t group) { return radio::image_of(outcomes_[group].cleaned.model); };
+    if (updates_model())
+      update_ = std::make_unique<radio::ObservationPredictJob>(settings_.request, to_update, model_for, ranks);
   }
-  invocation.finish(graph.finish(), radio_keys(job.request, outcomes));
-}
 
-}  // namespace
+  void open(CommandOutputs& outputs) {
+    outputs_ = &outputs;
+    pictures_.open(outputs, arguments_.text("--output"));
+    columns_.claim(outputs);
+    if (outputs.is_dry()) create_files();
+  }
 
-Command image_command() {
+  Steps job() { return {this}; }
+
+  ReportKeys write(Console& console) {
+    for (std::size_t k = 0; k < files_.size(); ++k) files_[k].set_beam(beams_[k]);
+    pictures_.write([&] { return files_.back().figure(beams_.back()); });
+    if (update_) {
+      columns_.opened.commit();
+      console.log("wrote MODEL_DATA");
+    }
+    return radio_keys(settings_.request, outcomes_);
+  }
+
+ private:
+  [[nodiscard]] bool updates_model() const { return arguments_.has("--update-model"); }
+
+  void create_files() { files_ = create_image_files(*outputs_, arguments_.text("--output"), settings_, groups_); }
+
+  /// The files take their room on the disk, so they are made only once the job is known to fit the memory.
+  std::vector<radio::ImageSet> open_images() {
+    create_files();
+    for (const ImageFiles& files : files_) stores_.push_back(files.stores());
+    return stores_;
+  }
+
+  void run(Graph& graph) {
+    const Ranks& ranks = graph.ranks();
+    if (update_) {
+      imaging_->check_fits(graph);  // Imaging needs the most memory, so its refusal must come first.
+      update_->check_fits(graph);
+    }
+    outcomes_ = imaging_->run(graph);
+    inputs_.check_unchanged();
+    ranks.together([&] { std::ranges::for_each(files_, &ImageFiles::check_finite); });
+    tell_of_samples(inputs_.console());
+    outputs_->synchronize();
+    ranks.together([&] {
+      if (!ranks.is_root()) return;
+      beams_ =
+          radio::complete_images(graph, settings_.request.field, outcomes_, stores_, arguments_.has("--circular-beam"));
+    });
+    if (!update_) return;
+    imaging_.reset();  // casacore locks a set for writing only once no rank has it open for reading.
+    ranks.barrier();
+    update_->run(graph);
+  }
+
+  void tell_of_samples(Console& console) const {
+    for (std::size_t k = 0; k < outcomes_.size(); ++k) {
+      if (outcomes_[k].summary.weight_sum == 0)
+        console.warn({fmt::format("output channel {} has no usable samples: its images are 0", k)});
+    }
+    const radio::Summary all = radio::combined(outcomes_).summary;
+    if (all.dropped_samples > 0) {
+      console.warn({fmt::format(
+          "dropped {} samples of {}, whose baselines are too long for these pixels: a smaller `--scale` keeps them",
+          all.dropped_samples, all.dropped_samples + all.samples)});
+    }
+    console.log(fmt::format("imaged {} samples, with {} weights", all.samples,
+                            arguments_.text("--weight", arguments_.has("--robust") ? "briggs" : "natural")));
+    for (std::size_t k = 0; k < outcomes_.size() && settings_.cleans(); ++k)
+      tell_of(console, outcomes_[k].cleaned, outcomes_.size() > 1 ? fmt::format(" of output channel {}", k) : "");
+  }
+
+  Inputs& inputs_;
+  const Arguments& arguments_;
+  ImageSettings settings_;
+  PictureFiles pictures_;
+  ModelColumns columns_;
+  std::vector<radio::ChannelGroup>
+      groups_;  // Only their frequencies are kept, so that `imaging_` alone holds the sets.
+  std::unique_ptr<radio::ObservationImageJob> imaging_;
+  std::unique_ptr<radio::ObservationPredictJob> update_;
+  Outputs* outputs_ = nullptr;
+  std::vector<ImageFiles> files_;
+  std::vector<radio::ImageSet> stores_;
+  std::vector<radio::Outcome> outcomes_;
+  std::vector<radio::Beam> beams_;
+};
+
+Usage ImageCommand::usage() {
   const std::vector<Option> own{
       {"INPUT...", "", "Measurement Sets, UVFITS files or RICK directories, with one phase centre", true},
       {"-o,--output", "PREFIX", "Writes PREFIX-dirty.fits and -psf, and after CLEAN -model, -residual and -image",
@@ -206,9 +191,12 @@ Command image_command() {
       {"--update-model", "", "Writes the cleaned model's visibilities to the inputs' MODEL_DATA"}};
   return {{"image"},
           "Images radio visibilities, and cleans the image, as FITS",
-          own + picture_options("the images", "PREFIX") + radio_options() + computing_options(),
-          run,
-          true};
+          own + picture_options("the images", "PREFIX") + radio_options(),
+          half_of_the_host};
 }
+
+}  // namespace
+
+Command image_command() { return job_command<ImageCommand>(); }
 
 }  // namespace startile::cli

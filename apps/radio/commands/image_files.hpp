@@ -2,30 +2,37 @@
 #pragma once
 
 #include <startile/apps/formats/drawing/figure.hpp>
-#include <startile/apps/radio/commands/image_job.hpp>
+#include <startile/apps/radio/commands/image_input.hpp>
 
 namespace startile::cli {
 
-/// Those of one run of channels, or of the mean of all.
-struct ImageFiles {
-  formats::RadioImage dirty;
-  formats::RadioImage psf;
-  struct Cleaned {
-    formats::RadioImage residual;
-    formats::RadioImage model;
-    formats::RadioImage restored;
-  };
-  std::optional<Cleaned> cleaned = {};
+/// The files of one group of channels, or of the mean of all groups.
+class ImageFiles {
+ public:
+  /// Creates START-dirty.fits and the rest, for the band from `low_hz` to `high_hz`. Collective.
+  ImageFiles(Outputs& outputs, const std::string& start, const ImageSettings& settings, double low_hz, double high_hz);
+
+  [[nodiscard]] radio::ImageSet stores() const;
+  /// Refuses images of which this rank has written a pixel that is not finite.
+  void check_finite() const;
+
+  // The rest are for rank 0, once the images are complete.
+
+  void set_beam(const radio::Beam& beam) const;
+  [[nodiscard]] formats::drawing::Figure figure(const radio::Beam& beam) const;
+
+ private:
+  enum Kind { dirty, psf, residual, model, restored };
+  /// Returns null for CLEAN's images, if the job does not clean.
+  [[nodiscard]] const formats::RadioImage* find(Kind kind) const {
+    return kind < files_.size() ? &files_[kind] : nullptr;
+  }
+
+  std::vector<formats::RadioImage> files_;
 };
 
-/// One set for each run, and after several, one for their mean. Collective.
-std::vector<ImageFiles> create_image_files(Outputs& outputs, const std::string& prefix, const ImageJob& job);
-
-/// For rank 0, once the runs' dirty images, PSFs and residuals are written. It makes the means, the beams, the models
-/// and the restored images, and waits for them. Returns the beam of the last files.
-radio::detail::Beam complete_image_files(Graph& graph, const std::vector<ImageFiles>& files, const radio::Field& field,
-                                         const std::vector<radio::detail::Outcome>& outcomes, bool has_circular_beam);
-
-formats::drawing::Figure figure_of(const ImageFiles& files, const radio::detail::Beam& beam);
+/// Returns the files of each group, followed by those of their mean if there are several groups. Collective.
+std::vector<ImageFiles> create_image_files(Outputs& outputs, const std::string& prefix, const ImageSettings& settings,
+                                           const std::vector<radio::ChannelGroup>& groups);
 
 }  // namespace startile::cli

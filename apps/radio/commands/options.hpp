@@ -1,49 +1,37 @@
 // What `image` and `predict` share.
 #pragma once
 
-#include <startile/apps/cli/invocation.hpp>
-#include <startile/apps/radio/formats/model.hpp>
-#include <startile/tasks/radio/detail/observation.hpp>
+#include <startile/apps/cli/job_command.hpp>
+#include <startile/apps/radio/formats/bands.hpp>
+#include <startile/tasks/radio/imaging.hpp>
 
 namespace startile::cli {
 
 inline constexpr Index most_channels_out = 2000;
 
-/// The options that both commands take.
+/// Returns the options that both commands take.
 std::vector<Option> radio_options();
 
-/// With no field yet.
-radio::Request radio_request(const Invocation& invocation);
+/// Returns the request that the flags make. Its field is not set.
+radio::Request radio_request(const Inputs& inputs);
 std::optional<int> field_number(const Arguments& arguments);
 
-/// Watches an input that has been opened, and logs what was chosen in it.
-void note_input(Invocation& invocation, const std::string& path, const formats::Recording& recording);
+/// Adds a recording that has been opened to the inputs, with its parts, and logs what was chosen in it.
+void add_recording(Inputs& inputs, const std::string& path, const formats::Recording& recording, Use use);
 
-/// The channels that make one image.
-struct ChannelRun {
-  radio::detail::Observation observation;
-  double low_hz = HUGE_VAL;  ///< From edge to edge.
-  double high_hz = 0;
-  radio::detail::Survey survey = {};
+/// Returns the `--channels-out` groups of the channels.
+std::vector<radio::ChannelGroup> channel_groups(const Arguments& arguments, const radio::Observation& all);
 
-  [[nodiscard]] formats::FrequencyBand band() const { return {(low_hz + high_hz) / 2, high_hz - low_hz}; }
+/// Measurement Sets whose column is to be written. Only rank 0 opens them, so on other ranks this is empty.
+struct ModelColumns {
+  formats::MeasurementSets opened;
+  std::vector<std::string> paths;
+
+  /// Notes that the sets and their parts will change.
+  void claim(Outputs& outputs) const;
 };
 
-/// Gives each channel to one of `count` runs, by its frequency.
-std::vector<ChannelRun> runs_by(const radio::detail::Observation& all, Index count,
-                                const std::function<Index(double hz)>& run_of);
-/// Cuts the distinct frequencies, in order, into `--channels-out` runs.
-std::vector<ChannelRun> channel_runs(const Arguments& arguments, const radio::detail::Observation& all);
-/// Of the runs that rank 0 will write. Collective.
-void survey_for_predict(const Ranks& ranks, const radio::Request& request, std::vector<ChannelRun>& runs);
-/// `later` follow the runs. It refers to all three.
-Outline outline_of(const radio::Request& request, const std::vector<ChannelRun>& runs,
-                   const std::vector<ChannelRun>& later);
-
-/// Refuses now, before anything is written, what any of the runs would refuse. Collective.
-void check_plans(const Graph& graph, const radio::Request& request, const std::vector<ChannelRun>& runs);
-
-/// The report's own keys.
-nlohmann::ordered_json radio_keys(const radio::Request& request, const std::vector<radio::detail::Outcome>& outcomes);
+/// Returns the report's own keys.
+ReportKeys radio_keys(const radio::Request& request, const std::vector<radio::Outcome>& outcomes);
 
 }  // namespace startile::cli

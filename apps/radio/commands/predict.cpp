@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <startile/apps/formats/paths.hpp>
 #include <startile/apps/formats/text.hpp>
 #include <startile/apps/radio/commands/options.hpp>
+#include <startile/apps/radio/domain.hpp>
 #include <startile/apps/radio/formats/sky_model.hpp>
 #include <startile/runtime/error.hpp>
 
@@ -11,11 +11,11 @@ namespace startile::cli {
 
 namespace fs = std::filesystem;
 using formats::ModelPlanes;
-using radio::detail::Outcome;
 
 namespace {
 
-/// Model k of a family. `given` is the prefix of PREFIX-0000-model.fits and so on, or a name of that family.
+/// Returns the name of model k of a family. `given` is the prefix of PREFIX-0000-model.fits and so on, or a name of
+/// that family.
 fs::path family_member(const std::string& given, Index k) {
   std::string prefix = given;
   std::string ending = "-model.fits";
@@ -65,96 +65,86 @@ std::optional<double> stated_unit(const Arguments& arguments) {
   throw InputError("`--model-unit` is " + formats::in_quotes(unit) + ", and must be such as Jy/pixel or mJy/pixel");
 }
 
-/// Fills `runs` with the channels that each plane of the model serves, and returns those planes. A plane that serves
-/// none has no run.
+/// Fills `groups` with the channels that each plane of the model serves, and returns those planes. A plane that serves
+/// no channel is left out.
 std::vector<Index> share_channels(const Arguments& arguments, const formats::Recording& set, const ModelPlanes& model,
-                                  std::vector<ChannelRun>& runs) {
-  radio::detail::Observation all;
+                                  std::vector<radio::ChannelGroup>& groups) {
+  radio::Observation all;
   for (const auto& window : set.windows) all.push_back({model.turned(window), 0, window->channel_count()});
   if (model.goes_by_frequency()) model.check_spectral_frames(set.spectral_frames);
-  runs = model.goes_by_frequency() ? runs_by(all, model.size(), [&](double hz) { return model.plane_for(hz); })
-                                   : channel_runs(arguments, all);
+  groups = model.goes_by_frequency()
+               ? radio::group_channels(all, model.size(), [&](double hz) { return model.plane_for(hz); })
+               : channel_groups(arguments, all);
   std::vector<Index> planes;
-  for (Index plane = 0; plane < std::ssize(runs); ++plane) {
-    if (!runs[plane].observation.empty()) planes.push_back(plane);
+  for (Index plane = 0; plane < std::ssize(groups); ++plane) {
+    if (!groups[plane].observation.empty()) planes.push_back(plane);
   }
-  std::erase_if(runs, [](const ChannelRun& run) { return run.observation.empty(); });
+  std::erase_if(groups, [](const radio::ChannelGroup& group) { return group.observation.empty(); });
   return planes;
 }
 
-template <class V>
-Outcome predict_run(Graph& graph, const radio::Request& request, const ChannelRun& run,
-                    const std::shared_ptr<const ModelPlanes>& model, Index plane) {
-  const radio::detail::PixelSource<V> source = [&](const Box& box) {
-    Tile<V> band = graph.tile_on<V>(0, {box.nx, box.ny});
-    graph.read(radio::detail::fits_reading_name, band,
-               [model, plane, box](Out<V> pixels) { model->read<V>(plane, box, pixels); });
-    return band;
-  };
-  return radio::detail::predict_observation<V>(graph, request, run.survey, run.observation, source);
-}
+class PredictCommand {
+ public:
+  static Usage usage();
 
-void run(Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments();
-  const Ranks& ranks = invocation.ranks();
-  radio::Request request;
-  std::vector<fs::path> names;
-  std::optional<double> jansky;
-  formats::MeasurementSets target;  // Only rank 0 opens the set.
-  ranks.together([&] {
-    request = radio_request(invocation);
-    names = model_names(arguments);
-    jansky = stated_unit(arguments);
-    if (!ranks.is_root()) return;
-    target = formats::open_for_writing({arguments.text("MS")},
-                                       {.field = field_number(arguments), .column = arguments.text("--column")});
-    note_input(invocation, arguments.text("MS"), target.sets[0]);
-  });
-  const formats::PhaseCentre centre =
-      ranks.from_root([&] { return target.sets[0].centre.value_or(formats::PhaseCentre()); });
-  std::shared_ptr<const ModelPlanes> model;
-  ranks.together([&] {
-    for (const fs::path& name : names) invocation.watch(name);
-    model = std::make_shared<ModelPlanes>(names, jansky, centre, request.method);
-    request.field = model->field();
-    radio::detail::check(request);
-  });
-  std::vector<ChannelRun> runs;
-  const std::vector<Index> planes =
-      ranks.from_root([&] { return share_channels(arguments, target.sets[0], *model, runs); });
-  runs.resize(planes.size());
-  invocation.read([&] {
-    for (const Index plane : planes) model->check_pixels(plane);
-  });
-  survey_for_predict(ranks, request, runs);
-
-  names.emplace_back(arguments.text("MS"));
-  Outputs& outputs = invocation.open_outputs(names);
-  outputs.will_change(names.back());
-  for (const std::string& part : invocation.parts()) outputs.will_change(part);
-  const std::vector<ChannelRun> none;
-  const Outline outline = outline_of(request, runs, none);
-  Graph* graph = invocation.begin(outline);
-  if (graph == nullptr) return;
-  check_plans(*graph, request, runs);
-  std::vector<Outcome> outcomes;
-  for (const ChannelRun& each : runs) {
-    outcomes.push_back((each.survey.is_double ? predict_run<double> : predict_run<float>)(*graph, request, each, model,
-                                                                                          planes[outcomes.size()]));
-    graph->wait();
+  explicit PredictCommand(Inputs& inputs)
+      : request_(radio_request(inputs)),
+        names_(model_names(inputs.arguments())),
+        jansky_(stated_unit(inputs.arguments())) {
+    for (const fs::path& name : names_) inputs.add(name, as_model);
+    if (!inputs.ranks().is_root()) return;
+    const Arguments& arguments = inputs.arguments();
+    const std::string set = arguments.text("MS");
+    column_ = {
+        formats::open_for_writing({set}, {.field = field_number(arguments), .column = arguments.text("--column")}),
+        {set}};
+    add_recording(inputs, set, column_.opened.sets[0], on_first_rank);
   }
-  const Run done = graph->finish();
-  invocation.end_reading();
-  ranks.together([&] {
-    if (target.commit) target.commit();
-  });
-  invocation.log("wrote the visibilities");
-  invocation.finish(done, radio_keys(request, outcomes));
-}
 
-}  // namespace
+  void read_together(Inputs& inputs) {
+    const Ranks& ranks = inputs.ranks();
+    const std::vector<formats::Recording>& sets = column_.opened.sets;
+    const formats::PhaseCentre centre =
+        ranks.from_root([&] { return sets[0].centre.value_or(formats::PhaseCentre()); });
+    std::shared_ptr<const ModelPlanes> model;
+    ranks.together([&] {
+      model = std::make_shared<ModelPlanes>(names_, jansky_, centre, request_.method);
+      request_.field = model->field();
+      radio::check(request_);
+    });
+    std::vector<radio::ChannelGroup> groups;
+    const std::vector<Index> planes =
+        ranks.from_root([&] { return share_channels(inputs.arguments(), sets[0], *model, groups); });
+    ranks.together([&] {
+      for (const Index plane : planes) model->check_pixels(plane);
+    });
+    const auto model_for = [model, planes](std::size_t group) {
+      const auto read = [model, plane = planes[group]](const Box& rows, auto pixels) {
+        std::visit([&](auto view) { model->read(plane, rows, view); }, pixels);
+      };
+      return radio::ImageStore{.read = read, .is_file = true};
+    };
+    job_ = std::make_unique<radio::ObservationPredictJob>(request_, groups, model_for, ranks);
+  }
 
-Command predict_command() {
+  void open(CommandOutputs& outputs) const { column_.claim(outputs); }
+  [[nodiscard]] radio::ObservationPredictJob job() const { return *job_; }
+
+  ReportKeys write(const std::vector<radio::Outcome>& outcomes, Console& console) const {
+    column_.opened.commit();
+    console.log("wrote the visibilities");
+    return radio_keys(request_, outcomes);
+  }
+
+ private:
+  radio::Request request_;
+  std::vector<fs::path> names_;
+  std::optional<double> jansky_;
+  ModelColumns column_;
+  std::unique_ptr<radio::ObservationPredictJob> job_;
+};
+
+Usage PredictCommand::usage() {
   const std::vector<Option> own{
       {"MODEL", "",
        "A FITS image or cube in Jy per pixel. With --channels-out, the PREFIX of PREFIX-0000-model.fits and so on",
@@ -163,11 +153,11 @@ Command predict_command() {
       {"--column", "NAME", "The column to overwrite or create (default MODEL_DATA)"},
       {"--channels-out", "K", "The number of models. Each channel takes the model whose band holds it"},
       {"--model-unit", "UNIT", "The unit of the model's pixels, such as Jy/pixel or mJy/pixel, in place of its BUNIT"}};
-  return {{"predict"},
-          "A model image's visibilities, into a Measurement Set",
-          own + radio_options() + computing_options(),
-          run,
-          true};
+  return {{"predict"}, "A model image's visibilities, into a Measurement Set", own + radio_options(), half_of_the_host};
 }
+
+}  // namespace
+
+Command predict_command() { return job_command<PredictCommand>(); }
 
 }  // namespace startile::cli

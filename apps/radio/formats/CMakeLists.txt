@@ -1,4 +1,5 @@
-target_sources(startile_formats PRIVATE images.cpp mask.cpp picture.cpp placement.cpp recording.cpp rick.cpp sky_model.cpp)
+target_sources(startile_formats PRIVATE bands.cpp images.cpp mask.cpp picture.cpp placement.cpp recording.cpp rick.cpp
+               sky_model.cpp)
 
 startile_module(startile_radio_files column_update.cpp library.cpp measurement_set.cpp model.cpp set_labels.cpp
                 staged_column.cpp uvfits.cpp)

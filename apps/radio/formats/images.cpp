@@ -9,7 +9,7 @@ namespace {
 
 constexpr double degrees_per_radian = 180 / std::numbers::pi;
 
-FitsHeader beam_cards(const radio::detail::Beam& beam, double pixel_radians) {
+FitsHeader beam_cards(const radio::Beam& beam, double pixel_radians) {
   FitsHeader header;
   header.number("BMAJ", beam.major * pixel_radians * degrees_per_radian);
   header.number("BMIN", beam.minor * pixel_radians * degrees_per_radian);
@@ -83,12 +83,18 @@ RadioImage::RadioImage(Outputs& outputs, const std::string& name, const ImageLab
       file_(is_double ? decltype(file_)(file_of<double>(outputs, name, labels))
                       : file_of<float>(outputs, name, labels)) {}
 
-template <class V>
-void RadioImage::write(const Box& box, In<V> pixels) const {
-  if (!std::visit([&](const auto& file) { return write_as(file, box, pixels); }, file_)) *is_finite_ = false;
+radio::ImageStore RadioImage::store() const {
+  const auto own = std::make_shared<const RadioImage>(*this);
+  const auto read = [own](const Box& rows, auto pixels) {
+    for (Index y = 0; y < rows.ny; ++y)
+      std::visit([&](auto to) { std::ranges::copy(own->read_row(rows.y + y), to.row(y)); }, pixels);
+  };
+  const auto write = [own](const Box& rows, auto pixels) {
+    if (!std::visit([&](const auto& file, auto from) { return write_as(file, rows, from); }, own->file_, pixels))
+      *own->is_finite_ = false;
+  };
+  return {read, write, true};
 }
-template void RadioImage::write(const Box&, In<float>) const;
-template void RadioImage::write(const Box&, In<double>) const;
 
 std::vector<double> RadioImage::read_row(Index y) const {
   const auto read = [y](const auto& file) {
@@ -98,20 +104,7 @@ std::vector<double> RadioImage::read_row(Index y) const {
   return std::visit(read, file_);
 }
 
-radio::detail::Beam RadioImage::fit_beam(double longest_baseline, bool is_circular) const {
-  const radio::Field& field = labels_.field;
-  const Index side = std::min<Index>({field.nx, field.ny, 256});
-  std::vector<double> middle;
-  for (Index y = 0; y < side; ++y) {
-    const std::vector<double> row = read_row((field.ny - side) / 2 + y);
-    std::copy_n(row.begin() + (field.nx - side) / 2, side, std::back_inserter(middle));
-  }
-  const double fringe = longest_baseline > 0 ? 1 / (longest_baseline * field.dm) : 0;
-  return radio::detail::fit_beam({middle.data(), {side, side}}, is_circular)
-      .value_or(radio::detail::Beam{fringe, fringe});
-}
-
-void RadioImage::set_beam(const radio::detail::Beam& beam) const {
+void RadioImage::set_beam(const radio::Beam& beam) const {
   std::visit([&](const auto& file) { file.amend(beam_cards(beam, labels_.field.dm)); }, file_);
 }
 

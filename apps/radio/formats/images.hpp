@@ -4,8 +4,7 @@
 #include <atomic>
 #include <startile/apps/formats/fits.hpp>
 #include <startile/apps/radio/formats/recording.hpp>
-#include <startile/tasks/radio.hpp>
-#include <startile/tasks/radio/detail/beam.hpp>
+#include <startile/tasks/radio/beam.hpp>
 #include <variant>
 
 namespace startile::formats {
@@ -21,7 +20,7 @@ struct ImageLabels {
   std::string telescope;
   std::string object;
   std::string command;
-  bool is_per_pixel = false;  ///< Else per beam.
+  bool is_per_pixel = false;  ///< If false, the unit is Jy per beam.
 };
 
 class RadioImage {
@@ -31,18 +30,15 @@ class RadioImage {
 
   [[nodiscard]] const ImageLabels& labels() const { return labels_; }
 
-  /// Any worker of any rank may write its own rows.
-  template <class V>
-  void write(const Box& box, In<V> pixels) const;
-  /// Whether every pixel that this rank has written is finite in the file's precision.
+  /// Any worker of any rank may write its own rows to the store. Rank 0 may read it once all ranks have written.
+  [[nodiscard]] radio::ImageStore store() const;
+  /// Returns whether every pixel that this rank has written is finite in the file's precision.
   [[nodiscard]] bool is_finite() const { return *is_finite_; }
 
   // The rest are for rank 0, once all ranks have written.
 
   [[nodiscard]] std::vector<double> read_row(Index y) const;
-  /// Of this PSF. Without a fit it is as wide as the finest fringe.
-  [[nodiscard]] radio::detail::Beam fit_beam(double longest_baseline, bool is_circular) const;
-  void set_beam(const radio::detail::Beam& beam) const;
+  void set_beam(const radio::Beam& beam) const;
 
  private:
   ImageLabels labels_;

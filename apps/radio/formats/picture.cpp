@@ -9,7 +9,7 @@ namespace startile::formats {
 
 using drawing::Panel;
 using drawing::Raster;
-using radio::detail::Beam;
+using radio::Beam;
 
 namespace {
 

@@ -9,6 +9,6 @@ namespace startile::formats {
 /// Returns a figure of the dirty image and the middle of the PSF. After CLEAN it also shows the restored image and the
 /// residual, which are otherwise null.
 drawing::Figure radio_figure(const RadioImage& dirty, const RadioImage& psf, const RadioImage* restored,
-                             const RadioImage* residual, const radio::detail::Beam& beam);
+                             const RadioImage* residual, const radio::Beam& beam);
 
 }  // namespace startile::formats

@@ -40,7 +40,7 @@ std::unique_lock<std::recursive_mutex> casacore_turn() {
 class TableWindow final : public SpectralWindow {
  public:
   explicit TableWindow(std::shared_ptr<SpectralWindow> own) : own_(std::move(own)) {
-    static_cast<radio::detail::WindowHeader&>(*this) = *own_;
+    static_cast<radio::WindowHeader&>(*this) = *own_;
   }
   ~TableWindow() override {
     const auto turn = casacore_turn();

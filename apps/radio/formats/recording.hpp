@@ -1,4 +1,4 @@
-// Visibilities on disk, whatever their format. It keeps to C++17, as casacore must.
+// Visibilities on disk, whatever their format. This header keeps to C++17, because casacore needs that.
 #pragma once
 
 #include <algorithm>
@@ -8,12 +8,12 @@
 #include <optional>
 #include <set>
 #include <startile/apps/radio/formats/measures.hpp>
-#include <startile/tasks/radio/detail/spectral_window.hpp>
+#include <startile/tasks/radio/spectral_window.hpp>
 
 namespace startile::formats {
 
-using radio::detail::RawRows;
-using radio::detail::SpectralWindow;
+using radio::RawRows;
+using radio::SpectralWindow;
 
 /// Half-open.
 struct Range {
@@ -53,15 +53,16 @@ struct RowSelection {
 };
 
 struct Recording {
-  std::vector<std::shared_ptr<SpectralWindow>> windows;  ///< Those with chosen rows.
+  std::vector<std::shared_ptr<SpectralWindow>> windows;  ///< The windows that have chosen rows.
   std::optional<PhaseCentre> centre;
-  std::set<std::string>
-      spectral_frames;  ///< Of the windows, as FITS's SPECSYS names them. "" stands for an unknown one.
+  /// The windows' frames of frequency, as FITS's SPECSYS names them. "" stands for an unknown one.
+  std::set<std::string> spectral_frames;
   std::optional<double> start_mjd;
   std::string telescope;
   std::string object;
-  std::string chosen;              ///< Its field and column, in words.
-  std::vector<std::string> parts;  ///< The tables that hold its rows, if it only refers to them.
+  std::string chosen;  ///< The field and the column, in words.
+  std::vector<std::string>
+      parts;  ///< The tables that a Measurement Set refers to for its rows, or a RICK directory's files.
 };
 
 struct MeasurementSets {

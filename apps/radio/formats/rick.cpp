@@ -155,6 +155,9 @@ Recording open_rick_folder(const fs::path& path, const RowSelection& selection) 
   }
   Recording recording;
   recording.spectral_frames = {"TOPOCENT"};
+  for (const char* name : {"meta.txt", "freq_file.bin", "ucoord.bin", "vcoord.bin", "wcoord.bin",
+                           "visibilities_real.bin", "visibilities_img.bin", "weights.bin"})
+    recording.parts.push_back(path / name);
   const auto window = std::make_shared<RickWindow>(path, meta, rows);
   if (selection.takes_window(0) && window->rows > 0) recording.windows.push_back(window);
   return recording;

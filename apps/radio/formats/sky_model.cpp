@@ -12,7 +12,7 @@ namespace {
 class TurnedWindow final : public SpectralWindow {
  public:
   TurnedWindow(std::shared_ptr<SpectralWindow> own, std::array<double, 2> up) : own_(std::move(own)), up_(up) {
-    static_cast<radio::detail::WindowHeader&>(*this) = *own_;
+    static_cast<radio::WindowHeader&>(*this) = *own_;
   }
 
   void read_uvw(Index first_row, Index count, double* uvw) override {

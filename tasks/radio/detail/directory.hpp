@@ -1,6 +1,6 @@
 #pragma once
 
-#include <startile/tasks/radio/detail/sweep.hpp>
+#include <startile/tasks/radio/detail/rounds.hpp>
 
 namespace startile::radio::detail {
 

@@ -1,10 +1,37 @@
 // Where a job's samples come from.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <mutex>
+#include <startile/runtime/error.hpp>
 #include <startile/tasks/radio/detail/plan.hpp>
 
 namespace startile::radio::detail {
+
+/// Returns the channels and the rows.
+template <class V>
+Shape shape_of(const Baselines<V>& baselines) {
+  return {baselines.frequencies_hz.size(), baselines.uvw_metres.size() / 3};
+}
+
+template <class T>
+void check_shape(const char* name, const View<T>& view, const Shape& expected, bool may_be_empty) {
+  if (view.shape == expected || (view.size() == 0 && (may_be_empty || expected.size() == 0))) return;
+  throw InputError(
+      fmt::format("{} is {} x {}, and must be {} x {}", name, view.shape.ny, view.shape.nx, expected.ny, expected.nx));
+}
+
+template <class V>
+void check_baselines(const Baselines<V>& baselines) {
+  const Shape shape = shape_of(baselines);
+  const In<double>& frequencies = baselines.frequencies_hz;
+  check_shape("uvw", baselines.uvw_metres, {3, shape.ny}, false);
+  check_shape("the list of frequencies", frequencies, {shape.nx}, false);
+  check_shape("the array of weights", baselines.weights, shape, true);
+  if (!std::all_of(frequencies.data, frequencies.data + shape.nx, [](double hz) { return hz > 0 && hz < 1e18; }))
+    throw InputError("a frequency is not a positive number of Hz");
+}
 
 /// What is known of some samples once they are read.
 struct Tally {
@@ -27,7 +54,7 @@ struct Tally {
   }
 };
 
-/// Of rows whose wavelengths per metre run from `lowest` to `highest`. Empty weights stand for 1.
+/// Tallies rows whose wavelengths per metre run from `lowest` to `highest`. Empty weights stand for 1.
 template <class V>
 Tally scan_rows(In<double> uvw, In<V> weights, Index channels, double lowest, double highest);
 
@@ -64,7 +91,7 @@ class Feed {
   Feed& operator=(const Feed&) = delete;
   virtual ~Feed() = default;
 
-  /// Cuts them into chunks of about this size, and returns their shapes.
+  /// Cuts the samples into chunks of about this size, and returns their shapes.
   /// Of rows that every rank can read, this rank takes those between the two shares in `part`.
   virtual std::vector<Shape> cut(Index samples, std::array<double, 2> part) = 0;
   /// Before the first chunk is opened. True if every chunk must have been opened before any is weighted.

@@ -17,6 +17,17 @@ int key_of(float magnitude) { return Maths<float>::magnitude_key(magnitude); }
 
 }  // namespace
 
+void add_cleaning(Survey& survey, const Cleaning& cleaning, const Field& field) {
+  constexpr Index usual_cycles = 5;
+  survey.images = 2;
+  survey.major_cycles = cleaning.nmiter > 0 ? std::min(cleaning.nmiter, usual_cycles) : usual_cycles;
+  // The residual and the best one so far, the candidates and the PSF; the mask, and its tiles.
+  const Index pixel_bytes = 2 * (survey.is_double ? 8 : 4) + 4 + 4 + 2;
+  const Index pixels = field.nx * field.ny;
+  survey.root_bytes = pixel_bytes * pixels + 4 * room_for_responses(field) + 64 * std::min(longest_list, pixels);
+  survey.held_bytes += 3 * Index{sizeof(Component)} * std::min({cleaning.niter, pixels, Index{1} << 20});
+}
+
 template <class V>
 MinorCycle<V>::MinorCycle(Graph& graph, const Field& field, const Cleaning& cleaning, const Site& site)
     : graph_(graph),
@@ -78,7 +89,8 @@ std::vector<Index> MinorCycle<V>::count(const Binning& binning) {
   return all;
 }
 
-/// Of the candidates, or of their distances from `centre`. Each histogram spans one level of the one before.
+/// Returns the median of the candidates, or of their distances from `centre`. Each histogram spans one level of the one
+/// before.
 template <class V>
 float MinorCycle<V>::median(float centre, bool is_signed) {
   Binning binning{centre, is_signed ? 1 : 0, std::numeric_limits<int>::max(), 0};
@@ -95,7 +107,7 @@ float MinorCycle<V>::median(float centre, bool is_signed) {
   return std::bit_cast<float>(binning.top >= 0 ? binning.top : binning.top ^ std::numeric_limits<int>::max());
 }
 
-/// From the median absolute deviation. Pixels beyond the horizon are 0, and do not count.
+/// Returns sigma from the median absolute deviation. Pixels beyond the horizon are 0, and do not count.
 template <class V>
 double MinorCycle<V>::robust_sigma() {
   return 1.4826 * median(median(0, true), false);
@@ -111,7 +123,7 @@ void MinorCycle<V>::find_peak() {
       throw InputError(last_depth_ == 0
                            ? "the dirty image is not finite, or nearly so, because a visibility or a weight "
                              "is so large that the sums overflow: flag that sample"
-                           : "CLEAN has diverged: lower `--gain` or `--mgain`");
+                           : "CLEAN has diverged: lower " + parameter("gain") + " or " + parameter("mgain"));
     }
     peak_ = key < key_of(1e-30F) ? 0 : std::bit_cast<float>(key);  // A device may take the least floats for 0.
     if (peak_ == 0 || Maths<float>::level_of(binning_, key) < LEVELS * 5 / 8) return;
@@ -151,7 +163,7 @@ std::vector<Spot> MinorCycle<V>::search(int last_level, float least, Cleaned& cl
     responses_ = graph_.tile_on<float>(site_.group, {room});
   const Tile<Spot> result = graph_.tile_on<Spot>(site_.group, {1 + listed});
   const FindComponents::Args args{
-      narrow(listed), narrow(std::min<Index>(cleaning_.most_components - cleaned.components, 1 << 30)),
+      narrow(listed), narrow(std::min<Index>(cleaning_.niter - cleaned.components, 1 << 30)),
       static_cast<float>(cleaning_.gain), std::max(least, std::bit_cast<float>(listed_key))};
   graph_.submit<FindComponents>(Placement{site_.group}, args, psf_, lists, responses_, result);
 
@@ -167,7 +179,7 @@ std::vector<Spot> MinorCycle<V>::search(int last_level, float least, Cleaned& cl
   return ran_away ? std::vector<Spot>() : found;
 }
 
-/// False if it stops short.
+/// Returns false if the cleaning stops before the peak is under `least`.
 template <class V>
 bool MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
   float most = HUGE_VALF;
@@ -179,7 +191,7 @@ bool MinorCycle<V>::clean_down_to(float least, Cleaned& cleaned) {
       listed += counts_[++last];
     const Index before = cleaned.components;
     const std::vector<Spot> found = search(last, least, cleaned);
-    if (found.empty() || cleaned.components == cleaning_.most_components) return cleaned.components == before;
+    if (found.empty() || cleaned.components == cleaning_.niter) return cleaned.components == before;
     if (last == lowest) return true;
     // A broad PSF fills the list with one source, and its rounds are then too short to repay a visit to every pixel.
     if (cleaned.components - before < 64) wanted = std::min(2 * wanted, longest_list);
@@ -212,7 +224,7 @@ void MinorCycle<V>::retreat(Cleaned& cleaned) {
   cleaned.model = best_.model;
   cleaned.components = best_.components;
   ++cleaned.retreats;
-  cleaning_.major_gain = 0.6 * last_depth_;
+  cleaning_.mgain = 0.6 * last_depth_;
   reached_limit_ = HUGE_VAL;
 }
 
@@ -239,14 +251,14 @@ bool MinorCycle<V>::improve(Cleaned& cleaned) {
 
   using Ending = Cleaned::Ending;
   cleaned.peak = peak_;
-  cleaned.ending = peak_ <= limit                                                               ? Ending::threshold
-                   : cleaned.components == cleaning_.most_components                            ? Ending::components
-                   : cleaned.retreats == most_retreats                                          ? Ending::divergence
-                   : cleaning_.most_cycles > 0 && cleaned.major_cycles == cleaning_.most_cycles ? Ending::cycles
-                                                                                                : Ending::none;
+  cleaned.ending = peak_ <= limit                                                     ? Ending::threshold
+                   : cleaned.components == cleaning_.niter                            ? Ending::components
+                   : cleaned.retreats == most_retreats                                ? Ending::divergence
+                   : cleaning_.nmiter > 0 && cleaned.major_cycles == cleaning_.nmiter ? Ending::cycles
+                                                                                      : Ending::none;
   if (cleaned.ending != Ending::none) return false;
 
-  const double least = std::max(limit, (1 - cleaning_.major_gain) * peak_);
+  const double least = std::max(limit, (1 - cleaning_.mgain) * peak_);
   last_depth_ = 1 - least / peak_;
   const bool is_done = clean_down_to(static_cast<float>(least), cleaned);
   reached_limit_ = is_done && least == limit ? limit : HUGE_VAL;

@@ -2,7 +2,8 @@
 // cleans those alone, until they are no stronger than the rest. It then subtracts what it found from the rest.
 #pragma once
 
-#include <startile/tasks/radio/detail/cleaning.hpp>
+#include <startile/tasks/radio/clean.hpp>
+#include <startile/tasks/radio/detail/plan.hpp>
 
 namespace startile::radio::detail {
 
@@ -12,6 +13,9 @@ inline constexpr Index longest_list = 1 << 17;
 inline Index room_for_responses(const Field& field) {
   return std::min<Index>(Index{1} << 22, 16 * field.nx * field.ny);
 }
+
+/// Adds CLEAN's major cycles and memory to the survey of an imaging job.
+void add_cleaning(Survey& survey, const Cleaning& cleaning, const Field& field);
 
 /// V is the precision of the residual.
 template <class V>

@@ -12,8 +12,8 @@ using startile::detail::in_mib;
 
 namespace {
 
-/// For the whole site. A precision that has never run is judged by the other, so that a guess does not decide between
-/// them.
+/// Returns the seconds of each load on the whole site. A precision that has never run is judged by the other, so that a
+/// guess does not decide between them.
 std::vector<double> seconds_on(const Machine& machine, const Rank& rank, const Site& site, const Plan& plan,
                                const Survey& survey) {
   const auto in_float = job_loads(plan.geometry, false, survey, site.is_device);
@@ -84,10 +84,10 @@ void keep_to_fpgas(const Machine& machine, std::vector<Plan>& plans) {
 Machine cores_of(Machine machine, const Shortfall& lack) {
   for (Rank& rank : machine.ranks) {
     if (!rank.groups[0].computes)
-      throw InputError(
-          fmt::format("a plane of this image needs {} MiB on {}, which has {}: add cpu to `--devices`, or use more "
-                      "devices or fewer pixels",
-                      in_mib(lack.needed_bytes), lack.device->name, lack.device->memory_bytes >> 20));
+      throw InputError(fmt::format(
+          "a plane of this image needs {} MiB on {}, which has {}: add cpu to {}, or use more "
+          "devices or fewer pixels",
+          in_mib(lack.needed_bytes), lack.device->name, lack.device->memory_bytes >> 20, parameter("devices")));
     rank.groups.resize(1);
   }
   return machine;
@@ -97,11 +97,11 @@ Machine cores_of(Machine machine, const Shortfall& lack) {
 
 void refuse_memory(const Machine& machine, const Plan& plan, Index needed) {
   const Index tables = in_mib(static_cast<Index>(plan.table_bytes));
-  throw InputError(
-      fmt::format("this image{} needs `--memory {}` or more, and a rank has {} MiB (never over half of its "
-                  "host's): raise it, or use more ranks or fewer pixels",
-                  tables > 0 ? fmt::format(", with {} MiB of tables for w-projection,", tables) : "", in_mib(needed),
-                  startile::detail::least_rank_bytes(machine) >> 20));
+  throw InputError(fmt::format(
+      "this image{} needs {} or more, and a rank has {} MiB (never over half of its "
+      "host's): raise it, or use more ranks or fewer pixels",
+      tables > 0 ? fmt::format(", with {} MiB of tables for w-projection,", tables) : "",
+      parameter("memory", std::to_string(in_mib(needed))), startile::detail::least_rank_bytes(machine) >> 20));
 }
 
 Plan plan_job(const Machine& machine, const Request& request, const Survey& survey) {

@@ -29,11 +29,11 @@ struct Survey {
   Index held_bytes = 0;       ///< What the source holds throughout.
   Index major_cycles = 0;     ///< Expected, if the images are to be cleaned.
   Index root_bytes = 0;       ///< In tiles that rank 0 holds for that.
-  bool is_in_tables = false;  ///< Its library takes one thread at a time.
+  bool is_in_tables = false;  ///< The source's library takes one thread at a time.
   bool is_reweighted = false;
 
   [[nodiscard]] double real_bytes() const { return is_double ? 8 : 4; }
-  /// Else the caller has given each rank its rows, or rank 0 holds them all.
+  /// Returns false if the caller has given each rank its rows, or if rank 0 holds them all.
   [[nodiscard]] bool may_share_rows() const { return raw_bytes > 0 && direction == Direction::image; }
 
   void include(const double* uvw, double per_metre) {
@@ -84,11 +84,11 @@ struct Plan {
   std::vector<RankPlan> ranks;
   std::vector<Load> loads;
 
-  /// A rank's fastest.
+  /// Returns the fastest site of a rank.
   [[nodiscard]] const Site& home_of(int rank) const {
     return *std::find_if(sites.begin(), sites.end(), [&](const Site& site) { return site.rank == rank; });
   }
-  /// For a step between sites. Ranks that sweep on their own take unequal numbers of steps, and need no tags.
+  /// For a step between sites. Ranks that image on their own take unequal numbers of steps, and need no tags.
   [[nodiscard]] Channel links(Graph& graph, Index count) const {
     return split == Split::rows ? Channel() : graph.channel(count);
   }
@@ -102,18 +102,16 @@ struct Plan {
   }
 };
 
-void check(const Request& request);
-
 /// The kernels and grids that keep the request's promise, with their loads. It needs no machine.
 std::vector<Plan> accurate_plans(const Request& request, const Survey& survey);
-/// With only its field and its grid set.
+/// Returns a geometry in which only the field and the grid are set.
 Geometry geometry_of(const Field& field, int rows, int columns);
 /// The steps between planes that this range of w takes.
 inline double plane_steps(const Geometry& g, double w) { return is_projected(g) ? 0 : w / g.dw; }
 /// Default tiles leave the cores some dozens of strips. Any tile must leave the table of buckets small.
 void set_tiles(Geometry& g, const Request& request, const Survey& survey);
 double planes_of(const Geometry& g, const Survey& survey);
-/// Of the grid's rows or columns, those that hold samples.
+/// Returns how many of the grid's rows or columns hold samples.
 double occupied(const Geometry& g, double most, double pixel, int cells);
 /// The planes that samples of up to this |w| start on. It refuses more than can be sorted.
 int first_planes(const Geometry& geometry, double w_most);
@@ -130,7 +128,7 @@ struct Shortfall {
   Index needed_bytes = std::numeric_limits<Index>::max();
   const WorkerGroup* device = nullptr;  ///< Null if each has room for a plane.
 };
-/// After `divide_memory`.
+/// Returns the first device that has no room for a plane. Call `divide_memory` first.
 Shortfall shortfall_on_devices(const Machine& machine, const Survey& survey, const Plan& plan);
 [[noreturn]] void refuse_memory(const Machine& machine, const Plan& plan, Index needed);
 
@@ -139,7 +137,7 @@ Plan plan_job(const Machine& machine, const Request& request, const Survey& surv
 
 /// Reading and writing, if the samples are in files.
 std::vector<Load> file_loads(const Field& field, const Survey& survey, int ranks);
-/// Those of them that grow with the samples that a rank reads.
+/// Returns the file loads that grow with the samples that a rank reads.
 std::vector<Load> reading_loads(const Survey& survey, int ranks);
 // The models of reading and writing.
 inline constexpr auto stokes_name = "radio_stokes";
@@ -148,19 +146,22 @@ inline constexpr auto writing_name = "radio_write";
 inline constexpr auto uvw_reading_name = "radio_read_uvw";
 inline constexpr auto fits_reading_name = "fits_read";
 inline constexpr auto fits_writing_name = "fits_write";
+inline constexpr auto copying_name = "radio_copy";
 const char* reading_name(bool is_in_tables);
 /// What part of the samples each rank should read, or is taken to hold.
 std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size_t ranks);
 /// The predicted time of a plan with its split, which may keep some sites idle and others waiting for the network.
 double split_seconds(const Machine& machine, const Plan& plan, const Survey& survey);
 Forecast forecast_of(const Plan& plan, const Request& request, const Survey& survey);
-/// Of an `Operator`'s calls.
+/// A forecast for each of an `Operator`'s calls.
 struct StepForecasts {
   Forecast sorting;
   Forecast image;
   Forecast predict;
 };
 StepForecasts forecast_of_steps(const Plan& plan, const Request& request, const Survey& survey);
+/// Returns the loads by which devices are chosen, before there is a machine.
+std::vector<Load> expected_loads(const Request& request, const Survey& survey);
 inline Forecast forecast(const Machine& machine, const Request& request, const Survey& survey) {
   return forecast_of(plan_job(machine, request, survey), request, survey);
 }

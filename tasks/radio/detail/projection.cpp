@@ -41,9 +41,9 @@ void check_table(const Geometry& g, double w_most, double bytes) {
   if (bytes <= most_tile_bytes) return;
   throw InputError(
       fmt::format("w-projection needs {:.0f} MiB of tables for {} kernels up to |w| = {:.3g} wavelengths, and the "
-                  "limit is {} whatever `--memory` is: "
-                  "lower `--w-planes` or `--oversample`, or use `--method wstack`",
-                  std::ceil(bytes / mib), g.kernels, w_most, most_tile_bytes >> 20));
+                  "limit is {} whatever {} is: lower {} or {}, or use {}",
+                  std::ceil(bytes / mib), g.kernels, w_most, most_tile_bytes >> 20, parameter("memory"),
+                  parameter("w_planes"), parameter("oversample"), parameter("method", "wstack")));
 }
 
 /// Sets the plan's kernels, with their likely reach and size.
@@ -100,9 +100,9 @@ void check_projection(const Request& request) {
   }
   if (const double squared = squared_field(projected_geometry(request)); squared >= 2) {
     throw InputError(
-        fmt::format("the field is too wide for `--method wproj`: its padded side is {:.3g} radians, which puts the "
-                    "corners past the horizon; use `--method wstack`",
-                    std::sqrt(squared)));
+        fmt::format("the field is too wide for {}: its padded side is {:.3g} radians, which puts the "
+                    "corners past the horizon; use {}",
+                    parameter("method", "wproj"), std::sqrt(squared), parameter("method", "wstack")));
   }
 }
 

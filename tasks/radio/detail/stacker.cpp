@@ -34,23 +34,23 @@ void Stacker<T>::Pieces::add(const Tile<Complex>& tile, Piece piece) {
 
 /// The sites take turns, so that none waits for samples while another submits all of its own tasks.
 template <class T>
-auto Stacker<T>::jobs_of(const std::vector<const Strip*>& strips) -> std::vector<Job> {
-  std::map<int, std::vector<Job>> by_site;
+auto Stacker<T>::tasks_of(const std::vector<const Strip*>& strips) -> std::vector<PatchTask> {
+  std::map<int, std::vector<PatchTask>> by_site;
   for (const Strip* strip : strips) {
     for (std::size_t patch = 0; patch < strip->patches.size(); ++patch) {
       for (const GriddingTask& task : strip->patches[patch].tasks)
         by_site[strip->site].push_back({strip, patch, &task});
     }
   }
-  std::multimap<double, Job> by_progress;
-  for (const auto& [site, jobs] : by_site) {
-    for (std::size_t j = 0; j < jobs.size(); ++j)
-      by_progress.emplace(static_cast<double>(j) / static_cast<double>(jobs.size()), jobs[j]);
+  std::multimap<double, PatchTask> by_progress;
+  for (const auto& [site, own] : by_site) {
+    for (std::size_t j = 0; j < own.size(); ++j)
+      by_progress.emplace(static_cast<double>(j) / static_cast<double>(own.size()), own[j]);
   }
-  std::vector<Job> jobs;
-  jobs.reserve(by_progress.size());
-  for (const auto& entry : by_progress) jobs.push_back(entry.second);
-  return jobs;
+  std::vector<PatchTask> tasks;
+  tasks.reserve(by_progress.size());
+  for (const auto& entry : by_progress) tasks.push_back(entry.second);
+  return tasks;
 }
 
 template <class T>
@@ -121,14 +121,14 @@ Tile<std::complex<T>> Stacker<T>::carry(const Tile<Complex>& tile, Index size, i
 
 template <class T>
 template <class Stacking, class Projecting>
-void Stacker<T>::submit_gridding(const Job& job, const std::vector<Directory::Span>& spans, const Extent& extent,
+void Stacker<T>::submit_gridding(const PatchTask& each, const std::vector<Directory::Span>& spans, const Extent& extent,
                                  const Tile<const Located<T>>& positions, const Tile<const Complex>& from,
                                  const Tile<Complex>& to) {
-  const Site& site = plan_.sites[job.strip->site];
+  const Site& site = plan_.sites[each.strip->site];
   const bool is_in_place = exchange_.is_in_place(spans, site);
   std::vector<Segment> segments;
   int first = 0;
-  for (const Slice& slice : job.task->slices) {
+  for (const Slice& slice : each.task->slices) {
     segments.push_back({first, is_in_place ? narrow(spans[segments.size()].from) : first,
                         (slice.tile % g_.tiles_across) << g_.tile_bits, (slice.tile / g_.tiles_across) << g_.tile_bits,
                         slice.plane, 0, 0});
@@ -148,16 +148,16 @@ void Stacker<T>::submit_gridding(const Job& job, const std::vector<Directory::Sp
 
 template <class T>
 void Stacker<T>::grid(const std::vector<const Strip*>& strips, const std::vector<Tile<Complex>>& values) {
-  for (const Job& job : jobs_of(strips)) {
-    const Site& site = plan_.sites[job.strip->site];
-    const std::vector<Directory::Span> spans = directory_.spans(*job.task);
+  for (const PatchTask& each : tasks_of(strips)) {
+    const Site& site = plan_.sites[each.strip->site];
+    const std::vector<Directory::Span> spans = directory_.spans(*each.task);
     const Tile<const Located<T>> positions = exchange_.fetch(spans, site, chunks_.positions);
     const Tile<const Complex> own_values = exchange_.fetch(spans, site, values);
-    if (!is_here(job.strip->site)) continue;
-    const Extent& e = job.task->extent;
+    if (!is_here(each.strip->site)) continue;
+    const Extent& e = each.task->extent;
     const Tile<Complex> sum = graph_.tile_on<Complex>(site.group, {cells_in(e)});
-    submit_gridding<Grid<T>, Project<T>>(job, spans, e, positions, own_values, sum);
-    cells_[job.strip].push_back({e, sum});
+    submit_gridding<Grid<T>, Project<T>>(each, spans, e, positions, own_values, sum);
+    cells_[each.strip].push_back({e, sum});
   }
 }
 
@@ -243,15 +243,15 @@ void Stacker<T>::add_returned() {
 template <class T>
 void Stacker<T>::degrid(const std::vector<const Strip*>& strips) {
   const auto most_waiting = static_cast<double>(plan_.ranks[graph_.ranks().rank()].pass_bytes) / plan_.sample_bytes;
-  for (const Job& job : jobs_of(strips)) {
-    const Site& site = plan_.sites[job.strip->site];
-    const std::vector<Directory::Span> spans = directory_.spans(*job.task);
+  for (const PatchTask& each : tasks_of(strips)) {
+    const Site& site = plan_.sites[each.strip->site];
+    const std::vector<Directory::Span> spans = directory_.spans(*each.task);
     const Tile<const Located<T>> positions = exchange_.fetch(spans, site, chunks_.positions);
     Tile<Complex> values;
-    if (is_here(job.strip->site)) {
-      const Cells& patch = cells_[job.strip][job.patch];
-      values = graph_.tile_on<Complex>(site.group, {job.task->samples});
-      submit_gridding<Degrid<T>, Deproject<T>>(job, spans, patch.extent, positions, patch.tile, values);
+    if (is_here(each.strip->site)) {
+      const Cells& patch = cells_[each.strip][each.patch];
+      values = graph_.tile_on<Complex>(site.group, {each.task->samples});
+      submit_gridding<Degrid<T>, Deproject<T>>(each, spans, patch.extent, positions, patch.tile, values);
     }
     exchange_.give_back(spans, site, values);
     if (static_cast<double>(exchange_.waiting()) > most_waiting) add_returned();

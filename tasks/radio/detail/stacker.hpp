@@ -1,4 +1,4 @@
-// The graph of one pass: from sorted samples through the windows of a sweep to the image, or back.
+// The graph of one pass: from sorted samples through the windows of planes to the image, or back.
 #pragma once
 
 #include <startile/tasks/radio/detail/canvas.hpp>
@@ -44,13 +44,13 @@ class Stacker {
     int first;
     int count;
   };
-  struct Job {
+  struct PatchTask {
     const Strip* strip;
     std::size_t patch;
     const GriddingTask* task;
   };
 
-  static std::vector<Job> jobs_of(const std::vector<const Strip*>& strips);
+  static std::vector<PatchTask> tasks_of(const std::vector<const Strip*>& strips);
   static std::vector<const Strip*> resident_strips(const Round& round);
   static std::vector<Planes> groups_of(const Window& window);
   [[nodiscard]] bool is_here(int site) const { return plan_.sites[site].rank == graph_.ranks().rank(); }
@@ -60,7 +60,7 @@ class Stacker {
   Tile<Complex> carry(const Tile<Complex>& tile, Index size, int from, int to);
 
   template <class Stacking, class Projecting>
-  void submit_gridding(const Job& job, const std::vector<Directory::Span>& spans, const Extent& extent,
+  void submit_gridding(const PatchTask& each, const std::vector<Directory::Span>& spans, const Extent& extent,
                        const Tile<const Located<T>>& positions, const Tile<const Complex>& from,
                        const Tile<Complex>& to);
   void grid(const std::vector<const Strip*>& strips, const std::vector<Tile<Complex>>& values);

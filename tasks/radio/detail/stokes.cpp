@@ -5,22 +5,6 @@ namespace startile::radio::detail {
 
 using Mix = StokesRecipe::Mix;
 
-std::optional<StokesRecipe> stokes_recipe(const std::vector<int>& correlations, int stokes) {
-  enum { rr = 5, rl, lr, ll, xx, xy, yx, yy };
-  constexpr std::array<StokesRecipe, 4> linear{
-      {{xx, yy, Mix::sum}, {xx, yy, Mix::difference}, {xy, yx, Mix::sum}, {xy, yx, Mix::difference_over_i}}};
-  constexpr std::array<StokesRecipe, 4> circular{
-      {{rr, ll, Mix::sum}, {rl, lr, Mix::sum}, {rl, lr, Mix::difference_over_i}, {rr, ll, Mix::difference}}};
-  const auto place = [&](int type) {
-    return static_cast<int>(std::find(correlations.begin(), correlations.end(), type) - correlations.begin());
-  };
-  for (const StokesRecipe& types : {StokesRecipe{stokes, stokes}, linear.at(stokes - 1), circular.at(stokes - 1)}) {
-    const StokesRecipe found{place(types.first), place(types.second), types.mix};
-    if (std::max(found.first, found.second) < std::ssize(correlations)) return found;
-  }
-  return {};
-}
-
 RawLayout::RawLayout(const SpectralWindow& window, const Shape& samples) {
   const Index per_row = std::ssize(window.correlations);
   const Index values = samples.size() * per_row;

@@ -1,7 +1,8 @@
 // From rows as they are stored to usable samples.
 #pragma once
 
-#include <startile/tasks/radio/detail/observation.hpp>
+#include <startile/tasks/radio/detail/feed.hpp>
+#include <startile/tasks/radio/observation.hpp>
 
 namespace startile::radio::detail {
 
@@ -16,7 +17,7 @@ class RawLayout {
   std::array<Index, 5> ends_ = {};
 };
 
-/// Each channel's wavelengths in a metre.
+/// Returns each channel's wavelengths in a metre.
 std::vector<double> per_metre_of(const Band& band);
 /// `predict` takes flagged rows too, which may hold anything. One that is longer than any baseline becomes NaN.
 void read_plausible(SpectralWindow& window, Index first_row, Index count, double* uvw);

@@ -1,4 +1,6 @@
+#include <startile/tasks/radio/detail/recorded_feed.hpp>
 #include <startile/tasks/radio/detail/stokes.hpp>
+#include <startile/tasks/radio/detail/weight_cells.hpp>
 
 namespace startile::radio::detail {
 
@@ -22,6 +24,7 @@ class RecordedFeed final : public Feed<V> {
     if (direction_ == Direction::predict) part = {0, 1};
     std::vector<Shape> shapes;
     for (const Band& band : observation_) {
+      if (band.channels == 0) continue;
       const Tile<const double> per_metre = graph_.copy_of<double>(per_metre_of(band));
       const auto row_at = [&](double share) {
         return std::llround(static_cast<double>(band.window->rows) * std::min(share, 1.0));
@@ -134,37 +137,14 @@ class RecordedFeed final : public Feed<V> {
 }  // namespace
 
 template <class V>
-Outcome image_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,
-                          const Weighting& weighting, const std::vector<Product<V>>& products) {
-  RecordedFeed<V> feed(graph, request.field, observation, Direction::image, weighting);
-  return make_images(graph, request, survey, feed, products, true);
+std::unique_ptr<Feed<V>> recorded_feed(Graph& graph, const Field& field, const Observation& observation,
+                                       Direction direction, const Weighting& weighting) {
+  return std::make_unique<RecordedFeed<V>>(graph, field, observation, direction, weighting);
 }
 
-template <class V>
-Outcome clean_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,
-                          const Weighting& weighting, const Cleaning& cleaning, const CleanSinks<V>& sinks) {
-  RecordedFeed<V> feed(graph, request.field, observation, Direction::image, weighting);
-  return make_clean_image(graph, request, survey, feed, cleaning, sinks);
-}
-
-template <class V>
-Outcome predict_observation(Graph& graph, const Request& request, const Survey& survey, const Observation& observation,
-                            const PixelSource<V>& model) {
-  RecordedFeed<V> feed(graph, request.field, observation, Direction::predict, {});
-  return make_visibilities(graph, request, survey, feed, model);
-}
-
-template Outcome image_observation(Graph&, const Request&, const Survey&, const Observation&, const Weighting&,
-                                   const std::vector<Product<float>>&);
-template Outcome image_observation(Graph&, const Request&, const Survey&, const Observation&, const Weighting&,
-                                   const std::vector<Product<double>>&);
-template Outcome clean_observation(Graph&, const Request&, const Survey&, const Observation&, const Weighting&,
-                                   const Cleaning&, const CleanSinks<float>&);
-template Outcome clean_observation(Graph&, const Request&, const Survey&, const Observation&, const Weighting&,
-                                   const Cleaning&, const CleanSinks<double>&);
-template Outcome predict_observation(Graph&, const Request&, const Survey&, const Observation&,
-                                     const PixelSource<float>&);
-template Outcome predict_observation(Graph&, const Request&, const Survey&, const Observation&,
-                                     const PixelSource<double>&);
+template std::unique_ptr<Feed<float>> recorded_feed(Graph&, const Field&, const Observation&, Direction,
+                                                    const Weighting&);
+template std::unique_ptr<Feed<double>> recorded_feed(Graph&, const Field&, const Observation&, Direction,
+                                                     const Weighting&);
 
 }  // namespace startile::radio::detail

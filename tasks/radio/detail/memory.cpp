@@ -56,7 +56,7 @@ struct Needs {
   double widest_band = std::ranges::max(plan.sites, {}, &Site::band_lines).band_lines;
   double tile_side = (1 << g.tile_bits) + halo_of(g);
 
-  /// The sites of one sweep.
+  /// The sites of one traversal.
   [[nodiscard]] double sharers() const {
     return static_cast<double>(plan.sites.size()) /
            static_cast<double>(plan.split == Split::rows ? plan.ranks.size() : 1);

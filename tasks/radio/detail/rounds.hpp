@@ -1,4 +1,4 @@
-// The tasks of one pass over the samples, from how many each bucket holds. Every rank derives the same sweep.
+// The tasks of one pass over the samples, from how many each bucket holds. Every rank derives the same rounds.
 //
 // The planes are taken in windows, as deep as the memory allows. A window grids every sample that touches it, so a
 // sample near its edge is visited by two. Its grid is cut into strips of rows, and those into patches: one for each
@@ -50,6 +50,6 @@ struct Window {
 using Round = std::vector<Window>;
 
 /// `buckets` are whole, and in the order of `Slice::bucket`.
-std::vector<Round> plan_sweep(const Plan& plan, Direction direction, const std::vector<Slice>& buckets);
+std::vector<Round> plan_rounds(const Plan& plan, Direction direction, const std::vector<Slice>& buckets);
 
 }  // namespace startile::radio::detail

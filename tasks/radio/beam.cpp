@@ -4,9 +4,9 @@
 #include <numeric>
 #include <startile/runtime/detail/numerics.hpp>
 #include <startile/runtime/detail/system/units.hpp>
-#include <startile/tasks/radio/detail/beam.hpp>
+#include <startile/tasks/radio/beam.hpp>
 
-namespace startile::radio::detail {
+namespace startile::radio {
 
 namespace {
 
@@ -61,8 +61,15 @@ Form least_squares(const std::vector<Pixel>& lobe, bool is_circular, Equation eq
 
 }  // namespace
 
-std::optional<Beam> fit_beam(In<double> psf, bool is_circular) {
-  const std::vector<Pixel> lobe = main_lobe(psf);
+std::optional<Beam> fit_beam(const ImageStore& psf, const Shape& shape, bool is_circular) {
+  const Index side = std::min<Index>({shape.nx, shape.ny, 256});
+  std::vector<double> row(shape.nx);
+  std::vector<double> middle;
+  for (Index y = 0; y < side; ++y) {
+    psf.read({0, shape.ny / 2 - side / 2 + y, shape.nx, 1}, View<double>{row.data(), {shape.nx}});
+    std::copy_n(row.begin() + (shape.nx / 2 - side / 2), side, std::back_inserter(middle));
+  }
+  const std::vector<Pixel> lobe = main_lobe({middle.data(), {side, side}});
   Form form = least_squares(lobe, is_circular, [](const Pixel& pixel) {
     const double value = std::max(pixel.value, 0.01);
     return std::pair(value, -value * std::log(value));
@@ -112,4 +119,4 @@ void add_restored(const SkyModel& model, const Beam& beam, const Box& rows, View
   }
 }
 
-}  // namespace startile::radio::detail
+}  // namespace startile::radio

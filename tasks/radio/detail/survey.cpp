@@ -1,6 +1,8 @@
 // What the planner must know of an observation, from its headers and coordinates.
 #include <startile/codelets/radio/maths.hpp>
+#include <startile/tasks/radio/detail/recorded_feed.hpp>
 #include <startile/tasks/radio/detail/stokes.hpp>
+#include <startile/tasks/radio/detail/weight_cells.hpp>
 
 namespace startile::radio::detail {
 
@@ -36,6 +38,7 @@ Survey survey_of(const Observation& observation, const Request& request, const W
   std::vector<double> depths;
   Index seen = 0;
   for (const Band& band : observation) {
+    if (band.channels == 0) continue;
     const auto channels = static_cast<double>(band.channels);
     const auto stored = static_cast<double>(RawLayout(*band.window, {band.channels, 16}).bytes()) / 16 / channels;
     survey.samples += band.window->rows * band.channels;

@@ -1,6 +1,6 @@
 #include <atomic>
 #include <numbers>
-#include <startile/tasks/radio/detail/weighting.hpp>
+#include <startile/tasks/radio/detail/weight_cells.hpp>
 
 namespace startile::radio::detail {
 
@@ -97,14 +97,13 @@ double WeightCells::capped(Index x, Index y) const {
   return std::min(cells_[y * width_ + x], weighting_.rank_filter * sum / count);
 }
 
-/// At the cell's low corner.
+/// Returns the taper at the cell's low corner.
 double WeightCells::taper(Index x, Index y) const {
   const double u = (static_cast<double>(x) - 0.5 * static_cast<double>(width_)) / cells_per_u_;
   const double v = static_cast<double>(y) / cells_per_v_;
   const double squared = u * u + v * v;
-  if (squared < weighting_.least_uv * weighting_.least_uv || squared > weighting_.most_uv * weighting_.most_uv)
-    return 0;
-  const double width = std::numbers::pi * weighting_.taper_radians;
+  if (squared < weighting_.minuv_l * weighting_.minuv_l || squared > weighting_.maxuv_l * weighting_.maxuv_l) return 0;
+  const double width = std::numbers::pi * weighting_.taper_gaussian;
   return std::exp(-width * width * squared / (4 * std::numbers::ln2));
 }
 
@@ -132,9 +131,9 @@ void WeightCells::finish(Graph& graph) {
   graph.wait();
 
   using Scheme = Weighting::Scheme;
-  const double scale = weighting_.scheme == Scheme::briggs ? briggs_scale() : 0;
+  const double scale = weighting_.weight == Scheme::briggs ? briggs_scale() : 0;
   for_each_used_cell(graph, [&](Index cell) {
-    cells_[cell] = 1 / (weighting_.scheme == Scheme::uniform ? cells_[cell] : 1 + cells_[cell] * scale);
+    cells_[cell] = 1 / (weighting_.weight == Scheme::uniform ? cells_[cell] : 1 + cells_[cell] * scale);
   });
   std::vector<double> filtered(weighting_.rank_filter > 0 ? cells_.size() : 0);
   for_each_used_cell(graph, [&](Index cell) {

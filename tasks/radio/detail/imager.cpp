@@ -1,4 +1,4 @@
-#include <startile/tasks/radio/detail/job.hpp>
+#include <startile/tasks/radio/detail/imager.hpp>
 #include <startile/tasks/radio/detail/minor_cycle.hpp>
 #include <startile/tasks/radio/detail/sorter.hpp>
 
@@ -6,7 +6,7 @@ namespace startile::radio::detail {
 
 namespace {
 
-/// Some rows of a model, in a group's memory.
+/// Returns some rows of a model, in a group's memory.
 Tile<const double> rows_of(Graph& graph, const SkyModel& model, const Box& rows, int group) {
   const std::span<const Component> own = components_in(model, rows);
   std::vector<double> fluxes;
@@ -22,13 +22,13 @@ Tile<const double> rows_of(Graph& graph, const SkyModel& model, const Box& rows,
 
 /// T is the precision of the grid.
 template <class T, class V>
-class Job {
+class Imager {
   using Complex = std::complex<T>;
   using Pass = typename Sorter<T, V>::Pass;
   using Values = typename Sorter<T, V>::Values;
 
  public:
-  Job(Graph& graph, const Request& request, Plan plan, const Survey& survey, const Forecast& forecast, Feed<V>& feed)
+  Imager(Graph& graph, const Request& request, Plan plan, const Survey& survey, const Forecast& forecast, Feed<V>& feed)
       : graph_(graph),
         request_(request),
         plan_(std::move(plan)),
@@ -43,10 +43,10 @@ class Job {
     };
     for (std::size_t pass = 0; pass < sorter_.passes(); ++pass) {
       Pass sorted = sorter_.sort(pass);
-      // The first image's values are made while the sweep is planned.
+      // The first image's values are made while the rounds are planned.
       std::vector<Tile<Complex>> values = sorter_.values_of(sorted, values_for(products[0]));
       const Directory directory = sorter_.directory_of(sorted);
-      const std::vector<Round> rounds = plan_sweep(plan_, Direction::image, directory.buckets());
+      const std::vector<Round> rounds = plan_rounds(plan_, Direction::image, directory.buckets());
       Stacker<T> stacker(graph_, plan_, sorter_.table(), directory, sorted.chunks);
       for (std::size_t p = 0; p < products.size(); ++p) {
         if (p > 0) values = sorter_.values_of(sorted, values_for(products[p]));
@@ -67,7 +67,7 @@ class Job {
       canvas.load(0, model);  // Nearly always needed, and it need not wait for the sort.
       Pass sorted = sorter_.sort(pass);
       const Directory directory = sorter_.directory_of(sorted);
-      predict_pass(std::move(sorted), directory, plan_sweep(plan_, Direction::predict, directory.buckets()), canvas,
+      predict_pass(std::move(sorted), directory, plan_rounds(plan_, Direction::predict, directory.buckets()), canvas,
                    model);
     }
     return outcome();
@@ -75,13 +75,13 @@ class Job {
 
   /// Sorts the samples for `image_again` and `predict_again`, if they fit the memory at once.
   void keep_samples() {
-    if (sorter_.passes() == 1) swept_ = swept(0);
+    if (sorter_.passes() == 1) planned_ = planned_pass(0);
   }
 
-  Outcome image_again(const typename Sweeps<V>::VisibilitySource& visibilities, const PixelSink<V>& sink) {
+  Outcome image_again(const typename SortedSamples<V>::VisibilitySource& visibilities, const PixelSink<V>& sink) {
     Canvas canvas(graph_, plan_);
     for (std::size_t index = 0; index < sorter_.passes(); ++index) {
-      const std::shared_ptr<const Swept> own = swept(index);
+      const std::shared_ptr<const PlannedPass> own = planned_pass(index);
       Pass pass = own->pass;
       for (Index chunk = pass.first_chunk; Chunk<V> & input : pass.inputs) input.visibilities = visibilities(chunk++);
       Stacker<T>(graph_, plan_, sorter_.table(), own->directory, pass.chunks)
@@ -94,26 +94,26 @@ class Job {
   Outcome predict_again(const PixelSource<V>& model) {
     Canvas canvas(graph_, plan_);
     for (std::size_t index = 0; index < sorter_.passes(); ++index) {
-      const std::shared_ptr<const Swept> own = swept(index);
+      const std::shared_ptr<const PlannedPass> own = planned_pass(index);
       predict_pass(own->pass, own->directory, own->to_samples, canvas, model);
     }
     return outcome();
   }
 
-  Outcome clean(const Cleaning& cleaning, const CleanSinks<V>& sinks) {
+  Outcome clean(const Cleaning& cleaning, const ImageSet& images) {
     const Site& home = plan_.home_of(graph_.ranks().rank());
     std::optional<MinorCycle<V>> minor;
     if (graph_.ranks().is_root()) minor.emplace(graph_, request_.field, cleaning, home);
-    const auto sink = [&](bool is_psf, const typename CleanSinks<V>::Write& write) {
-      const auto fill = [&, is_psf, write](const Box& box, const std::function<void(const Tile<V>&)>& make) {
+    const auto sink = [&](bool is_psf, const ImageStore& store) {
+      const auto fill = [&, is_psf, store](const Box& box, const std::function<void(const Tile<V>&)>& make) {
         const Tile<V> band = graph_.tile_on<V>(home.group, {box.nx, box.ny});
         make(band);
         is_psf ? minor->add_psf({box, band}) : minor->add_residual({box, band});
-        if (write) write(box, band);
+        write_band<V>(graph_, store, box, band);
       };
       return PixelSink<V>{fill, true};
     };
-    Outcome result = image({{false, sink(false, sinks.dirty)}, {true, sink(true, sinks.psf)}}, true, true);
+    Outcome result = image({{false, sink(false, images.dirty)}, {true, sink(true, images.psf)}}, true, true);
     Cleaned& cleaned = result.cleaned;
     for (;;) {
       const bool goes_on = graph_.ranks().from_root([&] { return minor->improve(cleaned); });
@@ -121,8 +121,8 @@ class Job {
       if (!goes_on) break;
       major_cycle(cleaned.model, sink(false, {}));
     }
-    if (minor && sinks.residual) {
-      for (const auto& band : minor->take_residual()) sinks.residual(band.box, band.tile);
+    if (minor) {
+      for (const auto& band : minor->take_residual()) write_band<V>(graph_, images.residual, band.box, band.tile);
     }
     return result;
   }
@@ -138,24 +138,24 @@ class Job {
     std::vector<Round> to_image;
   };
 
-  /// A pass with both its sweeps.
-  struct Swept {
+  /// A pass with its rounds for both directions.
+  struct PlannedPass {
     Pass pass;
     Directory directory;
     std::vector<Round> to_samples = {};
     std::vector<Round> to_image = {};
   };
 
-  std::shared_ptr<const Swept> swept(std::size_t index) {
-    if (swept_) return swept_;
+  std::shared_ptr<const PlannedPass> planned_pass(std::size_t index) {
+    if (planned_) return planned_;
     const Pass pass = sorter_.sort(index);
-    const auto own = std::make_shared<Swept>(Swept{pass, sorter_.directory_of(pass)});
-    own->to_samples = plan_sweep(plan_, Direction::predict, own->directory.buckets());
-    own->to_image = plan_sweep(plan_, Direction::image, own->directory.buckets());
+    const auto own = std::make_shared<PlannedPass>(PlannedPass{pass, sorter_.directory_of(pass)});
+    own->to_samples = plan_rounds(plan_, Direction::predict, own->directory.buckets());
+    own->to_image = plan_rounds(plan_, Direction::image, own->directory.buckets());
     return own;
   }
 
-  /// It lets go of each part of the pass as soon as it can.
+  /// Lets go of each part of the pass as soon as it can.
   void predict_pass(Pass pass, const Directory& directory, const std::vector<Round>& rounds, Canvas& canvas,
                     const PixelSource<V>& model) {
     std::vector<Tile<Complex>> values =
@@ -186,8 +186,8 @@ class Job {
   std::shared_ptr<const Sorted> for_cycles(const Pass& pass, const Directory& directory) {
     return std::make_shared<Sorted>(Sorted{pass.chunks, sorter_.values_of(pass, Values::visibilities),
                                            sorter_.values_of(pass, Values::weights), directory,
-                                           plan_sweep(plan_, Direction::predict, directory.buckets()),
-                                           plan_sweep(plan_, Direction::image, directory.buckets())});
+                                           plan_rounds(plan_, Direction::predict, directory.buckets()),
+                                           plan_rounds(plan_, Direction::image, directory.buckets())});
   }
 
   /// Samples that do not fit the memory at once are read and sorted again.
@@ -242,28 +242,28 @@ class Job {
   Sorter<T, V> sorter_;
   double scale_ = 1;  // Of the images.
   std::shared_ptr<const Sorted> kept_;
-  std::shared_ptr<const Swept> swept_;
+  std::shared_ptr<const PlannedPass> planned_;
 };
 
 template <class T, class V>
-class KeptJob final : public Sweeps<V> {
+class RepeatingImager final : public SortedSamples<V> {
  public:
-  KeptJob(Graph& graph, const Request& request, const Plan& plan, const Survey& survey, Feed<V>& feed)
+  RepeatingImager(Graph& graph, const Request& request, const Plan& plan, const Survey& survey, Feed<V>& feed)
       : graph_(graph),
         request_(request),
         survey_(survey),
         steps_(forecast_of_steps(plan, request, survey)),
-        job_(graph, request_, plan, survey_, steps_.sorting, feed) {
-    job_.keep_samples();
+        imager_(graph, request_, plan, survey_, steps_.sorting, feed) {
+    imager_.keep_samples();
   }
 
-  Summary image(const typename Sweeps<V>::VisibilitySource& visibilities, const PixelSink<V>& sink) override {
+  Summary image(const typename SortedSamples<V>::VisibilitySource& visibilities, const PixelSink<V>& sink) override {
     graph_.expect(steps_.image);
-    return job_.image_again(visibilities, sink).summary;
+    return imager_.image_again(visibilities, sink).summary;
   }
   Summary predict(const PixelSource<V>& model) override {
     graph_.expect(steps_.predict);
-    return job_.predict_again(model).summary;
+    return imager_.predict_again(model).summary;
   }
 
  private:
@@ -271,17 +271,17 @@ class KeptJob final : public Sweeps<V> {
   Request request_;
   Survey survey_;
   StepForecasts steps_;
-  Job<T, V> job_;
+  Imager<T, V> imager_;
 };
 
 template <class V, class Body>
-Outcome with_job(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed, Body body) {
+Outcome with_imager(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed, Body body) {
   const Plan plan = graph.plan([&](const Machine& machine) { return plan_job(machine, request, survey); });
   const Forecast forecast = forecast_of(plan, request, survey);
   if constexpr (sizeof(V) == 4) {
-    if (!plan.is_double) return body(Job<float, V>(graph, request, plan, survey, forecast, feed));
+    if (!plan.is_double) return body(Imager<float, V>(graph, request, plan, survey, forecast, feed));
   }
-  return body(Job<double, V>(graph, request, plan, survey, forecast, feed));
+  return body(Imager<double, V>(graph, request, plan, survey, forecast, feed));
 }
 
 }  // namespace
@@ -289,43 +289,45 @@ Outcome with_job(Graph& graph, const Request& request, const Survey& survey, Fee
 template <class V>
 Outcome make_images(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
                     const std::vector<Product<V>>& products, bool divides_by_weight) {
-  return with_job(graph, request, survey, feed, [&](auto&& job) { return job.image(products, divides_by_weight); });
+  return with_imager(graph, request, survey, feed,
+                     [&](auto&& imager) { return imager.image(products, divides_by_weight); });
 }
 
 template <class V>
 Outcome make_clean_image(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
-                         const Cleaning& cleaning, const CleanSinks<V>& sinks) {
-  return with_job(graph, request, survey, feed, [&](auto&& job) { return job.clean(cleaning, sinks); });
+                         const Cleaning& cleaning, const ImageSet& images) {
+  return with_imager(graph, request, survey, feed, [&](auto&& imager) { return imager.clean(cleaning, images); });
 }
 
 template <class V>
 Outcome make_visibilities(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
                           const PixelSource<V>& model) {
-  return with_job(graph, request, survey, feed, [&](auto&& job) { return job.predict(model); });
+  return with_imager(graph, request, survey, feed, [&](auto&& imager) { return imager.predict(model); });
 }
 
 template <class V>
-std::unique_ptr<Sweeps<V>> make_sweeps(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed) {
+std::unique_ptr<SortedSamples<V>> sort_samples(Graph& graph, const Request& request, const Survey& survey,
+                                               Feed<V>& feed) {
   // A major cycle needs the same memory, and goes both ways too.
   Survey both_ways = survey;
   both_ways.major_cycles = 4;
   const Plan plan = graph.plan([&](const Machine& machine) { return plan_job(machine, request, both_ways); });
   if constexpr (sizeof(V) == 4) {
-    if (!plan.is_double) return std::make_unique<KeptJob<float, V>>(graph, request, plan, survey, feed);
+    if (!plan.is_double) return std::make_unique<RepeatingImager<float, V>>(graph, request, plan, survey, feed);
   }
-  return std::make_unique<KeptJob<double, V>>(graph, request, plan, survey, feed);
+  return std::make_unique<RepeatingImager<double, V>>(graph, request, plan, survey, feed);
 }
 
-template std::unique_ptr<Sweeps<float>> make_sweeps(Graph&, const Request&, const Survey&, Feed<float>&);
-template std::unique_ptr<Sweeps<double>> make_sweeps(Graph&, const Request&, const Survey&, Feed<double>&);
+template std::unique_ptr<SortedSamples<float>> sort_samples(Graph&, const Request&, const Survey&, Feed<float>&);
+template std::unique_ptr<SortedSamples<double>> sort_samples(Graph&, const Request&, const Survey&, Feed<double>&);
 template Outcome make_images(Graph&, const Request&, const Survey&, Feed<float>&, const std::vector<Product<float>>&,
                              bool);
 template Outcome make_images(Graph&, const Request&, const Survey&, Feed<double>&, const std::vector<Product<double>>&,
                              bool);
 template Outcome make_clean_image(Graph&, const Request&, const Survey&, Feed<float>&, const Cleaning&,
-                                  const CleanSinks<float>&);
+                                  const ImageSet&);
 template Outcome make_clean_image(Graph&, const Request&, const Survey&, Feed<double>&, const Cleaning&,
-                                  const CleanSinks<double>&);
+                                  const ImageSet&);
 template Outcome make_visibilities(Graph&, const Request&, const Survey&, Feed<float>&, const PixelSource<float>&);
 template Outcome make_visibilities(Graph&, const Request&, const Survey&, Feed<double>&, const PixelSource<double>&);
 

@@ -1,7 +1,7 @@
 #include <numeric>
 #include <startile/codelets/radio/gridding.hpp>
 #include <startile/runtime/detail/scheduling/boxes.hpp>
-#include <startile/tasks/radio/detail/sweep.hpp>
+#include <startile/tasks/radio/detail/rounds.hpp>
 
 namespace startile::radio::detail {
 
@@ -256,7 +256,7 @@ class Planner {
 
 }  // namespace
 
-std::vector<Round> plan_sweep(const Plan& plan, Direction direction, const std::vector<Slice>& buckets) {
+std::vector<Round> plan_rounds(const Plan& plan, Direction direction, const std::vector<Slice>& buckets) {
   return buckets.empty() ? std::vector<Round>() : Planner(plan, direction, buckets).rounds();
 }
 

@@ -1,23 +1,9 @@
-// Imaging weights, as WSClean defines them: a sample's own weight times a factor for its cell of the uv plane.
+// The grid from which imaging weights are made.
 #pragma once
 
-#include <startile/tasks/radio.hpp>
+#include <startile/tasks/radio/weighting.hpp>
 
 namespace startile::radio::detail {
-
-struct Weighting {
-  enum class Scheme { natural, uniform, briggs };
-  Scheme scheme = Scheme::natural;
-  double robust = 0;
-  double rank_filter = 0;    ///< Caps a factor at this many times the mean around it. 0 for none.
-  double taper_radians = 0;  ///< The width at half maximum of the beam that the taper makes.
-  double least_uv = 0;       ///< In wavelengths.
-  double most_uv = HUGE_VAL;
-
-  [[nodiscard]] bool needs_cells() const {
-    return scheme != Scheme::natural || rank_filter > 0 || taper_radians > 0 || least_uv > 0 || most_uv < HUGE_VAL;
-  }
-};
 
 /// The half of the uv plane with v ≥ 0. It first sums the weights in each cell, and then holds each cell's factor.
 class WeightCells {

@@ -1,5 +1,4 @@
 // A job's work, for each codelet.
-#include <startile/codelets/radio/cleaning.hpp>
 #include <startile/codelets/radio/planes.hpp>
 #include <startile/codelets/radio/projection.hpp>
 #include <startile/codelets/radio/samples.hpp>
@@ -64,22 +63,3 @@ std::vector<Load> job_loads(const Geometry& g, bool is_double, const Survey& sur
 }
 
 }  // namespace startile::radio::detail
-
-std::vector<startile::Load> startile::radio::codelet_loads() {
-  using namespace detail;
-  std::vector<Load> loads{
-      load_of<Route<double, double>>({}), load_of<MeasureKernels>({}),       load_of<MakeKernels<float>>({}),
-      load_of<MakeKernels<double>>({}),   load_of<SubtractModel<float>>({}), load_of<SubtractModel<double>>({}),
-      load_of<CopyMasked<float>>({}),     load_of<CountLevels>({}),          load_of<Shortlist>({}),
-      load_of<FindComponents>({}),        load_of<SubtractSources>({})};
-  for (const Direction direction : {Direction::image, Direction::predict}) {
-    for (const auto in_precision : {loads_in<float>, loads_in<double>}) {
-      Geometry geometry = {};
-      geometry.dw = 1;
-      for (const Load& load : in_precision(geometry, {.direction = direction}, false)) loads.push_back(load);
-      geometry.oversample = 1;
-      loads.push_back(in_precision(geometry, {.direction = direction}, false)[gridding]);
-    }
-  }
-  return loads;
-}

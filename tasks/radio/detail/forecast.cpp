@@ -1,4 +1,4 @@
-// What a plan foresees besides its kernels: the files, the network, and how many workers can share each step.
+// What a plan predicts besides its kernels: the files, the network, and how many workers can share each step.
 #include <cmath>
 #include <numeric>
 #include <startile/tasks/radio/detail/plan.hpp>
@@ -7,7 +7,7 @@ namespace startile::radio::detail {
 
 namespace {
 
-/// Those that the samples of small w touch, which one site takes together.
+/// Returns the number of planes that the samples of small w touch, which one site takes together.
 double crowded_planes(const Geometry& g) { return 2.0 * g.support; }
 
 /// How many sites can share the gridding. Most samples have short baselines, and so touch the same few planes and rows.
@@ -20,33 +20,36 @@ double gridding_sites(const Plan& plan, const Survey& survey) {
   return std::clamp(parts, 1.0, sites);
 }
 
-double sweeps_of(const Survey& survey) { return survey.images + 2.0 * static_cast<double>(survey.major_cycles); }
+/// Returns how often the job goes through all planes: once for each image, and both ways in each major cycle.
+double traversals_of(const Survey& survey) { return survey.images + 2.0 * static_cast<double>(survey.major_cycles); }
 
 Forecast::Traffic traffic_of(const Plan& plan, const Survey& survey, double ranks) {
   const Geometry& g = plan.geometry;
   if (ranks == 1) return {};
-  const double sweeps = sweeps_of(survey);
-  const double image_bytes =
-      survey.direction == Direction::image ? 8 * (sweeps - static_cast<double>(survey.major_cycles)) * g.nx * g.ny : 0;
+  const double traversals = traversals_of(survey);
+  const double image_bytes = survey.direction == Direction::image
+                                 ? 8 * (traversals - static_cast<double>(survey.major_cycles)) * g.nx * g.ny
+                                 : 0;
   if (plan.split == Split::rows) {
     const double depth = std::ceil(std::log2(ranks));
-    return {(ranks - 1) * image_bytes, depth * image_bytes, image_bytes > 0 ? depth * sweeps : 0};
+    return {(ranks - 1) * image_bytes, depth * image_bytes, image_bytes > 0 ? depth * traversals : 0};
   }
   const double gridders = std::min(ranks, gridding_sites(plan, survey));
   const double planes = planes_of(g, survey);
   const double abroad = 1 - 1 / ranks;
   const double samples =
-      sweeps * abroad * static_cast<double>(survey.samples * (plan.position_bytes() + plan.complex_bytes()));
+      traversals * abroad * static_cast<double>(survey.samples * (plan.position_bytes() + plan.complex_bytes()));
   if (plan.split == Split::planes) {
     // A sample goes to every site that has one of its planes, and each site's image to the first.
     const double holders = std::min(ranks, planes);
     const double copies = std::min(holders, 1 + (g.support - 1) * (holders - 1) / planes);
     const double images = (holders - 1) * image_bytes;
-    return {copies * samples + images, samples / gridders + images, sweeps * 2 * ranks};
+    return {copies * samples + images, samples / gridders + images, traversals * 2 * ranks};
   }
-  const double halves = sweeps * abroad * planes * occupied(g, survey.u_most, g.dl, g.rows) * g.ny *
+  const double halves = traversals * abroad * planes * occupied(g, survey.u_most, g.dl, g.rows) * g.ny *
                         static_cast<double>(plan.complex_bytes());
-  return {samples + halves, samples / gridders + halves / std::min(ranks, 8 * gridders), sweeps * (2 + planes) * ranks};
+  return {samples + halves, samples / gridders + halves / std::min(ranks, 8 * gridders),
+          traversals * (2 + planes) * ranks};
 }
 
 }  // namespace
@@ -90,30 +93,30 @@ double split_seconds(const Machine& machine, const Plan& plan, const Survey& sur
   };
   const auto ranks = static_cast<double>(machine.ranks.size());
   const std::vector<double> shares = row_shares(plan, survey, machine.ranks.size());
-  // The sites that share a sweep: a rank's, or all.
-  std::vector<double> sweeps_per_second(plan.split == Split::rows ? machine.ranks.size() : 1);
+  // The sites that share a traversal: a rank's, or all.
+  std::vector<double> traversals_per_second(plan.split == Split::rows ? machine.ranks.size() : 1);
   std::vector<double> sorts_per_second(machine.ranks.size());
   for (std::size_t s = 0; s < plan.sites.size(); ++s) {
     const Site& site = plan.sites[s];
     sorts_per_second[site.rank] += 1 / (site.per_sorting * samples + 1e-12);
     if (plan.split == Split::planes && static_cast<double>(s) >= planes) continue;
     const bool is_own = plan.split == Split::rows;
-    sweeps_per_second[is_own ? site.rank : 0] +=
+    traversals_per_second[is_own ? site.rank : 0] +=
         1 / (site.per_sample * samples * (is_own ? shares[site.rank] : 1) + transforms(site));
   }
   double sorting = 0;
   for (std::size_t r = 0; r < shares.size(); ++r) sorting = std::max(sorting, shares[r] / sorts_per_second[r]);
-  double sweep = 1 / std::ranges::min(sweeps_per_second);
+  double traversal = 1 / std::ranges::min(traversals_per_second);
   // The site with the most samples also transforms the planes that they touch.
   const double its_planes =
       plan.split == Split::planes ? std::min(1.0, crowded_planes(g) / planes) * transforms(plan.sites[0]) : 0;
   if (plan.split != Split::rows)
-    sweep = std::max(sweep, plan.sites[0].per_sample * samples / gridding_sites(plan, survey) + its_planes);
+    traversal = std::max(traversal, plan.sites[0].per_sample * samples / gridding_sites(plan, survey) + its_planes);
   // Strips cut every transform into parts that wait for each other.
   constexpr double strips_handicap = 1.3;
-  if (plan.split == Split::strips) sweep *= strips_handicap;
+  if (plan.split == Split::strips) traversal *= strips_handicap;
   const Forecast::Traffic traffic = traffic_of(plan, survey, ranks);
-  return sorting + sweep + machine.network.seconds(traffic.busiest_bytes, traffic.busiest_messages);
+  return sorting + traversal + machine.network.seconds(traffic.busiest_bytes, traffic.busiest_messages);
 }
 
 std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size_t ranks) {

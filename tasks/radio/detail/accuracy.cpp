@@ -92,24 +92,6 @@ void set_tiles(Geometry& g, const Request& request, const Survey& survey) {
   }
 }
 
-void check(const Request& request) {
-  const Field& f = request.field;
-  if (std::min(f.nx, f.ny) < 1 || std::max(f.nx, f.ny) > max_side) {
-    throw InputError(
-        fmt::format("the image is {} x {} pixels, and each side must be from 1 to {}", f.nx, f.ny, max_side));
-  }
-  const auto is_step = [](double step) { return std::abs(step) >= 1e-15 && std::abs(step) <= 1; };
-  if (!is_step(f.dl) || !is_step(f.dm)) throw InputError("a pixel must be from 1e-15 to 1 radian wide");
-  if (!(std::abs(f.l0) <= 1 && std::abs(f.m0) <= 1))
-    throw InputError("the image's centre must have l and m from -1 to 1");
-  if (request.method == Method::wproj) return check_projection(request);
-  if (request.w_planes != Request().w_planes || request.oversample != Request().oversample)
-    throw InputError("w_planes and oversample are for w-projection, and the method is w-stacking");
-  if (!(request.epsilon >= 1e-12 && request.epsilon <= 0.1)) {
-    throw InputError(fmt::format("epsilon is {:g}, and must be from 1e-12 to 0.1", request.epsilon));
-  }
-}
-
 int first_planes(const Geometry& g, double w_most) {
   const double planes = std::floor(plane_steps(g, w_most)) + 2;  // One more, in case a kernel rounds the other way.
   if (planes > 1 << 20) {
@@ -156,3 +138,21 @@ std::vector<Plan> accurate_plans(const Request& request, const Survey& survey) {
 }
 
 }  // namespace startile::radio::detail
+
+void startile::radio::check(const Request& request) {
+  const Field& f = request.field;
+  if (std::min(f.nx, f.ny) < 1 || std::max(f.nx, f.ny) > max_side) {
+    throw InputError(
+        fmt::format("the image is {} x {} pixels, and each side must be from 1 to {}", f.nx, f.ny, max_side));
+  }
+  const auto is_step = [](double step) { return std::abs(step) >= 1e-15 && std::abs(step) <= 1; };
+  if (!is_step(f.dl) || !is_step(f.dm)) throw InputError("a pixel must be from 1e-15 to 1 radian wide");
+  if (!(std::abs(f.l0) <= 1 && std::abs(f.m0) <= 1))
+    throw InputError("the image's centre must have l and m from -1 to 1");
+  if (request.method == Method::wproj) return detail::check_projection(request);
+  if (request.w_planes != Request().w_planes || request.oversample != Request().oversample)
+    throw InputError("w_planes and oversample are for w-projection, and the method is w-stacking");
+  if (!(request.epsilon >= 1e-12 && request.epsilon <= 0.1)) {
+    throw InputError(fmt::format("epsilon is {:g}, and must be from 1e-12 to 0.1", request.epsilon));
+  }
+}
