@@ -52,7 +52,7 @@ def assert_refused(startile, nodes, words, name, old, new):
     startile.write("out", "")
     result = on_both(startile, nodes, words)
     assert result.returncode == 2, result.stderr
-    assert result.stderr == f"startile: {name} is not what rank 0 read: every rank must see the same file\n"
+    assert result.stderr == f"startile: rank 1: {name} is not what rank 0 read: every rank must see the same file\n"
     assert startile.files() == {"out": b""}
 
 
