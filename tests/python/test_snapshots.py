@@ -98,9 +98,9 @@ def test_a_runs_quantities_have_the_programs_bits(st, startile, real, name):
     assert_is_the_programs(found, expected)
 
 
-def test_every_option_is_the_programs(on_devices, startile, cells, tmp_path):
+def test_every_option_is_the_programs(st, startile, cells, tmp_path):
     np.save("b.npy", np.where(cells > 2.5, np.nan, cells**2))
-    snapshot = on_devices.fields.open("a.npy", "b.npy", merge=True, ghost=3)
+    snapshot = st.fields.open("a.npy", "b.npy", merge=True, ghost=3)
     found = snapshot.reduce(
         ["b"],
         OPS,
