@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import unsanitized
 from fields_data import ALL_OPS, fields_of, noise, plain
 
 
@@ -171,3 +172,17 @@ def test_files_of_one_field_form_a_series(startile, cells):
     assert (page.count("<h2>"), page.count("<figure>"), page.count("<circle")) == (1, 2, 6)
     rows = csv_rows(startile, *names, "--name", "rho", "--exp", "e=rho")
     assert [row[2] for row in rows[1:]] == ["rho", "e"] * 3
+
+
+@unsanitized
+def test_the_c_interface_names_flags(startile):
+    code = f"""
+import ctypes
+c = ctypes.CDLL({str(Path(startile.path).with_name("libstartile_fields.so"))!r})
+c.startile_error.restype = ctypes.c_char_p
+reducer, triple = ctypes.c_void_p(), ctypes.c_int64 * 3
+c.startile_reducer_create(ctypes.byref(reducer), b"a", triple(2, 2, 2), triple())
+c.startile_reducer_set(reducer, b"--log-bins", b"")
+print(c.startile_reducer_start(reducer, 0, -1), c.startile_error().decode())
+"""
+    assert startile.python(code) == "2 `--log-bins` needs `--histogram`\n"
