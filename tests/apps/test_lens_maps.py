@@ -116,7 +116,7 @@ def test_png(startile, example, png, name, ranks):
     ],
 )
 def test_bad_usage_is_refused(startile, example, flags, naming):
-    startile.write("m-kappa.fits", "an earlier output")
+    startile.ok("lens", "maps", example, "-o", "m", "--zs", 3, "--size", 2, "--maps", "kappa", "--devices", "cpu")
     startile.refuses("lens", "maps", example, "-o", "m", "--zs", 2, "--size", 8, *flags, naming=naming)
 
 
