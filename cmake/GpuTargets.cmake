@@ -68,13 +68,12 @@ function(startile_cuda_targets nvcc architectures_result ptx_result)
     list(FILTER architectures INCLUDE REGEX "^(70|75|80|86|90|100|120)$")
   elseif(architectures STREQUAL "native")
     architectures_of_cards(architectures "${known}")
-    if(architectures)
-      list(GET architectures 0 ptx) # nvcc makes this PTX on its way to the machine code, so it costs no time.
-    else()
-      newest_up_to(architectures 90 "${known}")
-      message(STATUS "No usable NVIDIA GPU is present, so only sm_${architectures} gets machine code. If the program will "
-                     "run on other cards, set STARTILE_CUDA_ARCHITECTURES or STARTILE_GPUS=all.")
+    if(NOT architectures)
+      newest_up_to(architectures 80 "${known}")
+      message(STATUS "No usable NVIDIA GPU is present, so the build serves sm_${architectures} (A100), and later cards "
+                     "through PTX. For other cards, set STARTILE_CUDA_ARCHITECTURES or STARTILE_GPUS=all.")
     endif()
+    list(GET architectures 0 ptx) # nvcc makes this PTX on its way to the machine code, so it costs no time.
   endif()
   if(STARTILE_CUDA_PTX)
     set(ptx ${STARTILE_CUDA_PTX})

@@ -40,7 +40,8 @@ void ScratchFolder::write(const std::filesystem::path& name, const std::string& 
 int main(int argc, char** argv) {
   using namespace startile::test;
   testing::InitGoogleTest(&argc, argv);
-  startile::claim_process();
+  // The tests of a guest need a process that the library does not own.
+  if (!GTEST_FLAG_GET(filter).starts_with("GpuGuest.")) startile::claim_process();
   const ScratchFolder store;
   options.devices = "cpu";
   options.models = store.path;
