@@ -4,11 +4,14 @@
 #include <startile/apps/cli/command.hpp>
 #include <startile/apps/cli/workloads/exercise.hpp>
 #include <startile/apps/cli/workloads/workload.hpp>
+#include <startile/apps/formats/earlier_outputs.hpp>
 
 namespace startile::cli {
 
 struct Domain {
   std::vector<Command> commands;
+  /// Recognises the tables that those commands write, now or in a released version. Null if they write none.
+  formats::FileTest is_own_table = nullptr;
 
   std::vector<bench::Workload> (*workloads)() = nullptr;
   bench::MixedMember in_mixed;

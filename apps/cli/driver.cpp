@@ -111,7 +111,11 @@ CommandOutputs& Driver::open_outputs() {
     std::error_code ignored;
     if (std::filesystem::is_regular_file(arguments().text(flag), ignored)) kept.emplace_back(arguments().text(flag));
   }
-  outputs_.emplace(ranks(), std::move(kept), arguments());
+  std::vector<formats::FileTest> tables;
+  for (const Domain& domain : program_.domains) {
+    if (domain.is_own_table != nullptr) tables.push_back(domain.is_own_table);
+  }
+  outputs_.emplace(ranks(), std::move(kept), arguments(), formats::earlier_text(std::move(tables)));
   report_ = outputs_->for_flag("--report");
   if (is_dry()) outputs_->begin_dry_run();
   trace_ = outputs_->for_flag("--trace");

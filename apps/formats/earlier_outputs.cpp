@@ -1,6 +1,5 @@
 #include <fnmatch.h>
 
-#include <sstream>
 #include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/earlier_outputs.hpp>
 
@@ -12,57 +11,13 @@ namespace {
 
 constexpr Index examined_bytes = 1 << 16;
 
-/// How each text output starts once its white space is gone, as patterns of `fnmatch`.
-constexpr std::array text_starts{
-    R"({"schema":[0-9]*,"version":"*","command":\[*)",                                                // --report
-    R"({"displayTimeUnit":"ms","traceEvents":\[*)",                                                   // --trace
-    R"(<!DOCTYPEhtml><htmllang="en"><head><metacharset="utf-8"/>*<style>body{font:14pxsystem-ui,*)",  // --plot
-    R"(<!DOCTYPEhtml><htmllang="en"><head>*<title>Sweepofstartile*)",  // The title holds a command of any length.
-    R"(#xyalphax*)",                                                   // lens points
-    R"({"points":\[{"x":*,"alphax*)",
-    R"({"points":\[]})",
-    R"(#source*muparitykinddelay_days*)",  // lens images
-    R"(#none)",
-    R"({"images":\[{"source":*"parity":*)",
-    R"({"images":\[]})",
-    R"({"curves":\[{"closed":*)",  // lens curves
-    R"({"curves":\[]})",
-    R"(#curveclosedxycaustic_xcaustic_y*)",
-    R"(fk5)",
-    R"(#idsystemzxymudxdy*)",  // lens check
-    R"({"n_systems":*,"n_images":*)",
-    R"(#x*,y*#radiusradius_kpcmass*)",  // lens mass
-    R"({"x":*,"masses":\[{"radius":*)",
-    R"(source,time,field,*)",  // reduce
-    R"({"snapshots":\[{"source":*)",
-};
-
-/// Region files are known by their last line, since the first polygon may be megabytes long.
-bool holds_curve_regions(const BinaryFile& file) {
-  constexpr std::string_view last = "tag={caustic}\n";
-  std::string end(last.size(), ' ');
-  if (file.start(4) != "fk5\n" || file.size() < std::ssize(end)) return false;
-  file.read(file.size() - std::ssize(end), std::ssize(end), end.data());
-  return end == last;
-}
-
-/// The table of `reduce` starts with a snapshot's name, which may be any text. So it is known by its first two lines,
-/// and notes that quote such a table further down do not count.
-bool holds_field_statistics(const BinaryFile& file) {
-  std::istringstream lines(file.start(examined_bytes));
-  std::string title;
-  std::string heading;
-  std::getline(std::getline(lines, title), heading);
-  std::erase(heading, ' ');
-  return heading.starts_with("fieldcountnaninf") &&
-         fnmatch("*: [0-9]* x [0-9]* x [0-9]* cells*", title.c_str(), 0) == 0;
-}
-
-bool is_own_text(const fs::path& path) {
-  const std::string start = start_without_blanks(path);
-  const auto matches = [&](const char* pattern) { return fnmatch(pattern, start.c_str(), 0) == 0; };
-  const BinaryFile file(path);
-  return std::ranges::any_of(text_starts, matches) || holds_curve_regions(file) || holds_field_statistics(file);
+bool is_report_or_page(const fs::path& path) {
+  return starts_like(path,
+                     {R"({"schema":[0-9]*,"version":"*","command":\[*)",  // --report
+                      R"({"displayTimeUnit":"ms","traceEvents":\[*)",     // --trace
+                      // --plot, and a sweep's page, whose title holds a command of any length.
+                      R"(<!DOCTYPEhtml><htmllang="en"><head><metacharset="utf-8"/>*<style>body{font:14pxsystem-ui,*)",
+                      R"(<!DOCTYPEhtml><htmllang="en"><head>*<title>Sweepofstartile*)"});
 }
 
 /// The mark must be on the root element, since a page or a poster may hold a copy of a figure.
@@ -96,7 +51,17 @@ std::string start_without_blanks(const fs::path& file) {
   return start;
 }
 
-Replaces earlier_text() { return {"a table, page, report or trace that StarTile wrote", is_own_text}; }
+bool starts_like(const fs::path& file, std::initializer_list<const char*> patterns) {
+  const std::string start = start_without_blanks(file);
+  return std::ranges::any_of(patterns, [&](const char* pattern) { return fnmatch(pattern, start.c_str(), 0) == 0; });
+}
+
+Replaces earlier_text(std::vector<FileTest> tables) {
+  tables.push_back(is_report_or_page);
+  return {"a table, page, report or trace that StarTile wrote", [tests = std::move(tables)](const fs::path& path) {
+            return std::ranges::any_of(tests, [&](FileTest accepts) { return accepts(path); });
+          }};
+}
 
 Replaces earlier_png() {
   return {"a PNG picture", [](const fs::path& path) { return BinaryFile(path).start(4) == "\x89PNG"; }};

@@ -5,8 +5,10 @@
 
 namespace startile::formats {
 
-/// A table in any of its forms, a page, a report or a trace. Each of these may replace any other.
-Replaces earlier_text();
+using FileTest = bool (*)(const std::filesystem::path&);
+
+/// Accepts a page, a report, a trace, or a table that one of `tables` recognises. Each of these may replace any other.
+Replaces earlier_text(std::vector<FileTest> tables = {});
 /// Any PNG file, since the pictures of released versions carry no mark.
 Replaces earlier_png();
 Replaces earlier_svg();
@@ -17,5 +19,7 @@ Replaces earlier_bitstream();
 
 /// The first 64 KiB of a file without white space, whose amount depends on the widths of a table's columns.
 std::string start_without_blanks(const std::filesystem::path& file);
+/// Returns true if `start_without_blanks(file)` matches one of these patterns of `fnmatch`.
+bool starts_like(const std::filesystem::path& file, std::initializer_list<const char*> patterns);
 
 }  // namespace startile::formats

@@ -20,6 +20,7 @@ namespace startile::radio::detail::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // A stamp is fetched this many samples before its turn. Neighbours in gridding's order often share one.
+// Prefetching helps much on AMD's cores, and costs little on Intel's.
 constexpr int ahead = 2;
 constexpr int ahead_in_order = 8;
 
