@@ -55,21 +55,34 @@ std::string contents_of(const fs::path& path, Use::Comparison comparison) {
   return fmt::format("{} {}", file.size(), hash);
 }
 
-/// Returns the first input on this rank whose description is not rank 0's, or an empty name. Collective.
-std::string first_unlike(const Ranks& ranks, const std::vector<Input>& inputs,
-                         std::string (*describe)(const fs::path&, Use::Comparison)) {
-  std::vector<std::string> own;
+struct Description {
+  std::string path;
+  std::string hash;
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit(path, hash);
+  }
+};
+
+/// Says how this rank's inputs first differ from rank 0's, or returns an empty text if they do not. Collective.
+std::string first_difference(const Ranks& ranks, const std::vector<Input>& inputs,
+                             std::string (*describe)(const fs::path&, Use::Comparison)) {
+  std::vector<Description> own;
   ranks.together([&] {
     for (const Input& input : inputs) {
       std::string text;
       for (const fs::path& file : files_of(input.path)) text += describe(file, input.use.comparison) + '\n';
-      own.push_back(detail::fingerprint(text));
+      own.push_back({input.path, detail::fingerprint(text)});
     }
   });
-  const std::vector<std::string> first = ranks.from_root([&] { return own; });
-  if (own == first) return "";
-  const std::size_t place = std::ranges::mismatch(own, first).in1 - own.begin();
-  return place < inputs.size() ? inputs[place].path : "the list of input files";
+  const std::vector<Description> first = ranks.from_root([&] { return own; });
+  const auto [here, there] = std::ranges::mismatch(own, first, {}, &Description::hash, &Description::hash);
+  if (here == own.end() && there == first.end()) return "";
+  // A file such as a header may be on some ranks only.
+  const bool is_missing = here == own.end() || (there != first.end() && own.size() < first.size() &&
+                                                std::ranges::count(own, there->path, &Description::path) == 0);
+  return is_missing ? there->path + " is missing, and rank 0 read it" : here->path + " is not what rank 0 read";
 }
 
 }  // namespace
@@ -83,11 +96,11 @@ void Inputs::add(const fs::path& path, Use use) {
 void Inputs::compare_ranks() {
   const std::vector<Input> inputs = std::exchange(uncompared_, {});
   if (ranks().size() == 1) return;
-  const int sees_copies = first_unlike(ranks(), inputs, identity_of).empty() ? 0 : 1;
+  const int sees_copies = first_difference(ranks(), inputs, identity_of).empty() ? 0 : 1;
   if (std::ranges::max(ranks().all_gather(sees_copies)) == 0) return;
-  const std::string unlike = first_unlike(ranks(), inputs, contents_of);
+  const std::string difference = first_difference(ranks(), inputs, contents_of);
   ranks().together([&] {
-    if (!unlike.empty()) throw InputError(unlike + " is not what rank 0 read: every rank must see the same file");
+    if (!difference.empty()) throw InputError(difference + ": every rank must see the same file");
   });
 }
 
