@@ -13,7 +13,7 @@ const FpgaProgram& fpga_program() {
 void Reduce::run(Fpga fpga, const Args& a, const Many<ClView<float>>& singles, const Many<ClView<double>>& doubles,
                  ClView<double> edges, ClView<double> workspace, ClView<Index> out) {
   const FpgaProgram& program = fpga_program();
-  const PartialsLayout partials = a.recipe->sheet(a.cells);
+  const PartialsLayout partials = a.recipe->layout(a.cells);
   Merge::run(fpga, {partials, {}}, {}, out);
   if (a.cells.cells() == 0) return;
   auto slots = operands(a, singles, doubles, [](const auto& tile) { return tile.buffer; });
@@ -30,7 +30,7 @@ void Reduce::run(Fpga fpga, const Args& a, const Many<ClView<float>>& singles, c
 
 void Merge::run(Fpga fpga, const Args& a, const Many<ClView<Index>>& parts, ClView<Index> out) {
   steps(a, parts, [&](const PartialsLayout& from, ClView<Index> other, int keeps) {
-    fpga.launch(fpga_program(), fpga_kernel(a), a.sheet, out.buffer, from, other.buffer, keeps);
+    fpga.launch(fpga_program(), fpga_kernel(a), a.layout, out.buffer, from, other.buffer, keeps);
   });
 }
 

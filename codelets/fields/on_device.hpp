@@ -56,7 +56,7 @@ void merge_on(const auto& device, const PartialsLayout& partials, Memory result,
 template <class Memory>
 void reduce_on(const auto& device, const Recipe& recipe, const Cuboid& cells, Operands<Memory> slots, Memory edges,
                Memory workspace, Memory result) {
-  const PartialsLayout partials = recipe.sheet(cells);
+  const PartialsLayout partials = recipe.layout(cells);
   merge_on(device, partials, result, PartialsLayout{}, Memory{}, 0);
   if (cells.cells() == 0) return;
   const auto derive = [&](const Deriving& args, auto... of) {
@@ -105,7 +105,7 @@ void Reduce::launch(const auto& device, const Args& a, const auto& singles, cons
 
 void Merge::launch(const auto& device, const Args& a, const auto& parts, auto out) {
   steps(a, parts, [&](const PartialsLayout& from, const auto& other, int keeps) {
-    merge_on(device, a.sheet, device.memory(out), from, device.memory(other), keeps);
+    merge_on(device, a.layout, device.memory(out), from, device.memory(other), keeps);
   });
 }
 

@@ -31,8 +31,8 @@ inline Index words_in(const PartialsLayout& partials) { return partials.quantiti
 inline int rows_in(const PartialsLayout& partials) { return partials.quantities * (partials.planes + 1); }
 
 /// Merges `other` into `result`, whose planes must include those of `other`.
-void merge_sheet(const PartialsLayout& partials, Index* result, const PartialsLayout& from, const Index* other);
+void merge_partials(const PartialsLayout& partials, Index* result, const PartialsLayout& from, const Index* other);
 /// Carries between the limbs of a result. Call it after a core has added to the result, and before any merge.
-void carry_sheet(const PartialsLayout& partials, Index* result);
+void carry_partials(const PartialsLayout& partials, Index* result);
 
 }  // namespace startile::fields::detail

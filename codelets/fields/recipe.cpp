@@ -35,7 +35,7 @@ Factors factors_in_loops(const Factor* along_axes, const AxisOrder& order, const
   return factors;
 }
 
-PartialsLayout Recipe::sheet(const Cuboid& cells) const {
+PartialsLayout Recipe::layout(const Cuboid& cells) const {
   const bool per_plane = profile >= 0;
   return {narrow(std::ssize(measures)) * (weighted_sums != 0 ? 2 : 1), per_plane ? narrow(cells.first[profile]) : 0,
           per_plane ? narrow(cells.size[profile]) : 1,
@@ -141,7 +141,7 @@ std::pair<ReduceArgs, Weighing> Recipe::reduce_args(int measure, const Cuboid& c
     if (order[n] == profile) std::swap(order[n], order[n + 1]);
   }
   const Index first_word = measure * words_of_quantity(partials);
-  const Index first_plane = this->sheet(cells).first_plane - partials.first_plane;
+  const Index first_plane = this->layout(cells).first_plane - partials.first_plane;
   const int possible_sums = own.kind == ALFVEN ? ~(1 << SUM_E) : ~0;
   ReduceArgs args{.of = {},
                   .index = ordered(moved(layout_of(0, dense_strides(grid), false), cells.first), order),

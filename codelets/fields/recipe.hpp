@@ -51,7 +51,7 @@ struct Recipe {
   /// second partials.
   /// A profile's planes leave out the factor of its axis, so the box's own weighted sums are kept apart: as a
   /// first and a second partial where those further quantities would have their counts.
-  [[nodiscard]] PartialsLayout sheet(const Cuboid& cells) const;
+  [[nodiscard]] PartialsLayout layout(const Cuboid& cells) const;
   /// Returns the widest halo on each axis among the slots from `first_slot` on.
   [[nodiscard]] Triple widest_halo(int first_slot = 0) const;
   /// Returns the doubles of workspace that the steps need for a cuboid of this size.

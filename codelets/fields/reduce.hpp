@@ -76,7 +76,7 @@ struct Merge {
   static constexpr int version = 1;
   static constexpr bool needs_double = true;  // It shares a program with the reduction.
   struct Args {
-    PartialsLayout sheet{};
+    PartialsLayout layout{};
     std::vector<PartialsLayout> parts;
   };
   using Signature = void(Args, Many<In<Index>>, Out<Index>);

@@ -261,7 +261,7 @@ void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const 
           ST_DISPATCH(measure, args, weighing, Sources{of...}, edges, result);
         });
   });
-  // `carry_sheet` knows only the partials of planes.
+  // `carry_partials` knows only the partials of planes.
   for (int n = 0; n < std::ssize(recipe.measures) && recipe.weighs_whole_apart(); ++n) {
     carry_limbs(result + recipe.whole_at(n, partials));
     carry_limbs(result + recipe.whole_at(n, partials) + PARTIAL_WORDS);
@@ -270,12 +270,12 @@ void accumulate(const Recipe& recipe, const Cuboid& cells, const Operands<const 
 
 void Reduce::run(Cpu cpu, const Args& a, const Many<In<float>>& singles, const Many<In<double>>& doubles,
                  In<double> edges, Scratch<double>, Out<Index> out) {
-  const PartialsLayout partials = a.recipe->sheet(a.cells);
+  const PartialsLayout partials = a.recipe->layout(a.cells);
   std::fill_n(out.data, out.size(), 0);
   accumulate(*a.recipe, a.cells,
              operands(a, singles, doubles, [](const auto& tile) -> const void* { return tile.data; }), edges.data,
              partials, out.data, cpu.cached<Workbench>("", [] { return std::make_unique<Workbench>(); }));
-  carry_sheet(partials, out.data);
+  carry_partials(partials, out.data);
 }
 
 }  // namespace startile::fields::detail

@@ -57,7 +57,7 @@ void submit_part(Graph& graph, const Pass& pass, const Block& block, int group, 
     args.inputs.push_back(
         moved(layout_of(field.first, field.strides, is_single), cells.from(block.interior.first).first));
   }
-  const Node leaf = tree.node(pass.recipe->sheet(cells));
+  const Node leaf = tree.node(pass.recipe->layout(cells));
   graph.submit<Reduce>(Placement{group}, args, singles, doubles, edges,
                        graph.device_scratch<double>({group > 0 ? pass.recipe->workspace(cells.size) : 0}), leaf.words);
   tree.add(leaf);
@@ -88,7 +88,7 @@ Result reduce(Graph& graph, const Grid& grid, const std::vector<Block>& blocks, 
       const Pass& pass = all.passes[n];
       const Load load = load_of<Reduce>({pass.recipe, {}, {}});
       const Tile<double> edges = graph.copy_of<double>(table_for(pass, result));
-      Tree tree(graph, pass.recipe->sheet(result.box));
+      Tree tree(graph, pass.recipe->layout(result.box));
       for (const Block& block : blocks) {
         const Cuboid cells = block.interior.within(result.box);
         if (cells.cells() == 0) continue;

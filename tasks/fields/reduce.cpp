@@ -64,7 +64,7 @@ std::vector<ScanRange> ranges_of(const Scans& scans) {
   return ranges;
 }
 
-Index partials_bytes(const Scan& scan) { return 8 * words_in(scan.pass.recipe->sheet(scan.box)); }
+Index partials_bytes(const Scan& scan) { return 8 * words_in(scan.pass.recipe->layout(scan.box)); }
 
 /// A merge holds three sets of partials, and the cells that are read take up to half of the memory.
 void check_room(const Machine& machine, const Scans& scans) {

@@ -57,7 +57,7 @@ class Reducer::State {
       }
       Index* words = words_.get() + stage.first_word;
       accumulate(*stage.pass.recipe, cells, inputs, edges_.data() + stage.first_edge, stage.layout, words, workbench_);
-      carry_sheet(stage.layout, words);
+      carry_partials(stage.layout, words);
     }
     if (gpu_) {
       gpu_->copy(stream, words_.get(), device_words_.get(), word_count_ * Index{sizeof(Index)});
@@ -74,7 +74,8 @@ class Reducer::State {
       ranks_.all_reduce(std::span(words_.get(), word_count_ + 1), std::span(others_), [&] {
         words_[word_count_] = static_cast<Index>(checksum() + static_cast<std::uint64_t>(others_.back()));
         for (const Stage& stage : stages_)
-          merge_sheet(stage.layout, words_.get() + stage.first_word, stage.layout, others_.data() + stage.first_word);
+          merge_partials(stage.layout, words_.get() + stage.first_word, stage.layout,
+                         others_.data() + stage.first_word);
       });
       finish_all();
     }
@@ -98,7 +99,7 @@ class Reducer::State {
   [[nodiscard]] std::uint64_t checksum() const { return static_cast<std::uint64_t>(words_[word_count_]); }
 
   void add(const Pass& pass) {
-    stages_.push_back({pass, pass.recipe->sheet(result_.box), word_count_, std::ssize(edges_)});
+    stages_.push_back({pass, pass.recipe->layout(result_.box), word_count_, std::ssize(edges_)});
     word_count_ += words_in(stages_.back().layout);
     const std::vector<double> edges = table_for(pass, result_);
     edges_.insert(edges_.end(), edges.begin(), edges.end());
@@ -153,10 +154,10 @@ class Reducer::State {
       if (slabs.count() == 0) Merge::launch(gpu, stage.layout, words, {}, nullptr, false);
       for (Index n = 0; n < slabs.count(); ++n) {
         const Cuboid slab = slabs[n];
-        const bool is_whole = n == 0 && recipe.sheet(slab).planes == stage.layout.planes;
+        const bool is_whole = n == 0 && recipe.layout(slab).planes == stage.layout.planes;
         Reduce::launch(gpu, recipe, slab, inputs.at(slab.from(cells.first).first, recipe.inputs),
                        device_edges_.get() + stage.first_edge, workspace_.get(), is_whole ? words : slab_words_.get());
-        if (!is_whole) Merge::launch(gpu, stage.layout, words, recipe.sheet(slab), slab_words_.get(), n > 0);
+        if (!is_whole) Merge::launch(gpu, stage.layout, words, recipe.layout(slab), slab_words_.get(), n > 0);
       }
     }
   }

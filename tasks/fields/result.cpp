@@ -12,10 +12,10 @@ using namespace detail;
 
 void Partial::merge(const Partial& other) {
   constexpr PartialsLayout one{1, 0, 1, 0};
-  merge_sheet(one, words_.data(), one, other.words_.data());
+  merge_partials(one, words_.data(), one, other.words_.data());
   carry_limbs(words_.data());
   if (other.weighted_sums_ != 0) {
-    merge_sheet(one, weighted_words_.data(), one, other.weighted_words_.data());
+    merge_partials(one, weighted_words_.data(), one, other.weighted_words_.data());
     carry_limbs(weighted_words_.data());
   }
   if (grid_[0] == 0) grid_ = other.grid_;

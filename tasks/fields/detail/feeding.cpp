@@ -83,7 +83,7 @@ std::string Stream::variant(const Args& a) {
 void Stream::run(Cpu cpu, const Args& a, In<double> edges, Out<Index> out) {
   const Scan& scan = *a.scan;
   const Recipe& recipe = *scan.pass.recipe;
-  const PartialsLayout layout = recipe.sheet(a.cells);
+  const PartialsLayout layout = recipe.layout(a.cells);
   WorkerScratch& scratch = cpu.cached<WorkerScratch>("", [] { return std::make_unique<WorkerScratch>(); });
   std::fill_n(out.data, out.size(), 0);
   // Loans are large, to spread their cost. What is read should stay in the second cache, unless it has a halo or
@@ -119,7 +119,7 @@ void Stream::run(Cpu cpu, const Args& a, In<double> edges, Out<Index> out) {
     if (std::ranges::all_of(loans, &std::optional<Loan>::has_value)) return add(large, loans, large.first);
     scan.bricks(large, read_bytes, false).for_each([&](const Cuboid& small) { add(small, loans, large.first); });
   });
-  carry_sheet(layout, out.data);
+  carry_partials(layout, out.data);
 }
 
 Feeder::Feeder(Graph& graph)
@@ -135,7 +135,7 @@ Index Feeder::stream_bytes(const Rank& rank) {
 
 Tree Feeder::tree(const Scan& scan) const {
   // Merging on a device would put the cores' many small results among its uploads, and leave its link idle.
-  return {graph_, scan.pass.recipe->sheet(scan.box), rank_.groups[0].computes ? std::optional(0) : std::nullopt};
+  return {graph_, scan.pass.recipe->layout(scan.box), rank_.groups[0].computes ? std::optional(0) : std::nullopt};
 }
 
 void Feeder::submit(const std::shared_ptr<const Scan>& scan, const Cuboid& cells, const Tile<double>& edges,
@@ -147,7 +147,7 @@ void Feeder::submit(const std::shared_ptr<const Scan>& scan, const Cuboid& cells
       submit_tiles(*scan, part, edges, tree);
     });
   }
-  const Node leaf = tree.node(scan->pass.recipe->sheet(cells));
+  const Node leaf = tree.node(scan->pass.recipe->layout(cells));
   graph_.submit<Stream>({scan, cells, stream_bytes_}, edges, leaf.words);
   tree.add(leaf);
 }
@@ -162,7 +162,7 @@ void Feeder::submit_tiles(const Scan& scan, const Cuboid& cells, const Tile<doub
     is_single(*field) ? singles.push_back(tile_of<float>(graph_, field, cells, recipe.halos[n], args.inputs))
                       : doubles.push_back(tile_of<double>(graph_, field, cells, recipe.halos[n], args.inputs));
   }
-  const Node leaf = tree.node(recipe.sheet(cells));
+  const Node leaf = tree.node(recipe.layout(cells));
   graph_.submit<Reduce>(args, singles, doubles, edges, graph_.device_scratch<double>({recipe.workspace(cells.size)}),
                         leaf.words);
   tree.add(leaf);

@@ -52,7 +52,7 @@ struct detail::PartialAccess {
 
 void detail::finish(const Pass& pass, const Index* words, bool skip_nan, bool keeps_partials, Result& result) {
   const Recipe& recipe = *pass.recipe;
-  const PartialsLayout layout = recipe.sheet(result.box);
+  const PartialsLayout layout = recipe.layout(result.box);
   const Index measures = std::ssize(pass.quantities);
   for (int n = 0; n < measures; ++n) {
     Quantity& quantity = result.quantities[pass.quantities[n]];

@@ -31,9 +31,9 @@ Node Tree::merged(const std::vector<Node>& parts, bool makes_whole) const {
     first = std::min(first, part.layout.first_plane);
     end = std::max(end, part.layout.first_plane + part.layout.planes);
   }
-  if (!makes_whole) args.sheet = {whole_.quantities, first, end - first, whole_.counts};
-  if (parts.size() == 1 && parts[0].layout.planes == args.sheet.planes) return parts[0];
-  Node all = node(args.sheet);
+  if (!makes_whole) args.layout = {whole_.quantities, first, end - first, whole_.counts};
+  if (parts.size() == 1 && parts[0].layout.planes == args.layout.planes) return parts[0];
+  Node all = node(args.layout);
   if (group_) graph_.submit<Merge>(Placement{*group_, priority}, args, tiles, all.words);
   if (!group_) graph_.submit<Merge>(Priority{priority}, args, tiles, all.words);
   return all;
