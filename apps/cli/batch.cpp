@@ -13,7 +13,7 @@ using Json = nlohmann::ordered_json;
 
 namespace {
 
-/// One computes while the others open files, wait for their data, or draw pictures.
+/// One job computes while the others open files, wait for their data, or draw pictures.
 constexpr Index most_at_once = 4;
 constexpr Index least_share = 128 << 20;
 
@@ -31,8 +31,8 @@ Index share_of(const InnerResult& survey, Index memory_bytes) {
   return std::min(memory_bytes, std::max({memory_bytes / most_at_once, least_share, 2 * survey.forecast.memory_bytes}));
 }
 
-/// The jobs start in their order, each on a thread that only builds its graph, as soon as its share of the memory is
-/// free.
+/// Starts the jobs in their order, each as soon as its share of the memory is free. A job's thread only builds its
+/// graph.
 std::vector<JobResult> run_jobs(Driver& driver, Session& session, Graph& whole, const JobList& jobs,
                                 const std::vector<InnerResult>& surveys, const std::vector<Index>& own) {
   const Index memory_bytes = whole.own_rank().memory_bytes;
@@ -97,7 +97,8 @@ void dry_run(Driver& driver, const JobList& jobs, const Machine& machine) {
   driver.finish_dry(machine, all, {{"jobs", rows}});
 }
 
-/// Tells of each job in the order of the lines, and ends as the first that failed did.
+/// Prints each job's output in the order of the lines, and returns the report's rows. The first job that failed sets
+/// the exit code.
 Json tell_of(Driver& driver, const JobList& jobs, const Sharing& sharing, const std::vector<JobResult>& own) {
   std::vector<JobResult> results;
   for (std::vector<JobResult>& of_rank : driver.ranks().gather(own))

@@ -94,8 +94,11 @@ void Inputs::add(const fs::path& path, Use use) {
 }
 
 void Inputs::compare_ranks() {
-  const std::vector<Input> inputs = std::exchange(uncompared_, {});
+  std::vector<Input> inputs = std::exchange(uncompared_, {});
   if (ranks().size() == 1) return;
+  // The jobs of a batch, and the samples of a posterior, may name one file thousands of times.
+  std::set<std::pair<std::string, Use::Comparison>> listed;
+  std::erase_if(inputs, [&](const Input& input) { return !listed.emplace(input.path, input.use.comparison).second; });
   const int sees_copies = first_difference(ranks(), inputs, identity_of).empty() ? 0 : 1;
   if (std::ranges::max(ranks().all_gather(sees_copies)) == 0) return;
   const std::string difference = first_difference(ranks(), inputs, contents_of);

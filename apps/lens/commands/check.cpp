@@ -71,7 +71,7 @@ class CheckCommand {
     inputs.console().warn(warnings);
     const double power = mu_power(arguments_, par);
     const lens::CheckJob check(par.model, {systems_.kept, power > 0, inputs.tile(), power});
-    job_.add(check);
+    job_.add_stages_of(check);
     picture_.plan(field_about(systems_.kept), median_redshift(systems_.kept), job_);
     job_.run = [this, check](Graph& graph) { return CheckResult{check.run(graph), picture_.compute(graph)}; };
   }

@@ -31,7 +31,7 @@ class CurvesCommand {
       throw InputError(
           "`-o` writes regions in degrees, which needs a `reference` in the model's runmode: use `--json`");
     const lens::CurvesJob search(models_.par.model, request);
-    job_.add(search);
+    job_.add_stages_of(search);
     picture_.plan(request.field, request.z_source, job_, false);
     job_.run = [this, search](Graph& graph) {
       std::vector<lens::Curve> curves = search.run(graph);

@@ -189,11 +189,11 @@ class ImagesCommand {
     for (const formats::Redshifts& fitted : models_.chain.redshifts) sampled_.push_back(sources_.with(fitted));
     if (sampled_.empty()) {
       const lens::ImagesJob search(model, request);
-      job_.add(search);
+      job_.add_stages_of(search);
       job_.run = [this, search](Graph& graph) { return with_backdrop(graph, {search.run(graph), {}}); };
     } else {
       const lens::PosteriorImagesJob search(model, request, models_.chain.models, sampled_);
-      job_.add(search);
+      job_.add_stages_of(search);
       job_.run = [this, search](Graph& graph) { return with_backdrop(graph, search.run(graph)); };
     }
     warn_of_unlensed(inputs.console(), sampled_, lens::nearest_redshift(model));

@@ -17,8 +17,8 @@ void MagnificationPicture::plan(const lens::Field& field, double z_source, JobPr
   z_source_ = z_source;
   finds_curves_ = finds_curves;
   const lens::Grid grid = formats::picture_grid(field);
-  work.add(map_job(grid, {}));
-  if (finds_curves) work.add(curves_job(grid));
+  work.add_stages_of(map_job(grid, {}));
+  if (finds_curves) work.add_stages_of(curves_job(grid));
 }
 
 LensBackdrop MagnificationPicture::compute(Graph& graph, std::span<const lens::Image> images) const {

@@ -133,7 +133,7 @@ class MapsCommand {
   template <class T>
   void add_jobs(const Arguments& arguments, const MapFiles<T>& files) {
     const auto add = [this](const auto& job) {
-      predictions_.add(job);
+      predictions_.add_stages_of(job);
       submits_.emplace_back([job](Graph& graph) { job.run(graph); });
     };
     for (std::size_t n = 0; n < sets_.size(); ++n) {

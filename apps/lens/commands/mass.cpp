@@ -32,11 +32,10 @@ class MassCommand {
   explicit MassCommand(Inputs& inputs)
       : arguments_(inputs.arguments()),
         models_(read_models(inputs, arguments_.values.at("MODEL..."), ModelUse::masses)),
-        request_(request_from(inputs, models_.par.model)),
-        job_(models_.all(), request_) {}
+        request_(request_from(inputs, models_.par.model)) {}
 
   void open(CommandOutputs& outputs) { file_ = outputs.for_flag("--output"); }
-  [[nodiscard]] lens::MassJob job() const { return job_; }
+  [[nodiscard]] lens::MassJob job() const { return {models_.all(), request_}; }
 
   ReportKeys write(const std::vector<double>& masses, Console& console) {
     const lens::Model& model = models_.par.model;
@@ -60,7 +59,6 @@ class MassCommand {
   const Arguments& arguments_;
   LensModels models_;
   lens::MassRequest request_;
-  lens::MassJob job_;
   OutputFile* file_ = nullptr;
 };
 

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <startile/apps/lens/commands/combined_job.hpp>
 #include <startile/apps/lens/commands/options.hpp>
 #include <startile/apps/lens/domain.hpp>
 #include <startile/apps/lens/formats/points.hpp>
@@ -46,6 +45,20 @@ std::vector<double> in_columns(std::vector<double> values) {
   return values;
 }
 
+/// Computes the table's columns, from the samples if there are any.
+struct ColumnsJob {
+  lens::PointsJob of_model;
+  std::optional<lens::PosteriorPointsJob> of_samples;
+
+  [[nodiscard]] std::vector<Load> loads() const { return of_samples ? of_samples->loads() : of_model.loads(); }
+  [[nodiscard]] Forecast forecast(const Machine& machine) const {
+    return of_samples ? of_samples->forecast(machine) : of_model.forecast(machine);
+  }
+  std::vector<double> run(Graph& graph) const {
+    return of_samples ? in_columns(of_samples->run(graph)) : in_columns(of_model.run(graph));
+  }
+};
+
 class PointsCommand {
  public:
   static Usage usage() {
@@ -61,7 +74,7 @@ class PointsCommand {
     return {{"lens", "points"}, "The same quantities at a list of points", own + plane_options() + posterior_options()};
   }
 
-  explicit PointsCommand(Inputs& inputs) : arguments_(inputs.arguments()) {
+  explicit PointsCommand(Inputs& inputs) : arguments_(inputs.arguments()), tile_(inputs.tile()) {
     std::vector<std::string> names = arguments_.values.at("POINTS...");
     const std::string list = names.back();
     names.pop_back();
@@ -78,17 +91,14 @@ class PointsCommand {
     inputs.console().warn(warnings);
     // The redshift is checked even if the list is empty.
     if (z_source) static_cast<void>(lens::PointsJob(model, std::array{lens::Point{0, 0, *z_source}}));
-    const auto take = [this](const auto& job) {
-      job_.add(job);
-      job_.run = [job](Graph& graph) { return in_columns(job.run(graph)); };
-    };
-    const lens::PointsJob of_first(model, points_, inputs.tile());
-    models_.samples() > 0 ? take(lens::PosteriorPointsJob(models_.all(), points_)) : take(of_first);
     warn_of_unlensed(inputs.console(), lens::nearest_redshift(model), points_);
   }
 
   void open(CommandOutputs& outputs) { file_ = outputs.for_flag("--output"); }
-  [[nodiscard]] CombinedJob<std::vector<double>> job() const { return job_; }
+  [[nodiscard]] ColumnsJob job() const {
+    return {{models_.par.model, points_, tile_},
+            models_.samples() > 0 ? std::optional(lens::PosteriorPointsJob(models_.all(), points_)) : std::nullopt};
+  }
 
   ReportKeys write(const std::vector<double>& values, Console& console) {
     formats::write_points(points_, column_names(models_.samples() > 0), values, arguments_.has("--json"),
@@ -101,7 +111,7 @@ class PointsCommand {
   const Arguments& arguments_;
   LensModels models_;
   std::vector<lens::Point> points_;
-  CombinedJob<std::vector<double>> job_;
+  Index tile_;
   OutputFile* file_ = nullptr;
 };
 
