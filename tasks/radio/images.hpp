@@ -43,7 +43,7 @@ ImageStore store_in(View<V> array) {
 /// The images of one group of channels. Only CLEAN uses the last three.
 struct ImageSet {
   ImageStore dirty = {};  ///< In Jy per beam, as are `residual` and `restored`.
-  ImageStore psf = {};    ///< Its peak is 1.
+  ImageStore psf = {};    ///< The point spread function, with a peak of 1.
   ImageStore residual = {};
   ImageStore model = {};  ///< In Jy per pixel.
   ImageStore restored = {};

@@ -91,6 +91,9 @@ class Cleaned(Images):
     """What stopped CLEAN: "threshold", "niter", "nmiter" or "divergence". None for the mean of several groups."""
 
 
+_Outcome = tuple[list[Array], Beam, int, int, str | None]
+
+
 def _choice(name: str, value: str, choices: Sequence[str]) -> int:
     if _checks.text(name, value) not in choices:
         raise ValueError(f"{name} is {value!r}, and must be one of {', '.join(choices)}")
@@ -138,7 +141,7 @@ def read(
         (0, _LARGEST) if channels is None else _span("channels", channels),
         None if interval is None else _span("interval", interval),
     )
-    windows = []
+    windows: list[Window] = []
     try:
         for number, rows, freq, is_double in [band.header() for band in bands]:
             uvw = np.empty((rows, 3))
@@ -236,7 +239,7 @@ def _imaged(
     circular_beam: bool,
     limits: tuple[int, float, float, int, float, float, float],
     mask: bytes = b"",
-) -> list[tuple[list[Array], Beam, int, int, str | None]]:
+) -> list[_Outcome]:
     """Returns the images, beam, components, major cycles and ending of each group of channels, and of any mean."""
     epsilon = _checks.number("epsilon", epsilon)
     groups = _checks.whole("channels_out", channels_out, 1, 2000)
@@ -257,7 +260,7 @@ def _imaged(
     notes = []
     if (dropped := outcomes[-1][2]) > 0:
         notes.append(f"dropped {dropped} samples, whose baselines are too long: a smaller scale keeps them")
-    results = []
+    results: list[_Outcome] = []
     for pixels, (beam, samples, _, components, cycles, retreats, ending) in zip(sets, outcomes, strict=True):
         if samples == 0:
             notes.append(f"output channel {len(results)} has no usable samples: its images are 0")

@@ -12,7 +12,7 @@ class PlainGrid {
   PlainGrid(const radio::Request& request, const radio::Baselines<float>& baselines);
 
   void submit(Graph& graph, In<std::complex<float>> visibilities);
-  /// Of this rank's rows.
+  /// Returns one pixel of the image of this rank's rows.
   [[nodiscard]] double pixel(Index x, Index y) const;
 
  private:

@@ -10,7 +10,7 @@ namespace startile::cli {
 struct ImageSettings {
   radio::Request request;
   radio::Weighting weighting;
-  radio::Cleaning cleaning;  ///< It has no mask, since each group of channels may have its own.
+  radio::Cleaning cleaning;  ///< The mask is not set, since each group of channels may have its own.
   formats::ImageLabels labels = {};
 
   [[nodiscard]] bool cleans() const { return cleaning.niter > 0; }

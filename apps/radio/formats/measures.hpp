@@ -18,7 +18,7 @@ struct StoredCentre {
   Direction numbers;
   std::string frame;      ///< casacore's name for it, or its code in digits.
   std::string uvw_frame;  ///< Empty if the UVW column names none.
-  bool moves = false;     ///< It follows an ephemeris or a polynomial.
+  bool moves = false;     ///< The direction follows an ephemeris or a polynomial.
 };
 
 /// Both functions throw casacore's errors. One thread at a time may call them.

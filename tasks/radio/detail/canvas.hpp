@@ -11,7 +11,7 @@ namespace startile::radio::detail {
 template <class V>
 struct PixelSink {
   std::function<void(const Box&, const std::function<void(const Tile<V>&)>&)> fill;
-  bool is_on_root = false;  ///< Else on any rank.
+  bool is_on_root = false;  ///< If false, `fill` runs on whichever rank holds the band.
 };
 
 template <class V>

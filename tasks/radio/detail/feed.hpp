@@ -40,7 +40,7 @@ struct Tally {
   double weight = 0;
   double w_least = HUGE_VAL;  ///< |w|, in wavelengths.
   double w_most = 0;
-  double longest = 0;  ///< Of u² + v².
+  double longest = 0;  ///< The largest u² + v².
 
   void add(const Tally& other);
   /// Counts a row's usable samples, whose wavelengths per metre run from `lowest` to `highest`.

@@ -53,7 +53,7 @@ struct Site : startile::detail::Site {
   int first_line = 0;      ///< The rows of the image that it holds.
   int lines = 0;
   int band_lines = 0;
-  int most_tile_rows = 0;  ///< Of the grid.
+  int most_tile_rows = 0;  ///< The most rows of grid tiles that the site may take.
   Index fft_lines = 0;     ///< In a device's workspace.
   Index task_samples = 0;  ///< At most, in one gridding task.
   Index window_bytes = 0;  ///< For patches and half-transformed planes.
@@ -65,7 +65,7 @@ struct RankPlan {
   Index chunks_ahead = 1;  ///< Being read at once.
   Index pass_bytes = 0;    ///< For the samples of one pass.
   Index tasks_in_flight = 0;
-  double row_share = 0;      ///< Of the samples, which it should hold.
+  double row_share = 0;      ///< The share of the samples that the rank should hold.
   Index expected_bytes = 0;  ///< On the host, at the peak.
 };
 

@@ -6,7 +6,7 @@
 namespace startile::radio::detail {
 
 void check_projection(const Request& request);
-/// Its kernels are those that the survey foresees. `make_table` puts the real ones in their place.
+/// Returns a plan with the kernels that the survey predicts. `make_table` puts the real ones in their place.
 Plan projection_plan(const Request& request, const Survey& survey);
 
 template <class T>

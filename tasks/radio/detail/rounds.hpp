@@ -41,9 +41,9 @@ struct Window {
   int first_plane = 0;
   int planes = 0;
   int together = 1;      ///< Planes that are stacked by one task.
-  bool streams = false;  ///< Its patches do not fit at once, so each strip is gridded and transformed in its turn.
+  bool streams = false;  ///< The patches do not fit at once, so each strip is gridded and transformed in its turn.
   std::vector<Strip> strips;
-  std::vector<int> sites;  ///< Those whose images it adds to.
+  std::vector<int> sites;  ///< The sites to whose images this window adds.
 };
 
 /// Windows that run at the same time, on different sites.

@@ -25,7 +25,7 @@ class Sorter {
     SortedChunks<T> chunks = {};
   };
 
-  /// It completes the plan, where that needs the samples.
+  /// Completes those parts of the plan that depend on the samples.
   Sorter(Graph& graph, const Request& request, const Survey& survey, Plan& plan, Feed<V>& feed)
       : graph_(graph),
         request_(request),
@@ -78,7 +78,7 @@ class Sorter {
     return pass;
   }
 
-  /// For each chunk, in its sorted order.
+  /// Returns a tile for each chunk, with the values in the chunk's sorted order.
   std::vector<Tile<Complex>> values_of(const Pass& pass, Values which) {
     const Tile<const std::complex<V>> ones = graph_.tile<std::complex<V>>({0});
     std::vector<Tile<Complex>> values;
@@ -105,13 +105,13 @@ class Sorter {
     return directory;
   }
 
-  /// Of all ranks, once every pass has been sorted.
+  /// Returns the tally of all ranks. Every pass must have been sorted. Collective.
   [[nodiscard]] Tally tally() const {
     Tally own;
     for (const Tally& each : tallies_) own.add(each);
     return of_all_ranks(own);
   }
-  /// From the first that a sample touches to the last. Collective.
+  /// Counts the planes from the first that a sample touches to the last. Collective.
   [[nodiscard]] int planes() const {
     std::array all{lowest_plane_, planes_end_};
     for (const auto& [lowest, end] : graph_.ranks().all_gather(all))
