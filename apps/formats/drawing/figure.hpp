@@ -65,7 +65,7 @@ struct Lines {
   double width_pt = 0.8;
 };
 
-enum class Symbol { circle, cross, plus, dot };
+enum class Symbol { circle, cross, plus };
 
 struct Markers {
   std::string name;
@@ -106,8 +106,7 @@ struct Figure {
   std::string title;
   std::string subtitle;
   double aspect = 1;  ///< Every panel's width over its height. It is kept within a factor of `most_aspect` of 1.
-  std::vector<Panel> panels = {};  ///< At least one, row by row.
-  Index columns = 0;               ///< By default three, or two if there are four panels.
+  std::vector<Panel> panels = {};  ///< At least one. A row holds three panels, or two if there are four in all.
 };
 
 inline constexpr double most_aspect = 4;

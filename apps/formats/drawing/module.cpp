@@ -40,7 +40,7 @@ struct Grid {
 
 Grid grid_of(const Canvas& canvas, const Figure& figure, double side_pt) {
   const Index count = std::ssize(figure.panels);
-  const Index columns = std::min<Index>(count, figure.columns > 0 ? figure.columns : count == 4 ? 2 : 3);
+  const Index columns = std::min<Index>(count, count == 4 ? 2 : 3);
   const double aspect = std::clamp(figure.aspect, 1 / most_aspect, most_aspect);
   const Rectangle size{0, 0, side_pt * std::min(1.0, aspect), side_pt / std::max(1.0, aspect)};
   std::vector<Margins> of_column(columns);

@@ -155,10 +155,9 @@ void draw_outline(const Canvas& canvas, const Ellipse& style, std::span<const Po
 
 void draw_marker(const Canvas& canvas, const Markers& style, const Point& at) {
   const auto add_shape = [&] {
-    if (style.symbol == Symbol::circle || style.symbol == Symbol::dot) {
+    if (style.symbol == Symbol::circle) {
       cairo_new_sub_path(canvas.cairo());
-      cairo_arc(canvas.cairo(), at.x, at.y, style.symbol == Symbol::dot ? 0.6 : marker_radius_pt, 0,
-                2 * std::numbers::pi);
+      cairo_arc(canvas.cairo(), at.x, at.y, marker_radius_pt, 0, 2 * std::numbers::pi);
       return;
     }
     // A cross fits inside a circle at the same place.

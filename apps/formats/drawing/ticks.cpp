@@ -32,6 +32,10 @@ std::string tick_text(double value, int last_digit, bool has_exponent) {
   return fmt::format("{}10{}", digits == "1" ? "" : digits + "×", superscript(exponent));
 }
 
+Index labelled_count(const std::vector<Tick>& ticks) {
+  return std::ranges::count_if(ticks, [](const Tick& tick) { return !tick.text.empty(); });
+}
+
 }  // namespace
 
 Ruler::Ruler(Scale scale) : scale_(std::move(scale)) {
@@ -70,6 +74,13 @@ std::vector<Tick> Ruler::even_ticks(int most) const {
     const double value = static_cast<double>(n) / minors * step;
     if (holds(value)) all.push_back({value, n % minors == 0 ? tick_text(value, exponent_of(step), has_exponent) : ""});
   }
+  if (all.size() < 2 || labelled_count(all) >= 2) return all;
+  // One number gives no scale, so the outermost ticks are labelled, and a major tick only if it is far from both.
+  for (Tick& tick : all) {
+    if (std::abs(fraction(tick.value) - 0.5) > 0.1) tick.text.clear();
+  }
+  for (Tick* end : {&all.front(), &all.back()})
+    end->text = tick_text(end->value, exponent_of(step / minors), has_exponent);
   return all;
 }
 
@@ -112,9 +123,8 @@ std::vector<Tick> Ruler::ticks(int most) const {
   }
   if (scale_.stretch == Stretch::linear) return even_ticks(most);
   std::vector<Tick> decades = decade_ticks(most);
-  const auto labelled = std::ranges::count_if(decades, [](const Tick& tick) { return !tick.text.empty(); });
   const bool is_nearly_linear = std::abs(length_) < std::log(10.0) / 2;
-  return labelled < 3 && is_nearly_linear ? even_ticks(most) : decades;
+  return labelled_count(decades) < 3 && is_nearly_linear ? even_ticks(most) : decades;
 }
 
 }  // namespace startile::formats::drawing

@@ -42,16 +42,16 @@ std::string with_sign(double value, int decimals) {
   return fmt::format("{}{:.{}f}", is_negative ? "−" : "+", std::abs(value), decimals);
 }
 
-/// Returns some pixels of an image, with no corners or colour bar yet. Each cell is the strongest of the `shrink` ×
-/// `shrink` pixels that it covers, so that no source is lost.
-Raster strongest_pixels(const RadioImage& image, const Box& box, Index shrink) {
-  Raster raster{ceil_div(box.nx, shrink), ceil_div(box.ny, shrink), {}, {}, {}};
-  raster.values.resize(raster.nx * raster.ny);
-  for (Index y = 0; y < box.ny; ++y) {
-    const std::vector<double> row = image.read_row(box.y + y);
-    double* cell = &raster.values[y / shrink * raster.nx];
-    for (Index start = box.x; start < box.x + box.nx; start += shrink, ++cell) {
-      for (Index x = start; x < std::min(start + shrink, box.x + box.nx); ++x) {
+/// Returns the `side` × `side` pixels from column and row `first` on, with no corners or colour bar yet. Each cell is
+/// the strongest of the `shrink` × `shrink` pixels that it covers, so that no source is lost.
+Raster strongest_pixels(const RadioImage& image, Index first, Index side, Index shrink) {
+  const Index cells = ceil_div(side, shrink);
+  Raster raster{cells, cells, std::vector<double>(cells * cells), {}, {}};
+  for (Index y = 0; y < side; ++y) {
+    const std::vector<double> row = image.read_row(first + y);
+    double* cell = &raster.values[y / shrink * cells];
+    for (Index start = first; start < first + side; start += shrink, ++cell) {
+      for (Index x = start; x < std::min(start + shrink, first + side); ++x) {
         if (std::abs(row[x]) > std::abs(*cell)) *cell = row[x];
       }
     }
@@ -76,35 +76,31 @@ void add_beam(Panel& panel, const Beam& beam, double pixel, double pixel_radians
                             colour, centre, beam.major * pixel, beam.minor * pixel, 90 - beam.angle_deg, true});
 }
 
-/// Returns a panel of at most `side` × `side` pixels around the phase centre, whose colour bar is still to be set.
+/// Returns a panel of the `side` × `side` pixels around the phase centre, whose colour bar is still to be set.
 Panel panel_of(const char* title, const RadioImage& image, Index side, const Beam& beam,
                const drawing::Colour& beam_colour = drawing::white) {
   const ImageLabels& labels = image.labels();
   const radio::Field& field = labels.field;
-  const Index nx = std::min(side, field.nx);
-  const Index ny = std::min(side, field.ny);
-  const Box box{field.nx / 2 - nx / 2, field.ny / 2 - ny / 2, nx, ny};
+  const Index half = side / 2;
 
   // Pixels are even in the direction cosines, which stand for angles only near the phase centre.
-  const double reach = static_cast<double>(std::max(nx, ny)) / 2 * field.dm;
+  const double reach = static_cast<double>(side) / 2 * field.dm;
   const Unit unit = reach > 0.1 ? Unit{"direction cosine", 1} : angle_unit(reach);
-  const auto corner = [&](Index x, Index y) {
-    const Index right = box.x + x - field.nx / 2;
-    const Index up = box.y + y - field.ny / 2;
-    return drawing::Point{(static_cast<double>(right) - 0.5) * field.dl * unit.per_base,
-                          (static_cast<double>(up) - 0.5) * field.dm * unit.per_base};
+  const auto corner = [&](Index pixel) {
+    const double from_centre = static_cast<double>(pixel - half) - 0.5;
+    return drawing::Point{from_centre * field.dl * unit.per_base, from_centre * field.dm * unit.per_base};
   };
-  const Index shrink = ceil_div(std::max(nx, ny), drawing::panel_pixels(2));
-  Raster raster = strongest_pixels(image, box, shrink);
-  raster.first_corner = corner(0, 0);
-  raster.last_corner = corner(raster.nx * shrink, raster.ny * shrink);
+  const Index shrink = ceil_div(side, drawing::panel_pixels(2));
+  Raster raster = strongest_pixels(image, field.nx / 2 - half, side, shrink);
+  raster.first_corner = corner(0);
+  raster.last_corner = corner(raster.nx * shrink);
 
-  Panel panel{title,
-              {fmt::format("{} ({})", is_upright(labels) ? "East offset" : "Offset l", unit.name), corner(0, 0).x,
-               corner(nx, ny).x},
-              {fmt::format("{} ({})", is_upright(labels) ? "North offset" : "Offset m", unit.name), corner(0, 0).y,
-               corner(nx, ny).y},
-              std::move(raster)};
+  Panel panel{
+      title,
+      {fmt::format("{} ({})", is_upright(labels) ? "East offset" : "Offset l", unit.name), corner(0).x, corner(side).x},
+      {fmt::format("{} ({})", is_upright(labels) ? "North offset" : "Offset m", unit.name), corner(0).y,
+       corner(side).y},
+      std::move(raster)};
   if (beam.major > 0) add_beam(panel, beam, field.dm * unit.per_base, field.dm, beam_colour);
   return panel;
 }
@@ -128,8 +124,7 @@ drawing::Figure titled_figure(const ImageLabels& labels) {
       fmt::format("{}{}Stokes {} at {:.5g} {}", labels.object, labels.object.empty() ? "" : ", ",
                   std::string_view("IQUV").at(labels.stokes - 1), hz * unit.per_base, unit.name),
       fmt::format("Offsets from RA {:.6f}°, Dec {}° ({})", std::fmod(std::fmod(labels.centre.ra_deg, 360) + 360, 360),
-                  with_sign(labels.centre.dec_deg, 6), labels.centre.frame == Frame::icrs ? "ICRS" : "J2000"),
-      static_cast<double>(labels.field.nx) / static_cast<double>(labels.field.ny)};
+                  with_sign(labels.centre.dec_deg, 6), labels.centre.frame == Frame::icrs ? "ICRS" : "J2000")};
   if (!is_upright(labels))
     figure.subtitle += fmt::format("; m points to position angle {}°", with_sign(labels.centre.up_deg, 2));
   return figure;
@@ -140,14 +135,13 @@ drawing::Figure titled_figure(const ImageLabels& labels) {
 drawing::Figure radio_figure(const RadioImage& dirty, const RadioImage& psf, const RadioImage* restored,
                              const RadioImage* residual, const Beam& beam) {
   using drawing::Palette;
-  const radio::Field& field = dirty.labels().field;
-  const Index whole = std::max(field.nx, field.ny);
+  const Index whole = dirty.labels().field.nx;
   drawing::Figure figure = titled_figure(dirty.labels());
   figure.panels.push_back(
       in_flux_units(panel_of("Dirty image", dirty, whole, beam), drawing::noise_to_peak_scale, Palette::heat));
 
   constexpr double beams_across_psf = 24;
-  const auto psf_side = static_cast<Index>(std::clamp(beams_across_psf * beam.major, 64.0, 1e9));
+  const auto psf_side = std::min(whole, static_cast<Index>(std::clamp(beams_across_psf * beam.major, 64.0, 1e9)));
   Raster& response = *figure.panels.emplace_back(panel_of("Point spread function", psf, psf_side, beam)).raster;
   response.bar = {"Response (peak = 1)", std::min(0.0, std::ranges::min(response.values)), 1, drawing::Stretch::asinh,
                   0.05};
