@@ -19,7 +19,7 @@ constexpr double right = 416;
 constexpr double top = 12;
 constexpr double bottom = 212;
 
-/// In long double, since the difference of two doubles may overflow.
+/// Maps values to places on a chart. It computes in long double, since the difference of two doubles may overflow.
 class Axis {
  public:
   Axis(const Chart& chart, int which, double from, double to)
@@ -41,14 +41,14 @@ class Axis {
   [[nodiscard]] bool can_show(double value) const { return std::isfinite(value) && (value != 0 || !is_logarithmic_); }
   [[nodiscard]] double place(double value) const { return place_of_scaled(scaled(value)); }
 
-  /// Places and labels, at 1, 2 or 5 times a power of ten apart.
-  [[nodiscard]] std::vector<std::pair<double, std::string>> ticks() const {
+  /// Returns the ticks' places and labels. The step between ticks is 1, 2 or 5 times a power of ten.
+  [[nodiscard]] std::vector<std::pair<double, std::string>> ticks(bool are_whole = false) const {
     long double step = std::pow(10.0L, std::floor(std::log10((most_ - least_) / 5)));
     for (const long double factor : {2.0L, 2.5L, 2.0L}) step *= (most_ - least_) / step > 6 ? factor : 1;
     const long double largest = std::max(-least_, most_);
-    if (is_logarithmic_ && most_ - least_ > 2) step = std::ceil(step);
-    const int digits = is_logarithmic_ ? 3 - static_cast<int>(std::min(0.0L, std::log10(step * 10)))
-                                       : std::max(4, 2 + static_cast<int>(std::log10(largest / step)));
+    if (are_whole || (is_logarithmic_ && most_ - least_ > 2)) step = std::max(1.0L, std::round(step));
+    const int digits = is_logarithmic_ && step < 1 ? 3 - static_cast<int>(std::min(0.0L, std::log10(step * 10)))
+                                                   : std::max(6, 2 + static_cast<int>(std::log10(largest / step)));
     std::vector<std::pair<double, std::string>> all;
     for (int n = 0; n < 8; ++n) {
       const long double at = (std::ceil(least_ / step) + n) * step;
@@ -104,7 +104,7 @@ std::string figure_of(const Chart& chart) {
   std::string text =
       fmt::format(R"(<figure><figcaption>{0}</figcaption><svg viewBox="0 0 440 252" role="img" aria-label="{0}">)",
                   escaped(chart.title));
-  for (const auto& [at, label] : x.ticks()) {
+  for (const auto& [at, label] : x.ticks(chart.x_is_whole)) {
     text += fmt::format(
         R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{3}" text-anchor="middle">{4}</text>)", at,
         top, bottom, bottom + 15, label);

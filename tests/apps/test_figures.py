@@ -46,6 +46,15 @@ def test_lens_maps_lie_on_their_axes(startile, field, size, ranks):
                 assert panel.shows(x[i], y[j], values[j, i], np.log if name == "kappa" else np.array), (name, i, j)
 
 
+@pytest.mark.parametrize(
+    "low, high, labels", [(-40, 40, ["−40", "0", "40"]), (12, 88, ["20", "50", "80"]), (32, 98, ["40", "90"])]
+)
+def test_a_short_axis_has_at_least_two_numbers(startile, example, low, high, labels):
+    words = ["--zs", 2, "--size", 200, "--maps", "gamma", "--field", f"-150,150,{low},{high}", *BOTH]
+    startile.ok("lens", "maps", example, "-o", "m", *words)
+    assert [tick.text for tick in Figure(startile.folder, "m").panels[0].elements("y-tick")] == labels
+
+
 def test_lensed_images_are_marked_and_labelled(startile, example):
     images = startile.json("lens", "images", example, "--source", "4,3,1.5", *BOTH)["images"]
     figure = Figure(startile.folder, "images")
@@ -242,11 +251,23 @@ def test_a_series_that_spans_decades_has_a_logarithmic_axis(startile, values, is
 def test_a_profile_lies_along_its_coordinate(startile):
     cells = np.exp(-2.0 * np.arange(8))[:, None, None] * np.ones((8, 4, 4))
     np.save(startile.folder / "u.npy", cells)
-    for flags, name, step in [
-        ([], "cell index along z", 1),
-        (["--spacing", "1,1,0.25", "--ops", "integral"], "z, from the first cell", 0.25),
+    for flags, name, step, area in [
+        ([], "cell index along z", 1, 1),
+        (["--spacing", "1,1,0.25", "--ops", "integral"], "z, from the first cell", 0.25, 16),  # Over 4 x 4 cells.
     ]:
         label, x_ticks, y_ticks, (x, y) = first_chart(startile, "u.npy", "--profile", "z", "--box", ":,:,2:", *flags)
         assert label == name
         expect_on_axis(x_ticks, step * np.arange(2, 8), x)
-        expect_on_axis(y_ticks, cells[2:, 0, 0], y, np.log)
+        expect_on_axis(y_ticks, area * cells[2:, 0, 0], y, np.log)
+
+
+def test_charts_name_their_snapshots_and_count_in_whole_numbers(startile):
+    (startile.folder / "run").mkdir()
+    for n in range(2):
+        np.save(startile.folder / f"run/u{n}.npy", np.full((2, 2, 2), 20000.0 + 40000 * n))
+    label, x_ticks, _, _ = first_chart(startile, "run/u0.npy", "run/u1.npy", "--histogram", 4, "--range", "0:1e5")
+    assert (label, list(x_ticks[0])) == ("snapshot", [0, 1])
+    page = ET.parse(startile.folder / "p.html").getroot()
+    assert [span.text for span in page.iter("span")] == ["u0.npy", "u1.npy"]
+    texts = [text.text for text in page.iter("text")]
+    assert "60000" in texts and texts[-1] == "value"

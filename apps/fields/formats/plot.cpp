@@ -52,13 +52,19 @@ class Plotter {
   }
 
   [[nodiscard]] Curve curve_for(const Sighting& one) const {
-    return {has_times_ ? fmt::format("time {:.6g}", time_of(one)) : findings_.snapshots[one.snapshot].source, {}};
+    if (has_times_) return {fmt::format("time {:.6g}", time_of(one)), {}};
+    const std::filesystem::path source = findings_.snapshots[one.snapshot].source;
+    const bool share_a_folder = std::ranges::all_of(findings_.snapshots, [&](const StoredSnapshot& other) {
+      return std::filesystem::path(other.source).parent_path() == source.parent_path();
+    });
+    return {(share_a_folder ? source.filename() : source).string(), {}};
   }
 
   [[nodiscard]] Chart series(const std::vector<Sighting>& all, Op op) const {
     Chart chart{name_of(op), has_times_ ? "time" : "snapshot", {{}}};
     for (const Sighting& one : all) chart.curves[0].points.push_back({time_of(one), one.quantity->total[op]});
     chart.y_is_logarithmic = spans_decades(chart, 0);
+    chart.x_is_whole = !has_times_;
     return chart;
   }
 
@@ -96,13 +102,18 @@ class Plotter {
         curve.points.push_back({place, one.quantity->profile[n][op]});
       }
     }
+    chart.x_is_whole = !has_coordinates && !has_spacing;
     // A few planes, such as those on a wall, may hold little more than rounding errors.
     chart.y_is_logarithmic = spans_decades(chart, 0.1);
     return chart;
   }
 
   [[nodiscard]] Chart histograms(const std::vector<Sighting>& picked) const {
-    Chart chart{"cells in each bin", picked[0].quantity->name, {}, findings_.request.histogram.is_logarithmic};
+    const std::string& name = picked[0].quantity->name;
+    Chart chart{"cells in each bin",
+                name == picked.back().quantity->name ? name : "value",
+                {},
+                findings_.request.histogram.is_logarithmic};
     for (const Sighting& one : picked) {
       const Histogram& histogram = one.quantity->histogram;
       auto& points = chart.curves.emplace_back(curve_for(one)).points;
