@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <numeric>
+#include <startile/apps/cli/digests.hpp>
 #include <startile/apps/cli/job_command.hpp>
 #include <startile/apps/fields/domain.hpp>
 #include <startile/apps/fields/formats/request_text.hpp>
@@ -158,6 +159,8 @@ class ReduceCommand {
     request_ = request_of(arguments, files_.snapshots[0].snapshot.grid.size);
     inputs.console().warn(files_.warnings);
   }
+
+  void read_together(Inputs& inputs) const { compare_digests(inputs.ranks(), files_.digests); }
 
   void open(CommandOutputs& outputs) {
     output_ = outputs.for_flag("--output");

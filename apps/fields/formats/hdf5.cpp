@@ -90,7 +90,6 @@ void add_hdf5_field(const Reading& reading, const Hdf5File& file, const std::str
   }
   grid.size = size;
   grid.fields.push_back(name);
-  std::ranges::remove_copy(array->files, std::back_inserter(stored.paths), fs::path(stored.source));
 
   const fields::Precision precision = precision_of(array->element);
   const auto add = [&](std::shared_ptr<const fields::Field> field) {
@@ -110,7 +109,7 @@ void add_hdf5_field(const Reading& reading, const Hdf5File& file, const std::str
   if (!array->chunk.empty()) field->chunk = ArrayAxes(array->chunk, array->chunk, x_comes_first).shape;
   field->chunk_corner = on_each_axis([&](int a) { return -grid.ghosts[a]; });
   if (array->limit_memory(field->memory_bytes()) > reading.options.memory_bytes / 2)
-    reading.warn(stored.source + " has chunks so large that unpacking them takes more than `--memory` allows");
+    reading.warn(stored.source + " has chunks so large that unpacking them takes more than the memory limit allows");
   add(field);
 }
 
@@ -124,7 +123,10 @@ StoredSnapshot open_hdf5_snapshot(const Reading& reading, const fs::path& path, 
     for (const std::string& name : datasets)
       add_hdf5_field(reading, *file, name, name, reading.options.x_comes_first, stored);
   }
+  const Hdf5Usage usage = file->usage();
+  stored.paths.assign(usage.other_files.begin(), usage.other_files.end());
   stored.paths.push_back(path);
+  reading.files.digests.push_back({path, usage.hash});
   if (!dataset.empty()) stored.source += ":/" + dataset;
   return stored;
 }

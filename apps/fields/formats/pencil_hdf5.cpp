@@ -63,9 +63,7 @@ void read_pencil_geometry(const Reading& reading, const Hdf5File& file, StoredSn
     const Index side = grid.size[a] + 2 * grid.ghosts[a];
     const auto along_axis = [&](const std::string& name) {
       const std::shared_ptr<Hdf5Array> array = side <= 1 << 24 && file.has(name) ? file.array(name) : nullptr;
-      if (!array || array->shape != std::vector{side}) return std::vector<double>();
-      std::ranges::remove_copy(array->files, std::back_inserter(stored.paths), fs::path(stored.source));
-      return file.numbers(name, side);
+      return array && array->shape == std::vector{side} ? file.numbers(name, side) : std::vector<double>();
     };
     const char letter = "xyz"[a];
     grid.axes[a].coordinates = along_axis(fmt::format("grid/{}", letter));

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <filesystem>
+#include <startile/apps/formats/digests.hpp>
 #include <startile/tasks/fields/snapshot.hpp>
 
 namespace startile::formats {
@@ -42,6 +43,7 @@ struct SnapshotFiles {
   std::vector<std::filesystem::path> notes;
   std::vector<std::string> warnings;
   std::shared_ptr<Storage> storage;
+  Digests digests = {};  ///< The times, grids and attributes that were read from HDF5 files.
 
   /// Returns the bytes of cells that this process has read.
   [[nodiscard]] Index bytes_read() const;

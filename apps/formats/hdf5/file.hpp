@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <startile/apps/formats/coding.hpp>
 #include <string>
 
@@ -21,7 +22,6 @@ class Hdf5Array {
   /// Before any read. Returns the bytes that unpacking will take, which are more than these if a chunk is too large.
   virtual Index limit_memory(Index bytes) = 0;
 
-  std::vector<std::filesystem::path> files;  ///< All that its values come from, by links and sources.
   std::vector<Index> shape;
   std::vector<Index> chunk;            ///< Empty unless it is stored in chunks.
   Element element = Element::float32;  ///< As it is read: complex128 becomes complex64, and integers float64.
@@ -32,6 +32,12 @@ class Hdf5Array {
     std::endian order;
   };
   std::optional<Plain> plain;  ///< If it lies in this file as one run of IEEE floats or doubles.
+};
+
+/// What has been taken from an HDF5 file so far.
+struct Hdf5Usage {
+  std::set<std::filesystem::path> other_files;  ///< The files that links and virtual datasets have led to.
+  std::size_t hash = 0;  ///< A hash of the numbers that were read, and of the arrays' shapes and codings.
 };
 
 class Hdf5File {
@@ -51,6 +57,8 @@ class Hdf5File {
   [[nodiscard]] virtual std::shared_ptr<Hdf5Array> array(const std::string& path) const = 0;
   /// All the values of a dataset of any numbers, which must have from 1 to `most`. Missing ones are NaN.
   [[nodiscard]] virtual std::vector<double> numbers(const std::string& path, Index most) const = 0;
+  /// Returns what the calls of `array` and `numbers` have taken.
+  [[nodiscard]] virtual Hdf5Usage usage() const = 0;
 };
 
 bool is_hdf5(const std::filesystem::path& path);

@@ -74,7 +74,6 @@ class Array : public Hdf5Array {
     const bool is_packed_integer = H5Tget_class(stored) == H5T_INTEGER && (is_packed(dataset_) || coding.is_scaled());
     const std::optional<Element> known = is_packed_integer ? Element::float64 : element_of(stored, name_);
     if (!known) throw InputError(name_ + " does not hold floating-point numbers");
-    files.assign(sources_.files().begin(), sources_.files().end());
     const bool is_decoded = coding.is_scaled() || !coding.marks.empty();
     element = known == Element::complex_float16 && is_decoded ? Element::complex64 : *known;
     type_.emplace(type_in_memory(element, name_), name_);
@@ -104,6 +103,8 @@ class Array : public Hdf5Array {
       is_plain_gzip_ = false;
     if ((rank == 2 || rank == 3) && !filters.empty()) cache_.emplace(1, 1);
   }
+
+  [[nodiscard]] const Sources& sources() const { return sources_; }
 
   Index limit_memory(Index bytes) override {
     if (!cache_) return 0;
@@ -298,7 +299,13 @@ class File : public Hdf5File {
 
   [[nodiscard]] std::shared_ptr<Hdf5Array> array(const std::string& path) const override {
     const auto lock = library_lock();
-    return std::make_shared<Array>(file_, path, name_of(path));
+    const auto opened = std::make_shared<Array>(file_, path, name_of(path));
+    const Coding& coding = opened->coding;
+    std::vector<double> settings(opened->shape.begin(), opened->shape.end());
+    settings.insert(settings.end(), {coding.scale, coding.offset, coding.least, coding.most});
+    settings.insert(settings.end(), coding.marks.begin(), coding.marks.end());
+    record(opened->sources(), settings);
+    return opened;
   }
 
   [[nodiscard]] std::vector<double> numbers(const std::string& path, Index most) const override {
@@ -313,10 +320,23 @@ class File : public Hdf5File {
     if (H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) refuse(name);
     sources.check_still_open();
     for (double& value : values) value = sources.coding().value_of(value);
+    record(sources, values);
     return values;
   }
 
+  [[nodiscard]] Hdf5Usage usage() const override {
+    const auto lock = library_lock();
+    return usage_;
+  }
+
  private:
+  void record(const Sources& sources, const std::vector<double>& values) const {
+    usage_.other_files.insert(sources.files().begin(), sources.files().end());
+    usage_.other_files.erase(name_);
+    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
+    usage_.hash = 31 * usage_.hash + std::hash<std::string_view>()(bytes);
+  }
+
   struct Form {
     H5T_class_t type = H5T_NO_CLASS;  ///< For anything but a dataset.
     int dimensions = 0;
@@ -345,6 +365,7 @@ class File : public Hdf5File {
 
   std::string name_;
   Handle file_;
+  mutable Hdf5Usage usage_;
 };
 
 }  // namespace

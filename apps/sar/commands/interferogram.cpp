@@ -1,3 +1,4 @@
+#include <startile/apps/cli/digests.hpp>
 #include <startile/apps/sar/commands/files.hpp>
 #include <startile/apps/sar/domain.hpp>
 
@@ -35,6 +36,8 @@ class InterferogramCommand {
     shape_ = sar::result_shape(request_);
     add_files(in_, inputs);
   }
+
+  void read_together(Inputs& inputs) const { compare_digests(inputs.ranks(), in_.digests); }
 
   void open(CommandOutputs& outputs) { out_.open(outputs, "--output", shape_); }
 

@@ -1,4 +1,5 @@
 #include <numeric>
+#include <startile/apps/cli/digests.hpp>
 #include <startile/apps/sar/commands/files.hpp>
 #include <startile/apps/sar/domain.hpp>
 #include <startile/apps/sar/formats/resampling.hpp>
@@ -88,6 +89,8 @@ class ResampleCommand {
     shape_ = sar::result_shape(request_);
     add_files(in_, inputs);
   }
+
+  void read_together(Inputs& inputs) const { compare_digests(inputs.ranks(), in_.digests); }
 
   void open(CommandOutputs& outputs) {
     slc_ = out_.images.slc.emplace(outputs, path_, shape_, "slc").sink();

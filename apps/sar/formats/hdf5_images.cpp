@@ -119,13 +119,13 @@ RasterFile open_hdf5_image(const fs::path& path, const std::string& dataset, con
   RasterFile opened{{path, image->shape[0], image->shape[1], pixel_type_of(image->element)}, {path}};
   opened.raster.read = [image](const Box& box, void* to) { image->read({box.y, box.x}, {box.ny, box.nx}, to); };
   opened.raster.band_lines = image->chunk.empty() ? 0 : image->chunk[0];
-  std::ranges::remove_copy(image->files, std::back_inserter(opened.files), path);
   opened.limit_memory = [image](Index bytes) { return image->limit_memory(bytes); };
   opened.coding = image->coding;
 
   const std::string holder = found.substr(0, found.rfind('/'));
   const std::string leaf = found.substr(holder.size() + 1);
   opened.grid = grid_in(*file, holder);
+  std::ranges::copy(file->usage().other_files, std::back_inserter(opened.files));
   for (const ImageGroup& group : image_groups()) {
     if (group.path != holder || std::ranges::count(polarisations, leaf) == 0) continue;
     opened.chosen = {group.frequency, leaf};

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <startile/apps/formats/text.hpp>
 #include <startile/apps/sar/formats/input_files.hpp>
 
@@ -9,6 +12,11 @@ RasterFile SarInputFiles::open(const std::filesystem::path& path) {
     const std::string ending = lower_case(part.extension().string());
     (ending == ".xml" || ending == ".vrt" || ending == ".hdr" ? settings : data).push_back(part);
   }
+  const Coding& coding = file.coding;
+  const std::string layout =
+      fmt::format("{} {} {} {} {} {} {} {}", file.raster.lines, file.raster.samples, static_cast<int>(file.raster.type),
+                  coding.marks, coding.scale, coding.offset, coding.least, coding.most);
+  digests.push_back({path, std::hash<std::string>()(layout)});
   if (file.limit_memory) memory_limits.push_back(file.limit_memory);
   if (choice.frequency.empty()) choice.frequency = file.chosen.frequency;
   if (choice.polarisation.empty()) choice.polarisation = file.chosen.polarisation;

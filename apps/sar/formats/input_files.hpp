@@ -1,6 +1,7 @@
 // The files that one SAR job reads.
 #pragma once
 
+#include <startile/apps/formats/digests.hpp>
 #include <startile/apps/sar/formats/rasters.hpp>
 
 namespace startile::formats {
@@ -17,6 +18,7 @@ struct SarInputFiles {
   std::vector<std::filesystem::path> settings = {};             ///< Headers and parameters, which have been read whole.
   std::vector<std::filesystem::path> data = {};                 ///< Files of pixels, which are read while the job runs.
   std::vector<std::function<Index(Index)>> memory_limits = {};  ///< Each image's `RasterFile::limit_memory`.
+  Digests digests = {};            ///< The sizes, codings and RSLC metadata that were read.
   bool uses_frequency = false;     ///< True if an input was read at the frequency of `choice`.
   bool uses_polarisation = false;  ///< True if an input was read at the polarisation of `choice`.
 };

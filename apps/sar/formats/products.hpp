@@ -1,7 +1,7 @@
 // What a processor's own metadata says about an SLC.
 #pragma once
 
-#include <startile/apps/sar/formats/rasters.hpp>
+#include <startile/apps/sar/formats/input_files.hpp>
 
 namespace startile::formats {
 
@@ -21,6 +21,7 @@ Product read_tops_burst(const std::filesystem::path& path, Index burst, std::str
                         const std::filesystem::path& image = {});
 /// If the names of an image's files show that it is Sentinel-1 TOPS data, returns the swath that describes it.
 std::optional<std::string> tops_swath_of(const RasterFile& image);
-Product read_rslc(const std::filesystem::path& path, const RasterChoice& choice, bool with_doppler);
+/// Reads an RSLC's metadata at the frequency that `inputs` has chosen, and records its files there.
+Product read_rslc(const std::filesystem::path& path, bool with_doppler, SarInputFiles& inputs);
 
 }  // namespace startile::formats

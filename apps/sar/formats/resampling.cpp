@@ -43,8 +43,7 @@ Product read_product(const ProductName& name, bool with_doppler, SarInputFiles& 
   if (name.burst > 0)
     throw InputError(fmt::format("{} is an RSLC, and has no burst {}: leave out {}", path, name.burst,
                                  parameter(name.burst_parameter)));
-  inputs.uses_frequency = true;
-  return read_rslc(inputs.data.emplace_back(path), inputs.choice, with_doppler);
+  return read_rslc(path, with_doppler, inputs);
 }
 
 /// Returns the RSLC that holds and describes an image, or an empty name. A VRT that moves the pixels leaves it none.

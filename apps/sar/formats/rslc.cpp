@@ -73,8 +73,8 @@ sar::DopplerTable doppler_table(const Rslc& rslc, double t0, double dt, const sa
 
 }  // namespace
 
-Product read_rslc(const std::filesystem::path& path, const RasterChoice& choice, bool with_doppler) {
-  const Rslc rslc(path, choice);
+Product read_rslc(const std::filesystem::path& path, bool with_doppler, SarInputFiles& inputs) {
+  const Rslc rslc(path, inputs.choice);
   const std::vector<double> times = rslc.file->numbers(rslc.root + "swaths/zeroDopplerTime", sar::max_side);
   const std::vector<double> ranges = rslc.file->numbers(rslc.swath() + "slantRange", sar::max_side);
   Product product{path,
@@ -87,6 +87,11 @@ Product read_rslc(const std::filesystem::path& path, const RasterChoice& choice,
     product.phases.doppler_table =
         doppler_table(rslc, times[0], rslc.positive(rslc.root + "swaths/zeroDopplerTimeSpacing"), product.geometry);
   }
+  const Hdf5Usage usage = rslc.file->usage();
+  inputs.data.push_back(path);
+  inputs.data.insert(inputs.data.end(), usage.other_files.begin(), usage.other_files.end());
+  inputs.digests.push_back({path, usage.hash});
+  inputs.uses_frequency = true;
   return product;
 }
 

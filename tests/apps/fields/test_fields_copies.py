@@ -98,3 +98,17 @@ def test_an_unlike_copy_is_refused(startile, on_copies, name, change):
     assert (result.returncode, result.stdout) == (2, "")
     (line,) = result.stderr.splitlines()
     assert f"{name} is not what rank 0 read" in line
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_an_unlike_time_is_refused_however_large_the_file(startile, on_copies, is_linked):
+    for time, node in enumerate("ab"):
+        path = startile.folder / node / HDF5_RUN
+        with h5py.File(path, "w") as file, h5py.File(path.with_name("time.h5"), "w") as linked:
+            file.update({"data/lnrho": np.zeros((30, 30, 30)), "settings/nghost": 0})
+            linked["time"] = [float(time)]
+            file["time"] = h5py.ExternalLink("time.h5", "time") if is_linked else [float(time)]
+        os.truncate(path, 64 << 20)  # The ranks' samples now skip most of the first MiB.
+    result = on_copies(HDF5_RUN, "--weights", "cells")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert f"{'time' if is_linked else 'var'}.h5 is not what rank 0 read" in result.stderr

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 
+import h5py
 import numpy as np
 import pytest
 from conftest import data_folder
@@ -84,6 +85,19 @@ def test_unlike_swaths_are_refused(startile, nodes):
     for node in nodes:
         shutil.copytree(data_folder("sar") / "tops", node / "tops", copy_function=shutil.copyfile)
     assert_refused(startile, nodes, TOPS, "tops/IW2.xml", b"<value>0.0", b"<value>0.1")
+
+
+def test_an_unlike_doppler_table_is_refused_however_large_the_rslc(startile, nodes):
+    for node in nodes:
+        with h5py.File(node / "a.h5", "a") as file:
+            file["before"] = np.zeros(200_000, np.uint8)
+            table = file.create_group("science/SSAR/RSLC/metadata/processingInformation/parameters/frequencyA")
+            table.update({"zeroDopplerTime": [0.0, 99], "slantRange": [0.0, 99]})
+            table["dopplerCentroid"] = np.full((2, 2), 0.125 if node == nodes[0] else 0.25)
+        os.truncate(node / "a.h5", 64 << 20)  # The ranks' samples now skip most of the first MiB.
+    result = on_both(startile, nodes, ["resample", "a.h5"])
+    assert result.returncode == 2
+    assert result.stderr == "startile: rank 1: a.h5 is not what rank 0 read: every rank must see the same file\n"
 
 
 def test_equal_copies_of_other_dates_run(startile, nodes):
