@@ -160,6 +160,15 @@ void set_system(StoredSnapshot& stored, fields::System system) {
   grid.system = system;
 }
 
+/// The Pencil Code and Astaroth store a snapshot's time, and the former its coordinates, in the files of cells.
+Digest digest_of(const StoredSnapshot& stored) {
+  const fields::Grid& grid = stored.snapshot.grid;
+  const auto [dx, dy, dz] = grid.spacing.value_or(std::array<double, 3>{});
+  std::size_t hash = hash_of({stored.time.value_or(0), dx, dy, dz});
+  for (const fields::Axis& axis : grid.axes) hash = hash_of(axis.coordinates, hash);
+  return {stored.source, hash};
+}
+
 /// Refuses flags for arrays if no input is such an array.
 void check_array_flags(const SnapshotOptions& options, const std::vector<StoredSnapshot>& all, bool has_arrays) {
   const auto is_named = [&](const StoredSnapshot& one) {
@@ -182,6 +191,7 @@ SnapshotFiles open_snapshots(const std::vector<std::string>& inputs, const Snaps
   finder.open_all();
 
   std::vector<StoredSnapshot>& all = files.snapshots;
+  std::ranges::transform(all, std::back_inserter(files.digests), digest_of);
   check_array_flags(options, all, finder.has_arrays());
   if (options.merge && !all.empty()) {
     for (std::size_t n = 1; n < all.size(); ++n) join(all[0], all[n]);

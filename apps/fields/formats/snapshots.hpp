@@ -43,7 +43,7 @@ struct SnapshotFiles {
   std::vector<std::filesystem::path> notes;
   std::vector<std::string> warnings;
   std::shared_ptr<Storage> storage;
-  Digests digests = {};  ///< The times, grids and attributes that were read from HDF5 files.
+  Digests digests = {};  ///< The times, grids and attributes that were read from the files of cells.
 
   /// Returns the bytes of cells that this process has read.
   [[nodiscard]] Index bytes_read() const;

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <numeric>
 #include <optional>
+#include <startile/apps/formats/digests.hpp>
 #include <startile/apps/formats/hdf5/attributes.hpp>
 #include <startile/apps/formats/hdf5/chunk_cache.hpp>
 #include <startile/apps/formats/hdf5/file.hpp>
@@ -333,8 +334,7 @@ class File : public Hdf5File {
   void record(const Sources& sources, const std::vector<double>& values) const {
     usage_.other_files.insert(sources.files().begin(), sources.files().end());
     usage_.other_files.erase(name_);
-    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
-    usage_.hash = 31 * usage_.hash + std::hash<std::string_view>()(bytes);
+    usage_.hash = hash_of(values, usage_.hash);
   }
 
   struct Form {
