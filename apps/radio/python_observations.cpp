@@ -51,8 +51,8 @@ struct Bindings {
     read_stokes<V>(band, first_row, view_of(uvw), view_of(visibilities), view_of(weights));
   }
 
-  static void weigh(Job& job, const Observation& bands, Index size, double scale, int scheme,
-                    const std::vector<double>& numbers, const std::vector<Real>& weights) {
+  static Index weigh(Job& job, const Observation& bands, Index size, double scale, int scheme,
+                     const std::vector<double>& numbers, const std::vector<Real>& weights) {
     std::vector<View<V>> views(weights.size());
     std::ranges::transform(weights, views.begin(), view_of<V>);
     const Weighting weighting{static_cast<Weighting::Scheme>(scheme),
@@ -61,7 +61,9 @@ struct Bindings {
                               numbers.at(2),
                               numbers.at(3),
                               numbers.at(4)};
-    run(job, [&](Graph& graph) { imaging_weights<V>(graph, square(size, scale), weighting, bands, views); });
+    Index dropped = 0;
+    run(job, [&](Graph& graph) { dropped = imaging_weights<V>(graph, square(size, scale), weighting, bands, views); });
+    return dropped;
   }
 
   /// `arrays` has the members of an ImageSet for each group, and for the mean if there are several groups. Returns the

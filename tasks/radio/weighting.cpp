@@ -20,8 +20,8 @@ void check(const Weighting& weighting) {
 }
 
 template <class V>
-void imaging_weights(Graph& graph, const Field& field, const Weighting& weighting, const Observation& observation,
-                     const std::vector<View<V>>& weights) {
+Index imaging_weights(Graph& graph, const Field& field, const Weighting& weighting, const Observation& observation,
+                      const std::vector<View<V>>& weights) {
   std::shared_ptr<void> reserved;
   graph.ranks().together([&] {
     check(Request{field});
@@ -44,6 +44,7 @@ void imaging_weights(Graph& graph, const Field& field, const Weighting& weightin
       take(open);
     }
   };
+  Index dropped = 0;
   graph.run([&] {
     if (feed->begin()) read_all([](const auto&) {});
     feed->weigh({});
@@ -55,14 +56,16 @@ void imaging_weights(Graph& graph, const Field& field, const Weighting& weightin
         for (; band->size() == 0 || row == band->shape.ny; row = 0) ++band;
         detail::write_band<V>(graph, store_in(*band), {0, row, chunk.shape.nx, chunk.shape.ny}, chunk.weights);
         row += chunk.shape.ny;
+        dropped += chunk.scan->tally.dropped;
       }
     });
   });
+  return dropped;
 }
 
-template void imaging_weights(Graph&, const Field&, const Weighting&, const Observation&,
-                              const std::vector<View<float>>&);
-template void imaging_weights(Graph&, const Field&, const Weighting&, const Observation&,
-                              const std::vector<View<double>>&);
+template Index imaging_weights(Graph&, const Field&, const Weighting&, const Observation&,
+                               const std::vector<View<float>>&);
+template Index imaging_weights(Graph&, const Field&, const Weighting&, const Observation&,
+                               const std::vector<View<double>>&);
 
 }  // namespace startile::radio

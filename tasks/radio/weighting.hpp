@@ -28,9 +28,10 @@ void check(const Weighting& weighting);
 
 /// Writes the weights with which `ObservationImageJob` would image this field. `weights` has an array for each band,
 /// which is [row][channel] in the host's memory. A sample that is not usable, or that would alias, gets 0. Each rank
-/// gives its own rows, and the cells sum the rows of all. Collective; it waits for the graph.
+/// gives its own rows, and the cells sum the rows of all. Returns how many of this rank's usable samples would alias.
+/// Collective; it waits for the graph.
 template <class V>
-void imaging_weights(Graph& graph, const Field& field, const Weighting& weighting, const Observation& observation,
-                     const std::vector<View<V>>& weights);
+Index imaging_weights(Graph& graph, const Field& field, const Weighting& weighting, const Observation& observation,
+                      const std::vector<View<V>>& weights);
 
 }  // namespace startile::radio

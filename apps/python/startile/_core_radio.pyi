@@ -41,7 +41,7 @@ def radio_weigh(
     settings: _Numbers,
     weights: Sequence[_Array],
     /,
-) -> None: ...
+) -> int: ...
 def radio_image(
     job: Job,
     bands: Sequence[RadioBand],

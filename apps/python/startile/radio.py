@@ -28,6 +28,7 @@ __all__ = ["Beam", "Cleaned", "Images", "Window", "clean", "fit_beam", "image", 
 
 _LARGEST = 1 << 30
 _ENDINGS = (None, "threshold", "niter", "nmiter", "divergence")
+_DROPPED = "dropped {} samples, whose baselines are too long: a smaller scale keeps them, and scale is in radians"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,8 @@ class Window:
     """The window's number in its file."""
     centre: tuple[float, float, float] | None = None
     """The phase centre's J2000 or ICRS right ascension and declination, and the v axis's position angle, in degrees."""
+    is_weighted: bool = False
+    """True if `weights` holds the imaging weights that `weigh` made. `weigh` refuses such a window."""
 
 
 class Beam(NamedTuple):
@@ -68,7 +71,7 @@ class Images:
     psf: Array
     """The point spread function, whose peak is 1."""
     beam: Beam
-    """The fit to the PSF's main lobe."""
+    """The fit to the PSF's main lobe. Its widths are in pixels."""
     channels: Sequence[Images]
     """If `channels_out` is above 1, the images of each group of channels, of which the others here are the mean."""
 
@@ -167,8 +170,10 @@ class _Data:
             raise TypeError("data must be a Window, or a list of them such as read returns")
         self.size = _checks.whole("size", size, 16, 1 << 20)
         self.scale = _checks.number("scale", scale)
-        if self.size % 2 != 0 or not 1e-15 <= self.scale <= 1:
-            raise ValueError(f"size is {size} and scale is {scale}: size must be even, and scale from 1e-15 to 1 rad")
+        if self.size % 2 != 0:
+            raise ValueError(f"size is {size}, and must be even")
+        if not 1e-15 <= self.scale <= 1:
+            raise ValueError(f"scale is {scale}, and must be a pixel's side in radians, from 1e-15 to 1")
         centres = [window.centre for window in self.windows if window.centre is not None]
         for centre in centres[1:]:
             core.radio_check_centre(centres[0], centre, self.size, self.scale)
@@ -204,7 +209,8 @@ def weigh(
 ) -> list[Window]:
     """Returns the windows with imaging weights in place of their own. The other arrays are shared, not copied.
 
-    All windows are weighted together. Samples that are not usable, or that would alias in this image, get 0.
+    All windows are weighted together. Samples that are not usable get 0. So do samples that would alias in this image,
+    with a warning. Windows that this function returned are refused, because their weights would be weighted twice.
 
     size: The image's side in pixels: even, and at least 16.
     scale: A pixel's side, in radians.
@@ -215,6 +221,8 @@ def weigh(
     minuv_l, maxuv_l: Baselines outside this range of lengths, in wavelengths, get no weight.
     """
     own = _Data(data, size, scale)
+    if any(window.is_weighted for window in own.windows):
+        raise ValueError("data already has imaging weights: pass the windows as they were before weigh")
     scheme = _choice("weight", weight, ["natural", "uniform", "briggs"])
     if robust is not None and weight != "briggs":
         raise ValueError(f'robust is for weight="briggs", and weight is "{weight}"')
@@ -227,8 +235,18 @@ def weigh(
     ]
     real = np.result_type(np.float32, *(weights.dtype for *_, weights in own.arrays))
     made = [np.empty(vis.shape, real) for _, _, vis, _ in own.arrays]
-    call("weigh", None, lambda job: core.radio_weigh(job, own.bands, own.size, own.scale, scheme, settings, made), {})
-    return [dataclasses.replace(window, weights=weights) for window, weights in zip(own.windows, made, strict=True)]
+    dropped = call(
+        "weigh", None, lambda job: core.radio_weigh(job, own.bands, own.size, own.scale, scheme, settings, made), {}
+    )
+    if not any(weights.any() for weights in made):
+        cause = _DROPPED.format(dropped) if dropped > 0 else "the flags, the uv range or the taper leave them no weight"
+        raise ValueError(f"there are no usable samples: {cause}")
+    if dropped > 0:
+        warnings.warn(_DROPPED.format(dropped), RuntimeWarning, stacklevel=2)
+    return [
+        dataclasses.replace(window, weights=weights, is_weighted=True)
+        for window, weights in zip(own.windows, made, strict=True)
+    ]
 
 
 def _imaged(
@@ -249,17 +267,18 @@ def _imaged(
         for _ in range(groups + 1 if groups > 1 else 1)
     ]
     field = (data.size, data.scale)
-    outcomes = call(
-        name,
-        None,
-        lambda job: core.radio_image(job, data.bands, *field, epsilon, groups, limits, mask, bool(circular_beam), sets),
-        {},
-    )
+    settings = (epsilon, groups, limits, mask, bool(circular_beam))
+    try:
+        outcomes = call(name, None, lambda job: core.radio_image(job, data.bands, *field, *settings, sets), {})
+    except ValueError as error:
+        if str(error).endswith("`scale`"):  # The program's flag carries its unit, so the shared message names none.
+            error.args = (f"{error}, which is in radians",)
+        raise
     if not all(np.isfinite(pixels).all() for pixels in sets[-1]):
         raise ValueError("the image is not finite, because a visibility or a weight is so large that the sums overflow")
     notes = []
     if (dropped := outcomes[-1][2]) > 0:
-        notes.append(f"dropped {dropped} samples, whose baselines are too long: a smaller scale keeps them")
+        notes.append(_DROPPED.format(dropped))
     results: list[_Outcome] = []
     for pixels, (beam, samples, _, components, cycles, retreats, ending) in zip(sets, outcomes, strict=True):
         if samples == 0:
@@ -373,10 +392,13 @@ def restore(model: ArrayLike, residual: ArrayLike, beam: Beam | tuple[float, flo
     residual: [ny, nx], in Jy per beam.
     beam: The major and minor widths in pixels, and the position angle in degrees.
     """
-    components = _checks.rows(_checks.array("model", model, "fiu", 2), np.float64)
+    fluxes = _checks.array("model", model, "fiu", 2)
+    components = _checks.rows(fluxes, np.float64)
     given = _checks.array("residual", residual, "fiu", 2)
     if given.shape != components.shape or given.size == 0:
         raise ValueError(f"residual has the shape {given.shape}, and must have the model's, which must not be empty")
+    if not np.isfinite(fluxes).all():
+        raise ValueError("model has a pixel that is not finite")
     major, minor, angle = (_checks.number("beam", value) for value in beam)
     restored = np.empty(given.shape, _checks.real_type(given.dtype))
     own = _checks.rows(given, restored.dtype)

@@ -78,8 +78,9 @@ def test_uniform_weights_over_many_chunks(st):
     uvw, weights = random.uniform(-200, 200, (150_000, 3)), random.uniform(1, 2, (150_000, 2))
     window = st.radio.Window(uvw, np.array([C, C]), np.ones(weights.shape, complex), weights)
     empty = st.radio.Window(uvw[:0], window.freq, window.vis[:0])
-    halves = st.radio.weigh([window, empty, window], **FIELD, weight="uniform")
     kept = np.abs(uvw[:, :2]).max(axis=1) * SCALE < 0.5
+    with pytest.warns(RuntimeWarning, match=f"dropped {4 * np.sum(~kept)} samples"):
+        halves = st.radio.weigh([window, empty, window], **FIELD, weight="uniform")
     u, v = (uvw[kept, :2] * np.sign(uvw[kept, 1:2]) * 80 * SCALE).T  # The grid is 1.2 times the image.
     cells = (np.floor(v) * 80 + np.floor(u + 40)).astype(int)
     expected = np.zeros(weights.shape)
@@ -146,11 +147,16 @@ def test_refusals(st, sky, tmp_path):
         ("phase centre", lambda: radio.image([*data, moved], **FIELD)),
         ("visibilities", lambda: radio.image(dataclasses.replace(data[0], uvw=data[0].uvw[1:], weights=None), **FIELD)),
         ("no usable samples", lambda: radio.image([], **FIELD)),
-        ("too long for this `scale`", lambda: radio.image(data, size=16, scale=1)),
+        ("already has imaging weights", lambda: radio.weigh([data[0], *radio.weigh(data[1], **FIELD)], **FIELD)),
+        ("too long for this `scale`, which is in radians", lambda: radio.image(data, size=16, scale=1)),
+        ("no usable samples.*in radians", lambda: radio.weigh(data, size=16, scale=1)),
+        ("no usable samples.*uv range", lambda: radio.weigh(data, **FIELD, minuv_l=1e9)),
+        ("scale is 4.*in radians", lambda: radio.image(data, size=16, scale=4)),
         ("channels_out", lambda: radio.image(data, **FIELD, channels_out=6)),
         ("`gain`", lambda: radio.clean(data, **FIELD, niter=5, gain=2)),
         ("mask", lambda: radio.clean(data, **FIELD, niter=5, mask=np.ones((32, 128)))),
         ("peak of 1", lambda: radio.fit_beam(np.zeros((9, 9)))),
+        ("not finite", lambda: radio.restore(np.full((4, 4), np.nan), np.ones((4, 4)), (1, 1, 0))),
         ("beam", lambda: radio.restore(np.ones((4, 4)), np.ones((4, 4)), (0, 0, 0))),
     ]:
         with pytest.raises(ValueError, match=naming):
