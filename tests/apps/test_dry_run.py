@@ -74,7 +74,7 @@ def node(*workers):
         (machine(1.5), "count"),
         (machine(10**9), "count"),
         (machine(65536, 8), "workers"),
-        (machine(1, 9), "count"),
+        (machine(1, 32), "count"),
         (machine(netwrok=1), "netwrok"),
         (machine(network={"gb_per_s": 0}), "gb_per_s"),
         (machine(network={"gb_per_s": 1, "latency_us": -1}), "latency_us"),

@@ -127,7 +127,7 @@ def test_posterior_points_and_images(st, startile, chain, posterior):
             wanted = np.array([[row[f"{name}_{p}"] for row in rows] for p in PERCENTILES], float)
             assert_allclose(values, wanted, rtol=1e-12, atol=1e-14)
 
-    seen = posterior.best.images(0.5, 0.3, 2)[0]
+    seen = posterior.model.images(0.5, 0.3, 2)[0]
     startile.write("arcs.cat", f"4.1 {seen.x} {seen.y} 1 1 0 0\n")
     rows = startile.json("lens", "images", *words, "--images", "arcs.cat")["images"]
     spreads = posterior.images(seen.x, seen.y, 2, seen=True, system="4")
@@ -140,7 +140,7 @@ def test_posterior_points_and_images(st, startile, chain, posterior):
 
 
 def test_bad_arguments(st, startile, posterior):
-    lens, best = st.lens, posterior.best
+    lens, best = st.lens, posterior.model
     bad_chain = startile.folder / startile.write("bad.dat", "#Nsample\n#O1 : nonsense\n1 2\n")
     for error, naming, step in [
         (ValueError, "`radii` has -1", lambda: best.mass([-1])),
@@ -170,7 +170,7 @@ from mpi4py import MPI
 
 startile.configure(devices="cpu", threads=1)
 posterior = startile.lens.Posterior.from_bayes("opt.par", "bayes.dat", samples=3)
-best = posterior.best
+best = posterior.model
 systems = [startile.lens.System([(9, 1), (-8, 0)], zs) for zs in (1.5, 2, 3)]
 steps = [
     lambda **comm: best.check(systems, **comm).rms_source,

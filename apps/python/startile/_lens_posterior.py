@@ -33,7 +33,7 @@ class _Sample(NamedTuple):
 class Posterior:
     """Samples of a model, such as the rows of a Markov chain. `len` counts them, and an index gives one as a `Model`.
 
-    models: The samples, which must share their reference, `planes` and `centres`. The first is also the `best` model,
+    models: The samples, which must share their reference, `planes` and `centres`. The first is also the `model`,
         whose field is the default for maps and whose images `images` follows.
 
     An array of percentiles has the 16th, 50th and 84th along its first axis.
@@ -45,8 +45,8 @@ class Posterior:
             raise TypeError("Posterior takes a list of Models, and Posterior.from_bayes a chain's files")
         if not samples:
             raise ValueError("a posterior needs a sample")
-        self._best = samples[0]
-        if any((model.reference, model._tracing) != (self._best.reference, self._best._tracing) for model in samples):
+        self._model = samples[0]
+        if any((model.reference, model._tracing) != (self._model.reference, self._model._tracing) for model in samples):
             raise ValueError("all samples must have the same reference, planes and centres")
         self._samples = [
             _Sample(model._rows, np.array(model.cosmology).tolist(), needed(model._fit.redshifts)) for model in samples
@@ -64,7 +64,7 @@ class Posterior:
     ) -> Posterior:
         """Reads a Lenstool chain, as `--bayes` does. `planes` and `centres` are as for `Model`.
 
-        par: The chain's bestopt.par or its input file, which becomes the `best` model.
+        par: The chain's bestopt.par or its input file, which becomes the `model`.
         bayes: The chain's bayes.dat.
         samples: Takes this many rows, evenly spaced from the first. The default is all rows.
         """
@@ -74,30 +74,30 @@ class Posterior:
         if samples is not None and len(rows) < wanted:
             warnings.warn(f"samples is {wanted}, and there are only {len(rows)}", stacklevel=2)
         posterior = cls.__new__(cls)
-        posterior._best = Model._from_file(file, planes, centres)
+        posterior._model = Model._from_file(file, planes, centres)
         posterior._samples = [_Sample(halos.reshape(-1, 12), cosmology, fitted) for (halos, cosmology), fitted in rows]
         return posterior
 
     @property
-    def best(self) -> Model:
+    def model(self) -> Model:
         """The model of the chain's .par file, or the first of a list."""
-        return self._best
+        return self._model
 
     def __len__(self) -> int:
         return len(self._samples)
 
     def __getitem__(self, index: int) -> Model:
-        sample, best = self._samples[operator.index(index)], self._best
+        sample, base = self._samples[operator.index(index)], self._model
         model = Model(
             lens_values.halos_of(sample.halos),
             Cosmology(*sample.cosmology),
-            field=best.field,
-            reference=best.reference,
-            planes=best._tracing[0],
-            centres=best._tracing[1],
+            field=base.field,
+            reference=base.reference,
+            planes=base._tracing[0],
+            centres=base._tracing[1],
         )
-        fitted = best._fit.redshifts
-        model._fit = best._fit._replace(redshifts=fitted | sample.redshifts if isinstance(fitted, dict) else fitted)
+        fitted = base._fit.redshifts
+        model._fit = base._fit._replace(redshifts=fitted | sample.redshifts if isinstance(fitted, dict) else fitted)
         return model
 
     def __iter__(self) -> Iterator[Model]:
@@ -107,7 +107,7 @@ class Posterior:
         return f"<startile.lens.Posterior of {len(self)} samples>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_best": self._best, "_samples": self._samples}
+        return {"_model": self._model, "_samples": self._samples}
 
     def quantities(self, x: ArrayLike, y: ArrayLike, zs: ArrayLike, *, comm: Communicator = None) -> dict[str, Array]:
         """Returns the percentiles of each of `Model.quantities` and the potential, by name. Those of "mu" are of |mu|.
@@ -118,8 +118,8 @@ class Posterior:
         depth = redshift(zs) if isinstance(zs, str) else _checks.array("zs", zs, "fiu")
         columns = (_checks.array("x", x, "fiu"), _checks.array("y", y, "fiu"), depth)
         shape = np.broadcast_shapes(*map(np.shape, columns))
-        rays = lens_values.rays_of(self._best.reference, columns, shape)
-        if np.ndim(depth) > 0 and (rays[:, 2] <= self._best._nearest).any():
+        rays = lens_values.rays_of(self._model.reference, columns, shape)
+        if np.ndim(depth) > 0 and (rays[:, 2] <= self._model._nearest).any():
             warnings.warn("some sources are behind no halo, and are not lensed", stacklevel=2)
         values = self._call("quantities", comm, core.posterior_points, (self._for_rays,), rays)
         values = (values if comm is None else comm.bcast(values)).reshape(len(rays), len(MAPS), 3)
@@ -149,7 +149,7 @@ class Posterior:
             for summary in (("p16", "p50", "p84") if MAPS[n] == "mu" else ("mean", "std"))
         ]
         planes = _sharing.blank(comm, None, lens_values.map_shape(len(names), size, dtype), dtype)
-        arguments = (self._best._field_or_own(field), redshift(zs), which, _checks.number("tolerance", tolerance))
+        arguments = (self._model._field_or_own(field), redshift(zs), which, _checks.number("tolerance", tolerance))
         self._call("maps", comm, core.posterior_maps, (self._for_rays,), *arguments, result=planes)
         return dict(zip(names, _sharing.from_owners(comm, planes), strict=True))
 
@@ -164,20 +164,20 @@ class Posterior:
         system: str | None = None,
         comm: Communicator = None,
     ) -> list[ImageSpread]:
-        """Returns the best model's images, each followed to the nearest image of the same parity in every sample.
+        """Returns the images of `model`, each followed to the nearest image of the same parity in every sample.
 
         The arguments are those of `Model.images`. For an observed object give `seen`, since a fit moves the source
         with the model. `system` names a system whose redshift was fitted: each sample then uses its own redshift, and
-        `zs` serves the best model.
+        `zs` serves `model`.
         """
         comm = _checks.communicator(comm)
-        source = lens_values.source_of(self._best.reference, x, y, zs)
+        source = lens_values.source_of(self._model.reference, x, y, zs)
         key = None if system is None else _checks.text("system", system).encode()
         if key is not None and not any(key in sample.redshifts for sample in self._samples):
             raise ValueError(f"system is {system!r}, and no sample has a redshift for it")
         redshifts = [source[2] if key is None else sample.redshifts.get(key, source[2]) for sample in self._samples]
         arguments = (EVERYWHERE if field is None else checked_field(field), *source, bool(seen), redshifts)
-        answer = self._call("images", comm, core.posterior_images, (self._best._model, self._for_rays), *arguments)
+        answer = self._call("images", comm, core.posterior_images, (self._model._model, self._for_rays), *arguments)
         images, spreads = answer if comm is None else comm.bcast(answer)
         return [
             ImageSpread(lens_values.image_of(*image), found, *map(np.array, percentiles))
@@ -190,7 +190,7 @@ class Posterior:
         `radii`, and the circles' `centre` (x, y), are in arcsec.
         """
         comm = _checks.communicator(comm)
-        middle, sizes = lens_values.circles_of(self._best.reference, centre, radii)
+        middle, sizes = lens_values.circles_of(self._model.reference, centre, radii)
         _, spreads = self._call("mass", comm, core.masses, (self._for_masses,), middle.tolist(), sizes.ravel().tolist())
         return np.transpose(spreads if comm is None else comm.bcast(spreads)).reshape(3, *sizes.shape)
 
@@ -209,15 +209,15 @@ class Posterior:
         """
         comm = _checks.communicator(comm)
         planes = _sharing.blank(comm, None, lens_values.map_shape(2, size, dtype), dtype)
-        arguments = (self._best._field_or_own(field), _checks.number("tolerance", tolerance))
+        arguments = (self._model._field_or_own(field), _checks.number("tolerance", tolerance))
         self._call(
-            "mass_map", comm, core.mass_map, (self._best._unmoved(), self._for_masses), *arguments, result=planes
+            "mass_map", comm, core.mass_map, (self._model._unmoved(), self._for_masses), *arguments, result=planes
         )
         return dict(zip(("mass-mean", "mass-std"), _sharing.from_owners(comm, planes), strict=True))
 
     @functools.cached_property
     def _for_rays(self) -> list[core.LensModel]:
-        planes, centres = self._best._tracing
+        planes, centres = self._model._tracing
         return [core.LensModel(s.halos, s.cosmology, planes == "summed", centres == "seen") for s in self._samples]
 
     @functools.cached_property
@@ -239,7 +239,7 @@ class Posterior:
             digest.update(sample.halos.tobytes() + repr(sample.cosmology).encode())
         filled = () if result is None else (result,)
         alike = {
-            "posterior": (self._best._identity(), digest.digest()),
+            "posterior": (self._model._identity(), digest.digest()),
             "arguments": (arguments, [(each.shape, each.dtype) for each in filled]),
         }
         return call(f"lens.posterior.{name}", comm, lambda job: function(job, *models, *arguments, *filled), alike)
