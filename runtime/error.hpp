@@ -7,9 +7,8 @@
 namespace startile {
 
 /// Returns text for an error's message that stands for one of a job's parameters, with a value if one is given. Each
-/// front end spells the parameter in its own way: `parameter("w_planes", "4")` reads as `w_planes=4` in `what()`, and
-/// as
-/// `--w-planes 4` on the command line.
+/// front end spells the parameter in its own way. `parameter("w_planes", "4")` reads as `w_planes=4` in `what()`,
+/// and as `--w-planes 4` on the command line.
 std::string parameter(std::string_view name, std::string_view value = {});
 
 /// A failure that one line explains. The exit code is what the program returns for it.

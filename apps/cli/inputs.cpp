@@ -50,7 +50,7 @@ std::string contents_of(const fs::path& path, Use::Comparison comparison) {
     const Index offset = n * (all_blocks - 1) / std::max<Index>(1, blocks - 1) * block_bytes;
     std::string block(std::min(block_bytes, file.size() - offset), ' ');
     file.read(offset, std::ssize(block), block.data());
-    hash = detail::fingerprint(hash + block);
+    hash = detail::fingerprint(block.append(hash));
   }
   return fmt::format("{} {}", file.size(), hash);
 }
@@ -65,17 +65,22 @@ struct Description {
   }
 };
 
-/// Says how this rank's inputs first differ from rank 0's, or returns an empty text if they do not. Collective.
-std::string first_difference(const Ranks& ranks, const std::vector<Input>& inputs,
-                             std::string (*describe)(const fs::path&, Use::Comparison)) {
-  std::vector<Description> own;
+/// Collective.
+std::vector<Description> describe_all(const Ranks& ranks, const std::vector<Input>& inputs,
+                                      std::string (*describe)(const fs::path&, Use::Comparison)) {
+  std::vector<Description> descriptions;
   ranks.together([&] {
     for (const Input& input : inputs) {
       std::string text;
       for (const fs::path& file : files_of(input.path)) text += describe(file, input.use.comparison) + '\n';
-      own.push_back({input.path, detail::fingerprint(text)});
+      descriptions.push_back({input.path, detail::fingerprint(text)});
     }
   });
+  return descriptions;
+}
+
+/// Says how this rank's inputs first differ from rank 0's, or returns an empty text if they do not. Collective.
+std::string first_difference(const Ranks& ranks, const std::vector<Description>& own) {
   const std::vector<Description> first = ranks.from_root([&] { return own; });
   const auto [here, there] = std::ranges::mismatch(own, first, {}, &Description::hash, &Description::hash);
   if (here == own.end() && there == first.end()) return "";
@@ -99,9 +104,11 @@ void Inputs::compare_ranks() {
   // The jobs of a batch, and the samples of a posterior, may name one file thousands of times.
   std::set<std::pair<std::string, Use::Comparison>> listed;
   std::erase_if(inputs, [&](const Input& input) { return !listed.emplace(input.path, input.use.comparison).second; });
-  const int sees_copies = first_difference(ranks(), inputs, identity_of).empty() ? 0 : 1;
+  const int sees_copies = first_difference(ranks(), describe_all(ranks(), inputs, identity_of)).empty() ? 0 : 1;
   if (std::ranges::max(ranks().all_gather(sees_copies)) == 0) return;
-  const std::string difference = first_difference(ranks(), inputs, contents_of);
+  std::vector<Description> contents = describe_all(ranks(), inputs, contents_of);
+  for (const formats::Digest& digest : digests_) contents.push_back({digest.path, std::to_string(digest.hash)});
+  const std::string difference = first_difference(ranks(), contents);
   ranks().together([&] {
     if (!difference.empty()) throw InputError(difference + ": every rank must see the same file");
   });

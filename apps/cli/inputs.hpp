@@ -2,6 +2,7 @@
 #pragma once
 
 #include <startile/apps/cli/console.hpp>
+#include <startile/apps/formats/digests.hpp>
 #include <startile/apps/formats/input_watch.hpp>
 
 namespace startile::cli {
@@ -46,6 +47,8 @@ class Inputs {
   /// Records a file or folder that the command reads. All ranks must add their compared files in the same order. The
   /// files in a folder are compared only if the folder is a casacore table, so add any other folder's files too.
   void add(const std::filesystem::path& path, Use use);
+  /// Records the settings that were read from files of bulk data, since a sample of such a file could miss them.
+  void add(const formats::Digests& digests) { digests_.insert(digests_.end(), digests.begin(), digests.end()); }
   [[nodiscard]] const std::vector<Input>& files() const { return files_; }
 
   /// Refuses a file that was added since the last call, and of which the ranks see unlike copies. Collective.
@@ -58,6 +61,7 @@ class Inputs {
   Console& console_;
   std::vector<Input> files_;
   std::vector<Input> uncompared_;
+  formats::Digests digests_;
   formats::InputWatch watch_;
 };
 

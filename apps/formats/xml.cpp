@@ -20,6 +20,7 @@ bool fits_xml(std::string_view text) {
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
   for (Index at = 0; at < std::ssize(text);) {
     UChar32 c = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside ICU's macro.
     U8_NEXT(bytes, at, std::ssize(text), c);  // A stray byte gives a negative number.
     if ((c < ' ' && c != '\t' && c != '\n' && c != '\r') || c == 0xfffe || c == 0xffff) return false;
   }

@@ -77,7 +77,7 @@ struct ClTeams {
  private:
   template <class T>
   static const T& for_kernel(const T& value) {
-    return value;
+    return value;  // NOLINT(bugprone-return-const-ref-from-parameter): `launch` holds the value.
   }
   template <class T>
   static void* for_kernel(const ClView<T>& view) {

@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <numeric>
-#include <startile/apps/cli/digests.hpp>
 #include <startile/apps/cli/job_command.hpp>
 #include <startile/apps/fields/domain.hpp>
 #include <startile/apps/fields/formats/request_text.hpp>
@@ -156,11 +155,10 @@ class ReduceCommand {
     check_flags(arguments);
     files_ = formats::open_snapshots(arguments.values.at("INPUT..."), snapshot_options(arguments));
     add_files(files_, inputs);
+    inputs.add(files_.digests);
     request_ = request_of(arguments, files_.snapshots[0].snapshot.grid.size);
     inputs.console().warn(files_.warnings);
   }
-
-  void read_together(Inputs& inputs) const { compare_digests(inputs.ranks(), files_.digests); }
 
   void open(CommandOutputs& outputs) {
     output_ = outputs.for_flag("--output");

@@ -98,6 +98,7 @@ void StagedColumn::remove_leftovers(const casa::Table& table) const {
     unsigned number = 0;
     unsigned cube = 0;
     char more = 0;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): casacore's numbers cannot overflow.
     const bool holds_tiles = std::sscanf(file.filename().c_str(), "table.f%u_TSM%u%c", &number, &cube, &more) == 2;
     if (!holds_tiles || listed.count(number) > 0) continue;
     unlink(file.c_str());

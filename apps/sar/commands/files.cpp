@@ -34,6 +34,7 @@ formats::RasterChoice choice_from(const Arguments& arguments) {
 
 void add_files(const formats::SarInputFiles& files, Inputs& inputs) {
   files.check_choice_was_used();
+  inputs.add(files.digests);
   // Headers come first, so that a refusal names an unlike header and not the files that it leads to. They are not
   // watched, since a stack's other steps write them anew while this one runs.
   std::set<fs::path> added;

@@ -1,6 +1,7 @@
 // The flags and files that `resample` and `interferogram` share.
 #pragma once
 
+#include <numeric>
 #include <startile/apps/cli/job_command.hpp>
 #include <startile/apps/cli/pictures.hpp>
 #include <startile/apps/sar/formats/images.hpp>
@@ -18,6 +19,30 @@ void add_files(const formats::SarInputFiles& files, Inputs& inputs);
 /// Bounds the memory in which compressed inputs are unpacked, and counts it against the graph's for as long as the
 /// result lives. Collective.
 [[nodiscard]] std::shared_ptr<void> reserve_caches(const formats::SarInputFiles& files, Graph& graph);
+
+/// A SAR job whose inputs are files. Its `run` keeps their caches within the graph's memory until the job has ended.
+template <class Job>
+struct OnFiles {
+  Job job;
+  const formats::SarInputFiles* files;
+
+  [[nodiscard]] std::vector<Load> loads() const { return job.loads(); }
+  [[nodiscard]] Forecast forecast(const Machine& machine) const { return job.forecast(machine); }
+  /// Returns the filled pixels of all ranks for a resampling, and else 0.
+  Index run(Graph& graph) const {
+    const std::shared_ptr<void> caches = reserve_caches(*files, graph);
+    Index filled = 0;
+    graph.run([&] {
+      if constexpr (std::is_same_v<Job, sar::ResampleJob>) {
+        filled = job.run(graph);
+      } else {
+        job.run(graph);
+      }
+    });
+    const std::vector<Index> counts = graph.ranks().all_gather(filled);
+    return std::reduce(counts.begin(), counts.end());
+  }
+};
 
 /// A command's output images, and their figure.
 class SarOutputFiles {

@@ -1,20 +1,9 @@
-#include <startile/apps/cli/digests.hpp>
 #include <startile/apps/sar/commands/files.hpp>
 #include <startile/apps/sar/domain.hpp>
 
 namespace startile::cli {
 
 namespace {
-
-struct InterferogramFilesJob : sar::InterferogramJob {
-  const formats::SarInputFiles* files;
-
-  void run(Graph& graph) const {
-    const std::shared_ptr<void> caches = reserve_caches(*files, graph);
-    InterferogramJob::run(graph);
-    graph.wait();
-  }
-};
 
 class InterferogramCommand {
  public:
@@ -37,13 +26,11 @@ class InterferogramCommand {
     add_files(in_, inputs);
   }
 
-  void read_together(Inputs& inputs) const { compare_digests(inputs.ranks(), in_.digests); }
-
   void open(CommandOutputs& outputs) { out_.open(outputs, "--output", shape_); }
 
-  [[nodiscard]] InterferogramFilesJob job() const { return {{request_, out_.images.interferogram()}, &in_}; }
+  [[nodiscard]] OnFiles<sar::InterferogramJob> job() const { return {{request_, out_.images.interferogram()}, &in_}; }
 
-  ReportKeys write(Console&) const {
+  ReportKeys write(Index, Console&) const {
     out_.draw(request_.looks, map_);
     return {{"lines", shape_.ny}, {"samples", shape_.nx}};
   }

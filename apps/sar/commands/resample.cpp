@@ -1,5 +1,3 @@
-#include <numeric>
-#include <startile/apps/cli/digests.hpp>
 #include <startile/apps/sar/commands/files.hpp>
 #include <startile/apps/sar/domain.hpp>
 #include <startile/apps/sar/formats/resampling.hpp>
@@ -36,19 +34,6 @@ Box window_from(const std::string& text, Index lines, Index samples) {
   const std::vector<formats::Span> spans = formats::parse_spans("--window", text, "L0:L1,S0:S1", {lines, samples});
   return {spans[1].first, spans[0].first, spans[1].count, spans[0].count};
 }
-
-struct ResampleFilesJob : sar::ResampleJob {
-  const formats::SarInputFiles* files;
-
-  /// Returns the filled pixels of all ranks.
-  Index run(Graph& graph) const {
-    const std::shared_ptr<void> caches = reserve_caches(*files, graph);
-    const Index filled = ResampleJob::run(graph);
-    graph.wait();
-    const std::vector<Index> counts = graph.ranks().all_gather(filled);
-    return std::reduce(counts.begin(), counts.end());
-  }
-};
 
 class ResampleCommand {
  public:
@@ -90,14 +75,12 @@ class ResampleCommand {
     add_files(in_, inputs);
   }
 
-  void read_together(Inputs& inputs) const { compare_digests(inputs.ranks(), in_.digests); }
-
   void open(CommandOutputs& outputs) {
     slc_ = out_.images.slc.emplace(outputs, path_, shape_, "slc").sink();
     out_.open(outputs, "--interferogram", {shape_.nx / request_.looks.samples, shape_.ny / request_.looks.lines});
   }
 
-  [[nodiscard]] ResampleFilesJob job() const { return {{request_, slc_, out_.images.interferogram()}, &in_}; }
+  [[nodiscard]] OnFiles<sar::ResampleJob> job() const { return {{request_, slc_, out_.images.interferogram()}, &in_}; }
 
   ReportKeys write(Index filled, Console& console) const {
     out_.draw(request_.looks, std::nullopt);  // Resampling moves the pixels off any map that the input lay on.
