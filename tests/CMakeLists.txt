@@ -64,6 +64,9 @@ startile_test(fpga ${on_devices} --devices fpga:0)
 startile_test(two-ranks ${MPIEXEC_EXECUTABLE} -n 2 ${on_devices})
 startile_test(three-ranks-mixed ${MPIEXEC_EXECUTABLE}
   -n 1 ${on_devices} : -n 1 ${on_devices} --devices opencl : -n 1 ${on_devices} --devices cpu,opencl --threads 2 --sched dmdas)
+# PoCL takes minutes to compile the kernels, and keeps them. So one suite does that, beside those that need no OpenCL.
+set_tests_properties(opencl PROPERTIES COST 1000)
+set_tests_properties(opencl-two-devices cpu-and-opencl three-ranks-mixed PROPERTIES DEPENDS opencl)
 
 include(CheckLanguage)
 check_language(Fortran)

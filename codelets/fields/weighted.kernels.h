@@ -15,7 +15,7 @@ ST_FN double start_of_rung(int ceiling, int n) {
 
 /// Returns the ceiling, which is raised if the remainders' rungs would not be normal numbers.
 ST_FN int start_rungs(Rungs rungs, int wanted) {
-  const int ceiling = max(wanted, rank_of_power(LEAST_E + REMAINDER_DROP));
+  const int ceiling = max(wanted, rank_of_power((int)LEAST_E + REMAINDER_DROP));
   ST_UNROLL for (int n = 0; n < 6; ++n) rungs[n * TEAM] = start_of_rung(ceiling, n);
   return ceiling;
 }
@@ -85,7 +85,7 @@ ST_FN void add_products(ST_LOCAL unsigned* team, int sum, Rungs rungs, int* ceil
   double kept[FIELD_BATCH];
   ST_UNROLL for (int k = 0; k < batch; ++k) kept[k] = x[k];
   if (any_neighbour(is_high || ranks.bottom < *ceiling - window)) {
-    const bool has_sunk = any_neighbour(ranks.top > rank_of_power(LEAST_E + REMAINDER_DROP)) &&
+    const bool has_sunk = any_neighbour(ranks.top > rank_of_power((int)LEAST_E + REMAINDER_DROP)) &&
                           !any_neighbour(ranks.top > *ceiling - window / 2);
     if (has_sunk || any_neighbour(is_high)) *ceiling = restart_rungs(team, sum, rungs, *ceiling, ranks.top);
     ST_UNROLL for (int k = 0; k < batch; ++k) {
