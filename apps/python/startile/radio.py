@@ -266,10 +266,9 @@ def _imaged(
         [np.empty((data.size, data.size), real) for _ in range(5 if limits[0] > 0 else 2)]
         for _ in range(groups + 1 if groups > 1 else 1)
     ]
-    field = (data.size, data.scale)
-    settings = (epsilon, groups, limits, mask, bool(circular_beam))
+    arguments = (data.bands, data.size, data.scale, epsilon, groups, limits, mask, bool(circular_beam), sets)
     try:
-        outcomes = call(name, None, lambda job: core.radio_image(job, data.bands, *field, *settings, sets), {})
+        outcomes = call(name, None, lambda job: core.radio_image(job, *arguments), {})
     except ValueError as error:
         if str(error).endswith("`scale`"):  # The program's flag carries its unit, so the shared message names none.
             error.args = (f"{error}, which is in radians",)
