@@ -12,8 +12,8 @@ CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) -DS
   -DSTARTILE_GPUS=$(GPUS) $(FORGET) $(CMAKE_FLAGS)
 WITH_TESTS = ON
 
-# These build for all cards, whatever targets an earlier build in the folder named. The settings hold for the whole
-# call, because `make test deb` configures only once.
+# `deb` and `check-all` build for all cards, whatever targets an earlier build in the folder named. That holds for the
+# whole call, because `make test deb` configures only once.
 ifneq ($(filter deb check-all,$(MAKECMDGOALS)),)
 GPUS = all
 FORGET = -USTARTILE_CUDA_ARCHITECTURES -USTARTILE_CUDA_PTX -USTARTILE_HIP_ARCHITECTURES

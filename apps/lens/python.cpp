@@ -20,7 +20,7 @@ namespace {
 
 using namespace lens;
 
-// These cross as lists of numbers, in the order of their members.
+// Lens structs pass to and from Python as lists of numbers, in the order of their members.
 using HaloRows = nb::ndarray<const double, nb::shape<-1, 12>, nb::c_contig, nb::device::cpu>;
 using Pair = std::array<double, 2>;
 using CosmologyValues = std::array<double, 5>;

@@ -59,7 +59,7 @@ std::string part_of(Index all, double share, Index step = 1);
 
 /// Returns $TMPDIR, or /tmp.
 std::filesystem::path folder_for_files();
-/// These two write a file, and return its name.
+/// `write_file` and `write_npy` each write an input for a job on files, and return its path.
 std::string write_file(const std::filesystem::path& path, std::string_view head, const void* data = nullptr,
                        Index bytes = 0);
 std::string write_npy(const std::filesystem::path& path, const char* type, const std::string& shape, const void* data,

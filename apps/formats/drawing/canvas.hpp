@@ -60,10 +60,10 @@ class Canvas {
   /// Puts the texts that follow in a group with this id, in an SVG file.
   void start_group(std::string id) { group_ = std::move(id); }
 
-  // These add to the current path.
+  // `add_path` and `add_rectangle` extend Cairo's current path.
   void add_path(std::span<const Point> points) const;
   void add_rectangle(const Rectangle& area) const;
-  // These paint the current path, and clear it.
+  // `stroke` and `fill` paint the current path, and clear it.
   void stroke(const Colour& colour, double width_pt, double opacity = 1) const;
   void fill(const Colour& colour, double opacity = 1) const;
 

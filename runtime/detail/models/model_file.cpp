@@ -79,7 +79,7 @@ bool is_model_file(const fs::path& file) {
     Index damaged = 0;
     if (!read_model_file(file, &damaged).empty() || damaged == 0) return true;
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    // Its first bytes may still tell.
+    // A damaged store may still be recognised by its first bytes.
   }
   const std::string own_start = fmt::format("{{\"schema\": {}, \"models\": [\n{{\"codelet\"", schema);
   std::ifstream stream(file, std::ios::binary);
