@@ -179,7 +179,8 @@ class SpiralTrial {
       return sum;
     }
     if (step_ != Step::clean) return std::exchange(pixels_[pixel.y * side_ + pixel.x], NAN);
-    for (const auto& [at, flux] : model_) sum += std::hypot(at % side_ - pixel.x, at / side_ - pixel.y) <= 4 ? flux : 0;
+    for (const auto& [at, flux] : model_.layers.at(0).components)
+      sum += std::hypot(at % side_ - pixel.x, at / side_ - pixel.y) <= 4 ? flux : 0;
     return sum;
   }
 

@@ -100,14 +100,14 @@ struct Bindings {
                             const Real& restored) {
     run(job, [&](Graph& graph) {
       const In<double> pixels = view_of(model);
-      SkyModel components;
+      std::vector<Component> components;
       for (Index y = 0; y < pixels.shape.ny; ++y) {
         for (Index x = 0; x < pixels.shape.nx; ++x) {
           if (pixels(x, y) != 0) components.push_back({y * pixels.shape.nx + x, pixels(x, y)});
         }
       }
       const auto [major, minor, angle] = beam;
-      restore(graph, pixels.shape, components, {major, minor, angle}, store_in(view_of(residual)),
+      restore(graph, pixels.shape, {{{0, components}}}, {major, minor, angle}, store_in(view_of(residual)),
               store_in(view_of(restored)));
     });
   }

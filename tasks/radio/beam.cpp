@@ -90,12 +90,13 @@ std::optional<Beam> fit_beam(const ImageStore& psf, const Shape& shape, bool is_
 }
 
 void add_restored(const SkyModel& model, const Beam& beam, const Box& rows, View<double> pixels) {
-  if (model.empty()) return;
+  if (model.size() == 0) return;
   const double sine = std::sin(beam.angle_deg * startile::detail::rad_per_deg);
   const double cosine = std::cos(beam.angle_deg * startile::detail::rad_per_deg);
   // At 2.5 widths the beam is 3e-8. It is symmetric about its middle, so half of it is kept.
   const Index reach = std::min(static_cast<Index>(2.5 * beam.major) + 1, rows.nx);
-  const std::span<const Component> near = components_in(model, {0, rows.y - reach, rows.nx, rows.ny + 2 * reach});
+  const std::span<const Component> near =
+      components_in(model.layers[0], {0, rows.y - reach, rows.nx, rows.ny + 2 * reach});
   std::vector<std::vector<double>> lines(reach + 1);
   const auto line_at = [&](Index up) -> const std::vector<double>& {
     for (Index across = std::ssize(lines[up]) - reach; across <= reach; ++across) {

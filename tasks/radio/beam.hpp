@@ -3,7 +3,7 @@
 #pragma once
 
 #include <optional>
-#include <startile/tasks/radio/images.hpp>
+#include <startile/tasks/radio/components.hpp>
 
 namespace startile::radio {
 

@@ -1,5 +1,5 @@
 /// \file
-/// Where the radio jobs keep their images: in arrays, in files, or as lists of components.
+/// Where the radio jobs keep their images: in arrays or in files.
 #pragma once
 
 #include <startile/runtime/error.hpp>
@@ -48,20 +48,5 @@ struct ImageSet {
   ImageStore model = {};  ///< In Jy per pixel.
   ImageStore restored = {};
 };
-
-/// A point source at a pixel's centre.
-struct Component {
-  Index pixel = 0;  ///< y · nx + x.
-  double flux = 0;  ///< In Jy.
-};
-/// Components in ascending order of their pixels, with at most one in each pixel.
-using SkyModel = std::vector<Component>;
-
-/// Returns the components that lie in these rows, which must span the image's width.
-std::span<const Component> components_in(const SkyModel& model, const Box& rows);
-/// Adds `factor` times the components of `more` to `model`.
-void add_to(SkyModel& model, const SkyModel& more, double factor = 1);
-/// Returns a store that reads as the model's image, in Jy per pixel. The model must outlive the store.
-ImageStore image_of(const SkyModel& model);
 
 }  // namespace startile::radio

@@ -45,7 +45,7 @@ double share_of(const Outcome& group, const Outcome& all) {
 
 void restore(Graph& graph, const Shape& shape, const SkyModel& model, const Beam& beam, const ImageStore& residual,
              const ImageStore& restored) {
-  if (!model.empty() &&
+  if (model.size() > 0 &&
       !(beam.minor > 0 && beam.major >= beam.minor && beam.major < 1e15 && std::isfinite(beam.angle_deg)))
     throw InputError(
         "the beam cannot restore a model: its widths must be positive and finite, with the major one first");
@@ -88,7 +88,7 @@ std::vector<Beam> complete_images(Graph& graph, const Field& field, std::span<co
     const double fringe = own.longest_baseline > 0 ? 1 / (own.longest_baseline * std::abs(field.dm)) : 0;
     beams.push_back(fit_beam(set.psf, shape, circular_beam).value_or(Beam{fringe, fringe}));
     if (!set.residual.read) continue;
-    write_bands(graph, "radio_model", shape, set.model, image_of(own.cleaned.model).read);
+    write_bands(graph, "radio_model", shape, set.model, image_of(own.cleaned.model, shape).read);
     restore(graph, shape, own.cleaned.model, beams.back(), set.residual, set.restored);
   }
   return beams;

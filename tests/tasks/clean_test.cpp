@@ -45,7 +45,8 @@ struct Sky {
     cleaned = outcome.cleaned;
     residual = session().ranks().from_root([&] { return residual; });
     model.assign(truth.size(), 0);
-    for (const auto& [pixel, flux] : cleaned.model) model[pixel] = flux;
+    const Shape shape{request.field.nx, request.field.ny};
+    image_of(cleaned.model, shape).read({0, 0, shape.nx, shape.ny}, View<double>{model.data(), shape});
   }
 
   /// By direct sums, of what the samples leave over a model, or of ones.
@@ -136,8 +137,8 @@ TEST(CleanOnDevices, EachLimitStopsIt) {
   EXPECT_GT(peak_of(sky.residual), 3.3 * robust_sigma(sky.residual));
 
   sky.clean({.niter = 1 << 20, .nmiter = 0, .auto_threshold = 0.1, .auto_mask = 6});
-  EXPECT_EQ(sky.cleaned.model.size(), 3U);
-  for (const auto& [pixel, flux] : sky.cleaned.model)
+  EXPECT_EQ(sky.cleaned.model.size(), 3);
+  for (const auto& [pixel, flux] : sky.cleaned.model.layers.at(0).components)
     EXPECT_LE(std::abs(sky.residual[pixel]), 0.1001 * robust_sigma(sky.residual));
 
   sky.clean({.niter = 7});

@@ -55,7 +55,8 @@ TEST(RadioJobs, RestoringKeepsWithinTheMemoryAndGivesTheBeamThatIsFitted) {
   std::vector<double> restored(shape.size(), NAN);
   const ImageStore result = store_in(View<double>{restored.data(), shape});
   Graph graph(session(), {.memory_bytes = 2 << 20, .alone = true});
-  restore(graph, shape, {{450 * shape.nx + 600, 1}}, {9, 4, 30}, store_in(In<float>{residual.data(), shape}), result);
+  restore(graph, shape, {{{0, {{450 * shape.nx + 600, 1}}}}}, {9, 4, 30}, store_in(In<float>{residual.data(), shape}),
+          result);
   const Beam fitted = fit_beam(result, shape, false).value_or(Beam());
   EXPECT_NEAR(fitted.major, 9, 1e-9);
   EXPECT_NEAR(fitted.minor, 4, 1e-9);

@@ -68,7 +68,9 @@ class ImageCommand {
     // Ranks may differ in their flags, and must not in their headers.
     settings_.labels.command =
         ranks.from_root([&] { return fmt::format("startile {}", fmt::join(inputs.words(), " ")); });
-    const auto model_for = [this](std::size_t group) { return radio::image_of(outcomes_[group].cleaned.model); };
+    const auto model_for = [this](std::size_t group) {
+      return radio::image_of(outcomes_[group].cleaned.model, {settings_.request.field.nx, settings_.request.field.ny});
+    };
     if (updates_model())
       update_ = std::make_unique<radio::ObservationPredictJob>(settings_.request, to_update, model_for, ranks);
   }

@@ -8,7 +8,8 @@ namespace {
 
 /// Returns some rows of a model, in a group's memory.
 Tile<const double> rows_of(Graph& graph, const SkyModel& model, const Box& rows, int group) {
-  const std::span<const Component> own = components_in(model, rows);
+  const std::span<const Component> own =
+      model.layers.empty() ? std::span<const Component>() : components_in(model.layers[0], rows);
   std::vector<double> fluxes;
   for (const Component& component : own) fluxes.push_back(component.flux);
   const Tile<double> source = graph.copy_of<double>(fluxes);

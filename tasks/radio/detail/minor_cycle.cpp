@@ -139,7 +139,8 @@ int MinorCycle<V>::level_of(float magnitude) const {
 template <class V>
 void MinorCycle<V>::keep_to(const SkyModel& model) {
   auto mask = std::make_shared<std::vector<char>>(field_.nx * field_.ny);
-  for (const Component& component : model) (*mask)[component.pixel] = 1;
+  for (const ScaleLayer& layer : model.layers)
+    for (const Component& component : layer.components) (*mask)[component.pixel] = 1;
   cleaning_.mask = std::move(mask);
   masks_.clear();
   is_finding_mask_ = false;
@@ -172,10 +173,10 @@ std::vector<Spot> MinorCycle<V>::search(int last_level, float least, Cleaned& cl
   const bool ran_away = std::exchange(found[0].value, 0) != 0;
   std::erase_if(found, [](const Spot& spot) { return spot.value == 0; });
   std::sort(found.begin(), found.end(), [](const Spot& a, const Spot& b) { return a.pixel < b.pixel; });
-  SkyModel more;
+  std::vector<Component> more;
   more.reserve(found.size());
   for (const Spot& spot : found) more.push_back({spot.pixel, spot.value});
-  add_to(cleaned.model, more);
+  add_to(cleaned.model, {{{0, more}}});
   return ran_away ? std::vector<Spot>() : found;
 }
 
@@ -263,7 +264,8 @@ bool MinorCycle<V>::improve(Cleaned& cleaned) {
   const bool is_done = clean_down_to(static_cast<float>(least), cleaned);
   reached_limit_ = is_done && least == limit ? limit : HUGE_VAL;
   // The residual must be that of the model as it is written.
-  for (Component& component : cleaned.model) component.flux = static_cast<V>(component.flux);
+  for (ScaleLayer& layer : cleaned.model.layers)
+    for (Component& component : layer.components) component.flux = static_cast<V>(component.flux);
   ++cleaned.major_cycles;
   residual_.clear();
   return true;
