@@ -6,15 +6,21 @@ ducc0:   `vis2dirty` and `dirty2vis` against `startile bench`, from memory to me
 python:  `startile.wgridder` against the same, both at their best, with and without w-gridding; and what a call from
          Python adds to the graph's own time. The package must be importable.
 wsclean: from a Measurement Set to the dirty image and PSF, and from a model into the set: the wall time of each whole
-         process, the best of its runs. It needs python-casacore, and also compares the images.
+         process, the best of its runs. It also compares the images.
 clean:   the same from the set to the image cleaned with 10000 components. It also compares the residuals.
 plain:   w-projection against its plain loop on spiral-1k: the gridding, that with its sorting, and the whole job.
 cycles:  CLEAN's major and minor cycles on spiral-1k, against the kernels of one image and one prediction.
+wideband: oxkat's line with -multiscale, through `wsclean` and `startile wsclean` on the same cores: the wall time and
+         peak memory of each whole process, its model's flux and its residual's rms. Without WSClean, or with --alone,
+         only startile runs. The workloads are spiral-512-wideband, spiral-4k-wideband and spiral-10k-wideband.
+
+Measurement Sets are written by `startile_simulate`, which must be in the folder of `startile`.
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -67,6 +73,10 @@ SPIRALS = {
     "spiral-4k": Spiral(4000, 512, 64, 1e9, 4096, 2),
     "spiral-wide": Spiral(8000, 128, 64, 120e6, 4096, 8),
 }
+WIDEBAND = ["spiral-512-wideband", "spiral-4k-wideband", "spiral-10k-wideband"]
+OXKAT = """-log-time -abs-mem 40 -parallel-reordering 8 -save-source-list -data-column DATA -field 0 -use-wgridder
+-weight briggs -0.3 -parallel-deconvolution 2560 -niter 80000 -gain 0.15 -mgain 0.9 -channels-out 8 -fit-spectral-pol 4
+-join-channels -circular-beam -auto-mask 4.0 -auto-threshold 1.0 -local-rms -threshold 1e-06 -multiscale"""
 
 
 def best_seconds(step: Callable[[], object], runs: int) -> float:
@@ -190,47 +200,10 @@ def beside_one_image(options: argparse.Namespace, _: Spiral, flags: list[str]) -
     }
 
 
-def write_measurement_set(path: Path, spiral: Spiral) -> None:
-    from casacore import tables
-
-    def fill(name: str, count: int, **columns: Any) -> None:
-        with tables.table(str(path / name), readonly=False, ack=False) as table:
-            table.addrows(count)
-            for column, value in columns.items():
-                table.putcol(column, np.array([value] * count))
-
-    rows, shape = len(PAIRS[0]), [spiral.channels, 4]
-    kinds = {"DATA": "complex", "FLAG": "boolean", "WEIGHT_SPECTRUM": "float"}
-    described = tables.maketabdesc(
-        [
-            tables.makearrcoldesc(name, 0, 2, shape, "TiledShapeStMan", f"Tiled{name}", valuetype=kind)
-            for name, kind in kinds.items()
-        ]
-    )
-    tiles = {f"Tiled{name}": {"DEFAULTTILESHAPE": np.array([4, spiral.channels, 256], np.int32)} for name in kinds}
-    with tables.default_ms(str(path), described, tables.makedminfo(described, tiles)) as main:
-        main.addrows(rows * spiral.times)
-        for step in range(spiral.times):
-            columns = {
-                "UVW": spiral.uvw(step),
-                "ANTENNA1": PAIRS[0],
-                "ANTENNA2": PAIRS[1],
-                "TIME": np.full(rows, 5e9 + 14400 * step / spiral.times),
-                "DATA": spiral.visibilities(step)[..., None] * np.array([1, 0, 0, 1], np.complex64),
-                "FLAG": np.zeros([rows, *shape], bool),
-                "WEIGHT": np.ones((rows, 4), np.float32),
-                "WEIGHT_SPECTRUM": np.ones([rows, *shape], np.float32),
-            }
-            for column, values in columns.items():
-                main.putcol(column, values, step * rows, rows)
-    widths = np.full(spiral.channels, spiral.lowest_hz / (4 * spiral.channels))
-    centre = [[2.0, -np.pi / 4]]
-    fill("ANTENNA", ANTENNAS, POSITION=[5109000.0, 2006000.0, -3238000.0])
-    fill("DATA_DESCRIPTION", 1)
-    fill("FIELD", 1, PHASE_DIR=centre, DELAY_DIR=centre, REFERENCE_DIR=centre)
-    fill("OBSERVATION", 1, TIME_RANGE=[5e9, 5e9 + 14400])
-    fill("POLARIZATION", 1, NUM_CORR=4, CORR_TYPE=[9, 10, 11, 12])
-    fill("SPECTRAL_WINDOW", 1, NUM_CHAN=spiral.channels, CHAN_FREQ=spiral.frequencies(), CHAN_WIDTH=widths)
+def simulate(options: argparse.Namespace, path: Path, scale: float = 1) -> dict[str, Any]:
+    """Writes the workload as a Measurement Set. Returns its samples, side, pixel_arcsec and the sky's mean flux."""
+    command = [str(Path(options.startile).with_name("startile_simulate")), options.workload, str(path), str(scale)]
+    return dict(json.loads(subprocess.check_output(command)))
 
 
 def pixels_of(path: Path, side: int) -> NDArray[np.float64]:
@@ -241,7 +214,7 @@ def pixels_of(path: Path, side: int) -> NDArray[np.float64]:
 def beside_wsclean(options: argparse.Namespace, spiral: Spiral, flags: list[str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_measurement_set(folder / "spiral.ms", spiral)
+        simulate(options, folder / "spiral.ms")
 
         def seconds(*command: str) -> float:
             env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
@@ -271,6 +244,66 @@ def beside_wsclean(options: argparse.Namespace, spiral: Spiral, flags: list[str]
         return result
 
 
+def whole_process(command: list[str], log: Path, threads: int) -> dict[str, float]:
+    """Runs a program on the first `threads` cores, in the folder of `log`, which takes what it prints."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:threads])
+    try:
+        with log.open("w") as output:
+            env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+            start = time.perf_counter()
+            child = subprocess.Popen(command, cwd=log.parent, env=env, stdout=output, stderr=subprocess.STDOUT)
+            _, status, usage = os.wait4(child.pid, 0)
+            seconds = time.perf_counter() - start
+    finally:
+        os.sched_setaffinity(0, allowed)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode != 0:
+        raise SystemExit(f"{command[0]} ended with {child.returncode}:\n{log.read_text(errors='replace')[-2000:]}")
+    return {"seconds": seconds, "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_mib": usage.ru_maxrss / 1024}
+
+
+def cleaned_by(prefix: Path, side: int) -> dict[str, float]:
+    with Path(f"{prefix}-0000-image.fits").open("rb") as file:
+        cards = iter(lambda: file.read(80), b"END".ljust(80))
+        counts = {card[:8]: int(float(card[10:].split(b"/")[0])) for card in cards if card.startswith(b"WSCM")}
+    return {
+        "flux": float(pixels_of(Path(f"{prefix}-MFS-model.fits"), side).sum()),
+        "residual_rms": float(pixels_of(Path(f"{prefix}-MFS-residual.fits"), side).std()),
+        "major_cycles": counts[b"WSCMAJOR"],
+        "components": counts[b"WSCMINOR"],
+    }
+
+
+def on_oxkats_line(options: argparse.Namespace) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = options.keep or Path(name)
+        folder.mkdir(parents=True, exist_ok=True)
+        described = folder / f"{options.workload}-{options.scale:g}.json"
+        data = described.with_suffix(".ms")
+        if not described.exists():
+            described.write_text(json.dumps(simulate(options, data, options.scale)))
+        sky = json.loads(described.read_text())
+        line = [word for word in OXKAT.split() if word[1:] not in options.without] + options.more.split()
+        line += f"-j {options.threads} -size {sky['side']} {sky['side']} -scale {sky['pixel_arcsec']}asec".split()
+        programs = {"startile": [options.startile, "wsclean", "--devices", options.devices, *options.own.split()]}
+        if not options.alone and (peer := shutil.which("wsclean")):
+            programs["wsclean"] = [peer]
+        result: dict[str, Any] = {"sky": sky, "line": " ".join(line)}
+        for who, program in programs.items():
+            command = [*program, *line, "-name", who, data.name]
+            runs = [whole_process(command, folder / f"{who}.log", options.threads) for _ in range(options.runs)]
+            result[who] = min(runs, key=lambda run: run["seconds"])
+        # Only now: a child's peak memory starts from this process's, which reading the images raises.
+        for who in programs:
+            result[who] |= cleaned_by(folder / who, sky["side"])
+    if "wsclean" in programs:
+        own, theirs = result["startile"], result["wsclean"]
+        result["speedup"] = theirs["seconds"] / own["seconds"]
+        result["startile_over_wsclean"] = {key: own[key] / theirs[key] for key in ["peak_mib", "flux", "residual_rms"]}
+    return result
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     peers = {
@@ -281,13 +314,29 @@ def main() -> None:
         "plain": beside_the_plain_loop,
         "cycles": beside_one_image,
     }
-    parser.add_argument("peer", choices=peers)
-    parser.add_argument("workload", choices=SPIRALS, nargs="?", default="spiral-1k")
+    parser.add_argument("peer", choices=[*peers, "wideband"])
+    parser.add_argument("workload", choices=[*SPIRALS, *WIDEBAND], nargs="?", help="default: the smallest")
     parser.add_argument("--startile", default="build/startile", type=os.path.abspath, help="default: %(default)s")
     parser.add_argument("--threads", type=int, default=1, help="default: %(default)s")
     parser.add_argument("--devices", default="cpu", help="startile's (default: %(default)s)")
     parser.add_argument("--runs", type=int, default=2, help="default: %(default)s")
+    wideband = parser.add_argument_group("for wideband")
+    wideband.add_argument("--scale", type=float, default=1, help="shrinks the workload, as for `startile bench`")
+    wideband.add_argument("--alone", action="store_true", help="does not run WSClean")
+    wideband.add_argument(
+        "--keep", type=Path, metavar="FOLDER", help="keeps the set for reuse, the images and the logs"
+    )
+    wideband.add_argument("--without", nargs="+", default=[], choices=["multiscale", "local-rms", "save-source-list"])
+    wideband.add_argument("--more", default="", metavar="WORDS", help="options for both, as in --more='-nmiter 4'")
+    wideband.add_argument("--own", default="", metavar="WORDS", help="options for startile, as in --own='--log'")
     options = parser.parse_args()
+    workloads = WIDEBAND if options.peer == "wideband" else list(SPIRALS)
+    options.workload = options.workload or workloads[0]
+    if options.workload not in workloads:
+        parser.error(f"{options.peer} takes one of {', '.join(workloads)}")
+    if options.peer == "wideband":
+        print(json.dumps(on_oxkats_line(options), indent=2))
+        return
     flags = ["--devices", options.devices, "--threads", str(options.threads), "--quiet"]
     print(json.dumps(peers[options.peer](options, SPIRALS[options.workload], flags), indent=2))
 

@@ -195,6 +195,26 @@ def clean(m: Machine) -> Rows:
 
 
 @table
+def wideband(m: Machine) -> Rows:
+    jobs = [("spiral-512-wideband", "cpu", threads) for threads in m.threads]
+    jobs += [("spiral-4k-wideband", "cpu", m.cores)] if m.cores >= 8 else []
+    jobs += [(f"spiral-{size}-wideband", each, m.cores) for each in m.accelerators[:1] for size in ["4k", "10k"]]
+    for name, devices, threads in jobs:
+        flags = ["--devices", devices, "--threads", threads, "--scale", m.scale, "--runs", 1]
+        row = m.script("radio_peer", "wideband", name, *flags, *([] if devices == "cpu" else ["--alone"]))
+        both = [row[who] for who in ["wsclean", "startile"] if who in row]
+        yield [
+            f"`{name}`, {threads_label(threads) if devices == 'cpu' else f'`{devices}`'}",
+            figure(row["wsclean"]["seconds"]) if "wsclean" in row else "",
+            figure(row["startile"]["seconds"]),
+            figure(row["speedup"], 2) if "wsclean" in row else "",
+            ", ".join(f"{own['peak_mib']:.0f}" for own in both),
+            ", ".join(figure(own["flux"]) for own in both),
+            ", ".join(figure(1e3 * own["residual_rms"]) for own in both),
+        ]
+
+
+@table
 def lens(m: Machine) -> Rows:
     names = [
         "cluster-220",

@@ -1,33 +1,19 @@
-// A spiral of 64 antennas watches two point sources for four hours.
+// The workloads that image, predict or clean two point sources, on arrays.
 #include <fmt/format.h>
 
 #include <cmath>
-#include <numbers>
 #include <numeric>
 #include <startile/apps/radio/baseline/plain_grid.hpp>
 #include <startile/apps/radio/domain.hpp>
-#include <startile/runtime/detail/system/units.hpp>
+#include <startile/apps/radio/simulation/spiral.hpp>
 #include <startile/tasks/radio/clean.hpp>
 
 namespace startile::bench {
 
 namespace {
 
-constexpr double pi = std::numbers::pi;
-using detail::speed_of_light;
-constexpr int antennas = 64;
-constexpr Index pairs = antennas * (antennas - 1) / 2;
+constexpr Index pairs = SpiralObservation::pairs;
 using Complex = std::complex<float>;
-
-struct Spiral {
-  const char* name;
-  double radius_metres;
-  Index times;
-  Index channels;
-  double lowest_hz;
-  Index side;
-  double pixel_arcsec;
-};
 
 enum class Step { image, predict, clean, plain_grid };
 
@@ -42,55 +28,26 @@ struct Variant {
   [[nodiscard]] Index least_side() const { return step == Step::clean || step == Step::plain_grid ? 128 : 16; }
 };
 
-struct Source {
-  Index x;
-  Index y;
-  double flux;
-};
-
-/// At latitude −30°, for a field at declination −45°.
-std::array<double, 3> uvw_of(std::complex<double> east_north, double hour_angle) {
-  const double x = east_north.imag() / 2;
-  const double z = east_north.imag() * std::numbers::sqrt3 / 2;
-  const double e = x * std::cos(hour_angle) - east_north.real() * std::sin(hour_angle);
-  return {x * std::sin(hour_angle) + east_north.real() * std::cos(hour_angle), (z + e) / std::numbers::sqrt2,
-          (e - z) / std::numbers::sqrt2};
-}
-
-/// A spiral at one scale. A smaller one has fewer times and pixels, and a larger one only more times.
+/// A spiral at one scale, with the settings of its job.
 struct Sizing {
-  Index times;
+  SpiralObservation observation;
   radio::Request request;
   radio::Cleaning cleaning;
-  std::vector<double> frequencies;
-  std::vector<std::complex<double>> spans;
 
   Sizing(const Spiral& spiral, double scale, Index tile, const Variant& variant)
-      : times(std::max<Index>(1, std::llround(static_cast<double>(spiral.times) * scale))) {
-    const Index side = std::max<Index>(variant.least_side(), 16 * std::llround(static_cast<double>(spiral.side) / 16 *
-                                                                               std::sqrt(std::min(scale, 1.0))));
-    const double pixel = spiral.pixel_arcsec * pi / 648000;
-    request = {.field = {side, side, -pixel, pixel}, .tile = tile, .method = variant.method};
+      : observation(spiral.scaled(scale, variant.least_side())) {
+    const Index side = observation.spiral().side;
+    request = {
+        .field = {side, side, -observation.pixel(), observation.pixel()}, .tile = tile, .method = variant.method};
     cleaning.niter = std::llround(std::clamp(10000 * scale, 1000.0, 10000.0));
-    for (Index c = 0; c < spiral.channels; ++c)
-      frequencies.push_back(spiral.lowest_hz * (1 + 0.25 * c / spiral.channels));
-    const auto antenna = [&](int k) {
-      return std::polar(spiral.radius_metres * std::pow((k + 1.0) / antennas, 3), k * pi * (3 - std::sqrt(5.0)));
-    };
-    for (int p = 0; p < antennas; ++p) {
-      for (int q = p + 1; q < antennas; ++q) spans.push_back(antenna(q) - antenna(p));
-    }
-  }
-
-  [[nodiscard]] std::array<double, 3> uvw(Index row) const {
-    const Index time = row / pairs;
-    return uvw_of(spans[row % pairs], pi / 3 * ((time + 0.5) / times - 0.5));
   }
 
   [[nodiscard]] Forecast forecast(const Machine& machine, Step step) const {
-    const Index rows = times * pairs;
+    const Index rows = observation.rows();
+    const std::vector<double>& frequencies = observation.frequencies_hz();
     std::vector<double> some_uvw;
-    for (Index row = 0; row < rows; row += 1 + rows / 4099) std::ranges::copy(uvw(row), std::back_inserter(some_uvw));
+    for (Index row = 0; row < rows; row += 1 + rows / 4099)
+      std::ranges::copy(observation.uvw_metres(row), std::back_inserter(some_uvw));
     const Shape shape{std::ssize(frequencies), std::ssize(some_uvw) / 3};
     const radio::Baselines<float> baselines{{some_uvw.data(), {3, shape.ny}}, {frequencies.data(), {shape.nx}}};
     if (step == Step::clean)
@@ -106,32 +63,32 @@ class SpiralTrial {
   SpiralTrial(Session& session, const Sizing& sizing, Step step)
       : ranks_(session.ranks()),
         step_(step),
-        channels_(std::ssize(sizing.frequencies)),
-        times_(sizing.times),
+        observation_(sizing.observation),
+        channels_(observation_.spiral().channels),
         side_(sizing.request.field.nx),
-        sources_{{{side_ / 2 + side_ / 8, side_ / 2 - side_ / 4, 1}, {side_ / 16, side_ / 2 + 3 * side_ / 8, 0.5}}},
         request_(sizing.request),
-        frequencies_(sizing.frequencies),
-        cleaning_(sizing.cleaning) {
-    const Index first = times_ * pairs * ranks_.rank() / ranks_.size();
-    rows_ = times_ * pairs * (ranks_.rank() + 1) / ranks_.size() - first;
+        cleaning_(sizing.cleaning),
+        first_(observation_.rows() * ranks_.rank() / ranks_.size()),
+        rows_(observation_.rows() * (ranks_.rank() + 1) / ranks_.size() - first_) {
     uvw_ = session.allocate<double>(3 * rows_);
     visibilities_ = session.allocate<Complex>(rows_ * channels_);
     pixels_ = session.allocate<float>(side_ * side_);
 
     in_parallel(session, rows_, [&](Index row) {
-      const auto uvw = sizing.uvw(first + row);
+      const auto uvw = observation_.uvw_metres(first_ + row);
       std::copy(uvw.begin(), uvw.end(), &uvw_[3 * row]);
-      if (step_ != Step::predict) std::copy_n(sky_of(row).begin(), channels_, &visibilities_[row * channels_]);
+      if (step_ != Step::predict)
+        std::copy_n(observation_.visibilities(first_ + row).begin(), channels_, &visibilities_[row * channels_]);
     });
     std::fill_n(pixels_.get(), side_ * side_, 0);
-    for (const Source& source : sources_) pixels_[source.y * side_ + source.x] = static_cast<float>(source.flux);
-    if (step_ == Step::clean) expected_.assign(sources_.begin(), sources_.end());
+    const std::vector<Source>& sources = observation_.sources();
+    for (const Source& source : sources) pixels_[source.y * side_ + source.x] = static_cast<float>(source.flux);
+    if (step_ == Step::clean) expected_ = sources;
     if (step_ == Step::image || step_ == Step::plain_grid) sum_directly(session);
     if (step_ == Step::plain_grid) plain_.emplace(request_, baselines());
   }
 
-  [[nodiscard]] double samples() const { return static_cast<double>(times_ * pairs * channels_); }
+  [[nodiscard]] double samples() const { return static_cast<double>(observation_.rows() * channels_); }
 
   void submit(Graph& graph) {
     const In<Complex> given{visibilities_.get(), {channels_, rows_}};
@@ -151,7 +108,7 @@ class SpiralTrial {
     double missed = 0;
     double norm = 0;
     for (Index row = 0; step_ == Step::predict && row < rows_; row += 1 + rows_ / 997) {
-      const std::vector<std::complex<double>> sky = sky_of(row);
+      const std::vector<std::complex<double>> sky = observation_.visibilities(first_ + row);
       for (Index c = 0; c < channels_; ++c) {
         // The NaN keeps the next run from passing on this one's values.
         missed += std::norm(std::complex<double>(std::exchange(visibilities_[row * channels_ + c], NAN)) - sky[c]);
@@ -168,7 +125,7 @@ class SpiralTrial {
 
  private:
   [[nodiscard]] radio::Baselines<float> baselines() const {
-    return {{uvw_.get(), {3, rows_}}, {frequencies_.data(), {channels_}}};
+    return {{uvw_.get(), {3, rows_}}, {observation_.frequencies_hz().data(), {channels_}}};
   }
 
   /// Collective.
@@ -184,36 +141,17 @@ class SpiralTrial {
     return sum;
   }
 
-  /// Calls `visit(channel, exp(2πi (ul + vm + w(n − 1))))`. The channels are evenly spaced.
-  template <class Visit>
-  void for_each_phase(Index row, const Source& pixel, Visit visit) const {
-    const double l = (static_cast<double>(pixel.x) - 0.5 * side_) * request_.field.dl;
-    const double m = (static_cast<double>(pixel.y) - 0.5 * side_) * request_.field.dm;
-    const double* uvw = &uvw_[3 * row];
-    const double per_hz =
-        2 * pi * (uvw[0] * l + uvw[1] * m + uvw[2] * (std::sqrt(1 - l * l - m * m) - 1)) / speed_of_light;
-    const std::complex<double> step = std::polar(1.0, per_hz * (frequencies_[1] - frequencies_[0]));
-    std::complex<double> phase = std::polar(1.0, per_hz * frequencies_[0]);
-    for (Index c = 0; c < channels_; ++c, phase *= step) visit(c, phase);
-  }
-
-  [[nodiscard]] std::vector<std::complex<double>> sky_of(Index row) const {
-    std::vector<std::complex<double>> sky(channels_);
-    for (const Source& source : sources_) {
-      for_each_phase(row, source, [&](Index c, std::complex<double> phase) { sky[c] += source.flux * phase; });
-    }
-    return sky;
-  }
-
   void sum_directly(Session& session) {
-    expected_ = {sources_[0], sources_[1], {0, 0, 0}, {side_ - 1, side_ - 1, 0}};
+    expected_ = observation_.sources();
+    expected_.insert(expected_.end(), {{0, 0, 0}, {side_ - 1, side_ - 1, 0}});
     for (Source& pixel : expected_) {
       std::vector<double> sums(rows_);
       in_parallel(session, rows_, [&](Index row) {
         const Complex* own = &visibilities_[row * channels_];
-        for_each_phase(row, pixel, [&](Index c, std::complex<double> phase) {
-          sums[row] += own[c].real() * phase.real() + own[c].imag() * phase.imag();
-        });
+        std::vector<std::complex<double>> phases(channels_);
+        observation_.add_source({pixel.x, pixel.y, 1}, observation_.uvw_metres(first_ + row), phases.data());
+        for (Index c = 0; c < channels_; ++c)
+          sums[row] += own[c].real() * phases[c].real() + own[c].imag() * phases[c].imag();
       });
       pixel.flux = 0;
       for (const double part : ranks_.all_gather(std::reduce(sums.begin(), sums.end()))) pixel.flux += part;
@@ -222,38 +160,37 @@ class SpiralTrial {
 
   Ranks ranks_;
   Step step_;
+  SpiralObservation observation_;
   Index channels_;
-  Index times_;
   Index side_;
-  std::array<Source, 2> sources_;
   radio::Request request_;
-  std::vector<double> frequencies_;
-  Index rows_ = 0;
+  radio::Cleaning cleaning_;
+  Index first_;  // This rank's first row.
+  Index rows_;
   std::shared_ptr<double[]> uvw_;
   std::shared_ptr<Complex[]> visibilities_;
   std::shared_ptr<float[]> pixels_;
   std::vector<Source> expected_;
-  radio::Cleaning cleaning_;
   radio::SkyModel model_;
   std::optional<PlainGrid> plain_;
 };
 
 /// Every rank has rows from all through the observation.
 Skeleton skeleton_of(const Sizing& sizing, int ranks) {
-  const Index rows = std::max<Index>(1, sizing.times / ranks) * pairs;
+  const Index rows = std::max<Index>(1, sizing.observation.spiral().times / ranks) * pairs;
   const auto uvw = std::make_shared<std::vector<double>>();
   for (Index row = 0; row < rows; ++row) {
-    const std::array<double, 3> own = sizing.uvw(row / pairs * ranks * pairs + row % pairs);
+    const std::array<double, 3> own = sizing.observation.uvw_metres(row / pairs * ranks * pairs + row % pairs);
     uvw->insert(uvw->end(), own.begin(), own.end());
   }
   const radio::Field& field = sizing.request.field;
-  const Shape shape{std::ssize(sizing.frequencies), rows};
+  const Shape shape{sizing.observation.spiral().channels, rows};
   const std::shared_ptr<void> memory =
       blank_memory(8 * static_cast<double>(std::max(shape.size(), field.nx * field.ny)));
   const auto submit = [=](Graph& graph) {
-    radio::image<float>(graph, sizing.request, {{uvw->data(), {3, rows}}, {sizing.frequencies.data(), {shape.nx}}},
-                        {static_cast<const Complex*>(memory.get()), shape},
-                        {static_cast<float*>(memory.get()), {field.nx, field.ny}});
+    radio::image<float>(
+        graph, sizing.request, {{uvw->data(), {3, rows}}, {sizing.observation.frequencies_hz().data(), {shape.nx}}},
+        {static_cast<const Complex*>(memory.get()), shape}, {static_cast<float*>(memory.get()), {field.nx, field.ny}});
   };
   return {submit, {"radio_scan", "radio_sort", "radio_list"}};
 }
@@ -280,9 +217,7 @@ Workload workload_of(const Spiral& spiral, const Variant& variant) {
 
 std::vector<Workload> radio_workloads() {
   using radio::Method;
-  constexpr std::array spirals{Spiral{"spiral-1k", 1000, 64, 32, 1e9, 1024, 8},
-                               Spiral{"spiral-4k", 4000, 512, 64, 1e9, 4096, 2},
-                               Spiral{"spiral-wide", 8000, 128, 64, 120e6, 4096, 8}};
+  const std::array spirals{spiral_named("spiral-1k"), spiral_named("spiral-4k"), spiral_named("spiral-wide")};
   std::vector<Workload> workloads;
   for (const Spiral& spiral : spirals) {
     workloads.push_back(
