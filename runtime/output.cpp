@@ -18,7 +18,9 @@ using detail::resolved;
 using detail::WholeStep;
 using detail::Workspace;
 
-Outputs::Outputs(Ranks ranks, std::vector<fs::path> inputs) : ranks_(std::move(ranks)), inputs_(std::move(inputs)) {}
+Outputs::Outputs(Ranks ranks, std::vector<fs::path> inputs) : ranks_(std::move(ranks)), inputs_(std::move(inputs)) {
+  for (fs::path& input : inputs_) input = resolved(input);
+}
 Outputs::Outputs(Outputs&&) noexcept = default;
 Outputs& Outputs::operator=(Outputs&&) noexcept = default;
 Outputs::~Outputs() = default;
@@ -27,17 +29,16 @@ OutputFile& Outputs::add(const fs::path& name) {
   std::unique_ptr<OutputFile> file(new OutputFile(name));
   file->target_ = resolved(name);
   std::error_code error;
-  if (!fs::exists(name, error) || fs::is_regular_file(name, error)) {
+  const bool exists = fs::exists(name, error);
+  if (!exists || fs::is_regular_file(name, error)) {
+    const std::string& target = file->target_.native();
     for (const fs::path& input : inputs_) {
-      const std::string own = resolved(input);
-      const bool is_inside =
-          file->target_.string().starts_with(own.ends_with('/') ? own : own + '/') && fs::exists(name, error);
-      if (own == file->target_ || is_inside)
+      const std::string& own = input.native();
+      if (!target.starts_with(own)) continue;
+      if (target == own || (exists && (own.ends_with('/') || target[own.size()] == '/')))
         throw InputError(name.string() + " is an input: choose another output name");
     }
-    for (const auto& other : files_) {
-      if (other->target_ == file->target_) throw InputError(name.string() + " is named for two outputs");
-    }
+    if (!targets_.insert(target).second) throw InputError(name.string() + " is named for two outputs");
   }
   return *files_.emplace_back(std::move(file));
 }
@@ -81,13 +82,14 @@ OutputFile& Outputs::create_shared(const fs::path& name, Index bytes, std::strin
     if (ranks_.is_root()) return;
     pretends_ ? add(name).pretend() : add(name).join(temporary);
   });
+  files_.back()->spare_descriptor();
   if (!pretends_) files_.back()->map();
   return *files_.back();
 }
 
 OutputFile* Outputs::create(const fs::path& name, const Replaces& replaces) {
   ranks_.together([&] {
-    if (ranks_.is_root()) add_on_root(name, replaces);
+    if (ranks_.is_root()) add_on_root(name, replaces).spare_descriptor();
   });
   return ranks_.is_root() ? files_.back().get() : nullptr;
 }
@@ -102,11 +104,7 @@ void Outputs::will_change(const fs::path& name) {
   claim(whole);
 }
 
-std::vector<fs::path> Outputs::read() const {
-  std::vector<fs::path> paths(inputs_.size());
-  std::ranges::transform(inputs_, paths.begin(), resolved);
-  return paths;
-}
+std::vector<fs::path> Outputs::read() const { return inputs_; }
 
 std::vector<fs::path> Outputs::written() const {
   std::vector<fs::path> paths = changed_;
@@ -127,10 +125,9 @@ void Outputs::synchronize() {
   ranks_.together([&] {
     if (!ranks_.is_root()) return;
     for (const auto& file : files_) {
-      if (file->temporary_.empty()) continue;
+      if (file->temporary_.empty() || file->descriptor_ < 0) continue;
       file->close();
-      file->descriptor_ = detail::above_standard_streams(open(file->temporary_.c_str(), O_RDWR | O_CLOEXEC));
-      if (file->descriptor_ < 0 || lseek(file->descriptor_, 0, SEEK_END) < 0) file->fail();
+      file->descriptor_ = file->open_again();
     }
   });
 }
@@ -146,6 +143,7 @@ void Outputs::commit() {
     if (ranks_.is_root()) rename_all();
   });
   files_.clear();
+  targets_.clear();
 }
 
 void Outputs::rename_all() {

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <startile/runtime/ranks.hpp>
 #include <startile/runtime/view.hpp>
 #include <string_view>
@@ -40,6 +41,7 @@ class OutputFile {
 
  private:
   friend class Outputs;
+  class Opened;
   explicit OutputFile(std::filesystem::path name);
   /// Returns false unless the name leads to a pipe, a device or a standard stream.
   bool open_stream();
@@ -53,6 +55,10 @@ class OutputFile {
   void map();
   /// Returns how many of the first bytes it could write.
   Index write_mapped(Index offset, const char* data, Index bytes) const;
+  /// Closes the temporary file if descriptors are running short. It is then opened for each read or write.
+  void spare_descriptor();
+  /// Returns a new descriptor of the temporary file, at its end.
+  [[nodiscard]] int open_again() const;
   void close();
   [[noreturn]] void fail(int cause = errno) const;
 
@@ -107,7 +113,8 @@ class Outputs {
   void rename_all();
 
   Ranks ranks_;
-  std::vector<std::filesystem::path> inputs_;
+  std::vector<std::filesystem::path> inputs_;                                       // With links followed.
+  std::set<std::string> targets_;                                                   // Those of `files_`.
   std::map<std::filesystem::path, std::unique_ptr<detail::Workspace>> workspaces_;  // By folder, on rank 0.
   std::vector<std::unique_ptr<OutputFile>> files_;
   std::vector<std::filesystem::path> changed_;

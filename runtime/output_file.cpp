@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/magic.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -43,6 +44,31 @@ int standard_stream_at(const struct stat& file) {
 }
 
 }  // namespace
+
+/// The file's own descriptor, or if it has spared that, a descriptor for one access.
+class OutputFile::Opened {
+ public:
+  explicit Opened(const OutputFile& file)
+      : file_(file),
+        is_brief_(file.descriptor_ < 0 && !file.temporary_.empty()),
+        descriptor_(is_brief_ ? file.open_again() : file.descriptor_) {}
+  Opened(const Opened&) = delete;
+  Opened& operator=(const Opened&) = delete;
+  ~Opened() {
+    if (is_brief_) ::close(descriptor_);
+  }
+
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  /// Call this after writing, since NFS reports a full disk as a file is closed.
+  void finish() {
+    if (std::exchange(is_brief_, false) && ::close(descriptor_) != 0) file_.fail();
+  }
+
+ private:
+  const OutputFile& file_;
+  bool is_brief_;
+  int descriptor_;
+};
 
 OutputFile::OutputFile(fs::path name) : name_(std::move(name)) {}
 
@@ -153,6 +179,21 @@ Index OutputFile::write_mapped(Index offset, const char* data, Index bytes) cons
   return done;
 }
 
+void OutputFile::spare_descriptor() {
+  // A new descriptor has the lowest free number, so its number tells how many are in use.
+  constexpr rlim_t most_kept = 1 << 14;  // A kept file may be mapped too, and Linux allows 65530 maps.
+  rlimit limit{};
+  if (temporary_.empty() || descriptor_ < 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  if (static_cast<rlim_t>(descriptor_) > std::min(limit.rlim_cur / 4, most_kept)) close();
+}
+
+int OutputFile::open_again() const {
+  const int descriptor = detail::above_standard_streams(open(temporary_.c_str(), O_RDWR | O_CLOEXEC));
+  if (descriptor < 0) fail();
+  lseek(descriptor, 0, SEEK_END);
+  return descriptor;
+}
+
 void OutputFile::close() {
   map_.reset();
   const int descriptor = std::exchange(descriptor_, -1);
@@ -165,23 +206,28 @@ void OutputFile::write_at(Index offset, const void* data, Index bytes) const {
   const bool may_be_mapped = map_ && bytes >= FileMap::unit / 4 && offset + bytes <= map_->size();
   std::unique_lock turn(writing_, std::defer_lock);
   Index done = may_be_mapped && !turn.try_lock() ? write_mapped(offset, from, bytes) : 0;
+  Opened opened(*this);
   while (done < bytes && !is_pretended_) {
-    const ssize_t step = pwrite(descriptor_, from + done, bytes - done, offset + done);
+    const ssize_t step = pwrite(opened.descriptor(), from + done, bytes - done, offset + done);
     if (step < 0 && errno != EINTR) fail();
     if (step > 0) done += step;
   }
+  opened.finish();
 }
 
 void OutputFile::read_at(Index offset, void* data, Index bytes) const {
+  const Opened opened(*this);
   for (Index done = 0; done < bytes;) {
-    const ssize_t step = pread(descriptor_, static_cast<char*>(data) + done, bytes - done, offset + done);
+    const ssize_t step = pread(opened.descriptor(), static_cast<char*>(data) + done, bytes - done, offset + done);
     if (step == 0 || (step < 0 && errno != EINTR)) throw MachineError("cannot read back " + name_.string());
     if (step > 0) done += step;
   }
 }
 
 void OutputFile::append(std::string_view text) {
-  if (is_pretended_ || stream_failure_ != 0 || detail::write_all(descriptor_, text)) return;
+  if (is_pretended_ || stream_failure_ != 0) return;
+  Opened opened(*this);
+  if (detail::write_all(opened.descriptor(), text)) return opened.finish();
   if (!temporary_.empty()) fail();
   stream_failure_ = errno;  // A reader that leaves early must not cost the job its files.
 }

@@ -74,7 +74,8 @@ void claim_process() {
   // A library may call `exit`, as PoCL's compiler does on a full disk.
   std::atexit(remove_own_temporaries);
   std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and the message names the file.
-  // All outputs stay open until they are renamed together, and a Measurement Set that is written holds some 30 files.
+  // Outputs are fastest if they stay open until they are renamed, and a Measurement Set that is written holds some 30
+  // files.
   constexpr rlim_t most_files = 1 << 18;
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < most_files) {
     files.rlim_cur = std::min<rlim_t>(files.rlim_max, most_files);

@@ -80,7 +80,13 @@ void Arguments::needs(const std::string& flag, const std::string& other) const {
   if (has(flag) && !has(other)) throw InputError(fmt::format("`{}` needs `{}`", flag, other));
 }
 
-Parsed parse(const std::vector<Command>& commands, std::vector<std::string> words) {
+void Arguments::drop_implied() {
+  for (const std::string& flag : std::exchange(implied, {})) values.erase(flag);
+}
+
+namespace {
+
+Parsed parse_flags(const std::vector<Command>& commands, std::vector<std::string> words) {
   CLI::App top("Tiled task graphs for astronomy and radar on CPUs, GPUs and MPI ranks.", "startile");
   top.set_version_flag("--version",
                        fmt::format("startile {} ({} flavour, StarPU {})", version(), flavour(), starpu_version()));
@@ -147,6 +153,27 @@ Parsed parse(const std::vector<Command>& commands, std::vector<std::string> word
   for (const CLI::Option* given : apps.at(path)->parse_order()) {
     if (given->get_lnames().empty()) continue;
     parsed.arguments.in_order.emplace_back("--" + given->get_lnames()[0], given->results().at(taken[given]++));
+  }
+  return parsed;
+}
+
+}  // namespace
+
+Parsed parse(const std::vector<Command>& commands, std::vector<std::string> words) {
+  const auto foreign = std::ranges::find_if(commands, [&](const Command& command) {
+    return command.translate != nullptr && !words.empty() && command.path[0] == words[0];
+  });
+  if (foreign == commands.end()) return parse_flags(commands, std::move(words));
+  Translation own = foreign->translate(*foreign, {words.begin() + 1, words.end()});
+  if (!own.text.empty()) return {nullptr, {}, own.text};
+  own.flags.insert(own.flags.begin(), words[0]);
+  Parsed parsed = parse_flags(commands, own.flags);
+  Arguments& arguments = parsed.arguments;
+  arguments.values.merge(own.values);
+  for (const auto& [flag, value] : own.implied) {
+    if (arguments.has(flag) || (flag == "--threads" && arguments.has("--machine"))) continue;
+    arguments.values[flag] = {value};
+    arguments.implied.insert(flag);
   }
   return parsed;
 }

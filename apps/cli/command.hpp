@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <startile/apps/formats/flag_values.hpp>
 #include <string>
 #include <vector>
@@ -24,6 +25,15 @@ struct Option {
   bool repeats = false;  ///< Otherwise only its last value counts.
 };
 
+/// What a command with another program's syntax finds in its words.
+struct Translation {
+  std::string text;                ///< If not empty, it is the whole answer: the help or the version.
+  std::vector<std::string> flags;  ///< The words that belong to the command's `options`, which are parsed as usual.
+  std::map<std::string, std::vector<std::string>> values;  ///< Its own options, on which all ranks must agree.
+  /// The common flags for which some of its own options stand. They yield to a flag that is given or that cannot act.
+  std::map<std::string, std::string> implied;
+};
+
 struct Command {
   std::vector<std::string> path;
   std::string help;
@@ -31,6 +41,9 @@ struct Command {
   void (*run)(Driver&) = nullptr;  ///< Null for a word that only groups other commands, such as `lens`.
   Index memory_mib = default_memory_mib;
   bool is_job = false;  ///< A job may be a line of a batch.
+  /// Only for a command with another program's syntax: reads the words after the command's name.
+  Translation (*translate)(const Command&, const std::vector<std::string>& words) = nullptr;
+  Error::Spelling spelling = formats::as_flag;  ///< How messages name a job's parameters.
 
   /// Returns true if the command takes another command line after `--`.
   [[nodiscard]] bool wraps_another() const;
@@ -41,6 +54,9 @@ class Arguments {
  public:
   std::map<std::string, std::vector<std::string>> values;
   std::vector<std::pair<std::string, std::string>> in_order;  ///< Every flag and its value, as they came.
+  std::set<std::string> implied;                              ///< See `Translation::implied`.
+
+  void drop_implied();
 
   [[nodiscard]] bool has(const std::string& name) const { return values.contains(name); }
   [[nodiscard]] std::string text(const std::string& name, const std::string& absent = "") const;

@@ -61,9 +61,18 @@ void Console::complain(const std::string& message, bool from_any_rank) {
   if (from_any_rank || invocation_.ranks.is_root()) to_stderr("startile: " + formats::on_one_line(message) + '\n');
 }
 
+void Console::write_timed(std::string_view line) {
+  to_stderr(fmt::format("[{:8.3f} s] {}\n", detail::now() - invocation_.started, line));
+}
+
 void Console::log(std::string_view phase) {
-  if (invocation_.ranks.is_root() && invocation_.arguments.has("--log"))
-    to_stderr(fmt::format("[{:8.3f} s] {}\n", detail::now() - invocation_.started, phase));
+  if (invocation_.ranks.is_root() && invocation_.arguments.has("--log")) write_timed(phase);
+}
+
+void Console::tell_progress(std::string_view step, bool is_due) {
+  const Arguments& given = invocation_.arguments;
+  if (given.has("--log") || is_watched() || (is_due && !invocation_.is_inner && !given.has("--quiet")))
+    write_timed(step);
 }
 
 bool Console::is_watched() const {

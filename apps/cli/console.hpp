@@ -37,6 +37,8 @@ class Console {
   void warn(const std::vector<std::string>& warnings);
   /// With `--log`, writes a timed line to stderr.
   void log(std::string_view phase);
+  /// Writes a timed line to stderr from any rank, on a terminal, with `--log`, or if it `is_due` unless `--quiet`.
+  void tell_progress(std::string_view step, bool is_due);
   /// Writes a line to stderr now. `from_any_rank` is for a failure that only this rank knows of.
   void complain(const std::string& message, bool from_any_rank = false);
   /// Sets the exit code of a job that succeeded, and found something that a script should notice.
@@ -59,6 +61,7 @@ class Console {
  private:
   void flush_stdout();
   void to_stderr(const std::string& text);
+  void write_timed(std::string_view line);
 
   const Invocation& invocation_;
   Transcript transcript_;

@@ -80,9 +80,12 @@ SessionOptions Driver::session_options(const std::vector<Load>& loads) const {
 }
 
 InnerResult Driver::run_inner(const std::vector<std::string>& words, const InnerPlace& place) const {
+  Error::Spelling spelling = formats::as_flag;
   try {
     Parsed parsed = parse(program_.commands, words);
     if (parsed.command == nullptr || !parsed.command->is_job) refuse_as_no_job(program_);
+    spelling = parsed.command->spelling;
+    parsed.arguments.drop_implied();
     for (const Option& option : computing_options()) {
       if (option.name != "--tile" && parsed.arguments.has(option.name))
         throw InputError(fmt::format("`{}` goes on `batch` itself, and not on a job", option.name));
@@ -98,7 +101,7 @@ InnerResult Driver::run_inner(const std::vector<std::string>& words, const Inner
     const Error error = detail::as_error(thrown);
     InnerResult failed;
     failed.transcript.exit_code = error.exit_code();
-    failed.transcript.verdict = error.spelled(formats::as_flag);
+    failed.transcript.verdict = error.spelled(spelling);
     return failed;
   }
 }
@@ -106,7 +109,9 @@ InnerResult Driver::run_inner(const std::vector<std::string>& words, const Inner
 CommandOutputs& Driver::open_outputs() {
   inputs_.compare_ranks();
   std::vector<std::filesystem::path> kept;
-  for (const Input& input : inputs_.files()) kept.emplace_back(input.path);
+  for (const Input& input : inputs_.files()) {
+    if (!input.use.is_replaced) kept.emplace_back(input.path);
+  }
   for (const char* flag : {"--bitstream", "--machine", "--sched"}) {
     std::error_code ignored;
     if (std::filesystem::is_regular_file(arguments().text(flag), ignored)) kept.emplace_back(arguments().text(flag));

@@ -13,12 +13,15 @@ struct Use {
 
   bool is_watched = false;                   ///< The file is read while the job runs, and must not change meanwhile.
   Comparison comparison = Comparison::none;  ///< How much of the file must be the same on every rank.
+  bool is_replaced = false;                  ///< One of the command's outputs takes the file's place at the end.
 };
 
 /// A parameter file, a table or a header, which is read whole before the job starts.
 inline constexpr Use as_settings{false, Use::Comparison::whole};
 /// A model image, which is read while the job runs.
 inline constexpr Use as_model{true, Use::Comparison::whole};
+/// A model image from which a job continues, and which it then replaces.
+inline constexpr Use as_earlier_model{true, Use::Comparison::whole, true};
 /// Bulk data, which is read while the job runs. For a Measurement Set, name its folder.
 inline constexpr Use as_data{true, Use::Comparison::sampled};
 /// A file that only rank 0 reads or changes, and that other ranks need not have.
@@ -40,6 +43,7 @@ class Inputs {
 
   [[nodiscard]] const Arguments& arguments() const { return invocation_.arguments; }
   [[nodiscard]] const std::vector<std::string>& words() const { return invocation_.words; }
+  [[nodiscard]] const Command& command() const { return *invocation_.command; }
   [[nodiscard]] const Ranks& ranks() const { return invocation_.ranks; }
   [[nodiscard]] Index tile() const { return invocation_.tile(); }
   [[nodiscard]] Console& console() const { return console_; }

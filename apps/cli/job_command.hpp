@@ -25,12 +25,13 @@ struct Usage {
   Index memory_mib = default_memory_mib;  ///< The default of `--memory`.
 };
 
-template <class JobCommand>
-void run_job(Driver& driver) {
+/// `more` goes to the command's constructor, after the inputs.
+template <class JobCommand, class... More>
+void run_job(Driver& driver, const More&... more) {
   const Ranks& ranks = driver.ranks();
   Inputs& inputs = driver.inputs();
   std::optional<JobCommand> command;
-  ranks.together([&] { command.emplace(inputs); });
+  ranks.together([&] { command.emplace(inputs, more...); });
   if constexpr (requires { command->read_together(inputs); }) {
     inputs.compare_ranks();
     command->read_together(inputs);

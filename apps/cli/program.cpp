@@ -65,7 +65,8 @@ bool take_command_line(const Program& program, Invocation& invocation, Driver& d
     if (Ranks::is_launched_first()) driver.console().print(parsed.text);
     return false;
   }
-  if (std::ranges::count(invocation.words, "--no-mpi") == 0) invocation.ranks = join_ranks();
+  if (std::ranges::count(invocation.words, "--no-mpi") == 0 && !parsed.arguments.has("--no-mpi"))
+    invocation.ranks = join_ranks();
   invocation.command = parsed.command;
   invocation.arguments = std::move(parsed.arguments);
   invocation.ranks.together([&] {
@@ -114,7 +115,8 @@ void run_program(std::vector<Domain> domains, std::vector<std::string> words) {
     driver.console().check_stdout();
   } catch (const std::exception& thrown) {
     const Error error = detail::as_error(thrown);
-    fail(driver, error.spelled(formats::as_flag), error.exit_code(), error.on_every_rank());
+    const Error::Spelling spelling = invocation.command != nullptr ? invocation.command->spelling : formats::as_flag;
+    fail(driver, error.spelled(spelling), error.exit_code(), error.on_every_rank());
   }
 }
 

@@ -68,7 +68,8 @@ std::vector<Combination> combinations_of(const Arguments& arguments, Index repea
 }
 
 void check_command(const Driver& driver, const Words& command) {
-  const Parsed parsed = parse(driver.program().commands, command);
+  Parsed parsed = parse(driver.program().commands, command);
+  parsed.arguments.drop_implied();
   const auto computes = [](const Option& option) { return option.name == "--dry-run"; };
   if (parsed.command == nullptr || std::ranges::none_of(parsed.command->options, computes))
     throw InputError("after `--` must come a command that computes, such as `bench cluster-220`");

@@ -25,7 +25,18 @@ void copy_numbers(const void* from, Index count, bool swaps, void* to, Index str
     if (from != to) std::memcpy(to, from, count * width);
     return;
   }
-  for (Index n = 0; n < count; ++n) {
+  Index n = 0;
+  if constexpr (width == 4) {
+    // These shifts become vector instructions on every processor, which a swap of single words does not.
+    using Four = std::uint32_t __attribute__((vector_size(16)));
+    for (Four words{}; stride == 1 && n + 4 <= count; n += 4) {
+      std::memcpy(&words, static_cast<const std::byte*>(from) + 4 * n, sizeof words);
+      words = words << 16 | words >> 16;
+      words = (words & 0x00ff00ffU) << 8 | (words >> 8 & 0x00ff00ffU);
+      std::memcpy(static_cast<std::byte*>(to) + 4 * n, &words, sizeof words);
+    }
+  }
+  for (; n < count; ++n) {
     std::tuple_element_t<std::countr_zero(width), Words> word = 0;
     std::memcpy(&word, static_cast<const std::byte*>(from) + n * stride * Index{width}, width);
     word = swaps ? swapped(word) : word;

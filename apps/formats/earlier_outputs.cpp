@@ -31,10 +31,7 @@ bool is_own_svg(const fs::path& path) {
 }
 
 bool is_own_fits_image(const fs::path& path) {
-  const std::string start = start_without_blanks(path);
-  const std::string header = start.substr(0, start.find('\0'));
-  const auto has = [&](const char* card) { return header.find(card) != std::string::npos; };
-  return header.starts_with("SIMPLE=T") && (has("CREATOR='StarTile") || has("ORIGIN='StarTile'"));
+  return has_fits_card(path, "CREATOR='StarTile") || has_fits_card(path, "ORIGIN='StarTile'");
 }
 
 bool is_own_fpga_source(const fs::path& path) {
@@ -54,6 +51,12 @@ std::string start_without_blanks(const fs::path& file) {
 bool starts_like(const fs::path& file, std::initializer_list<const char*> patterns) {
   const std::string start = start_without_blanks(file);
   return std::ranges::any_of(patterns, [&](const char* pattern) { return fnmatch(pattern, start.c_str(), 0) == 0; });
+}
+
+bool has_fits_card(const fs::path& file, const char* card) {
+  const std::string start = start_without_blanks(file);
+  const std::string header = start.substr(0, start.find('\0'));
+  return header.starts_with("SIMPLE=T") && header.find(card) != std::string::npos;
 }
 
 Replaces earlier_text(std::vector<FileTest> tables) {

@@ -19,6 +19,8 @@ Replaces earlier_bitstream();
 
 /// The first 64 KiB of a file without white space, whose amount depends on the widths of a table's columns.
 std::string start_without_blanks(const std::filesystem::path& file);
+/// Returns true if a FITS file's first header holds this text, in which there must be no white space.
+bool has_fits_card(const std::filesystem::path& file, const char* card);
 /// Returns true if `start_without_blanks(file)` matches one of these patterns of `fnmatch`.
 bool starts_like(const std::filesystem::path& file, std::initializer_list<const char*> patterns);
 

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <startile/apps/formats/byte_order.hpp>
-#include <startile/apps/formats/earlier_outputs.hpp>
 #include <startile/apps/formats/fits.hpp>
 #include <utility>
 
@@ -11,6 +10,7 @@ namespace {
 
 constexpr std::size_t card_size = 80;
 constexpr Index block_size = 2880;
+constexpr Index chunk_bytes = 256 << 10;  // A chunk stays in the cache between the swap and the read or write.
 
 Index whole_blocks(Index bytes) { return ceil_div(bytes, block_size) * block_size; }
 
@@ -65,7 +65,7 @@ void FitsHeader::history(std::string_view text) {
 
 template <class T>
 FitsImage<T>::FitsImage(Outputs& outputs, const std::filesystem::path& name, Index nx, Index ny,
-                        const FitsHeader& header, int axes)
+                        const FitsHeader& header, int axes, const Replaces& replaces)
     : nx_(nx) {
   FitsHeader layout;
   layout.integer("BITPIX", -8 * static_cast<Index>(sizeof(T)));
@@ -78,7 +78,7 @@ FitsImage<T>::FitsImage(Outputs& outputs, const std::filesystem::path& name, Ind
   data_offset_ = whole_blocks(std::ssize(cards));
   cards.resize(data_offset_, ' ');
   file_ = &outputs.create_shared(name, data_offset_ + whole_blocks(nx * ny * static_cast<Index>(sizeof(T))), cards,
-                                 earlier_fits_image());
+                                 replaces);
 }
 
 template <class T>
@@ -88,7 +88,7 @@ void FitsImage<T>::amend(const FitsHeader& start) const {
 
 template <class T>
 void FitsImage<T>::write(const Box& box, In<T> pixels) const {
-  constexpr Index chunk = (Index{256} << 10) / sizeof(T);  // It stays in the cache between the swap and the write.
+  constexpr Index chunk = chunk_bytes / sizeof(T);
   thread_local std::vector<T> stored(chunk);
   const bool is_one_run = box.nx == nx_ && pixels.row_stride == nx_;
   const Index length = is_one_run ? box.size() : box.nx;
@@ -102,10 +102,19 @@ void FitsImage<T>::write(const Box& box, In<T> pixels) const {
 }
 
 template <class T>
+void FitsImage<T>::read(const Box& rows, View<T> pixels) const {
+  const Index step = pixels.row_stride == nx_ ? std::max<Index>(1, chunk_bytes / sizeof(T) / nx_) : 1;
+  for (Index y = 0; y < rows.ny; y += step) {
+    const Index count = std::min(step, rows.ny - y) * nx_;
+    file_->read_at(data_offset_ + (rows.y + y) * nx_ * sizeof(T), pixels.row(y), count * sizeof(T));
+    swap_bytes(pixels.row(y), count, pixels.row(y));
+  }
+}
+
+template <class T>
 std::vector<T> FitsImage<T>::read_row(Index y) const {
   std::vector<T> row(nx_);
-  file_->read_at(data_offset_ + y * nx_ * sizeof(T), row.data(), nx_ * sizeof(T));
-  swap_bytes(row.data(), nx_, row.data());
+  read({0, y, nx_, 1}, {row.data(), {nx_}});
   return row;
 }
 

@@ -2,7 +2,7 @@
 // CFITSIO, which has one writer, would be the bottleneck.
 #pragma once
 
-#include <startile/runtime/output.hpp>
+#include <startile/apps/formats/earlier_outputs.hpp>
 #include <string>
 
 namespace startile::formats {
@@ -14,6 +14,7 @@ class FitsHeader {
   /// Of any length. Bytes that FITS cannot hold become %XX.
   void text(std::string_view key, std::string_view value, std::string_view comment = {});
   void history(std::string_view text);
+  void append(const FitsHeader& more) { cards_ += more.cards_; }
   [[nodiscard]] const std::string& cards() const { return cards_; }
 
  private:
@@ -27,12 +28,14 @@ class FitsImage {
  public:
   /// Collective. Axes after the second have one entry.
   FitsImage(Outputs& outputs, const std::filesystem::path& name, Index nx, Index ny, const FitsHeader& header,
-            int axes = 2);
+            int axes = 2, const Replaces& replaces = earlier_fits_image());
 
   /// Replaces the first cards of the header that was given.
   void amend(const FitsHeader& start) const;
 
   void write(const Box& box, In<T> pixels) const;
+  /// `rows` must span the image's width.
+  void read(const Box& rows, View<T> pixels) const;
   [[nodiscard]] std::vector<T> read_row(Index y) const;
 
  private:

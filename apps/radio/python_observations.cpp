@@ -28,7 +28,8 @@ std::pair<Observation, std::optional<Triple>> open_bands(const nb::bytes& name, 
                                                          const Span& channels, std::optional<Span> interval) {
   const std::string path(name.c_str(), name.size());
   const WithoutGil released;
-  formats::RowSelection selection{field, windows, {}, column, stokes};
+  formats::RowSelection selection{.windows = windows, .column = column, .stokes = {stokes}};
+  if (field) selection.fields = {*field};
   if (interval) selection.time_steps = {interval->first, interval->second};
   const formats::Recording recording = formats::open_recording(path, selection);
   std::optional<Triple> centre;

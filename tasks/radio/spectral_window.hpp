@@ -2,6 +2,7 @@
 /// What a file format gives the radio jobs. This header keeps to C++17, because readers include it beside casacore.
 #pragma once
 
+#include <array>
 #include <complex>
 #include <startile/runtime/view.hpp>
 #include <stdexcept>
@@ -16,6 +17,10 @@ struct RawRows {
   void* weights;  ///< [row][channel][correlation] if the window `weighs_each_channel`, else [row][correlation].
   bool* flags;    ///< [row][channel][correlation].
 };
+
+/// Visibilities of Stokes I, Q, U and V, in Jy. Each is [row][channel] with no gap between its rows, or is empty and
+/// stands for zeros.
+using StokesRows = std::array<In<std::complex<float>>, 4>;
 
 struct WindowHeader {
   int number = 0;  ///< The window's number in its file.
@@ -40,8 +45,9 @@ class SpectralWindow : public WindowHeader {
   virtual void read_uvw(Index first_row, Index count, double* uvw) = 0;
   /// Fills `raw` with the rows and channels of `box`.
   virtual void read(const Box& box, const RawRows& raw) = 0;
-  /// Stores visibilities of Stokes I, which are [row][channel] and in Jy, in the rows and channels of a box.
-  virtual void write(const Box&, In<std::complex<float>>) { throw std::logic_error("this format is only read"); }
+  /// Stores a model in every correlation of the rows and channels of a box: XX, YY = I ± Q and XY, YX = U ± iV, or
+  /// RR, LL = I ± V and RL, LR = Q ± iU.
+  virtual void write(const Box&, const StokesRows&) { throw std::logic_error("this format is only read"); }
 
   [[nodiscard]] Index channel_count() const { return static_cast<Index>(frequencies_hz.size()); }
   [[nodiscard]] Index correlation_count() const { return static_cast<Index>(correlations.size()); }

@@ -108,7 +108,7 @@ void recording(Entry entry) {
 void model(Entry entry) {
   const std::shared_ptr<SkyImage> image = open_fits_image(entry, "model");
   std::vector<double> row(image->nx);
-  image->read_row(image->channels - 1, std::ssize(image->stokes) - 1, image->ny - 1, row.data());
+  image->read(image->channels - 1, std::ssize(image->stokes) - 1, image->ny - 1, View<double>{row.data(), {image->nx}});
 }
 
 /// A flag and its value on each line.

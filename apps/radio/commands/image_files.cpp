@@ -14,7 +14,7 @@ ImageFiles::ImageFiles(Outputs& outputs, const std::string& start, const ImageSe
   for (std::size_t kind = dirty; kind <= (settings.cleans() ? restored : psf); ++kind) {
     labels.is_per_pixel = kind == model;
     files_.emplace_back(outputs, fmt::format("{}-{}.fits", start, names.at(kind)), labels,
-                        settings.request.epsilon < 1e-7);
+                        settings.request.epsilon < 1e-7, formats::earlier_fits_image());
   }
 }
 
@@ -32,11 +32,11 @@ void ImageFiles::check_finite() const {
 }
 
 void ImageFiles::set_beam(const radio::Beam& beam) const {
-  for (const formats::RadioImage& file : files_) file.set_beam(beam);
+  for (const formats::RadioImage& file : files_) file.set_facts({beam});
 }
 
 formats::drawing::Figure ImageFiles::figure(const radio::Beam& beam) const {
-  return formats::radio_figure(files_[dirty], files_[psf], find(restored), find(residual), beam);
+  return formats::radio_figure({find(dirty), find(psf), find(restored), find(residual)}, beam);
 }
 
 std::vector<ImageFiles> create_image_files(Outputs& outputs, const std::string& prefix, const ImageSettings& settings,

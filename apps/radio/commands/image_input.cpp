@@ -72,8 +72,9 @@ Weighting weighting_from(const Arguments& arguments) {
 }
 
 formats::RowSelection selection_from(const Arguments& arguments) {
-  formats::RowSelection selection{
-      field_number(arguments), {}, range_from(arguments, "--interval"), arguments.text("--column")};
+  formats::RowSelection selection{.fields = field_number(arguments),
+                                  .time_steps = range_from(arguments, "--interval"),
+                                  .column = arguments.text("--column")};
   if (!arguments.has("--spw")) return selection;
   const std::string list = arguments.text("--spw");
   for (const std::string_view word : formats::split_fields(list, ',')) {
@@ -136,7 +137,7 @@ radio::Observation open_recordings(Inputs& inputs, formats::ImageLabels& labels,
                                    std::set<std::string>& spectral_frames) {
   const Arguments& arguments = inputs.arguments();
   formats::RowSelection selection = selection_from(arguments);
-  selection.stokes = labels.stokes;
+  selection.stokes = {labels.stokes};
   const std::optional<formats::Direction> given = centre_from(arguments);
   const std::vector<std::string>& paths = arguments.values.at("INPUT...");
   std::set<std::filesystem::path> seen;
@@ -160,7 +161,8 @@ radio::Observation open_recordings(Inputs& inputs, formats::ImageLabels& labels,
                                recording.centre ? "" : "; see `--centre`");
     if (!recording.windows.empty())
       spectral_frames.insert(recording.spectral_frames.begin(), recording.spectral_frames.end());
-    if (recording.start_mjd) labels.start_mjd = std::min(*recording.start_mjd, labels.start_mjd.value_or(HUGE_VAL));
+    if (!recording.start_mjd.empty())
+      labels.start_mjd = std::min(recording.start_mjd.at(0), labels.start_mjd.value_or(HUGE_VAL));
     for (const auto& window : recording.windows) std::erase(missing, window->number);
     std::ranges::move(formats::bands_of(path, recording, channels_from(arguments), labels.stokes),
                       std::back_inserter(all));

@@ -47,9 +47,9 @@ radio::Request radio_request(const Inputs& inputs) {
   return request;
 }
 
-std::optional<int> field_number(const Arguments& arguments) {
+std::vector<int> field_number(const Arguments& arguments) {
   if (!arguments.has("--field")) return {};
-  return static_cast<int>(arguments.count("--field", 0, 0, 1 << 30));
+  return {static_cast<int>(arguments.count("--field", 0, 0, 1 << 30))};
 }
 
 void add_recording(Inputs& inputs, const std::string& path, const formats::Recording& recording, Use use) {

@@ -14,7 +14,7 @@ std::vector<Option> radio_options();
 
 /// Returns the request that the flags make. Its field is not set.
 radio::Request radio_request(const Inputs& inputs);
-std::optional<int> field_number(const Arguments& arguments);
+std::vector<int> field_number(const Arguments& arguments);
 
 /// Adds a recording that has been opened to the inputs, with its parts, and logs what was chosen in it.
 void add_recording(Inputs& inputs, const std::string& path, const formats::Recording& recording, Use use);

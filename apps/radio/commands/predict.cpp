@@ -96,7 +96,7 @@ class PredictCommand {
     const Arguments& arguments = inputs.arguments();
     const std::string set = arguments.text("MS");
     column_ = {
-        formats::open_for_writing({set}, {.field = field_number(arguments), .column = arguments.text("--column")}),
+        formats::open_for_writing({set}, {.fields = field_number(arguments), .column = arguments.text("--column")}),
         {set}};
     add_recording(inputs, set, column_.opened.sets[0], on_first_rank);
   }
@@ -108,7 +108,8 @@ class PredictCommand {
         ranks.from_root([&] { return sets[0].centre.value_or(formats::PhaseCentre()); });
     std::shared_ptr<const ModelPlanes> model;
     ranks.together([&] {
-      model = std::make_shared<ModelPlanes>(names_, jansky_, centre, request_.method);
+      model = std::make_shared<ModelPlanes>(names_, formats::ModelReading{centre, request_.method, jansky_});
+      if (!model->other_stokes().empty()) throw InputError(model->name() + ": it has polarised flux");
       request_.field = model->field();
       radio::check(request_);
     });
@@ -118,12 +119,7 @@ class PredictCommand {
     ranks.together([&] {
       for (const Index plane : planes) model->check_pixels(plane);
     });
-    const auto model_for = [model, planes](std::size_t group) {
-      const auto read = [model, plane = planes[group]](const Box& rows, auto pixels) {
-        std::visit([&](auto view) { model->read(plane, rows, view); }, pixels);
-      };
-      return radio::ImageStore{.read = read, .is_file = true};
-    };
+    const auto model_for = [model, planes](std::size_t group) { return model->store(planes[group]); };
     job_ = std::make_unique<radio::ObservationPredictJob>(request_, groups, model_for, ranks);
   }
 

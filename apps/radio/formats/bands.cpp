@@ -40,7 +40,7 @@ void check_same_centre(const std::string& first_name, const Direction& first, co
                                  first_name, name, first.ra_deg, first.dec_deg, centre.ra_deg, centre.dec_deg, advice));
   }
   const double turn = angle_between(axes_at(centre)[1], axes_at(first)[1]);
-  if (turn * static_cast<double>(field.nx) / 2 <= 0.1) return;  // In pixels, at the image's edge.
+  if (turn * static_cast<double>(std::max(field.nx, field.ny)) / 2 <= 0.1) return;  // In pixels, at the image's edge.
   throw InputError(
       fmt::format("{} and {} share a phase centre, but their v axes are {:.3g} degrees apart: bring their "
                   "UVW into one frame",

@@ -9,22 +9,32 @@ namespace {
 
 constexpr double degrees_per_radian = 180 / std::numbers::pi;
 
-FitsHeader beam_cards(const radio::Beam& beam, double pixel_radians) {
+/// WSClean's own keys hold their counts as reals, so ours do too.
+FitsHeader cards_of(const ImageFacts& facts, double pixel_radians) {
   FitsHeader header;
-  header.number("BMAJ", beam.major * pixel_radians * degrees_per_radian);
-  header.number("BMIN", beam.minor * pixel_radians * degrees_per_radian);
-  header.number("BPA", beam.angle_deg);
+  header.number("BMAJ", facts.beam.major * pixel_radians * degrees_per_radian);
+  header.number("BMIN", facts.beam.minor * pixel_radians * degrees_per_radian);
+  header.number("BPA", facts.beam.angle_deg);
+  header.number("WSCIMGWG", facts.weight, "Sum of the imaging weights");
+  header.number("WSCNORMF", facts.weight, "The image was divided by this");
+  header.number("WSCNVIS", static_cast<double>(facts.samples), "Usable samples");
+  header.number("WSCNWLAY", static_cast<double>(facts.w_planes), "W-planes");
+  header.number("WSCMAJOR", static_cast<double>(facts.major_cycles), "Major cycles");
+  header.number("WSCMINOR", static_cast<double>(facts.components), "Components");
   return header;
 }
 
 FitsHeader header_of(const ImageLabels& labels) {
-  FitsHeader header = beam_cards({}, 0);
+  FitsHeader header = cards_of({}, 0);
+  header.number("BSCALE", 1);
+  header.number("BZERO", 0);
   header.text("BUNIT", labels.is_per_pixel ? "JY/PIXEL" : "JY/BEAM");
   header.text("BTYPE", "Intensity");
   header.number("EQUINOX", 2000);
   if (labels.centre.frame == Frame::icrs) header.text("RADESYS", "ICRS");
   header.number("LONPOLE", 180 + labels.centre.up_deg);  // At the north pole, FITS's default would be 0.
   header.text("TELESCOP", labels.telescope);
+  header.text("OBSERVER", labels.observer);
   header.text("OBJECT", labels.object);
   header.text("ORIGIN", "StarTile");
   int axis = 0;
@@ -49,49 +59,98 @@ FitsHeader header_of(const ImageLabels& labels) {
   const std::time_t seconds = (tenths - wrap(tenths, 10)) / 10;
   header.text("DATE-OBS", fmt::format("{:%Y-%m-%dT%H:%M:%S}.{}", fmt::gmtime(seconds), wrap(tenths, 10)),
               labels.start_mjd ? "" : "The input has no date");
+  header.append(labels.settings);
   header.history(labels.command);
   return header;
 }
 
 template <class T>
-FitsImage<T> file_of(Outputs& outputs, const std::string& name, const ImageLabels& labels) {
-  return {outputs, name, labels.field.nx, labels.field.ny, header_of(labels), 4};
+FitsImage<T> file_of(Outputs& outputs, const std::string& name, const ImageLabels& labels, const Replaces& replaces) {
+  return {outputs, name, labels.field.nx, labels.field.ny, header_of(labels), 4, replaces};
+}
+
+/// Calls `step(part, y)` for parts of `rows` that are small enough to stay in the cache. y counts from `rows`.
+template <class Step>
+void in_parts(const Box& rows, Step step) {
+  const Index height = std::max<Index>(1, (1 << 16) / rows.nx);
+  for (Index y = 0; y < rows.ny; y += height) step(Box{rows.x, rows.y + y, rows.nx, std::min(height, rows.ny - y)}, y);
+}
+
+template <class T>
+View<T> scratch_for(const Box& part) {
+  thread_local std::vector<T> pixels;
+  pixels.resize(std::max<std::size_t>(pixels.size(), part.size()));
+  return {pixels.data(), {part.nx, part.ny}};
+}
+
+template <class From, class To>
+void convert(const From& from, const To& to) {
+  for (Index y = 0; y < from.shape.ny; ++y) std::copy_n(from.row(y), from.shape.nx, to.row(y));
+}
+
+template <class T>
+bool all_finite(In<T> pixels) {
+  int faults = 0;
+  for (Index y = 0; y < pixels.shape.ny; ++y) {
+    const T* row = pixels.row(y);
+    for (Index x = 0; x < pixels.shape.nx; ++x) faults |= std::isfinite(row[x]) ? 0 : 1;
+  }
+  return faults == 0;
 }
 
 /// Returns whether T holds every pixel as a finite number.
 template <class T, class V>
-bool write_as(const FitsImage<T>& file, const Box& box, In<V> pixels) {
-  if constexpr (std::is_same_v<T, V>) {
-    file.write(box, pixels);
-  } else {
-    for (Index y = 0; y < box.ny; ++y) {
-      const std::vector<T> row(pixels.row(y), pixels.row(y) + box.nx);
-      file.write({box.x, box.y + y, box.nx, 1}, {row.data(), {box.nx}});
+bool write_as(const FitsImage<T>& file, const Box& rows, In<V> pixels) {
+  bool is_finite = true;
+  in_parts(rows, [&](const Box& part, Index y) {
+    In<T> stored;
+    if constexpr (std::is_same_v<T, V>) {
+      stored = pixels.part({0, y, part.nx, part.ny});
+    } else {
+      const View<T> converted = scratch_for<T>(part);
+      convert(pixels.part({0, y, part.nx, part.ny}), converted);
+      stored = {converted.data, converted.shape};
     }
+    is_finite = is_finite && all_finite<T>(stored);
+    file.write(part, stored);
+  });
+  return is_finite;
+}
+
+template <class T, class V>
+void read_as(const FitsImage<T>& file, const Box& rows, View<V> pixels) {
+  if constexpr (std::is_same_v<T, V>) {
+    file.read(rows, pixels);
+  } else {
+    in_parts(rows, [&](const Box& part, Index y) {
+      const View<T> stored = scratch_for<T>(part);
+      file.read(part, stored);
+      convert(stored, pixels.part({0, y, part.nx, part.ny}));
+    });
   }
-  const auto is_held = [](V pixel) { return std::abs(pixel) <= std::numeric_limits<T>::max(); };
-  for (Index y = 0; y < box.ny; ++y) {
-    if (!std::all_of(pixels.row(y), pixels.row(y) + box.nx, is_held)) return false;
-  }
-  return true;
 }
 
 }  // namespace
 
-RadioImage::RadioImage(Outputs& outputs, const std::string& name, const ImageLabels& labels, bool is_double)
+Replaces earlier_radio_image() {
+  return {"a FITS image that StarTile or WSClean wrote", [](const std::filesystem::path& path) {
+            return earlier_fits_image().accepts(path) || has_fits_card(path, "ORIGIN='WSClean'");
+          }};
+}
+
+RadioImage::RadioImage(Outputs& outputs, const std::string& name, const ImageLabels& labels, bool is_double,
+                       const Replaces& replaces)
     : labels_(labels),
-      file_(is_double ? decltype(file_)(file_of<double>(outputs, name, labels))
-                      : file_of<float>(outputs, name, labels)) {}
+      file_(is_double ? decltype(file_)(file_of<double>(outputs, name, labels, replaces))
+                      : file_of<float>(outputs, name, labels, replaces)) {}
 
 radio::ImageStore RadioImage::store() const {
-  const auto own = std::make_shared<const RadioImage>(*this);
-  const auto read = [own](const Box& rows, auto pixels) {
-    for (Index y = 0; y < rows.ny; ++y)
-      std::visit([&](auto to) { std::ranges::copy(own->read_row(rows.y + y), to.row(y)); }, pixels);
+  const auto read = [file = file_](const Box& rows, auto pixels) {
+    std::visit([&](const auto& own, auto to) { read_as(own, rows, to); }, file, pixels);
   };
-  const auto write = [own](const Box& rows, auto pixels) {
-    if (!std::visit([&](const auto& file, auto from) { return write_as(file, rows, from); }, own->file_, pixels))
-      *own->is_finite_ = false;
+  const auto write = [file = file_, is_finite = is_finite_](const Box& rows, auto pixels) {
+    if (!std::visit([&](const auto& own, auto from) { return write_as(own, rows, from); }, file, pixels))
+      *is_finite = false;
   };
   return {read, write, true};
 }
@@ -104,8 +163,8 @@ std::vector<double> RadioImage::read_row(Index y) const {
   return std::visit(read, file_);
 }
 
-void RadioImage::set_beam(const radio::Beam& beam) const {
-  std::visit([&](const auto& file) { file.amend(beam_cards(beam, labels_.field.dm)); }, file_);
+void RadioImage::set_facts(const ImageFacts& facts) const {
+  std::visit([&](const auto& file) { file.amend(cards_of(facts, labels_.field.dm)); }, file_);
 }
 
 }  // namespace startile::formats

@@ -18,15 +18,31 @@ struct ImageLabels {
   int stokes = 1;
   std::optional<double> start_mjd;
   std::string telescope;
+  std::string observer;
   std::string object;
+  FitsHeader settings;  ///< Cards that record the job's settings.
   std::string command;
   bool is_per_pixel = false;  ///< If false, the unit is Jy per beam.
 };
 
+/// What an image's header says of the job's result.
+struct ImageFacts {
+  radio::Beam beam;
+  double weight = 0;  ///< The sum of the imaging weights.
+  Index samples = 0;
+  Index w_planes = 0;
+  Index major_cycles = 0;
+  Index components = 0;
+};
+
+/// Accepts the FITS images that StarTile or WSClean wrote.
+Replaces earlier_radio_image();
+
 class RadioImage {
  public:
   /// Collective.
-  RadioImage(Outputs& outputs, const std::string& name, const ImageLabels& labels, bool is_double);
+  RadioImage(Outputs& outputs, const std::string& name, const ImageLabels& labels, bool is_double,
+             const Replaces& replaces);
 
   [[nodiscard]] const ImageLabels& labels() const { return labels_; }
 
@@ -38,7 +54,7 @@ class RadioImage {
   // The rest are for rank 0, once all ranks have written.
 
   [[nodiscard]] std::vector<double> read_row(Index y) const;
-  void set_beam(const radio::Beam& beam) const;
+  void set_facts(const ImageFacts& facts) const;
 
  private:
   ImageLabels labels_;

@@ -17,8 +17,10 @@ class CleanMask {
 
  private:
   [[nodiscard]] std::vector<Index> planes_for(const FrequencyBand& band) const;
-  [[nodiscard]] std::vector<bool> union_of(const std::vector<Index>& planes) const;
-  [[nodiscard]] std::vector<char> on_the_field(const std::vector<bool>& own) const;
+  [[nodiscard]] std::vector<char> union_of(const std::vector<Index>& planes) const;
+  [[nodiscard]] std::array<double, 2> place_of(Index x, Index y) const;
+  [[nodiscard]] bool is_on_the_field() const;
+  [[nodiscard]] std::vector<char> on_the_field(std::vector<char> own) const;
 
   std::shared_ptr<SkyImage> image_;
   radio::Field field_;

@@ -4,8 +4,10 @@
 #include <casacore/casa/Logging/NullLogSink.h>
 #include <casacore/tables/Tables/RefRows.h>
 #include <casacore/tables/Tables/ScalarColumn.h>
+#include <fmt/ranges.h>
 
 #include <startile/apps/radio/formats/column_update.hpp>
+#include <startile/apps/radio/formats/correlations.hpp>
 #include <startile/apps/radio/formats/row_list.hpp>
 #include <startile/apps/radio/formats/set_labels.hpp>
 
@@ -89,15 +91,9 @@ class SetWindow final : public SpectralWindow {
     });
   }
 
-  void write(const Box& box, In<std::complex<float>> values) override {
-    casa::Array<casa::Complex> array(shape_of(box), casa::Complex());
-    const Index count = correlation_count();
-    for (Index k = 0; k < count; ++k) {
-      const int type = correlations[k];
-      if (type != 1 && type != 5 && type != 8 && type != 9 && type != 12) continue;  // I, RR, LL, XX and YY.
-      casa::Complex* target = array.data() + k;
-      for (Index sample = 0; sample < box.size(); ++sample) target[sample * count] = values.data[sample];
-    }
+  void write(const Box& box, const radio::StokesRows& values) override {
+    casa::Array<casa::Complex> array(shape_of(box));
+    form_correlations(values, box.size(), correlations, array.data());
     std::vector<casa::rownr_t> own(box.ny);
     for (Index k = 0; k < box.ny; ++k) own[k] = chosen_[box.y + k];
     update_->write(*main_, own, has_all_channels(box) ? std::nullopt : std::optional(channels_in(box)), array);
@@ -175,9 +171,19 @@ void choose_column(MainTable& main, const RowSelection& selection) {
   if (main.has_column()) main.require_visibilities(main.table);
 }
 
-/// Calls `visit(row, field, data description, time)`. The time is 0 unless it is wanted.
+/// The columns by which a row is chosen.
+struct RowKeys {
+  casa::rownr_t row;
+  int field;
+  int description;
+  double time;        ///< 0 unless it was asked for.
+  const double* uvw;  ///< Null unless it was asked for.
+};
+
 template <class Visit>
-void for_each_row(const casa::Table& table, bool with_times, Visit visit) {
+void for_each_row(const MainTable& main, bool with_times, bool with_uvw, Visit visit) {
+  const casa::Table& table = main.table;
+  if (with_times) main.require(table, {"TIME"});
   constexpr casa::rownr_t block = 1 << 16;
   for (casa::rownr_t first = 0; first < table.nrow(); first += block) {
     const casa::RefRows rows(first, std::min(first + block, table.nrow()) - 1);
@@ -185,47 +191,67 @@ void for_each_row(const casa::Table& table, bool with_times, Visit visit) {
     const auto descriptions = casa::ScalarColumn<int>(table, "DATA_DESC_ID").getColumnCells(rows);
     const auto times =
         with_times ? casa::ScalarColumn<double>(table, "TIME").getColumnCells(rows) : casa::Vector<double>();
-    for (std::size_t k = 0; k < fields.size(); ++k)
-      visit(first + k, fields[k], descriptions[k], with_times ? times[k] : 0);
+    const auto uvw = with_uvw ? casa::ArrayColumn<double>(table, "UVW").getColumnCells(rows) : casa::Array<double>();
+    if (with_uvw && uvw.size() != 3 * fields.size()) main.refuse("its column UVW does not have 3 numbers in a row");
+    for (std::size_t k = 0; k < fields.size(); ++k) {
+      visit(RowKeys{first + k, fields[k], descriptions[k], with_times ? times[k] : 0,
+                    with_uvw ? uvw.data() + 3 * k : nullptr});
+    }
   }
 }
 
-/// By data description. It sets the field, if that was left open, and finds that field's first row.
-std::map<int, RowList> choose_rows(const MainTable& main, RowSelection& selection, Recording& recording,
-                                   casa::rownr_t& first_row) {
-  std::map<int, casa::rownr_t> fields;  // With the first row of each.
-  std::set<double> times;
-  for_each_row(main.table, selection.time_steps.has_value(), [&](casa::rownr_t row, int field, int, double time) {
-    fields.try_emplace(field, row);
-    if (!std::isnan(time)) times.insert(times.end(), time);
+/// Returns the first row of each chosen field, and fills `times` if the selection goes by time.
+FirstRows choose_fields(const MainTable& main, const RowSelection& selection, Recording& recording,
+                        std::set<double>& times) {
+  FirstRows all;
+  for_each_row(main, selection.goes_by_time(), false, [&](const RowKeys& keys) {
+    all.try_emplace(keys.field, keys.row);
+    if (!std::isnan(keys.time)) times.insert(times.end(), keys.time);
   });
-  if (fields.empty()) main.refuse("it has no rows, so no usable samples");
-  const int chosen = *(selection.field = selection.field.value_or(fields.begin()->first));
-  if (fields.count(chosen) == 0) {
-    main.refuse(fmt::format("it has no rows of field {}, so no usable samples; its fields run from {} to {}", chosen,
-                            fields.begin()->first, fields.rbegin()->first));
+  if (all.empty()) main.refuse("it has no rows, so no usable samples");
+  std::set<int> present;
+  for (const auto& entry : all) present.insert(entry.first);
+  recording.fields = selection.fields_among(present);
+  if (recording.fields.empty()) {
+    main.refuse(fmt::format("it has no rows of field {}, so no usable samples; its fields run from {} to {}: see {}",
+                            fmt::join(selection.fields, " or "), *present.begin(), *present.rbegin(),
+                            parameter("field")));
   }
-  first_row = fields[chosen];
-  recording.chosen = fmt::format("field {}{}, column {}", chosen,
-                                 fields.size() > 1 ? fmt::format(" (one of {})", fields.size()) : "", main.column);
-  const std::pair<double, double> range = selection.time_steps ? selection.times_among(times) : std::pair(0.0, 0.0);
-  std::map<int, RowList> rows;
-  const bool with_times = !selection.is_for_writing || selection.time_steps;
-  for_each_row(main.table, with_times, [&](casa::rownr_t row, int field, int description, double time) {
-    if (field != chosen || (selection.time_steps && !(time >= range.first && time <= range.second))) return;
-    rows[description].push_back(static_cast<Index>(row));
-    recording.start_mjd = std::min(recording.start_mjd.value_or(HUGE_VAL), time / 86400);
+  const std::string count = recording.fields.size() > 1 ? std::to_string(recording.fields.size()) : "one";
+  recording.chosen = fmt::format("field {}{}, column {}", fmt::join(recording.fields, ","),
+                                 all.size() > 1 ? fmt::format(" ({} of {})", count, all.size()) : "", main.column);
+  FirstRows chosen;
+  for (const int field : recording.fields) chosen[field] = all[field];
+  return chosen;
+}
+
+/// Returns the chosen rows by interval and data description.
+std::map<std::pair<Index, int>, RowList> choose_rows(const MainTable& main, const RowSelection& selection,
+                                                     const TimeSteps& steps, Recording& recording) {
+  std::map<std::pair<Index, int>, RowList> rows;
+  const bool by_time = selection.goes_by_time();
+  for_each_row(main, !selection.is_for_writing || by_time, selection.goes_by_length(), [&](const RowKeys& keys) {
+    if (recording.fields.count(keys.field) == 0) return;
+    const std::optional<Index> interval = by_time ? selection.interval_of(steps.step_at(keys.time)) : 0;
+    if (!interval || (keys.uvw != nullptr && !selection.takes_baseline(keys.uvw))) return;
+    rows[{*interval, keys.description}].push_back(static_cast<Index>(keys.row));
+    recording.note_date(*interval, keys.time / 86400);
   });
   return rows;
 }
 
-Recording open_set(const std::shared_ptr<MainTable>& main, RowSelection selection,
+Recording open_set(const std::shared_ptr<MainTable>& main, const RowSelection& selection,
                    const std::shared_ptr<ColumnUpdate>& update, Services services) {
   Recording recording;
   choose_column(*main, selection);
   if (update) update->add(main);
-  casa::rownr_t first_row = 0;
-  for (auto& [id, rows] : choose_rows(*main, selection, recording, first_row)) {
+  recording.column = main->column;
+  std::set<double> times;
+  const FirstRows first_rows = choose_fields(*main, selection, recording, times);
+  const TimeSteps steps(times);
+  recording.time_steps = steps.size();
+  for (auto& [key, rows] : choose_rows(*main, selection, steps, recording)) {
+    const auto [interval, id] = key;
     const casa::Table descriptions = main->subtable("DATA_DESCRIPTION", {"SPECTRAL_WINDOW_ID", "POLARIZATION_ID"}, id);
     const int number = casa::ScalarColumn<int>(descriptions, "SPECTRAL_WINDOW_ID")(id);
     if (!selection.takes_window(number)) continue;
@@ -239,9 +265,9 @@ Recording open_set(const std::shared_ptr<MainTable>& main, RowSelection selectio
     } else if (main->has_column()) {
       static_cast<void>(window->check_cells(main->column));
     }
-    recording.windows.push_back(window);
+    recording.add(window, interval);
   }
-  read_labels(*main, *selection.field, first_row, services, recording);
+  read_labels(*main, first_rows, selection.centre_tolerance, services, recording);
   recording.parts = main->parts();
   return recording;
 }

@@ -1,6 +1,5 @@
 // The header and the pixels of a model or a mask.
 #include <map>
-#include <mutex>
 #include <startile/apps/radio/formats/fits_frames.hpp>
 #include <startile/apps/radio/formats/model.hpp>
 #include <startile/runtime/detail/system/units.hpp>
@@ -17,39 +16,78 @@ constexpr Index most_planes = 1 << 16;
 
 std::string key(const char* name, int axis) { return fmt::format("{}{}", name, axis); }
 
+/// The pixels, which are read without CFITSIO, so that all workers can read at once.
 class FitsSkyImage final : public SkyImage {
  public:
-  FitsSkyImage(const std::filesystem::path& path, std::string noun) : file_(path), noun_(std::move(noun)) {
-    name = path.string();
+  void read(Index channel, Index stokes_place, Index y, std::variant<View<float>, View<double>> rows) const override {
+    const Index first_row = (channel * channel_stride + stokes_place * stokes_stride) * ny + y;
+    std::visit(
+        [&](auto to) {
+          if (bits == -32) return read_as<float>(first_row, to);
+          if (bits == -64) return read_as<double>(first_row, to);
+          if (bits == 8) return read_as<std::uint8_t>(first_row, to);
+          if (bits == 16) return read_as<std::int16_t>(first_row, to);
+          return bits == 32 ? read_as<std::int32_t>(first_row, to) : read_as<std::int64_t>(first_row, to);
+        },
+        rows);
+  }
+
+  Index data_start = 0;
+  int bits = 0;
+  double scale = 1;
+  double zero = 0;
+  std::optional<double> blank;
+  Index channel_stride = 0;  // These two are in planes.
+  Index stokes_stride = 0;
+
+ private:
+  template <class T, class V>
+  void read_as(Index first_row, View<V> rows) const {
+    const BinaryFile file(name);
+    const bool is_plain = std::is_same_v<T, V> && scale == 1 && zero == 0;
+    std::vector<T> stored(is_plain ? 0 : nx);
+    for (Index y = 0; y < rows.shape.ny; ++y) {
+      void* const numbers = is_plain ? static_cast<void*>(rows.row(y)) : stored.data();
+      file.read(data_start + (first_row + y) * nx * Index{sizeof(T)}, nx * Index{sizeof(T)}, numbers);
+      copy_numbers<sizeof(T)>(numbers, nx, std::endian::native != std::endian::big, numbers);
+      std::ranges::transform(stored, rows.row(y), [&](T number) {
+        const auto value = static_cast<double>(number);
+        return static_cast<V>(std::is_integral_v<T> && value == blank ? NAN : value * scale + zero);
+      });
+    }
+  }
+};
+
+/// Describes an image from its header.
+class HeaderReader {
+ public:
+  HeaderReader(const std::filesystem::path& path, std::string noun, FitsSkyImage& image)
+      : file_(path), noun_(std::move(noun)), image_(image) {
+    image.name = path.string();
     const auto axes = static_cast<int>(file_.required("NAXIS"));
     if (axes < 2 || axes > 4)
       refuse(fmt::format("a {} must have 2 to 4 axes in its primary HDU, and it has {}", noun_, axes));
-    nx = length_of(1, radio::max_side);
-    ny = length_of(2, radio::max_side);
+    image.nx = length_of(1, radio::max_side);
+    image.ny = length_of(2, radio::max_side);
     Index stride = 1;
     for (const int axis : {3, 4}) {
       const Index length = axis <= axes ? length_of(axis, most_planes) : 1;
       read_axis(axis, length, stride);
       stride *= length;
     }
-    static_cast<void>(file_.data_start(static_cast<double>(nx * ny) * static_cast<double>(stride)));
-    unit = file_.text("BUNIT");
-    spectral_frame = spectral_frame_of(file_).value_or("");
-    coordinates = read_coordinates();
-  }
-
-  void read_row(Index channel, Index stokes_place, Index y, double* pixels) override {
-    static std::mutex cfitsio;
-    const std::lock_guard lock(cfitsio);
-    double blank = NAN;
-    int status = 0;
-    int any_blank = 0;
-    const Index plane = channel * channel_stride_ + stokes_place * stokes_stride_;
-    fits_read_img(file_.get(), TDOUBLE, 1 + (plane * ny + y) * nx, nx, &blank, pixels, &any_blank, &status);
-    file_.check(status);
+    image.data_start = file_.data_start(static_cast<double>(image.nx * image.ny) * static_cast<double>(stride));
+    image.bits = static_cast<int>(file_.required("BITPIX"));
+    image.scale = file_.number("BSCALE").value_or(1);
+    image.zero = file_.number("BZERO").value_or(0);
+    if (image.bits > 0) image.blank = file_.number("BLANK");
+    image.unit = file_.text("BUNIT");
+    image.spectral_frame = spectral_frame_of(file_).value_or("");
+    image.coordinates = read_coordinates();
   }
 
  private:
+  [[noreturn]] void refuse(const std::string& message) const { file_.refuse(message); }
+
   [[nodiscard]] Index length_of(int axis, Index most) const {
     const double length = file_.required(key("NAXIS", axis));
     if (length >= 1 && length <= static_cast<double>(most)) return static_cast<Index>(length);
@@ -85,20 +123,20 @@ class FitsSkyImage final : public SkyImage {
         cd(axis, axis) || !increment ? cd(axis, axis) : std::optional(*increment * pc(axis, axis).value_or(1));
     const double first = 1 - file_.number(key("CRPIX", axis)).value_or(1);  // From the reference pixel.
     const std::optional<double> reference = file_.number(key("CRVAL", axis));
-    if (type == "STOKES" && stokes.size() == 1) {
-      stokes_stride_ = stride;
-      stokes.resize(length);
+    if (type == "STOKES" && image_.stokes.size() == 1) {
+      image_.stokes_stride = stride;
+      image_.stokes.resize(length);
       for (Index k = 0; k < length; ++k)
-        stokes[k] = reference.value_or(1) + (first + static_cast<double>(k)) * step.value_or(1);
+        image_.stokes[k] = reference.value_or(1) + (first + static_cast<double>(k)) * step.value_or(1);
       return;
     }
     if (length > 1) {
-      if (channels > 1) refuse("it has several planes along two axes, and neither is STOKES");
-      channels = length;
-      channel_stride_ = stride;
-      bands.clear();
+      if (image_.channels > 1) refuse("it has several planes along two axes, and neither is STOKES");
+      image_.channels = length;
+      image_.channel_stride = stride;
+      image_.bands.clear();
     }
-    if (reference && length == channels && (step || length == 1))
+    if (reference && length == image_.channels && (step || length == 1))
       read_bands(axis, type, *reference, first, step.value_or(0));
   }
 
@@ -116,13 +154,14 @@ class FitsSkyImage final : public SkyImage {
     const auto size = units.find(file_.word(key("CUNIT", axis)));
     const double rest = is_frequency ? 0 : file_.number("RESTFRQ").value_or(file_.number("RESTFREQ").value_or(0));
     if (!(is_frequency || is_radio || is_optical) || type.ends_with("-LOG") || type.ends_with("-TAB")) {
-      spectral_axis_fault = fmt::format("its CTYPE{} is {}, which is not converted to frequencies", axis, type);
+      image_.spectral_axis_fault = fmt::format("its CTYPE{} is {}, which is not converted to frequencies", axis, type);
     } else if (size == units.end()) {
-      spectral_axis_fault = unknown_unit(axis);
+      image_.spectral_axis_fault = unknown_unit(axis);
     } else if (!is_frequency && !(rest > 0)) {
-      spectral_axis_fault = fmt::format("its CTYPE{} is {}, and it has no rest frequency in RESTFRQ", axis, type);
+      image_.spectral_axis_fault =
+          fmt::format("its CTYPE{} is {}, and it has no rest frequency in RESTFRQ", axis, type);
     }
-    if (!spectral_axis_fault.empty()) return;
+    if (!image_.spectral_axis_fault.empty()) return;
 
     const auto hz_at = [&](double pixels) {  // From the reference pixel.
       if (is_frequency) return (reference + pixels * step) * size->second;
@@ -133,12 +172,12 @@ class FitsSkyImage final : public SkyImage {
       return rest / (1 + z) * (1 - dz / (1 + z));  // Optical velocities, on an axis that is even in frequency.
     };
     std::vector<FrequencyBand> found;
-    for (Index k = 0; k < channels; ++k) {
+    for (Index k = 0; k < image_.channels; ++k) {
       const double at = first + static_cast<double>(k);
       found.push_back({hz_at(at), std::abs(hz_at(at + 0.5) - hz_at(at - 0.5))});
       if (!(found.back().middle_hz > 0 && found.back().middle_hz + found.back().width_hz < 1e18)) return;
     }
-    bands = std::move(found);
+    image_.bands = std::move(found);
   }
 
   /// The step of world axis `row` along pixel axis `column`, in that world axis's unit. PC goes before CD, and both
@@ -210,14 +249,15 @@ class FitsSkyImage final : public SkyImage {
 
   FitsReader file_;
   std::string noun_;
-  Index channel_stride_ = 0;  // These two are in planes.
-  Index stokes_stride_ = 0;
+  FitsSkyImage& image_;
 };
 
 }  // namespace
 
 std::shared_ptr<SkyImage> open_fits_image(const std::filesystem::path& path, const std::string& noun) {
-  return std::make_shared<FitsSkyImage>(path, noun);
+  auto image = std::make_shared<FitsSkyImage>();
+  const HeaderReader reader(path, noun, *image);
+  return image;
 }
 
 }  // namespace startile::formats

@@ -3,6 +3,7 @@
 
 #include <startile/apps/radio/formats/recording.hpp>
 #include <startile/runtime/error.hpp>
+#include <variant>
 
 namespace startile::formats {
 
@@ -30,8 +31,9 @@ class SkyImage {
   SkyImage& operator=(const SkyImage&) = delete;
   virtual ~SkyImage() = default;
 
-  /// `stokes_place` counts through `stokes`. Any thread may call it.
-  virtual void read_row(Index channel, Index stokes_place, Index y, double* pixels) = 0;
+  /// Reads whole rows of a plane from row `y` on, with NaN for blanks. `stokes_place` counts through `stokes`. Any
+  /// thread may call it. The file is open only during the call, since a job may have thousands of models.
+  virtual void read(Index channel, Index stokes_place, Index y, std::variant<View<float>, View<double>> rows) const = 0;
 
   [[noreturn]] void refuse(const std::string& message) const { throw InputError(name + ": " + message); }
   /// Call this before planes are matched to channels. Planes that have a spectral axis must not go by their order.

@@ -42,16 +42,16 @@ std::string with_sign(double value, int decimals) {
   return fmt::format("{}{:.{}f}", is_negative ? "−" : "+", std::abs(value), decimals);
 }
 
-/// Returns the `side` × `side` pixels from column and row `first` on, with no corners or colour bar yet. Each cell is
-/// the strongest of the `shrink` × `shrink` pixels that it covers, so that no source is lost.
-Raster strongest_pixels(const RadioImage& image, Index first, Index side, Index shrink) {
-  const Index cells = ceil_div(side, shrink);
-  Raster raster{cells, cells, std::vector<double>(cells * cells), {}, {}};
-  for (Index y = 0; y < side; ++y) {
-    const std::vector<double> row = image.read_row(first + y);
-    double* cell = &raster.values[y / shrink * cells];
-    for (Index start = first; start < first + side; start += shrink, ++cell) {
-      for (Index x = start; x < std::min(start + shrink, first + side); ++x) {
+/// Returns the pixels of a box, with no corners or colour bar yet. Each cell is the strongest of the `shrink` ×
+/// `shrink` pixels that it covers, so that no source is lost.
+Raster strongest_pixels(const RadioImage& image, const Box& box, Index shrink) {
+  const Shape cells{ceil_div(box.nx, shrink), ceil_div(box.ny, shrink)};
+  Raster raster{cells.nx, cells.ny, std::vector<double>(cells.size()), {}, {}};
+  for (Index y = 0; y < box.ny; ++y) {
+    const std::vector<double> row = image.read_row(box.y + y);
+    double* cell = &raster.values[y / shrink * cells.nx];
+    for (Index start = box.x; start < box.x + box.nx; start += shrink, ++cell) {
+      for (Index x = start; x < std::min(start + shrink, box.x + box.nx); ++x) {
         if (std::abs(row[x]) > std::abs(*cell)) *cell = row[x];
       }
     }
@@ -63,7 +63,7 @@ Raster strongest_pixels(const RadioImage& image, Index first, Index side, Index 
 void add_beam(Panel& panel, const Beam& beam, double pixel, double pixel_radians, const drawing::Colour& colour) {
   const Unit unit = angle_unit(beam.minor * pixel_radians);
   const double scale = pixel_radians * unit.per_base;
-  const double field = panel.y.to - panel.y.from;
+  const double field = std::min(panel.y.to - panel.y.from, panel.x.from - panel.x.to);
   const double half_box = std::clamp(0.7 * beam.major * pixel, field / 40, field / 2.2);
   const drawing::Point centre{panel.x.from - half_box - field / 40, panel.y.from + half_box + field / 40};
   drawing::Lines box{"", colour, {{}}, 0.5};
@@ -76,31 +76,34 @@ void add_beam(Panel& panel, const Beam& beam, double pixel, double pixel_radians
                             colour, centre, beam.major * pixel, beam.minor * pixel, 90 - beam.angle_deg, true});
 }
 
-/// Returns a panel of the `side` × `side` pixels around the phase centre, whose colour bar is still to be set.
+/// Returns a panel of up to `side` × `side` pixels around the phase centre, whose colour bar is still to be set.
 Panel panel_of(const char* title, const RadioImage& image, Index side, const Beam& beam,
                const drawing::Colour& beam_colour = drawing::white) {
   const ImageLabels& labels = image.labels();
   const radio::Field& field = labels.field;
-  const Index half = side / 2;
+  const Shape shown{std::min(side, field.nx), std::min(side, field.ny)};
+  const Index longer = std::max(shown.nx, shown.ny);
+  const Index half_x = shown.nx / 2;
+  const Index half_y = shown.ny / 2;
 
   // Pixels are even in the direction cosines, which stand for angles only near the phase centre.
-  const double reach = static_cast<double>(side) / 2 * field.dm;
+  const double reach = static_cast<double>(longer) / 2 * field.dm;
   const Unit unit = reach > 0.1 ? Unit{"direction cosine", 1} : angle_unit(reach);
-  const auto corner = [&](Index pixel) {
-    const double from_centre = static_cast<double>(pixel - half) - 0.5;
-    return drawing::Point{from_centre * field.dl * unit.per_base, from_centre * field.dm * unit.per_base};
+  const auto corner = [&](Index x, Index y) {
+    return drawing::Point{(static_cast<double>(x - half_x) - 0.5) * field.dl * unit.per_base,
+                          (static_cast<double>(y - half_y) - 0.5) * field.dm * unit.per_base};
   };
-  const Index shrink = ceil_div(side, drawing::panel_pixels(2));
-  Raster raster = strongest_pixels(image, field.nx / 2 - half, side, shrink);
-  raster.first_corner = corner(0);
-  raster.last_corner = corner(raster.nx * shrink);
+  const Index shrink = ceil_div(longer, drawing::panel_pixels(2));
+  Raster raster = strongest_pixels(image, {field.nx / 2 - half_x, field.ny / 2 - half_y, shown.nx, shown.ny}, shrink);
+  const drawing::Point first = corner(0, 0);
+  const drawing::Point last = corner(shown.nx, shown.ny);
+  raster.first_corner = first;
+  raster.last_corner = corner(raster.nx * shrink, raster.ny * shrink);
 
-  Panel panel{
-      title,
-      {fmt::format("{} ({})", is_upright(labels) ? "East offset" : "Offset l", unit.name), corner(0).x, corner(side).x},
-      {fmt::format("{} ({})", is_upright(labels) ? "North offset" : "Offset m", unit.name), corner(0).y,
-       corner(side).y},
-      std::move(raster)};
+  Panel panel{title,
+              {fmt::format("{} ({})", is_upright(labels) ? "East offset" : "Offset l", unit.name), first.x, last.x},
+              {fmt::format("{} ({})", is_upright(labels) ? "North offset" : "Offset m", unit.name), first.y, last.y},
+              std::move(raster)};
   if (beam.major > 0) add_beam(panel, beam, field.dm * unit.per_base, field.dm, beam_colour);
   return panel;
 }
@@ -132,23 +135,28 @@ drawing::Figure titled_figure(const ImageLabels& labels) {
 
 }  // namespace
 
-drawing::Figure radio_figure(const RadioImage& dirty, const RadioImage& psf, const RadioImage* restored,
-                             const RadioImage* residual, const Beam& beam) {
+drawing::Figure radio_figure(const ShownImages& images, const Beam& beam) {
   using drawing::Palette;
-  const Index whole = dirty.labels().field.nx;
-  drawing::Figure figure = titled_figure(dirty.labels());
-  figure.panels.push_back(
-      in_flux_units(panel_of("Dirty image", dirty, whole, beam), drawing::noise_to_peak_scale, Palette::heat));
-
-  constexpr double beams_across_psf = 24;
-  const auto psf_side = std::min(whole, static_cast<Index>(std::clamp(beams_across_psf * beam.major, 64.0, 1e9)));
-  Raster& response = *figure.panels.emplace_back(panel_of("Point spread function", psf, psf_side, beam)).raster;
-  response.bar = {"Response (peak = 1)", std::min(0.0, std::ranges::min(response.values)), 1, drawing::Stretch::asinh,
-                  0.05};
-  if (restored == nullptr) return figure;
-  figure.panels.push_back(
-      in_flux_units(panel_of("Restored image", *restored, whole, beam), drawing::noise_to_peak_scale, Palette::heat));
-  figure.panels.push_back(in_flux_units(panel_of("Residual", *residual, whole, beam, drawing::black),
+  constexpr Index whole = radio::max_side;
+  const std::array all{images.dirty, images.restored, images.residual, images.psf};
+  drawing::Figure figure =
+      titled_figure((*std::ranges::find_if(all, [](const RadioImage* image) { return image != nullptr; }))->labels());
+  const auto add_sky = [&](const char* title, const RadioImage* image) {
+    if (image == nullptr) return;
+    figure.panels.push_back(
+        in_flux_units(panel_of(title, *image, whole, beam), drawing::noise_to_peak_scale, Palette::heat));
+  };
+  add_sky("Dirty image", images.dirty);
+  if (images.psf != nullptr) {
+    constexpr double beams_across_psf = 24;
+    const auto side = static_cast<Index>(std::clamp(beams_across_psf * beam.major, 64.0, 1e9));
+    Raster& response = *figure.panels.emplace_back(panel_of("Point spread function", *images.psf, side, beam)).raster;
+    response.bar = {"Response (peak = 1)", std::min(0.0, std::ranges::min(response.values)), 1, drawing::Stretch::asinh,
+                    0.05};
+  }
+  add_sky("Restored image", images.restored);
+  if (images.residual == nullptr) return figure;
+  figure.panels.push_back(in_flux_units(panel_of("Residual", *images.residual, whole, beam, drawing::black),
                                         drawing::symmetric_scale, Palette::diverging));
   return figure;
 }

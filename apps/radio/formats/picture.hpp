@@ -6,9 +6,15 @@
 
 namespace startile::formats {
 
-/// Returns a figure of the dirty image and the middle of the PSF. After CLEAN it also shows the restored image and the
-/// residual, which are otherwise null. The images must be square.
-drawing::Figure radio_figure(const RadioImage& dirty, const RadioImage& psf, const RadioImage* restored,
-                             const RadioImage* residual, const radio::Beam& beam);
+/// The images that a figure shows. Any but one may be null.
+struct ShownImages {
+  const RadioImage* dirty = nullptr;
+  const RadioImage* psf = nullptr;
+  const RadioImage* restored = nullptr;
+  const RadioImage* residual = nullptr;
+};
+
+/// Returns a figure with a panel for each image. Of the PSF, it shows the middle.
+drawing::Figure radio_figure(const ShownImages& images, const radio::Beam& beam);
 
 }  // namespace startile::formats

@@ -55,7 +55,7 @@ class TableWindow final : public SpectralWindow {
     const auto turn = casacore_turn();
     own_->read(box, raw);
   }
-  void write(const Box& box, In<std::complex<float>> values) override {
+  void write(const Box& box, const radio::StokesRows& values) override {
     const auto turn = casacore_turn();
     own_->write(box, values);
   }
@@ -111,12 +111,12 @@ MeasurementSets open_tables(const std::vector<fs::path>& paths, const RowSelecti
   return opened;
 }
 
-bool is_table(const fs::path& path) { return is_present(path / "table.dat"); }
-
 }  // namespace
 
+bool is_measurement_set(const fs::path& path) { return is_present(path / "table.dat"); }
+
 Recording open_recording(const fs::path& path, const RowSelection& selection) {
-  if (is_table(path)) return open_tables({path}, selection).sets[0];
+  if (is_measurement_set(path)) return open_tables({path}, selection).sets[0];
   const bool is_rick = !path.empty() && is_folder(path);
   if (!(is_rick ? is_present(path / "meta.txt") : is_fits(path))) {
     throw InputError(path.string() +
@@ -133,7 +133,7 @@ Recording open_recording(const fs::path& path, const RowSelection& selection) {
 
 MeasurementSets open_for_writing(const std::vector<fs::path>& paths, RowSelection selection) {
   for (const fs::path& path : paths) {
-    if (is_table(path)) continue;
+    if (is_measurement_set(path)) continue;
     if (path.empty() || !is_folder(path)) static_cast<void>(BinaryFile(path));  // It names a missing file's cause.
     throw InputError(path.string() + " is not a Measurement Set, and visibilities are written to no other format");
   }

@@ -1,25 +1,18 @@
 // Visibilities on disk, whatever their format. This header keeps to C++17, because casacore needs that.
 #pragma once
 
-#include <algorithm>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
-#include <optional>
-#include <set>
 #include <startile/apps/radio/formats/measures.hpp>
+#include <startile/apps/radio/formats/row_selection.hpp>
 #include <startile/tasks/radio/spectral_window.hpp>
 
 namespace startile::formats {
 
 using radio::RawRows;
 using radio::SpectralWindow;
-
-/// Half-open.
-struct Range {
-  Index begin = 0;
-  Index end = std::numeric_limits<Index>::max();
-};
 
 /// What the library of readers needs of the program that loads it.
 struct Services {
@@ -31,38 +24,31 @@ struct Services {
   const Measures& (*measures)();
 };
 
-struct RowSelection {
-  std::optional<int> field = {};  ///< By default, the lowest that has rows.
-  std::vector<int> windows = {};  ///< Empty for all.
-  std::optional<Range> time_steps = {};
-  std::string column = {};
-  int stokes = 1;
-  bool is_for_writing = false;
-  bool writes_all_channels = true;  ///< Otherwise the chosen rows keep their old values in the other channels.
-
-  [[nodiscard]] bool takes_window(int window) const {
-    return windows.empty() || std::find(windows.begin(), windows.end(), window) != windows.end();
-  }
-  /// The first and last time that are chosen, among the times of all rows.
-  [[nodiscard]] std::pair<double, double> times_among(const std::set<double>& times) const {
-    const auto count = static_cast<Index>(times.size());
-    if (time_steps->begin >= count) return {HUGE_VAL, -HUGE_VAL};
-    return {*std::next(times.begin(), time_steps->begin),
-            *std::next(times.begin(), std::min(time_steps->end, count) - 1)};
-  }
-};
-
 struct Recording {
   std::vector<std::shared_ptr<SpectralWindow>> windows;  ///< The windows that have chosen rows.
+  std::vector<Index> intervals;                          ///< The interval of each of `windows`.
+  std::map<Index, double> start_mjd;                     ///< By interval, if the file has dates.
+  Index time_steps = 0;                                  ///< All the file's, if the selection goes by time.
+  std::set<int> fields;                                  ///< The chosen fields that have rows.
   std::optional<PhaseCentre> centre;
   /// The windows' frames of frequency, as FITS's SPECSYS names them. "" stands for an unknown one.
   std::set<std::string> spectral_frames;
-  std::optional<double> start_mjd;
   std::string telescope;
+  std::string observer;
   std::string object;
-  std::string chosen;  ///< The field and the column, in words.
-  std::vector<std::string>
-      parts;  ///< The tables that a Measurement Set refers to for its rows, or a RICK directory's files.
+  std::string column;  ///< Empty unless the file is a Measurement Set.
+  std::string chosen;  ///< The fields and the column, in words.
+  /// The tables that a Measurement Set refers to for its rows, or a RICK directory's files.
+  std::vector<std::string> parts;
+
+  void add(std::shared_ptr<SpectralWindow> window, Index interval) {
+    windows.push_back(std::move(window));
+    intervals.push_back(interval);
+  }
+  void note_date(Index interval, double mjd) {
+    double& start = start_mjd.try_emplace(interval, HUGE_VAL).first->second;
+    start = std::min(start, mjd);
+  }
 };
 
 struct MeasurementSets {
@@ -73,6 +59,7 @@ struct MeasurementSets {
 
 class SkyImage;
 
+bool is_measurement_set(const std::filesystem::path& path);
 /// Tells the format from the contents. No other program can write to a Measurement Set while its windows live.
 Recording open_recording(const std::filesystem::path& path, const RowSelection& selection);
 /// Changes nothing until the first write to a window.

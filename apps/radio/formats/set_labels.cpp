@@ -108,20 +108,29 @@ void check_unshifted(const MainTable& main, const casa::Table& fields) {
 
 }  // namespace
 
-void read_labels(const MainTable& main, int field, casa::rownr_t first_row, Services services, Recording& recording) {
+void read_labels(const MainTable& main, const FirstRows& chosen, double tolerance, Services services,
+                 Recording& recording) {
+  const int field = chosen.begin()->first;
   const casa::Table fields = main.subtable("FIELD", {"PHASE_DIR"}, field);
   check_unshifted(main, fields);
-  recording.centre = centre_of(main, fields, field, first_row, services);
-  for (const auto& window : recording.windows) {
-    recording.spectral_frames.insert(
-        spectral_frame_of(main.subtable("SPECTRAL_WINDOW", {"CHAN_FREQ"}, window->number), window->number));
+  for (const auto& [other, first_row] : chosen) {
+    const PhaseCentre centre = centre_of(main, main.subtable("FIELD", {}, other), other, first_row, services);
+    if (!recording.centre) recording.centre = centre;
+    if (other != field && !share_axes(centre, *recording.centre, tolerance)) main.refuse(unlike_fields(field, other));
   }
+  std::set<int> numbers;
+  for (const auto& window : recording.windows) numbers.insert(window->number);
+  for (const int number : numbers)
+    recording.spectral_frames.insert(
+        spectral_frame_of(main.subtable("SPECTRAL_WINDOW", {"CHAN_FREQ"}, number), number));
   recording.object = text_in(fields, "NAME", field);
   if (!main.has_subtable("OBSERVATION")) return;
   try {
-    recording.telescope = text_in(main.table.keywordSet().asTable("OBSERVATION"), "TELESCOPE_NAME", 0);
+    const casa::Table observation = main.table.keywordSet().asTable("OBSERVATION");
+    recording.telescope = text_in(observation, "TELESCOPE_NAME", 0);
+    recording.observer = text_in(observation, "OBSERVER", 0);
   } catch (const casa::AipsError&) {  // NOLINT(bugprone-empty-catch)
-    // The telescope's name is only a label.
+    // These names are only labels.
   }
 }
 

@@ -4,8 +4,12 @@
 
 namespace startile::formats {
 
-/// Gives a recording, whose windows are there already, its phase centre, its frames of frequency and its names.
-/// `first_row` is the field's first row in the main table.
-void read_labels(const MainTable& main, int field, casa::rownr_t first_row, Services services, Recording& recording);
+/// The first row in the main table of each of some fields.
+using FirstRows = std::map<int, casa::rownr_t>;
+
+/// Gives a recording, whose windows are there already, its phase centre, its frames of frequency and its names. Refuses
+/// fields whose phase centres are over `tolerance` radians apart.
+void read_labels(const MainTable& main, const FirstRows& chosen, double tolerance, Services services,
+                 Recording& recording);
 
 }  // namespace startile::formats

@@ -23,7 +23,7 @@ class TurnedWindow final : public SpectralWindow {
     own_->read(box, raw);
     turn(box.ny, raw.uvw);
   }
-  void write(const Box& box, In<std::complex<float>> values) override { own_->write(box, values); }
+  void write(const Box& box, const radio::StokesRows& values) override { own_->write(box, values); }
 
  private:
   void turn(Index count, double* uvw) const {
@@ -50,8 +50,8 @@ Grid grid_of(const SkyImage& image, const PhaseCentre& centre) {
   if (const double pixels = angle_between(axes[2], {0, 0, 1}) / dm; !(pixels <= centre_tolerance_pixels)) {
     image.refuse(
         fmt::format("it is not centred on the field: its CRVAL1 and CRVAL2 are {:.3g} pixels from the phase "
-                    "centre at RA {:.13g}, Dec {:.13g} (J2000). Choose its `--field`, or regrid it to that centre",
-                    pixels, centre.ra_deg, centre.dec_deg));
+                    "centre at RA {:.13g}, Dec {:.13g} (J2000). Choose its {}, or regrid it to that centre",
+                    pixels, centre.ra_deg, centre.dec_deg, parameter("field")));
   }
   const double east = own.along_y[0] / dm;
   const double north = own.along_y[1] / dm;
@@ -82,8 +82,35 @@ double jansky_of(const SkyImage& image) {
   if (const std::optional<double> factor = jansky_per_pixel(image.unit)) return *factor;
   image.refuse(
       fmt::format("its BUNIT is {}, and a model must be in Jy per pixel, which a dirty or restored image is "
-                  "not: give the CLEAN model, or state the true unit with `--model-unit Jy/pixel`",
-                  in_quotes(image.unit)));
+                  "not: give the CLEAN model, or state the true unit with {}",
+                  in_quotes(image.unit), parameter("model_unit", "Jy/pixel")));
+}
+
+/// Returns the sum of the magnitudes of a plane's pixels, as floats. It is not finite if one of those is not.
+double total_of(const SkyImage& image, Index channel, Index stokes_place) {
+  constexpr Index lanes = 16;  // Separate sums, which the compiler may keep in vectors.
+  const Index height = std::max<Index>(1, (1 << 18) / image.nx);
+  std::vector<float> band(round_up(height * image.nx, lanes));
+  double total = 0;
+  for (Index y = 0; y < image.ny; y += height) {
+    const Shape shape{image.nx, std::min(height, image.ny - y)};
+    image.read(channel, stokes_place, y, View<float>{band.data(), shape});
+    std::fill(band.begin() + shape.size(), band.end(), 0);
+    std::array<double, lanes> sums{};
+    for (Index at = 0; at < shape.size(); at += lanes) {
+      for (Index lane = 0; lane < lanes; ++lane) sums[lane] += std::abs(band[at + lane]);
+    }
+    for (const double sum : sums) total += sum;
+  }
+  return total;
+}
+
+Index stokes_place_of(const SkyImage& image, const ModelReading& reading) {
+  if (reading.is_named && image.stokes == std::vector<double>{1}) return 0;
+  const Index place = std::ranges::find(image.stokes, reading.stokes) - image.stokes.begin();
+  if (place < std::ssize(image.stokes)) return place;
+  image.refuse(fmt::format("its header gives it no plane of Stokes {}: see {}",
+                           std::string_view("IQUV").at(reading.stokes - 1), parameter("pol")));
 }
 
 }  // namespace
@@ -104,24 +131,47 @@ std::optional<double> jansky_per_pixel(const std::string& unit) {
   return found == prefixes.end() ? std::nullopt : std::optional(found->second);
 }
 
-ModelPlanes::ModelPlanes(const std::vector<std::filesystem::path>& paths, std::optional<double> jansky,
-                         const PhaseCentre& centre, radio::Method method) {
+ModelPlanes::ModelPlanes(const std::vector<std::filesystem::path>& paths, const ModelReading& reading) {
   for (const std::filesystem::path& path : paths) {
     const std::shared_ptr<SkyImage> image = open_sky_image(path, "model");
     if (paths.size() > 1 || image->channels > 1) image->require_known_spectral_axis();
     if (image->channels > 1 && image->bands.empty())
       image->refuse("it has several planes, and its header gives them no frequencies");
-    const Index stokes_place = std::ranges::find(image->stokes, 1) - image->stokes.begin();
-    if (stokes_place == std::ssize(image->stokes)) image->refuse("a model must be of Stokes I");
-    const Grid grid = grid_of(*image, centre);
+    const Index stokes_place = stokes_place_of(*image, reading);
+    const Grid grid = grid_of(*image, reading.centre);
     if (planes_.empty()) std::tie(field_, up_) = std::tie(grid.field, grid.up);
     if (!are_alike(grid, {field_, up_})) image->refuse("it does not have the pixels of " + paths[0].string());
-    const double factor = jansky ? *jansky : jansky_of(*image);
+    const double factor = reading.jansky ? *reading.jansky : jansky_of(*image);
     for (Index channel = 0; channel < image->channels; ++channel)
       planes_.push_back({image, channel, stokes_place, factor});
   }
   find_bands();
-  if (method == radio::Method::wproj) pad_to_the_centre();
+  if (reading.method == radio::Method::wproj) pad_to_the_centre();
+}
+
+bool ModelPlanes::is_like(const ModelPlanes& other) const {
+  const auto is_same = [](const FrequencyBand& a, const FrequencyBand& b) {
+    return std::abs(a.middle_hz - b.middle_hz) <= 1e-9 * a.middle_hz;
+  };
+  return are_alike({field_, up_}, {other.field_, other.up_}) && size() == other.size() &&
+         std::ranges::equal(bands_, other.bands_, is_same);
+}
+
+bool ModelPlanes::lies_on(const radio::Field& field) const { return are_alike({field_, up_}, {field, {0, 1}}); }
+
+std::set<int> ModelPlanes::other_stokes() const {
+  std::set<int> found;
+  for (const Plane& plane : planes_) {
+    const SkyImage& image = *plane.image;
+    for (Index place = 0; place < std::ssize(image.stokes); ++place) {
+      if (place == plane.stokes_place || total_of(image, plane.channel, place) == 0) continue;
+      const double code = image.stokes[place];
+      if (code != 1 && code != 2 && code != 3 && code != 4)
+        image.refuse("it has polarised flux in a plane that is not Stokes I, Q, U or V");
+      found.insert(static_cast<int>(code));
+    }
+  }
+  return found;
 }
 
 void ModelPlanes::find_bands() {
@@ -175,44 +225,45 @@ void ModelPlanes::check_spectral_frames(const std::set<std::string>& frames_of_d
 void ModelPlanes::check_pixels(Index plane) const {
   constexpr double most_jansky = 1e30;  // The transforms' sums must stay within a float's range.
   const Plane& own = planes_[plane];
-  SkyImage& image = *own.image;
+  const SkyImage& image = *own.image;
+  if (total_of(image, own.channel, own.stokes_place) * own.jansky < most_jansky) return;
   std::vector<double> row(image.nx);
   double total = 0;
-  for (Index place = 0; place < std::ssize(image.stokes); ++place) {
-    for (Index y = 0; y < image.ny; ++y) {
-      image.read_row(own.channel, place, y, row.data());
-      for (Index x = 0; x < image.nx; ++x) {
-        if (row[x] == 0) continue;
-        if (place != own.stokes_place)
-          image.refuse("it has polarised flux, and only Stokes I is predicted: give its Stokes I plane alone");
-        total += std::abs(row[x]) * own.jansky;
-        if (total < most_jansky) continue;
-        image.refuse(fmt::format("pixel ({}, {}) is {}: a model must be finite, with under {:g} Jy in all", x + 1,
-                                 y + 1,
-                                 std::isnan(row[x])   ? "NaN"
-                                 : std::isinf(row[x]) ? "infinite"
-                                                      : "too large",
-                                 most_jansky));
-      }
+  for (Index y = 0; y < image.ny; ++y) {
+    image.read(own.channel, own.stokes_place, y, View<double>{row.data(), {image.nx}});
+    for (Index x = 0; x < image.nx; ++x) {
+      total += std::abs(row[x]) * own.jansky;
+      if (total < most_jansky && std::abs(row[x]) <= std::numeric_limits<float>::max()) continue;
+      image.refuse(fmt::format("pixel ({}, {}) is {}: a model must be finite, with under {:g} Jy in all", x + 1, y + 1,
+                               std::isnan(row[x])   ? "NaN"
+                               : std::isinf(row[x]) ? "infinite"
+                                                    : "too large",
+                               most_jansky));
     }
   }
 }
 
 template <class V>
-void ModelPlanes::read(Index plane, const Box& rows, View<V> pixels) const {
-  const Plane& own = planes_[plane];
-  std::vector<double> row(field_.nx);
-  for (Index y = 0; y < rows.ny; ++y) {
-    const Index stored = rows.y + y - padding_[1];
-    if (stored < 0 || stored >= own.image->ny) {
-      std::fill_n(pixels.row(y), rows.nx, 0);
-      continue;
-    }
-    own.image->read_row(own.channel, own.stokes_place, stored, row.data() + padding_[0]);
-    std::ranges::transform(row, pixels.row(y), [&](double pixel) { return static_cast<V>(pixel * own.jansky); });
+void ModelPlanes::read(const Plane& plane, std::array<Index, 2> padding, const Box& rows, View<V> pixels) {
+  const SkyImage& image = *plane.image;
+  const Index first = std::clamp(padding[1], rows.y, rows.y + rows.ny);
+  const Index end = std::clamp(padding[1] + image.ny, first, rows.y + rows.ny);
+  if (rows.nx > image.nx || end - first < rows.ny) {
+    for (Index y = 0; y < rows.ny; ++y) std::fill_n(pixels.row(y), rows.nx, 0);
+  }
+  if (first == end) return;
+  const View<V> stored = pixels.part({padding[0], first - rows.y, image.nx, end - first});
+  image.read(plane.channel, plane.stokes_place, first - padding[1], stored);
+  for (Index y = 0; y < stored.shape.ny && plane.jansky != 1; ++y) {
+    for (Index x = 0; x < image.nx; ++x) stored(x, y) = static_cast<V>(stored(x, y) * plane.jansky);
   }
 }
-template void ModelPlanes::read(Index, const Box&, View<float>) const;
-template void ModelPlanes::read(Index, const Box&, View<double>) const;
+
+radio::ImageStore ModelPlanes::store(Index plane) const {
+  const auto read_rows = [own = planes_[plane], padding = padding_](const Box& rows, auto pixels) {
+    std::visit([&](auto view) { read(own, padding, rows, view); }, pixels);
+  };
+  return {.read = read_rows, .is_file = true};
+}
 
 }  // namespace startile::formats

@@ -53,8 +53,8 @@ StagedColumn::StagedColumn(const MainTable& set, const casa::Table& part, Servic
   set.require_visibilities(part);
   is_double_ = part.tableDesc()[column_].dataType() == casa::TpDComplex;
   if (part.tableDesc()[column_].dataManagerType().find("Dysco") != casa::String::npos)
-    set.refuse(
-        fmt::format("its column {} is compressed with Dysco, which is not written: name a new `--column`", column_));
+    set.refuse(fmt::format("its column {} is compressed with Dysco, which is not written: name a new one with {}",
+                           column_, parameter("model_column")));
 }
 
 bool StagedColumn::changes() const {

@@ -1,5 +1,7 @@
 // UVFITS: FITS random groups. CFITSIO reads the header and the tables. The groups are read directly, so that all
 // workers can read at once.
+#include <fmt/ranges.h>
+
 #include <map>
 #include <set>
 #include <startile/apps/radio/formats/fits_frames.hpp>
@@ -105,6 +107,11 @@ struct Groups {
     return values;
   }
 
+  /// Writes a group's coordinates, in metres.
+  void uvw_in(const std::byte* own, double* uvw) const {
+    for (std::size_t axis = 0; axis < 3; ++axis) uvw[axis] = value(uvw_seconds[axis], own) * detail::speed_of_light;
+  }
+
   [[nodiscard]] bool is_autocorrelation(const std::byte* own) const {
     if (!first_antenna.empty() && !second_antenna.empty())
       return value(first_antenna, own) == value(second_antenna, own);
@@ -188,7 +195,8 @@ class UvfitsWindow final : public SpectralWindow {
 
   void read_uvw(Index first_row, Index count, double* uvw) override {
     ReadAhead bytes(groups_->file.bytes());
-    for (Index row = 0; row < count; ++row) uvw_in(groups_->head(bytes, chosen_[first_row + row]), uvw + 3 * row);
+    for (Index row = 0; row < count; ++row)
+      groups_->uvw_in(groups_->head(bytes, chosen_[first_row + row]), uvw + 3 * row);
   }
 
   void read(const Box& box, const RawRows& raw) override {
@@ -196,11 +204,6 @@ class UvfitsWindow final : public SpectralWindow {
   }
 
  private:
-  void uvw_in(const std::byte* head, double* uvw) const {
-    for (std::size_t axis = 0; axis < 3; ++axis)
-      uvw[axis] = groups_->value(groups_->uvw_seconds[axis], head) * detail::speed_of_light;
-  }
-
   template <class R>
   void read_as(const Box& box, const RawRows& raw) const {
     const Groups& g = *groups_;
@@ -213,7 +216,7 @@ class UvfitsWindow final : public SpectralWindow {
     for (Index row = 0; row < box.ny; ++row) {
       const Index group = chosen_[box.y + row];
       const std::byte* head = g.head(bytes, group);
-      uvw_in(head, raw.uvw + 3 * row);
+      g.uvw_in(head, raw.uvw + 3 * row);
       raw.unused[row] = g.is_autocorrelation(head);
       const std::byte* numbers =
           bytes.at(g.start + group * g.group_bytes + g.head_bytes + (offset_ + box.x * channels_.stride) * g.width(),
@@ -247,12 +250,23 @@ Index row_with(const FitsReader& file, const char* column, double value) {
   return -1;
 }
 
-/// The number of the source that `field` stands for, among those that the groups name.
-double choose_source(const FitsReader& file, const std::set<double>& named, std::optional<int> field) {
-  const double lowest = named.empty() ? 1 : *named.begin();
-  const double source = field && (named.size() > 1 || *field != 0) ? *field + 1 : lowest;
-  if (source != lowest && !named.contains(source)) file.refuse(fmt::format("it has no field {}", *field));
-  return source;
+int field_of(double source) { return static_cast<int>(std::clamp(source - 1, -1e9, 1e9)); }
+
+/// Returns the numbers of the chosen sources, among those that the groups name, and notes their fields. A source's
+/// field is its number less 1, and a file's only source is also field 0.
+std::set<double> choose_sources(const FitsReader& file, const std::set<double>& named, const RowSelection& selection,
+                                Recording& recording) {
+  const std::set<double> all = named.empty() ? std::set<double>{1} : named;
+  std::set<int> present;
+  for (const double source : all) present.insert(field_of(source));
+  if (all.size() == 1) present.insert(0);
+  recording.fields = selection.fields_among(present);
+  if (recording.fields.empty()) file.refuse(fmt::format("it has no field {}", fmt::join(selection.fields, " or ")));
+  if (all.size() == 1) return all;
+  recording.chosen = fmt::format("field {}", fmt::join(recording.fields, ","));
+  std::set<double> chosen = all;
+  std::erase_if(chosen, [&](double source) { return !recording.fields.contains(field_of(source)); });
+  return chosen;
 }
 
 /// Takes the centre and the name from a row of the AIPS SU table, which must be the current one.
@@ -291,7 +305,7 @@ std::vector<double> channel_steps(const FitsReader& file, Index row, Index if_co
 }
 
 /// `shifts` has the source's own shift of each IF, in Hz.
-void add_windows(const std::shared_ptr<const Groups>& groups, double setup, const RowList& rows,
+void add_windows(const std::shared_ptr<const Groups>& groups, double setup, Index interval, const RowList& rows,
                  std::vector<double> shifts, const RowSelection& selection, Recording& recording) {
   const FitsReader& file = groups->file;
   const Axis& channels = groups->axes.at("FREQ");
@@ -310,9 +324,40 @@ void add_windows(const std::shared_ptr<const Groups>& groups, double setup, cons
     if (!selection.takes_window(index)) continue;
     const double first = channels.reference + (channels.first - channels.reference) *
                                                   (steps[index] == channels.step ? 1 : steps[index] / channels.step);
-    recording.windows.push_back(
-        std::make_shared<UvfitsWindow>(groups, rows, index, first + shifts[index], steps[index]));
+    recording.add(std::make_shared<UvfitsWindow>(groups, rows, index, first + shifts[index], steps[index]), interval);
   }
+}
+
+/// Gives the recording its phase centre, and returns each chosen source's own shift of each IF, in Hz. `named` has the
+/// sources that the groups name.
+std::map<double, std::vector<double>> place_sources(const Groups& groups, const std::set<double>& named,
+                                                    const RowSelection& selection, Recording& recording) {
+  const FitsReader& file = groups.file;
+  const StatedFrame stated = stated_frame(file);
+  if (groups.axes.contains("RA") && groups.axes.contains("DEC")) {
+    recording.centre = PhaseCentre{{groups.axes.at("RA").reference, groups.axes.at("DEC").reference}};
+    set_frame(file, stated.system, stated.equinox, *recording.centre);
+  }
+  const bool has_own_centre = recording.centre && (recording.centre->ra_deg != 0 || recording.centre->dec_deg != 0);
+  const std::set<double> chosen = choose_sources(file, named, selection, recording);
+  const bool has_source_table = file.move_to_table("AIPS SU") && file.column("ID. NO.") > 0;
+  std::map<double, std::vector<double>> shifts;
+  for (const double source : chosen) {
+    const Index row = has_source_table ? row_with(file, "ID. NO.", source) : -1;
+    if (named.size() > 1 || (!has_own_centre && (!named.empty() || row >= 0))) {
+      if (row < 0) file.refuse(fmt::format("it has no AIPS SU table that places source {}: is it truncated?", source));
+      Recording other;
+      read_source(file, row, stated, shifts.empty() ? recording : other);
+      if (other.centre && !(other.centre->frame == recording.centre->frame &&
+                            share_axes(*other.centre, *recording.centre, selection.centre_tolerance)))
+        file.refuse(unlike_fields(*recording.fields.begin(), field_of(source)));
+    }
+    // AIPS folds a source's shifts into the frequencies when it splits that source off, and drops the SOURCE parameter.
+    shifts[source] = !named.empty() && row >= 0 && file.column("FREQOFF") > 0
+                         ? source_shifts(file, row, groups.if_count())
+                         : std::vector<double>(groups.if_count());
+  }
+  return shifts;
 }
 
 }  // namespace
@@ -322,48 +367,36 @@ Recording open_uvfits(const std::filesystem::path& path, const RowSelection& sel
   const FitsReader& file = groups->file;
   Recording recording;
   recording.telescope = file.text("TELESCOP");
+  recording.observer = file.text("OBSERVER");
   recording.object = file.text("OBJECT");
   recording.spectral_frames = {spectral_frame_of(file).value_or("TOPOCENT")};
-  const StatedFrame stated = stated_frame(file);
-  if (groups->axes.contains("RA") && groups->axes.contains("DEC")) {
-    recording.centre = PhaseCentre{{groups->axes.at("RA").reference, groups->axes.at("DEC").reference}};
-    set_frame(file, stated.system, stated.equinox, *recording.centre);
-  }
   const bool has_dates = groups->parameters.contains("DATE");
-  if (selection.time_steps && !has_dates) file.refuse("it has no DATE parameter, which `--interval` needs");
+  const bool by_time = selection.goes_by_time();
+  if (by_time && !has_dates) file.refuse("it has no DATE parameter, so its time steps cannot be chosen");
   file.check_extensions();
-  const auto [earliest, latest] =
-      selection.time_steps ? selection.times_among(groups->distinct("DATE")) : std::pair(0.0, 0.0);
-  const std::set<double> sources = groups->distinct("SOURCE");
-  const double source = choose_source(file, sources, selection.field);
-  if (sources.size() > 1) recording.chosen = fmt::format("field {}", source - 1);
-  const bool has_source_table = file.move_to_table("AIPS SU") && file.column("ID. NO.") > 0;
-  const Index source_row = has_source_table ? row_with(file, "ID. NO.", source) : -1;
-  const bool has_own_centre = recording.centre && (recording.centre->ra_deg != 0 || recording.centre->dec_deg != 0);
-  if (sources.size() > 1 || (!has_own_centre && (!sources.empty() || source_row >= 0))) {
-    if (source_row < 0)
-      file.refuse(fmt::format("it has no AIPS SU table that places source {}: is it truncated?", source));
-    read_source(file, source_row, stated, recording);
-  }
-  // AIPS folds a source's shifts into the frequencies when it splits that source off, and drops the SOURCE parameter.
-  const std::vector<double> shifts = !sources.empty() && source_row >= 0 && file.column("FREQOFF") > 0
-                                         ? source_shifts(file, source_row, groups->if_count())
-                                         : std::vector<double>(groups->if_count());
+  const TimeSteps steps(by_time ? groups->distinct("DATE") : std::set<double>());
+  recording.time_steps = steps.size();
+  const std::set<double> named = groups->distinct("SOURCE");
+  const std::map<double, std::vector<double>> shifts = place_sources(*groups, named, selection, recording);
 
-  std::map<double, RowList> by_setup;
+  std::map<std::tuple<Index, double, double>, RowList> chosen;  // By interval, source and frequency setup.
   ReadAhead bytes(file.bytes());
   for (Index group = 0; group < groups->count; ++group) {
-    if (sources.size() > 1 && groups->value("SOURCE", bytes, group, 0) != source) continue;
-    if (has_dates && recording.centre && recording.centre->mjd == 0)
-      recording.centre->mjd = groups->value("DATE", bytes, group, mjd_zero) - mjd_zero;
-    if (selection.time_steps) {
-      const double date = groups->value("DATE", bytes, group, 0);
-      if (date < earliest || date > latest) continue;
-    }
-    if (has_dates && !recording.start_mjd) recording.start_mjd = groups->value("DATE", bytes, group, 0) - mjd_zero;
-    by_setup[groups->value("FREQSEL", bytes, group, 1)].push_back(group);
+    const double source = named.size() > 1 ? groups->value("SOURCE", bytes, group, 0) : shifts.begin()->first;
+    if (!shifts.contains(source)) continue;
+    const double date = groups->value("DATE", bytes, group, 0);
+    if (date != 0 && recording.centre && recording.centre->mjd == 0) recording.centre->mjd = date - mjd_zero;
+    const std::optional<Index> interval = by_time ? selection.interval_of(steps.step_at(date)) : 0;
+    std::array<double, 3> uvw{};
+    if (selection.goes_by_length()) groups->uvw_in(groups->head(bytes, group), uvw.data());
+    if (!interval || !selection.takes_baseline(uvw.data())) continue;
+    if (has_dates) recording.note_date(*interval, date - mjd_zero);
+    chosen[{*interval, source, groups->value("FREQSEL", bytes, group, 1)}].push_back(group);
   }
-  for (const auto& [setup, rows] : by_setup) add_windows(groups, setup, rows, shifts, selection, recording);
+  for (const auto& [key, rows] : chosen) {
+    const auto [interval, source, setup] = key;
+    add_windows(groups, setup, interval, rows, shifts.at(source), selection, recording);
+  }
   return recording;
 }
 

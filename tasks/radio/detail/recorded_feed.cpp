@@ -72,10 +72,10 @@ class RecordedFeed final : public Feed<V> {
     make(result);
     const auto write = [window = part.band.window, box = part.box](In<Complex> values, InOut<char>) {
       if constexpr (sizeof(V) == 4) {
-        window->write(box, values);
+        window->write(box, radio::StokesRows{values});
       } else {
         const std::vector<std::complex<float>> rounded(values.data, values.data + values.size());
-        window->write(box, {rounded.data(), values.shape});
+        window->write(box, radio::StokesRows{In<std::complex<float>>{rounded.data(), values.shape}});
       }
     };
     graph_.io<In<Complex>, InOut<char>>(writing_name, {1}, write, result, turn_);
