@@ -86,7 +86,8 @@ struct Bindings {
       const Imaging imaging{.cleaning = cleaning, .open_images = [&] { return sets; }};
       std::vector<Outcome> outcomes =
           ObservationImageJob(request, group_channels(bands, channels_out), imaging).run(graph);
-      const std::vector<Beam> beams = complete_images(graph, request.field, outcomes, sets, circular_beam);
+      const std::vector<Beam> beams =
+          complete_images(graph, request.field, outcomes, sets, {.circular_beam = circular_beam});
       outcomes.push_back(combined(outcomes));
       for (std::size_t k = 0; k < beams.size(); ++k) {
         const auto& [summary, longest, cleaned] = outcomes[k];
@@ -108,7 +109,7 @@ struct Bindings {
         }
       }
       const auto [major, minor, angle] = beam;
-      restore(graph, pixels.shape, {{{0, components}}}, {major, minor, angle}, store_in(view_of(residual)),
+      restore(graph, pixels.shape, SkyModel{{{0, components}}}, {major, minor, angle}, store_in(view_of(residual)),
               store_in(view_of(restored)));
     });
   }

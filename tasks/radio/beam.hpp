@@ -3,7 +3,7 @@
 #pragma once
 
 #include <optional>
-#include <startile/tasks/radio/components.hpp>
+#include <startile/tasks/radio/images.hpp>
 
 namespace startile::radio {
 
@@ -13,13 +13,13 @@ struct Beam {
   double angle_deg = 0;  ///< The position angle of the major axis, from north through east.
 };
 
-/// Returns the least-squares fit to the centre's neighbours and the pixels above 0.35 that connect to the centre, or
-/// nothing if no Gaussian fits. The PSF has this shape, and a peak of 1 at pixel (nx/2, ny/2). Only its middle 256 ×
-/// 256 pixels are used.
-std::optional<Beam> fit_beam(const ImageStore& psf, const Shape& shape, bool is_circular);
+/// Throws InputError unless the widths are positive and finite, with the major one first, and the angle is finite.
+void check(const Beam& beam);
 
-/// Adds each component times the beam, whose peak is 1, to `pixels`. Those hold `rows`, which must span the image's
-/// width. A beam that crosses the image's edge does not wrap around.
-void add_restored(const SkyModel& model, const Beam& beam, const Box& rows, View<double> pixels);
+/// Returns the Gaussian of peak 1 that fits, by least squares, all pixels within five beams of the PSF's centre along
+/// each axis. Returns nothing if no Gaussian fits. The PSF has this shape, and a peak of 1 at pixel (nx/2, ny/2). The
+/// fit starts from a circle that is `first_width` pixels wide, or 1.5 if that is more. The widths have the precision of
+/// a float.
+std::optional<Beam> fit_beam(const ImageStore& psf, const Shape& shape, bool is_circular, double first_width = 0);
 
 }  // namespace startile::radio

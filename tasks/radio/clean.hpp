@@ -96,8 +96,15 @@ struct Cleaned {
 /// What a job reports on one image. It is the same on every rank.
 struct Outcome {
   Summary summary;
-  double longest_baseline = 0;  ///< The largest sqrt(u² + v²) of a usable sample, in wavelengths.
-  Cleaned cleaned = {};         ///< Empty if the job did not clean.
+  /// θ, the finest fringe in pixels: 1/max|(u, v, w)| over the channel's usable samples, divided by the pixel's
+  /// shorter side. It is 0 if the channel has no such sample.
+  double fringe = 0;
+  Cleaned cleaned = {};  ///< Empty if the job did not clean.
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit(summary, fringe, cleaned);
+  }
 };
 
 /// Images the rows of all ranks, and cleans the image. Unlike `ImageJob`, it divides by the sum of the weights.

@@ -48,13 +48,20 @@ double SkyModel::flux() const {
   return sum;
 }
 
+std::vector<double> gaussian_profile(double scale, const Shape& image) {
+  std::vector<double> along(reach_of(ScaleShape::gaussian, scale, image) + 1, 1);
+  for (Index x = 1; x < std::ssize(along); ++x)
+    along[x] = std::exp(-std::pow(static_cast<double>(x) / gaussian_sigma(scale), 2) / 2);
+  const double sum = 2 * std::reduce(along.begin(), along.end()) - 1;
+  for (double& value : along) value /= sum;
+  return along;
+}
+
 ScaleKernel::ScaleKernel(ScaleShape shape, double scale, const Shape& image)
     : reach(reach_of(shape, scale, image)), quadrant((reach + 1) * (reach + 1), 1) {
   if (reach == 0) return;
   const bool is_gaussian = shape == ScaleShape::gaussian;
-  std::vector<double> along(reach + 1);
-  for (Index x = 0; x <= reach; ++x)
-    along[x] = std::exp(-std::pow(static_cast<double>(x) / gaussian_sigma(scale), 2) / 2);
+  const std::vector<double> along = gaussian_profile(scale, image);
   double sum = 0;
   for (Index y = 0; y <= reach; ++y) {
     float* row = &quadrant[y * (reach + 1)];
@@ -79,30 +86,6 @@ void add_to(SkyModel& model, const SkyModel& more, double factor) {
     if (!added.components.empty()) own->components = merged(own->components, added.components, factor);
     model.shape = more.shape;
   }
-}
-
-ImageStore image_of(const SkyModel& model, const Shape& shape) {
-  const auto kernels = std::make_shared<std::vector<ScaleKernel>>();
-  for (const ScaleLayer& layer : model.layers)
-    kernels->emplace_back(model.shape, layer.components.empty() ? 0 : layer.scale, shape);
-  return {[&model, kernels](const Box& rows, auto view) {
-    const auto draw = [&](auto pixels) {
-      for (Index y = 0; y < rows.ny; ++y) std::fill_n(pixels.row(y), rows.nx, 0);
-      for (std::size_t s = 0; s < kernels->size(); ++s) {
-        const auto& [reach, quadrant] = (*kernels)[s];
-        for (const auto& [pixel, flux] :
-             components_in(model.layers[s], {0, rows.y - reach, rows.nx, rows.ny + 2 * reach})) {
-          const Index x0 = pixel % rows.nx;
-          const Index y0 = pixel / rows.nx;
-          for (Index y = std::max(rows.y, y0 - reach); y < std::min(rows.y + rows.ny, y0 + reach + 1); ++y) {
-            for (Index x = std::max<Index>(0, x0 - reach); x < std::min(rows.nx, x0 + reach + 1); ++x)
-              pixels(x, y - rows.y) += flux * quadrant[std::abs(y - y0) * (reach + 1) + std::abs(x - x0)];
-          }
-        }
-      }
-    };
-    std::visit(draw, view);
-  }};
 }
 
 }  // namespace startile::radio

@@ -61,6 +61,10 @@ struct SpectralModel {
   }
 };
 
+/// Returns g, from the centre outwards, such that a Gaussian component of 1 Jy has the pixels g[|x|]·g[|y|]. `image` is
+/// the shape of the image that the component lies in.
+std::vector<double> gaussian_profile(double scale, const Shape& image);
+
 /// The pixels of a component of 1 Jy. They sum to 1, and are symmetric about both axes.
 struct ScaleKernel {
   /// `image` is the shape of the image that the component lies in.

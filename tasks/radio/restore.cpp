@@ -1,97 +1,220 @@
-#include <startile/runtime/error.hpp>
+#include <startile/codelets/filters/filters.hpp>
+#include <startile/tasks/radio/detail/restore/sweep.hpp>
 #include <startile/tasks/radio/restore.hpp>
 
 namespace startile::radio {
 
 namespace {
 
-/// For each band of an image, calls `fill(rows, pixels)` on a worker and writes the pixels to `result`.
-template <class Fill>
-void write_bands(Graph& graph, const char* name, const Shape& shape, const ImageStore& result, Fill fill) {
-  const Index lines = std::max<Index>(1, (Index{1} << 16) / shape.nx);
-  graph.run([&] {
-    for (Index y = 0; y < shape.ny && result.write; y += lines) {
-      const Box rows{0, y, shape.nx, std::min(lines, shape.ny - y)};
-      graph.read(name, graph.tile_on<double>(0, {rows.nx, rows.ny}), [&, rows](Out<double> pixels) {
-        fill(rows, View<double>(pixels));
-        result.write(rows, In<double>{pixels.data, pixels.shape});
-      });
-    }
-  });
-}
+using detail::ImageStack;
+using detail::SweptImage;
 
-/// Writes the sum of each image times its factor, and then of whatever `add(rows, pixels)` adds.
-template <class Add>
-void write_sum(Graph& graph, const char* name, const Shape& shape,
-               const std::vector<std::pair<double, const ImageStore*>>& terms, const ImageStore& result, Add add) {
-  write_bands(graph, name, shape, result, [&](const Box& rows, const View<double>& pixels) {
-    std::fill_n(pixels.data, pixels.size(), 0);
-    std::vector<double> row(rows.nx);
-    for (const auto& [factor, image] : terms) {
-      for (Index y = 0; y < rows.ny; ++y) {
-        image->read({0, rows.y + y, rows.nx, 1}, View<double>{row.data(), {rows.nx}});
-        for (Index x = 0; x < rows.nx; ++x) pixels(x, y) += factor * row[x];
+struct Term {
+  double factor;
+  ImageStore image;
+};
+
+/// Returns a store that reads as the sum of each image times its factor. It is empty if no term counts.
+ImageStore sum_of(std::vector<Term> terms) {
+  std::erase_if(terms, [](const Term& term) { return term.factor == 0 || !term.image.read; });
+  if (terms.empty()) return {};
+  return {[terms = std::move(terms)](const Box& rows, auto view) {
+    const auto read = [&]<class V>(const View<V>& sum) {
+      const bool starts_plainly = terms[0].factor == 1;
+      if (starts_plainly) terms[0].image.read(rows, sum);
+      for (Index y = 0; y < rows.ny && !starts_plainly; ++y) std::fill_n(sum.row(y), rows.nx, V{0});
+      const Index step = std::max<Index>(1, (Index{1} << 15) / rows.nx);
+      std::vector<V> room;
+      for (const Term& term : std::span(terms).subspan(starts_plainly ? 1 : 0)) {
+        for (Index y = 0; y < rows.ny; y += step) {
+          const Shape part{rows.nx, std::min(step, rows.ny - y)};
+          room.resize(part.size());
+          term.image.read({0, rows.y + y, part.nx, part.ny}, View<V>{room.data(), part});
+          startile::detail::filters::add_scaled(sum.part({0, y, part.nx, part.ny}), In<V>{room.data(), part},
+                                                term.factor);
+        }
       }
-    }
-    add(rows, pixels);
-  });
+    };
+    std::visit(read, view);
+  }};
 }
 
-double share_of(const Outcome& group, const Outcome& all) {
-  return all.summary.weight_sum != 0 ? group.summary.weight_sum / all.summary.weight_sum : 0;
-}
+double least_fringe(double a, double b) { return a > 0 && b > 0 ? std::min(a, b) : std::max(a, b); }
+
+/// The work of `complete_images`. Channel K stands for the mean of the K channels.
+class Completion {
+ public:
+  Completion(const Field& field, std::span<const Outcome> outcomes, std::span<const ImageSet> sets,
+             const Restoring& restoring)
+      : field_(field),
+        outcomes_(outcomes),
+        sets_(sets),
+        restoring_(restoring),
+        polarizations_(restoring.polarizations),
+        channels_(std::ssize(outcomes) / polarizations_),
+        shares_(channels_),
+        mean_models_(polarizations_),
+        models_(sets.size()),
+        beams_(sets.size() / polarizations_) {
+    double sum = 0;
+    for (Index k = 0; k < channels_; ++k) sum += shares_[k] = outcomes[k * polarizations_].summary.weight_sum;
+    for (double& share : shares_) share = sum != 0 ? share / sum : 0;
+  }
+
+  std::vector<Beam> run(Graph& graph) {
+    graph.run([&] {
+      for (Index k = std::ssize(beams_) - 1; k >= 0; --k) {  // The mean takes longest.
+        graph.scan("radio_beam", {}, 1, [this, k] {
+          beams_[k] = beam_of(k);
+          for (Index p = 0; p < polarizations_; ++p) models_[k * polarizations_ + p] = model_of(k, p);
+        });
+      }
+    });
+    std::vector<ImageStack> stacks;
+    for (Index p = 0; p < polarizations_; ++p) add_restoring(p, stacks);
+    for (Index p = 0; p < polarizations_; ++p) add_mean(&ImageSet::dirty, p, stacks);
+    add_mean(&ImageSet::psf, 0, stacks);
+    const bool is_double = std::ranges::any_of(outcomes_, [](const Outcome& own) { return own.summary.is_double; });
+    (is_double ? detail::sweep<double> : detail::sweep<float>)(graph, shape(), stacks);
+
+    std::vector<Beam> beams;
+    for (const Beam& beam : beams_) beams.insert(beams.end(), polarizations_, beam);
+    return beams;
+  }
+
+ private:
+  [[nodiscard]] Shape shape() const { return {field_.nx, field_.ny}; }
+  [[nodiscard]] bool has_mean() const { return sets_.size() > outcomes_.size(); }
+  [[nodiscard]] const ImageSet& set(Index k, Index p) const { return sets_[k * polarizations_ + p]; }
+  [[nodiscard]] const Outcome& outcome(Index k, Index p) const { return outcomes_[k * polarizations_ + p]; }
+
+  /// Returns channel j's factor in channel k.
+  [[nodiscard]] double share_of(Index j, Index k) const { return k == channels_ ? shares_[j] : j == k ? 1 : 0; }
+
+  [[nodiscard]] Beam beam_of(Index k) const {
+    if (restoring_.beam) return *restoring_.beam;
+    std::vector<Term> psfs;
+    double width = 0;
+    for (Index j = 0; j < channels_; ++j) {
+      if (share_of(j, k) == 0 || shares_[j] == 0) continue;
+      psfs.push_back({share_of(j, k), set(j, 0).psf});
+      width = least_fringe(width, outcome(j, 0).fringe);
+    }
+    if (psfs.empty()) return {};
+    width = std::max(width, restoring_.taper_gaussian / std::min(std::abs(field_.dl), std::abs(field_.dm)));
+    const ImageStore psf = sum_of(psfs);
+    return (psf.read ? fit_beam(psf, shape(), restoring_.circular_beam, width) : std::nullopt)
+        .value_or(Beam{width, width});
+  }
+
+  ImageStore model_of(Index k, Index p) {
+    if (!set(k, p).model.write && !set(k, p).restored.write) return {};
+    for (Index j = 0; j < channels_ && k == channels_; ++j) {
+      if (shares_[j] != 0) add_to(mean_models_[p], outcome(j, p).cleaned.model, shares_[j]);
+    }
+    const SkyModel& components = k == channels_ ? mean_models_[p] : outcome(k, p).cleaned.model;
+    std::vector<Term> terms;
+    if (components.size() > 0) terms.push_back({1, image_of(components, shape())});
+    for (Index j = 0; j < channels_ && !restoring_.earlier_models.empty(); ++j) {
+      if (share_of(j, k) != 0) terms.push_back({share_of(j, k), restoring_.earlier_models[j * polarizations_ + p]});
+    }
+    return sum_of(terms);
+  }
+
+  void add_restoring(Index p, std::vector<ImageStack>& stacks) const {
+    const auto swept = [&](Index k) {
+      const ImageSet& own = set(k, p);
+      return SweptImage{.residual = own.residual,
+                        .model = models_[k * polarizations_ + p],
+                        .beam = beams_[k],
+                        .model_copy = own.model,
+                        .restored = own.restored};
+    };
+    ImageStack stack;
+    if (has_mean()) stack.mean = swept(channels_);
+    for (Index k = 0; k < channels_; ++k) {
+      SweptImage& image = stack.images.emplace_back(swept(k));
+      if (!image.residual.read) image.residual = set(k, p).dirty;
+      image.share = shares_[k];
+      if (shares_[k] == 0) image.beam = {};
+    }
+    keep_if_it_writes(std::move(stack), stacks);
+  }
+
+  void add_mean(ImageStore ImageSet::*kind, Index p, std::vector<ImageStack>& stacks) const {
+    if (!has_mean()) return;
+    ImageStack stack{.mean = {set(channels_, p).*kind}};
+    for (Index k = 0; k < channels_; ++k) stack.images.push_back({set(k, p).*kind, shares_[k]});
+    keep_if_it_writes(std::move(stack), stacks);
+  }
+
+  static void keep_if_it_writes(ImageStack stack, std::vector<ImageStack>& stacks) {
+    const bool needs_mean = stack.mean.residual.write || stack.mean.restored.write;
+    bool writes = needs_mean || stack.mean.model_copy.write;
+    for (const SweptImage& image : stack.images) {
+      if ((needs_mean || image.restored.write) && !image.residual.read)
+        throw InputError("a mean or a restored image is asked for, but an image that it is made from cannot be read");
+      writes = writes || image.model_copy.write || image.restored.write;
+    }
+    if (writes) stacks.push_back(std::move(stack));
+  }
+
+  Field field_;
+  std::span<const Outcome> outcomes_;
+  std::span<const ImageSet> sets_;
+  const Restoring& restoring_;
+  Index polarizations_;
+  Index channels_;
+  std::vector<double> shares_;         ///< Of each channel in the mean.
+  std::vector<SkyModel> mean_models_;  ///< For each polarisation.
+  std::vector<ImageStore> models_;     ///< For each set.
+  std::vector<Beam> beams_;            ///< For each channel.
+};
 
 }  // namespace
 
 void restore(Graph& graph, const Shape& shape, const SkyModel& model, const Beam& beam, const ImageStore& residual,
              const ImageStore& restored) {
-  if (model.size() > 0 &&
-      !(beam.minor > 0 && beam.major >= beam.minor && beam.major < 1e15 && std::isfinite(beam.angle_deg)))
-    throw InputError(
-        "the beam cannot restore a model: its widths must be positive and finite, with the major one first");
-  write_sum(graph, "radio_restore", shape, {{1, &residual}}, restored,
-            [&](const Box& rows, const View<double>& pixels) { add_restored(model, beam, rows, pixels); });
+  restore(graph, shape, model.size() > 0 ? image_of(model, shape) : ImageStore(), beam, residual, restored);
 }
 
-Outcome combined(std::span<const Outcome> groups) {
-  Outcome all{groups.back().summary};
+void restore(Graph& graph, const Shape& shape, const ImageStore& model, const Beam& beam, const ImageStore& residual,
+             const ImageStore& restored) {
+  if (model.read) check(beam);
+  detail::sweep<double>(
+      graph, shape,
+      {ImageStack{{SweptImage{.residual = residual, .model = model, .beam = beam, .restored = restored}}}});
+}
+
+Outcome combined(std::span<const Outcome> channels) {
+  Outcome all{channels.back().summary};
   all.summary.samples = all.summary.dropped_samples = 0;
   all.summary.weight_sum = 0;
-  for (const Outcome& each : groups) {
+  for (const Outcome& each : channels) {
     all.summary.samples += each.summary.samples;
     all.summary.dropped_samples += each.summary.dropped_samples;
     all.summary.weight_sum += each.summary.weight_sum;
     all.summary.planes = std::max(all.summary.planes, each.summary.planes);
-    all.longest_baseline = std::max(all.longest_baseline, each.longest_baseline);
+    all.fringe = least_fringe(all.fringe, each.fringe);
     all.cleaned.components += each.cleaned.components;
     all.cleaned.major_cycles += each.cleaned.major_cycles;
   }
-  for (const Outcome& each : groups) add_to(all.cleaned.model, each.cleaned.model, share_of(each, all));
+  for (const Outcome& each : channels) {
+    const double sum = all.summary.weight_sum;
+    add_to(all.cleaned.model, each.cleaned.model, sum != 0 ? each.summary.weight_sum / sum : 0);
+  }
   return all;
 }
 
 std::vector<Beam> complete_images(Graph& graph, const Field& field, std::span<const Outcome> outcomes,
-                                  std::span<const ImageSet> sets, bool circular_beam) {
-  const Shape shape{field.nx, field.ny};
-  const bool has_mean = sets.size() > outcomes.size();
-  const Outcome all = has_mean ? combined(outcomes) : Outcome();
-  for (const auto kind : {&ImageSet::dirty, &ImageSet::psf, &ImageSet::residual}) {
-    if (!has_mean) break;
-    std::vector<std::pair<double, const ImageStore*>> terms;
-    terms.reserve(outcomes.size());
-    for (std::size_t k = 0; k < outcomes.size(); ++k) terms.emplace_back(share_of(outcomes[k], all), &(sets[k].*kind));
-    write_sum(graph, "radio_mean", shape, terms, sets.back().*kind, [](const Box&, const View<double>&) {});
-  }
-  std::vector<Beam> beams;
-  for (const ImageSet& set : sets) {
-    const Outcome& own = beams.size() < outcomes.size() ? outcomes[beams.size()] : all;
-    const double fringe = own.longest_baseline > 0 ? 1 / (own.longest_baseline * std::abs(field.dm)) : 0;
-    beams.push_back(fit_beam(set.psf, shape, circular_beam).value_or(Beam{fringe, fringe}));
-    if (!set.residual.read) continue;
-    write_bands(graph, "radio_model", shape, set.model, image_of(own.cleaned.model, shape).read);
-    restore(graph, shape, own.cleaned.model, beams.back(), set.residual, set.restored);
-  }
-  return beams;
+                                  std::span<const ImageSet> sets, const Restoring& restoring) {
+  const Index images = std::ssize(outcomes);
+  if (restoring.polarizations < 1 || images == 0 || images % restoring.polarizations != 0 ||
+      (std::ssize(sets) != images && std::ssize(sets) != images + restoring.polarizations) ||
+      (!restoring.earlier_models.empty() && std::ssize(restoring.earlier_models) != images))
+    throw InputError("each channel needs an outcome, a set of images and any earlier model for each polarisation");
+  if (restoring.beam) check(*restoring.beam);
+  return Completion(field, outcomes, sets, restoring).run(graph);
 }
 
 }  // namespace startile::radio

@@ -1,6 +1,7 @@
 /// \file
-/// The steps after imaging: the mean over groups of channels, and restoring. They work through the images in narrow
-/// bands, within the graph's memory. They run on the calling rank alone, and wait for the graph.
+/// The steps after imaging: the means over output channels, the beams, the model images and the restored images. They
+/// work through the images in bands, within the graph's memory. They run on the calling rank alone, and wait for the
+/// graph.
 #pragma once
 
 #include <startile/tasks/radio/beam.hpp>
@@ -8,22 +9,40 @@
 
 namespace startile::radio {
 
-/// Writes the residual plus the model convolved with the beam to `restored`. Both images have this shape. Throws
-/// InputError if the model has components and the beam's widths are not positive.
+/// Writes the residual plus the model convolved with the beam, whose peak is 1, to `restored`. Both images have this
+/// shape. Nothing wraps around the edges. Throws InputError if the model has components and the beam fails `check`.
 void restore(Graph& graph, const Shape& shape, const SkyModel& model, const Beam& beam, const ImageStore& residual,
              const ImageStore& restored);
+/// The same for a model that is an image, in Jy per pixel.
+void restore(Graph& graph, const Shape& shape, const ImageStore& model, const Beam& beam, const ImageStore& residual,
+             const ImageStore& restored);
 
-/// Returns the outcome of all groups of channels together, of which there must be at least one. Counts are summed,
-/// `planes` is the largest, and the model is the groups' mean by the sums of their weights. The other members of the
-/// summary are the last group's.
-Outcome combined(std::span<const Outcome> groups);
+/// Returns the outcome of several output channels together, of which there must be at least one. Counts are summed,
+/// `planes` is the largest, `fringe` is the least, and the model is the channels' mean by the sums of their weights.
+/// The other members of the summary are the last channel's.
+Outcome combined(std::span<const Outcome> channels);
 
-/// Completes the images of an imaging job, and returns a beam for each of `sets`.
+/// How `complete_images` finds its beams, and what it adds to the models.
+struct Restoring {
+  Index polarizations = 1;        ///< P, the number of images in each output channel.
+  bool circular_beam = false;     ///< If true, a circle is fitted to each PSF.
+  std::optional<Beam> beam = {};  ///< If given, every image has this beam, and nothing is fitted.
+  double taper_gaussian = 0;      ///< `Weighting::taper_gaussian`. A fit starts from a circle at least this wide.
+  /// The models that CLEAN continued from, in Jy per pixel: none, or one for each outcome. Each is added to its
+  /// outcome's components. None may be the same array or file as an image that is written.
+  std::vector<ImageStore> earlier_models = {};
+};
+
+/// Completes the images of an imaging job of K output channels and P polarisations. Returns a beam for each of `sets`.
 ///
-/// `sets` has an entry for each of `outcomes`, whose dirty image, PSF and any residual can be read. If it has one more,
-/// that entry takes the means of those images, by the sums of the groups' weights. Every set with a residual then gets
-/// its model and its restored image. A PSF that no Gaussian fits gets a circular beam as wide as the finest fringe.
+/// `outcomes` and `sets` have the entry k·P + p for channel k and polarisation p. A channel's weight and PSF are those
+/// of its first polarisation. If `sets` has P entries more, those take the channels' means by the sums of their
+/// weights, for each kind of image that they can write. A set's `model` and `restored` are written if they can be. A
+/// set whose residual cannot be read is restored from its dirty image. The restored mean is the mean residual plus the
+/// mean model in the beam of the mean PSF. A PSF that cannot be read, or that no Gaussian fits, gets the circle from
+/// which the fit starts. A channel of no weight has a beam of no width, unless one is given, and its model is left out
+/// of its restored image.
 std::vector<Beam> complete_images(Graph& graph, const Field& field, std::span<const Outcome> outcomes,
-                                  std::span<const ImageSet> sets, bool circular_beam);
+                                  std::span<const ImageSet> sets, const Restoring& restoring = {});
 
 }  // namespace startile::radio

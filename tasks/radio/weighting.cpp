@@ -1,3 +1,4 @@
+#include <numeric>
 #include <startile/tasks/radio/detail/recorded_feed.hpp>
 #include <startile/tasks/radio/detail/weight_cells.hpp>
 
@@ -7,12 +8,19 @@ void check(const Weighting& weighting) {
   if (!(std::abs(weighting.robust) <= 10)) throw InputError(parameter("robust") + " must be from -10 to 10");
   for (const auto& [name, value] : {std::pair("rank_filter", weighting.rank_filter),
                                     {"taper_gaussian", weighting.taper_gaussian},
-                                    {"minuv_l", weighting.minuv_l}}) {
+                                    {"minuv_l", weighting.minuv_l},
+                                    {"taper_tukey", weighting.taper_tukey},
+                                    {"taper_inner_tukey", weighting.taper_inner_tukey}}) {
     if (!(value >= 0 && value <= 1e18))
       throw InputError(fmt::format("{} is {}, and must be from 0 to 1e18", parameter(name), value));
   }
   if (!(weighting.maxuv_l > weighting.minuv_l))
     throw InputError(fmt::format("{} must be above {}, and above 0", parameter("maxuv_l"), parameter("minuv_l")));
+  if (!(weighting.padding >= 1 && weighting.padding <= 16))
+    throw InputError(fmt::format("{} is {}, and must be from 1 to 16", parameter("padding"), weighting.padding));
+  if (weighting.taper_tukey > 0 && std::isinf(weighting.maxuv_l))
+    throw InputError(
+        fmt::format("{} needs {}, at which the taper ends", parameter("taper_tukey"), parameter("maxuv_l")));
   if (weighting.rank_filter > 0 && weighting.weight == Weighting::Scheme::natural) {
     throw InputError(fmt::format("{} needs {} or `briggs`: natural weights have nothing to filter",
                                  parameter("rank_filter"), parameter("weight", "uniform")));
@@ -30,7 +38,13 @@ Index imaging_weights(Graph& graph, const Field& field, const Weighting& weighti
     for (std::size_t b = 0; b < weights.size(); ++b)
       detail::check_shape("an array of weights", weights[b], {observation[b].channels, observation[b].window->rows},
                           false);
-    reserved = graph.reserve(detail::WeightCells::bytes_for(weighting, field));
+  });
+  Index own_samples = 0;
+  for (const View<V>& band : weights) own_samples += band.size();
+  const std::vector<Index> samples = graph.ranks().all_gather(own_samples);
+  graph.ranks().together([&] {
+    reserved =
+        graph.reserve(detail::WeightCells::bytes_for(weighting, field, std::reduce(samples.begin(), samples.end())));
   });
   const auto feed = detail::recorded_feed<V>(graph, field, observation, detail::Direction::image, weighting);
   const Index chunks = std::ssize(feed->cut(Index{1} << 16, {0, 1}));

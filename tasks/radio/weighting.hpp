@@ -16,10 +16,19 @@ struct Weighting {
   double taper_gaussian = 0;  ///< The full width at half maximum of the taper's beam, in radians. 0 turns it off.
   double minuv_l = 0;         ///< Shorter baselines get no weight. In wavelengths.
   double maxuv_l = HUGE_VAL;  ///< Longer baselines get no weight. In wavelengths.
+  /// The weights fall smoothly to 0 over this many wavelengths below `maxuv_l`, which must be finite. 0 turns it off.
+  double taper_tukey = 0;
+  /// The weights rise smoothly from 0 over this many wavelengths above `minuv_l`. 0 turns it off.
+  double taper_inner_tukey = 0;
+  /// The grid has this many cells for each pixel along an axis, rounded up to a multiple of 4. From 1 to 16.
+  double padding = 1.2;
+  /// If true, all output channels share one grid of cells. Otherwise each is weighted on its own.
+  bool mf_weighting = false;
 
   /// Returns false if every sample keeps its own weight.
   [[nodiscard]] bool needs_cells() const {
-    return weight != Scheme::natural || rank_filter > 0 || taper_gaussian > 0 || minuv_l > 0 || maxuv_l < HUGE_VAL;
+    return weight != Scheme::natural || taper_gaussian > 0 || minuv_l > 0 || maxuv_l < HUGE_VAL ||
+           taper_inner_tukey > 0;
   }
 };
 

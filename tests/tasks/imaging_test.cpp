@@ -40,7 +40,7 @@ TEST(RadioJobs, GroupsOfChannelsAverageToTheImageOfAll) {
   const ObservationImageJob job(request, group_channels({band}, 2), {.open_images = [&] { return sets; }});
   const std::vector<Outcome> outcomes = job.run(graph);
   if (graph.ranks().is_root()) {
-    EXPECT_EQ(complete_images(graph, request.field, outcomes, sets, false).size(), 3U);
+    EXPECT_EQ(complete_images(graph, request.field, outcomes, sets).size(), 3U);
     std::vector<double> expected = reference::dirty_image(request.field, data.samples());
     for (double& pixel : expected) pixel /= combined(outcomes).summary.weight_sum;
     EXPECT_LE(relative_error(pixels[4], expected), 1e-5);
@@ -55,8 +55,8 @@ TEST(RadioJobs, RestoringKeepsWithinTheMemoryAndGivesTheBeamThatIsFitted) {
   std::vector<double> restored(shape.size(), NAN);
   const ImageStore result = store_in(View<double>{restored.data(), shape});
   Graph graph(session(), {.memory_bytes = 2 << 20, .alone = true});
-  restore(graph, shape, {{{0, {{450 * shape.nx + 600, 1}}}}}, {9, 4, 30}, store_in(In<float>{residual.data(), shape}),
-          result);
+  restore(graph, shape, SkyModel{{{0, {{450 * shape.nx + 600, 1}}}}}, {9, 4, 30},
+          store_in(In<float>{residual.data(), shape}), result);
   const Beam fitted = fit_beam(result, shape, false).value_or(Beam());
   EXPECT_NEAR(fitted.major, 9, 1e-9);
   EXPECT_NEAR(fitted.minor, 4, 1e-9);

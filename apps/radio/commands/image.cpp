@@ -119,8 +119,9 @@ class ImageCommand {
     outputs_->synchronize();
     ranks.together([&] {
       if (!ranks.is_root()) return;
-      beams_ =
-          radio::complete_images(graph, settings_.request.field, outcomes_, stores_, arguments_.has("--circular-beam"));
+      beams_ = radio::complete_images(
+          graph, settings_.request.field, outcomes_, stores_,
+          {.circular_beam = arguments_.has("--circular-beam"), .taper_gaussian = settings_.weighting.taper_gaussian});
     });
     if (!update_) return;
     imaging_.reset();  // casacore locks a set for writing only once no rank has it open for reading.

@@ -232,7 +232,9 @@ class Imager {
              .samples = all.samples,
              .dropped_samples = all.dropped,
              .weight_sum = all.weight},
-            std::sqrt(all.longest)};
+            all.longest > 0
+                ? 1 / (std::sqrt(all.longest) * std::min(std::abs(request_.field.dl), std::abs(request_.field.dm)))
+                : 0};
   }
 
   Graph& graph_;

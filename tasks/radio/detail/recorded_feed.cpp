@@ -54,7 +54,7 @@ class RecordedFeed final : public Feed<V> {
 
   void weigh(std::span<Chunk<V>> chunks) override {
     if (!cells_) return;
-    if (std::exchange(is_summing_, false)) cells_->finish(graph_);
+    if (std::exchange(is_summing_, false)) cells_->finish(graph_, graph_.ranks());
     for (const Chunk<V>& chunk : chunks) {
       const auto apply = [cells = cells_, scan = chunk.scan](In<double> uvw, In<double> per_metre, InOut<V> weights,
                                                              In<char>) {

@@ -32,7 +32,6 @@ Survey survey_of(const Observation& observation, const Request& request, const W
   Survey survey{.direction = direction,
                 .images = is_image ? 2 : 1,
                 .is_double = request.method == Method::wstack && request.epsilon < 1e-5,
-                .held_bytes = WeightCells::bytes_for(weighting, request.field) + library_bytes,
                 .is_reweighted = weighting.needs_cells()};
   const double real = survey.real_bytes();
   std::vector<double> depths;
@@ -58,6 +57,7 @@ Survey survey_of(const Observation& observation, const Request& request, const W
                     if (is_image && (seen < 1 << 16 || seen % 61 == 0)) depths.push_back(std::abs(uvw[2]) * high);
                   });
   }
+  survey.held_bytes = WeightCells::bytes_for(weighting, request.field, survey.samples) + library_bytes;
   if (!depths.empty()) {  // Anything may lie under flags.
     const auto typical = depths.begin() + std::ssize(depths) / 2;
     std::nth_element(depths.begin(), typical, depths.end());

@@ -1,0 +1,1 @@
+add_host_code(filters ${fused_maths})
