@@ -9,6 +9,16 @@ namespace startile::detail::fft {
 /// The sign of the exponent. Neither direction divides by the length.
 enum class Sign { minus = -1, plus = 1 };
 
+/// Returns a length of `least` or a little more. There are few such lengths, all with small factors, since each costs a
+/// GPU's library a compilation.
+inline int good_length(double least) {
+  for (Index octave = 2;; octave *= 2) {
+    for (const Index step : {32, 36, 40, 48, 50, 54, 56, 60}) {
+      if (static_cast<double>(octave * step) >= least * (1 - 1e-12)) return static_cast<int>(octave * step);
+    }
+  }
+}
+
 struct Lines {
   Index length = 0;
   Index capacity = 1;  ///< The lines that a device's buffer holds. A device may transform all of them.

@@ -85,6 +85,7 @@ ST_INLINE int bits_of(float value) { return __float_as_int(value); }
 /// On AMD's cards, these sums use the hardware's atomic add if the file is built with HARDWARE_ATOMICS (see
 /// GpuSources.cmake). They must then go to the graph's own tiles, never to an array that the caller holds on the GPU.
 ST_INLINE void add_float(float* sum, float term) { atomicAdd(sum, term); }
+ST_INLINE void add_double(double* sum, double term) { atomicAdd(sum, term); }
 
 /// Adds atomically to two neighbouring numbers, which must be aligned as a pair.
 ST_INLINE void add_atomically(double* pair, double first, double second) {

@@ -1,6 +1,6 @@
 #include <startile/codelets/prelude/launches.hpp>
 #include <startile/codelets/prelude/team.cuh>
-#include <startile/codelets/radio/on_device.hpp>
+#include <startile/codelets/radio/clean/on_device.hpp>
 
 namespace startile::radio::detail {
 

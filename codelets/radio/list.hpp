@@ -2,7 +2,10 @@
 #pragma once
 
 #include <startile/codelets/prelude/team.hpp>
-#include <startile/codelets/radio/cleaning.hpp>
+#include <startile/codelets/radio/clean/joined.hpp>
+#include <startile/codelets/radio/clean/pixels.hpp>
+#include <startile/codelets/radio/clean/points.hpp>
+#include <startile/codelets/radio/clean/spectra.hpp>
 #include <startile/codelets/radio/planes.hpp>
 #include <startile/codelets/radio/projection.hpp>
 #include <startile/codelets/radio/samples.hpp>
@@ -27,7 +30,10 @@ using Codelets = CodeletList<
     TransformRows<float>, TransformRows<double>,
     StackPlanes<float>, StackPlanes<double>, UnstackPlanes<float>, UnstackPlanes<double>,
     Correct<double, float>, Correct<float, double>, Correct<double, double>,
-    CopyMasked<float>, CopyMasked<double>, CountLevels, Shortlist, FindComponents, SubtractSources>;
+    AddPixels<float, float>, AddPixels<double, float>,
+    AddPixels<float, std::complex<float>>, AddPixels<std::complex<float>, float>,
+    SlideWindow, DrawComponents, CountLevels, Shortlist, FindComponents, SubtractSources,
+    CleanTransform, InvertColumns, InvertRows, SampleSpectra, SubtractComponents, FindJoined>;
 // clang-format on
 
 /// Returns one load for each variant of each codelet.
@@ -44,12 +50,16 @@ template <class scalar>
 struct DeviceCode {
 #include <startile/codelets/radio/taps.math.h>
 #include <startile/codelets/radio/geometry.math.h>
-#include <startile/codelets/radio/cleaning.math.h>
 #include <startile/codelets/radio/samples.kernels.h>
 #include <startile/codelets/radio/gridding.kernels.h>
 #include <startile/codelets/radio/projection.kernels.h>
 #include <startile/codelets/radio/planes.kernels.h>
-#include <startile/codelets/radio/cleaning.kernels.h>
+#include <startile/codelets/radio/clean/points.math.h>
+#include <startile/codelets/radio/clean/joined.math.h>
+#include <startile/codelets/radio/clean/points.kernels.h>
+#include <startile/codelets/radio/clean/pixels.kernels.h>
+#include <startile/codelets/radio/clean/spectra.kernels.h>
+#include <startile/codelets/radio/clean/joined.kernels.h>
 };
 // clang-format on
 #endif

@@ -11,7 +11,6 @@ struct Maths {
 // clang-format off
 #include <startile/codelets/radio/taps.math.h>
 #include <startile/codelets/radio/geometry.math.h>
-#include <startile/codelets/radio/cleaning.math.h>
   // clang-format on
   static_assert(sizeof(Position) == sizeof(Located<scalar>));
 };

@@ -1,6 +1,7 @@
-// The `launch` of each radio codelet: which kernels it starts on CUDA, HIP and OpenCL, and with what arguments.
+// The `launch` of each imaging codelet: which kernels it starts on CUDA, HIP and OpenCL, and with what arguments.
 #pragma once
 
+#include <span>
 #include <startile/codelets/radio/list.hpp>
 
 namespace startile::radio::detail {
@@ -29,11 +30,6 @@ ST_KERNEL_NAME(store_transposed, 256, ST_RESIDENT(4, 3));
 ST_KERNEL_NAME(stack_lines, 256, 4);
 ST_KERNEL_NAME(unstack_lines, 256, 4);
 ST_KERNEL_NAME(correct, 256, 4);
-ST_KERNEL_NAME(copy_masked, 256, 4);
-ST_KERNEL_NAME(count_levels, 256, 4);
-ST_KERNEL_NAME(shortlist, 256, 4);
-ST_KERNEL_NAME(find_components, 256, 1);
-ST_KERNEL_NAME(subtract_sources, 256, 4);
 }  // namespace kernels
 
 /// The type in which a codelet's kernels compute: its `Precision`, or float if it declares none.
@@ -127,7 +123,7 @@ struct Batch {
     }
   }
 
-  void store(const std::vector<Piece>& pieces, bool is_transposed, const auto& tiles) const {
+  void store(std::span<const Piece> pieces, bool is_transposed, const auto& tiles) const {
     for (const Piece& whole : pieces) {
       const Piece piece = within(whole, is_transposed);
       if (piece.lines <= 0) continue;
@@ -274,33 +270,6 @@ void Correct<From, To>::launch(const auto& device, const Args& a, auto from, aut
   const int pixels = a.lines * a.geometry.nx;
   device.launch(kernels::correct, teams_for(pixels), 1, a.geometry, a.correction, a.first_line, pixels, a.scale, from,
                 is_double<From>, to, is_double<To>);
-}
-
-template <class V>
-void CopyMasked<V>::launch(const auto& device, const Args& a, auto from, auto mask, auto to) {
-  device.launch(kernels::copy_masked, teams_for(a.pixels), 1, a.pixels, a.offset, from, is_double<V>, mask, to);
-}
-
-void CountLevels::launch(const auto& device, const Args& a, auto candidates, auto counts) {
-  const int count = narrow(std::min<Index>(ceil_div(a.pixels, 8192), 1024));
-  clear_bytes(device, counts, results * Index{sizeof(int)});
-  device.launch(kernels::count_levels, count, 1, a.binning, a.pixels, count, candidates, counts);
-}
-
-void Shortlist::launch(const auto& device, const Args& a, auto candidates, auto list) {
-  clear_bytes(device, list, sizeof(Spot));
-  device.launch(kernels::shortlist, teams_for(a.pixels), 1, a.pixels, a.first_pixel, a.listed_key, a.kept_key,
-                narrow(list.shape.nx), candidates, list);
-}
-
-void FindComponents::launch(const auto& device, const Args& a, auto psf, const auto& lists, auto room, auto result) {
-  device.launch(kernels::find_components, 1, 1, narrow(psf.shape.nx), narrow(psf.shape.ny), a.listed, a.most_steps,
-                a.gain, a.least, psf, lists.at(0), room, result);
-}
-
-void SubtractSources::launch(const auto& device, const Args& a, auto psf, auto sources, auto candidates) {
-  device.launch(kernels::subtract_sources, teams_for(a.rows.nx), a.rows.ny, narrow(psf.shape.nx), narrow(psf.shape.ny),
-                narrow(a.rows.y), a.sources, psf, sources, candidates);
 }
 
 }  // namespace startile::radio::detail

@@ -1,5 +1,5 @@
 #include <startile/codelets/prelude/launches.hpp>
-#include <startile/codelets/radio/on_device.hpp>
+#include <startile/codelets/radio/clean/on_device.hpp>
 
 namespace startile::radio::detail {
 

@@ -1,7 +1,6 @@
 // The jobs on the caller's arrays.
 #include <startile/codelets/radio/maths.hpp>
 #include <startile/tasks/radio/detail/imager.hpp>
-#include <startile/tasks/radio/detail/minor_cycle.hpp>
 
 namespace startile::radio {
 

@@ -1,4 +1,3 @@
-#include <startile/tasks/radio/detail/minor_cycle.hpp>
 #include <startile/tasks/radio/detail/recorded_feed.hpp>
 #include <startile/tasks/radio/imaging.hpp>
 #include <startile/tasks/radio/restore.hpp>

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
-#include <startile/codelets/radio/cleaning.hpp>
+#include <startile/codelets/radio/clean/points.hpp>
 #include <startile/tasks/radio/restore.hpp>
 #include <startile/tests/support/radio.hpp>
 

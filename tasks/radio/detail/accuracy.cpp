@@ -4,6 +4,7 @@
 #include <bit>
 #include <numbers>
 #include <startile/codelets/radio/maths.hpp>
+#include <startile/codelets/radio/planes.hpp>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/radio/detail/projection.hpp>
 
@@ -18,15 +19,6 @@ constexpr double most_oversampling = 3;
 // The relative error that gridding and two transforms leave in a grid.
 constexpr double float_rounding = 2.5e-7;
 constexpr double double_rounding = 5e-16;
-
-/// Few lengths, all with small factors, since each costs a GPU's library a compilation.
-int grid_side(double least) {
-  for (Index octave = 2;; octave *= 2) {
-    for (const Index step : {32, 36, 40, 48, 50, 54, 56, 60}) {
-      if (static_cast<double>(octave * step) >= least * (1 - 1e-12)) return static_cast<int>(octave * step);
-    }
-  }
-}
 
 /// Each of the three axes may add its error.
 std::optional<Spreading> narrowest(const Request& request, double oversampling) {
@@ -56,8 +48,8 @@ Geometry geometry_for(const Request& request, const Survey& survey, const Spread
   const double shift = -(highest + lowest) / 2;
   // In a small field far off the axis, a range this narrow would be lost in the rounding of n.
   const double half_range = std::max({(highest - lowest) / 2, 1e-3 * shift, 1e-30});
-  Geometry g = geometry_of(f, grid_side(oversampling * static_cast<double>(f.nx)),
-                           grid_side(oversampling * static_cast<double>(f.ny)));
+  Geometry g = geometry_of(f, fft::good_length(oversampling * static_cast<double>(f.nx)),
+                           fft::good_length(oversampling * static_cast<double>(f.ny)));
   g.shift = shift;
   g.dw = spreading.correction.reach / half_range;
   g.support = spreading.support;
@@ -117,7 +109,7 @@ std::vector<Plan> accurate_plans(const Request& request, const Survey& survey) {
   const bool wants_float = !survey.is_double && request.epsilon >= 1e-5;
   std::vector<Plan> plans;
   for (double least = is_fixed ? request.overrides.oversampling : least_oversampling; least < most_oversampling;) {
-    const double oversampling = is_fixed ? least : std::min(grid_side(least * side) / side, most_oversampling);
+    const double oversampling = is_fixed ? least : std::min(fft::good_length(least * side) / side, most_oversampling);
     least = oversampling + 0.03;
     if (const std::optional<Spreading> spreading = narrowest(request, oversampling)) {
       Plan plan;

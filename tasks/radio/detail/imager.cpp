@@ -1,25 +1,11 @@
+#include <startile/tasks/radio/detail/clean/deconvolver.hpp>
+#include <startile/tasks/radio/detail/clean/painter.hpp>
 #include <startile/tasks/radio/detail/imager.hpp>
-#include <startile/tasks/radio/detail/minor_cycle.hpp>
 #include <startile/tasks/radio/detail/sorter.hpp>
 
 namespace startile::radio::detail {
 
 namespace {
-
-/// Returns some rows of a model, in a group's memory.
-Tile<const double> rows_of(Graph& graph, const SkyModel& model, const Box& rows, int group) {
-  const std::span<const Component> own =
-      model.layers.empty() ? std::span<const Component>() : components_in(model.layers[0], rows);
-  std::vector<double> fluxes;
-  for (const Component& component : own) fluxes.push_back(component.flux);
-  const Tile<double> source = graph.copy_of<double>(fluxes);
-  Routing<double, double> routing;
-  for (const Component& component : own)
-    routing.add(0, source, routing.elements(), component.pixel - rows.y * rows.nx, 1);
-  const Tile<double> band = graph.tile_on<double>(group, {rows.nx, rows.ny});
-  routing.submit(graph, group, band, false, true);
-  return band;
-}
 
 /// T is the precision of the grid.
 template <class T, class V>
@@ -103,28 +89,20 @@ class Imager {
 
   Outcome clean(const Cleaning& cleaning, const ImageSet& images) {
     const Site& home = plan_.home_of(graph_.ranks().rank());
-    std::optional<MinorCycle<V>> minor;
-    if (graph_.ranks().is_root()) minor.emplace(graph_, request_.field, cleaning, home);
+    Deconvolver minor(graph_, {.field = request_.field, .fringe = 2}, cleaning, {graph_.ranks(), home, 0});
     const auto sink = [&](bool is_psf, const ImageStore& store) {
       const auto fill = [&, is_psf, store](const Box& box, const std::function<void(const Tile<V>&)>& make) {
         const Tile<V> band = graph_.tile_on<V>(home.group, {box.nx, box.ny});
         make(band);
-        is_psf ? minor->add_psf({box, band}) : minor->add_residual({box, band});
+        is_psf ? minor.add_psf<V>(0, box, band) : minor.add_residual<V>(0, 0, box, band),
+            write_band<V>(graph_, is_psf ? ImageStore() : images.residual, box, band);
         write_band<V>(graph_, store, box, band);
       };
       return PixelSink<V>{fill, true};
     };
     Outcome result = image({{false, sink(false, images.dirty)}, {true, sink(true, images.psf)}}, true, true);
-    Cleaned& cleaned = result.cleaned;
-    for (;;) {
-      const bool goes_on = graph_.ranks().from_root([&] { return minor->improve(cleaned); });
-      cleaned = graph_.ranks().from_root([&] { return std::move(cleaned); });
-      if (!goes_on) break;
-      major_cycle(cleaned.model, sink(false, {}));
-    }
-    if (minor) {
-      for (const auto& band : minor->take_residual()) write_band<V>(graph_, images.residual, band.box, band.tile);
-    }
+    while (minor.improve()) major_cycle(minor.cleaned(0, 0).model, sink(false, {}));
+    result.cleaned = minor.cleaned(0, 0);
     return result;
   }
 
@@ -203,7 +181,9 @@ class Imager {
     Canvas sky(graph_, plan_);
     Canvas residual(graph_, plan_);
     const auto load = [&](int site) {
-      sky.load<double>(site, [&](const Box& rows) { return rows_of(graph_, model, rows, plan_.sites[site].group); });
+      sky.load<double>(site, [&](const Box& rows) {
+        return Painter(graph_, {request_.field.nx, request_.field.ny}).rows_of(model, rows, plan_.sites[site].group);
+      });
     };
     for (std::size_t pass = 0; pass < sorter_.passes(); ++pass) {
       const std::shared_ptr<const Sorted> sorted = for_cycles(pass);
@@ -288,6 +268,13 @@ Outcome with_imager(Graph& graph, const Request& request, const Survey& survey, 
 }
 
 }  // namespace
+
+void add_cleaning(Survey& survey, const Cleaning& cleaning, const Field& field) {
+  constexpr Index usual_cycles = 5;
+  survey.images = 2;
+  survey.major_cycles = cleaning.nmiter > 0 ? std::min(cleaning.nmiter, usual_cycles) : usual_cycles;
+  survey.root_bytes = deconvolver_bytes({field}, cleaning, {}, true);
+}
 
 template <class V>
 Outcome make_images(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,

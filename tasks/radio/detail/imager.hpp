@@ -21,6 +21,8 @@ void write_band(Graph& graph, const ImageStore& store, const Box& box, const Til
               [write = store.write, box](In<V> pixels) { write(box, pixels); });
 }
 
+void add_cleaning(Survey& survey, const Cleaning& cleaning, const Field& field);
+
 // The functions below are collective.
 
 template <class V>

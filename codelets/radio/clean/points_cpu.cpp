@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <startile/codelets/prelude/aligned.hpp>
-#include <startile/codelets/radio/cleaning.hpp>
-#include <startile/codelets/radio/maths.hpp>
+#include <startile/codelets/radio/clean/maths.hpp>
+#include <startile/codelets/radio/clean/points.hpp>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "startile/codelets/radio/cleaning_cpu.cpp"
+#define HWY_TARGET_INCLUDE "startile/codelets/radio/clean/points_cpu.cpp"
 // clang-format off
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
@@ -15,7 +15,7 @@ namespace startile::radio::detail::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using startile::detail::Aligned;
-using M = Maths<float>;
+using M = CleanMaths;
 using D = hn::ScalableTag<float>;
 constexpr int lanes = hn::MaxLanes(D());
 constexpr int block = 16;  // Candidates are skipped this many at a time.
@@ -154,8 +154,7 @@ class Listed {
 
 inline void find_components(const FindComponents::Args& a, const In<float>& psf, const Many<In<Spot>>& lists,
                             const Part<float>& room, const Out<Spot>& result) {
-  std::vector<Spot> spots;
-  for (const In<Spot>& list : lists) spots.insert(spots.end(), list.data + 1, list.data + list.size());
+  std::vector<Spot> spots = spots_in(lists);
   std::sort(spots.begin(), spots.end(), [](const Spot& p, const Spot& q) { return p.pixel < q.pixel; });
   Listed listed(spots, psf, room);
   std::vector<double> fluxes(spots.size());
@@ -214,14 +213,6 @@ HWY_AFTER_NAMESPACE();
 #include <startile/codelets/prelude/dispatch.hpp>
 
 namespace startile::radio::detail {
-
-template <class V>
-void CopyMasked<V>::run(Cpu, const Args& a, In<V> from, In<char> mask, Part<float> to) {
-  std::copy_n(from.data, a.pixels, to.data + a.offset);
-  for (Index k = 0; k < mask.size(); ++k) to.data[a.offset + k] = mask.data[k] != 0 ? to.data[a.offset + k] : 0;
-}
-template struct CopyMasked<float>;
-template struct CopyMasked<double>;
 
 void CountLevels::run(Cpu, const Args& a, In<float> candidates, Out<int> counts) {
   ST_DISPATCH(count_levels, a, candidates, counts);

@@ -1,28 +1,10 @@
-// CLEAN's minor cycle. It works on candidates: a float copy of the residual, in which a pixel that is out of the
-// running is 0. All tiles are dense.
+// The minor cycle's steps on candidates, and its search for the point components of one image. Candidates are an image
+// of floats, in which a pixel that is out of the running is 0. All tiles are dense.
 #pragma once
 
 #include <startile/codelets/radio/types.hpp>
 
 namespace startile::radio::detail {
-
-/// Copies a band into part of a float image, with 0 where the mask is 0. The mask may be empty.
-template <class V>
-struct CopyMasked {
-  static constexpr auto name = "radio_clean_copy";
-  static constexpr int version = 1;
-  static constexpr bool needs_double = true;
-  struct Args {
-    int pixels = 0;
-    int offset = 0;  ///< The pixel of the target at which the band starts.
-  };
-  using Signature = void(Args, In<V>, In<char>, Part<float>);
-  static Work work(const Args& a) { return {double(a.pixels)}; }
-  static Work operations(const Args&) { return {8}; }
-
-  static void run(Cpu, const Args&, In<V>, In<char>, Part<float>);
-  static void launch(const auto& device, const Args& a, auto from, auto mask, auto to);
-};
 
 /// Counts the candidates on each level. After the counts, writes the largest `magnitude_key`.
 struct CountLevels {

@@ -1,10 +1,4 @@
-// The device kernels of cleaning.hpp. Teams have 256 threads.
-
-ST_KERNEL copy_masked(int pixels, int offset, ST_GLOBAL const void* from, int is_double, ST_GLOBAL const char* mask,
-                      ST_GLOBAL float* to) {
-  const int at = thread_index();
-  if (at < pixels) to[offset + at] = !mask || mask[at] ? (float)read_real(from, is_double, at) : 0;
-}
+// The device kernels of points.hpp. Teams have 256 threads.
 
 // Each of `teams` takes every so many pixels. The counts start clear.
 ST_KERNEL count_levels(Binning b, int pixels, int teams, ST_GLOBAL const float* __restrict candidates,

@@ -1,0 +1,148 @@
+#include <numeric>
+#include <startile/tasks/radio/detail/clean/basis.hpp>
+
+namespace startile::radio::detail {
+
+namespace {
+
+using Matrix = Basis::Matrix;
+
+struct Group {
+  double share = 0;   // Of the weight of all groups.
+  double offset = 0;  // f/f₀ − 1.
+};
+
+double value_of(const std::vector<double>& coefficients, double x) {
+  return std::accumulate(coefficients.rbegin(), coefficients.rend(), 0.0,
+                         [x](double sum, double coefficient) { return sum * x + coefficient; });
+}
+
+/// Returns the coefficients of the first orthonormal polynomials, by Stieltjes's method.
+Matrix orthonormal_polynomials(const std::vector<Group>& groups, Index count) {
+  const auto product = [&](const std::vector<double>& a, const std::vector<double>& b) {
+    double sum = 0;
+    for (const auto& [share, offset] : groups) sum += share * value_of(a, offset) * value_of(b, offset);
+    return sum;
+  };
+  Matrix all;
+  while (std::ssize(all) < count) {
+    std::vector<double> next(count);
+    all.empty() ? std::fill_n(next.begin(), 1, 1) : std::copy_n(all.back().begin(), count - 1, next.begin() + 1);
+    for (int pass = 0; pass < 2; ++pass) {  // The second removes what rounding left.
+      for (const std::vector<double>& earlier : all) {
+        const double overlap = product(next, earlier);
+        for (Index k = 0; k < count; ++k) next[k] -= overlap * earlier[k];
+      }
+    }
+    const double norm = std::sqrt(product(next, next));
+    for (double& coefficient : next) coefficient /= norm;
+    all.push_back(std::move(next));
+  }
+  return all;
+}
+
+/// Fills in the channels' groups and the reference frequency. If no channel has weight, there is one group of zeros.
+std::vector<Group> group_channels(const JoinedImages& images, const Cleaning& cleaning, Basis& basis) {
+  const Index channels = std::ssize(images.channels);
+  const Index wanted =
+      std::min(channels, cleaning.deconvolution_channels > 0 ? cleaning.deconvolution_channels : channels);
+  std::vector<Group> groups;
+  double total = 0;
+  double moment = 0;
+  for (Index k = 0, last = -1; k < channels; ++k) {
+    const auto [hz, weight] = images.channels[k];
+    if (weight != 0 && std::exchange(last, k * wanted / channels) != k * wanted / channels) groups.emplace_back();
+    basis.group_of.push_back(narrow(std::max<Index>(0, std::ssize(groups) - 1)));
+    if (weight == 0) continue;
+    groups.back().share += weight;
+    groups.back().offset += weight * hz;
+    total += weight;
+    moment += weight * hz;
+  }
+  basis.reference_hz = total != 0 ? moment / total : images.channels[0].hz;
+  for (Index k = 0; k < channels; ++k)
+    basis.in_group.push_back(
+        images.channels[k].weight != 0 ? images.channels[k].weight / groups[basis.group_of[k]].share : 0);
+  for (Group& group : groups)
+    group = {group.share / total, groups.size() > 1 ? group.offset / group.share / basis.reference_hz - 1 : 0};
+  return groups.empty() ? std::vector<Group>{{1, 0}} : groups;
+}
+
+void link_polarisations(const std::vector<int>& stokes, const Cleaning& cleaning, Joining& joining) {
+  const std::vector<int>& linked =
+      cleaning.link_polarizations.empty() || stokes.size() == 1 ? stokes : cleaning.link_polarizations;
+  joining.polarisations = narrow(std::ssize(stokes));
+  for (std::size_t p = 0; p < stokes.size(); ++p)
+    joining.linked |= std::ranges::count(linked, stokes[p]) > 0 ? 1 << p : 0;
+  const bool has_intensity = std::ranges::count(linked, 1) > 0;
+  joining.square_scale =
+      has_intensity ? 1 : 1 / static_cast<float>(std::popcount(static_cast<unsigned>(joining.linked)));
+  joining.is_positive = cleaning.no_negative ? 1 : 0;
+}
+
+/// `values` is [term][group], for a block.
+std::vector<float> table_of(const Joining& j, const std::vector<Group>& groups, const Matrix& values) {
+  std::vector<float> table(j.stride);
+  for (std::size_t d = 0; d < groups.size(); ++d) table[d] = static_cast<float>(groups[d].share);
+  const auto weighted = [&](int i, int d) { return (j.groups > 1 ? groups[d].share : 1) * values[i][d]; };
+  const auto append = [&](int rows, int columns, auto element) {
+    for (int k = 0; k < rows * columns; ++k) table.push_back(static_cast<float>(element(k / columns, k % columns)));
+  };
+  append(j.groups, j.terms, [&](int d, int i) { return values[i][d]; });
+  append(j.terms, j.groups, weighted);
+  append(j.groups, j.groups, [&](int d, int e) {
+    double sum = 0;
+    for (int i = 0; i < j.terms; ++i) sum += values[i][d] * weighted(i, e);
+    return sum;
+  });
+  return table;
+}
+
+}  // namespace
+
+Basis::Basis(const JoinedImages& images, const Cleaning& cleaning) {
+  const std::vector<Group> own = group_channels(images, cleaning, *this);
+  const int count = narrow(std::ssize(own));
+  const int terms = narrow(std::min<Index>(images.channels.size() == 1 ? 1 : cleaning.fit_spectral_pol, count));
+  const bool is_fitted = terms > 0 && terms < count;
+  joining.blocks = is_fitted ? 1 : count;
+  joining.terms = is_fitted ? terms : 1;
+  joining.groups = is_fitted ? count : 1;
+  joining.stride = count == 1 ? 1 : narrow(round_up(count, 4));
+  link_polarisations(images.stokes, cleaning, joining);
+
+  const Matrix polynomials = orthonormal_polynomials(own, terms);
+  Matrix values(terms);
+  to_polynomial.assign(terms, std::vector<double>(planes()));
+  for (int i = 0; i < terms; ++i) {
+    for (const Group& group : own) values[i].push_back(value_of(polynomials[i], group.offset));
+    for (int plane = 0; plane < planes(); ++plane) {
+      const double factor = !is_fitted ? own[plane].share * values[i][plane] : plane == i ? 1 : 0;
+      for (int power = 0; power < terms; ++power) to_polynomial[power][plane] += factor * polynomials[i][power];
+    }
+  }
+  table = table_of(joining, own, is_fitted ? values : Matrix{{1}});
+
+  to_planes.assign(images.channels.size(), std::vector<double>(planes()));
+  to_models = to_planes;
+  for (std::size_t k = 0; k < images.channels.size(); ++k) {
+    const int d = group_of[k];
+    const double offset = terms > 1 ? images.channels[k].hz / reference_hz - 1 : 0;
+    for (int plane = 0; plane < planes(); ++plane) {
+      to_planes[k][plane] = in_group[k] * (is_fitted ? own[d].share * values[plane][d] : plane == d ? 1 : 0);
+      if (terms == 0) to_models[k][plane] = plane == d && in_group[k] != 0 ? 1 : 0;
+      for (int power = 0; power < terms; ++power)
+        to_models[k][plane] += std::pow(offset, power) * to_polynomial[power][plane];
+    }
+  }
+}
+
+std::vector<int> Basis::linked() const {
+  std::vector<int> all;
+  for (int p = 0; p < joining.polarisations; ++p) {
+    if ((joining.linked >> p & 1) != 0) all.push_back(p);
+  }
+  return all;
+}
+
+}  // namespace startile::radio::detail
