@@ -53,7 +53,7 @@ struct Overrides {
   bool shares_evenly = false;  ///< Every group of workers takes part, whatever its speed.
 };
 
-struct Survey;
+struct WideSurvey;
 template <class V>
 class OperatorState;
 }  // namespace detail
@@ -120,8 +120,8 @@ class ArrayJob {
 
  private:
   /// Adds what this kind of job does with the samples.
-  virtual void describe(detail::Survey& /*survey*/) const {}
-  [[nodiscard]] detail::Survey survey_for(Index all_rows) const;
+  virtual void describe(detail::WideSurvey& /*survey*/) const {}
+  [[nodiscard]] detail::WideSurvey survey_for(Index all_rows) const;
 
   Request request_;
   Baselines<V> baselines_;
@@ -153,7 +153,7 @@ class PredictJob : public ArrayJob<V> {
   Summary run(Graph& graph) const;
 
  private:
-  void describe(detail::Survey& survey) const override;
+  void describe(detail::WideSurvey& survey) const override;
 
   In<V> model_;
   View<std::complex<V>> visibilities_;

@@ -1,6 +1,7 @@
 // The jobs on the caller's arrays.
 #include <startile/codelets/radio/maths.hpp>
 #include <startile/tasks/radio/detail/imager.hpp>
+#include <startile/tasks/radio/detail/wide/major_cycles.hpp>
 
 namespace startile::radio {
 
@@ -85,16 +86,17 @@ class ArrayFeed final : public Feed<V> {
 
   Chunk<V> open(Index index, int group) override {
     const Box rows = rows_of(index);
+    const Tile<const V> own_weights = baseline_rows(baselines_.weights, rows);
     Chunk<V> chunk{{shape_.nx, rows.ny},
                    baseline_rows(baselines_.uvw_metres, rows),
                    graph_.copy_of<double>(per_metre_),
-                   baseline_rows(baselines_.weights, rows),
-                   borrow(given_, rows),
+                   own_weights,
+                   {{own_weights, borrow(given_, rows)}},
                    graph_.latch()};
     graph_.prefetch(chunk.per_metre, group);
     graph_.prefetch(chunk.uvw, group);
     graph_.prefetch(chunk.weights, group);
-    graph_.prefetch(chunk.visibilities, group);
+    graph_.prefetch(chunk.polarisations[0].visibilities, group);
     // A device's chunk is too large for one core to scan.
     const Index step = std::max<Index>(1, (Index{1} << 18) / (baselines_.weights.size() > 0 ? shape_.nx / 8 + 3 : 3));
     for (Index done = 0; done < rows.ny; done += step) {
@@ -166,9 +168,21 @@ PixelSink<V> sink_for(Graph& graph, const Field& field, View<V> dirty) {
 }
 
 template <class V>
-PixelSource<V> source_for(Graph& graph, const Field& field, In<V> model) {
+ModelLoader source_for(Graph& graph, const Field& field, In<V> model) {
   check_shape("the model", model, {field.nx, field.ny}, false);
-  return [&graph, model](const Box& box) { return graph.borrow(model.part(box)); };
+  return loader_of<V>([&graph, model](const Box& box, int) { return graph.borrow(model.part(box)); });
+}
+
+/// Plans a job, calls `work` with its imager, and returns how it is done. Collective.
+template <class V, class Work>
+Summary with_imager(Graph& graph, const Request& request, Direction direction, ArrayFeed<V>& feed, Work work) {
+  const Survey survey = feed.survey(direction);
+  const Plan plan = graph.plan([&](const Machine& machine) { return plan_job(machine, request, survey); });
+  const std::shared_ptr<void> reserved =
+      begin_job(graph, forecast_of(plan, request, survey), plan.ranks[graph.ranks().rank()]);
+  const std::unique_ptr<ChannelImager<V>> imager = channel_imager<V>(graph, request, survey, plan, feed);
+  work(*imager);
+  return imager->outcomes()[0].summary;
 }
 
 /// Makes a job on every rank, and runs it.
@@ -192,23 +206,23 @@ ArrayJob<V>::ArrayJob(const Request& request, const Baselines<V>& baselines)
 }
 
 template <class V>
-Survey ArrayJob<V>::survey_for(Index all_rows) const {
+WideSurvey ArrayJob<V>::survey_for(Index all_rows) const {
   const Shape shape = shape_of(baselines_);
-  Survey survey = survey_rows<V>(baselines_, 1 + shape.ny / surveyed_rows, {});
-  survey.samples = all_rows * shape.nx;
+  WideSurvey survey{request_, {survey_rows<V>(baselines_, 1 + shape.ny / surveyed_rows, {})}};
+  survey.channels[0].samples = all_rows * shape.nx;
   describe(survey);
   return survey;
 }
 
 template <class V>
 std::vector<Load> ArrayJob<V>::loads() const {
-  return expected_loads(request_, survey_for(shape_of(baselines_).ny));
+  return expected_loads(survey_for(shape_of(baselines_).ny));
 }
 
 template <class V>
 Forecast ArrayJob<V>::forecast(const Machine& machine, Index all_rows) const {
-  return detail::forecast(machine, request_,
-                          survey_for(all_rows > 0 ? all_rows : shape_of(baselines_).ny * std::ssize(machine.ranks)));
+  const WideSurvey survey = survey_for(all_rows > 0 ? all_rows : shape_of(baselines_).ny * std::ssize(machine.ranks));
+  return forecast_of(plan_wide(machine, survey), survey);
 }
 
 template <class V>
@@ -223,7 +237,7 @@ Summary ImageJob<V>::run(Graph& graph) const {
   PixelSink<V> sink;
   graph.ranks().together([&] { sink = sink_for(graph, this->request().field, dirty_); });
   ArrayFeed<V> feed(graph, this->baselines(), visibilities_);
-  return make_images<V>(graph, this->request(), feed.survey(Direction::image), feed, {{false, sink}}, false).summary;
+  return with_imager(graph, this->request(), Direction::image, feed, [&](ChannelImager<V>& imager) { imager.image({{sink}}, false); });
 }
 
 template <class V>
@@ -235,16 +249,16 @@ PredictJob<V>::PredictJob(const Request& request, const Baselines<V>& baselines,
 }
 
 template <class V>
-void PredictJob<V>::describe(Survey& survey) const {
-  survey.direction = Direction::predict;
+void PredictJob<V>::describe(WideSurvey& survey) const {
+  survey.channels[0].direction = Direction::predict;
 }
 
 template <class V>
 Summary PredictJob<V>::run(Graph& graph) const {
   ArrayFeed<V> feed(graph, this->baselines(), {});
   feed.set_result(visibilities_);
-  const PixelSource<V> source = source_for<V>(graph, this->request().field, model_);
-  return make_visibilities<V>(graph, this->request(), feed.survey(Direction::predict), feed, source).summary;
+  const ModelLoader source = source_for<V>(graph, this->request().field, model_);
+  return with_imager(graph, this->request(), Direction::predict, feed, [&](ChannelImager<V>& imager) { imager.predict({source}); });
 }
 
 template <class V>
@@ -259,16 +273,22 @@ CleanJob<V>::CleanJob(const Request& request, const Baselines<V>& baselines, In<
 }
 
 template <class V>
-void CleanJob<V>::describe(Survey& survey) const {
-  add_cleaning(survey, cleaning_, this->request().field);
+void CleanJob<V>::describe(WideSurvey& survey) const {
+  survey.add_cleaning(cleaning_);
 }
 
 template <class V>
 Outcome CleanJob<V>::run(Graph& graph) const {
-  ArrayFeed<V> feed(graph, this->baselines(), visibilities_);
-  Survey survey = feed.survey(Direction::image);
+  auto feed = std::make_unique<ArrayFeed<V>>(graph, this->baselines(), visibilities_);
+  WideSurvey survey{this->request(), {feed->survey(Direction::image)}};
   describe(survey);
-  return make_clean_image<V>(graph, this->request(), survey, feed, cleaning_, images_);
+  const WidePlan plan = graph.plan([&](const Machine& machine) { return plan_wide(machine, survey); });
+  const FeedSource<V> feeds = [&](Range) {  // A lone channel is opened once.
+    std::vector<std::unique_ptr<Feed<V>>> all;
+    all.push_back(std::move(feed));
+    return all;
+  };
+  return std::move(run_imaging<V>(graph, survey, plan, feeds, {}, {&images_, 1}).outcomes[0]);
 }
 
 template <class V>
@@ -330,7 +350,7 @@ Summary Operator<V>::image(In<std::complex<V>> visibilities, View<V> dirty) {
 
 template <class V>
 Summary Operator<V>::predict(In<V> model, View<std::complex<V>> visibilities) {
-  PixelSource<V> source;
+  ModelLoader source;
   state_->graph.ranks().together([&] {
     source = source_for<V>(state_->graph, state_->field, model);
     state_->feed->set_result(visibilities);

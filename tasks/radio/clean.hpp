@@ -118,7 +118,7 @@ class CleanJob : public ArrayJob<V> {
   Outcome run(Graph& graph) const;
 
  private:
-  void describe(detail::Survey& survey) const override;
+  void describe(detail::WideSurvey& survey) const override;
 
   In<std::complex<V>> visibilities_;
   Cleaning cleaning_;

@@ -88,8 +88,9 @@ void read_stokes(const Band& band, Index first_row, View<double> uvw_metres, Vie
   band.window->read(box, layout.in(block.data()));
   const std::vector<double> per_metre = detail::per_metre_of(band);
   const Field no_pixels;  // No baseline aliases in it.
-  detail::form_stokes<V>(band, no_pixels, layout.in(block.data()), {per_metre.data(), {box.nx}}, uvw_metres,
-                         visibilities, weights);
+  const RawRows raw = layout.in(block.data());
+  for (Index row = 0; row < box.ny; ++row) std::copy_n(raw.uvw + 3 * row, 3, uvw_metres.row(row));
+  detail::form_stokes<V>(band, no_pixels, box, raw, {per_metre.data(), {box.nx}}, visibilities, weights);
 }
 
 std::vector<double> distinct_frequencies(const Observation& observation) {

@@ -45,6 +45,9 @@ struct ChannelGroup {
   Observation observation;
   double low_hz = HUGE_VAL;  ///< The lower edge of the lowest channel.
   double high_hz = 0;        ///< The upper edge of the highest channel.
+
+  /// Returns the image's frequency, which is midway between the edges, or 0 if the group has no channel.
+  [[nodiscard]] double centre_hz() const { return low_hz <= high_hz ? (low_hz + high_hz) / 2 : 0; }
 };
 
 /// Returns the channels' distinct frequencies in Hz, in ascending order. Throws InputError if there are none.

@@ -14,8 +14,9 @@ struct PixelSink {
   bool is_on_root = false;  ///< If false, `fill` runs on whichever rank holds the band.
 };
 
+/// Returns some rows of a model, for tasks on a group of workers.
 template <class V>
-using PixelSource = std::function<Tile<const V>(const Box&)>;
+using PixelSource = std::function<Tile<const V>(const Box& rows, int group)>;
 
 /// All ranks make the same calls in the same order.
 class Canvas {
@@ -51,8 +52,8 @@ class Canvas {
   void load(int site, const PixelSource<V>& model) {
     for (Band& band : bands_of(site)) {
       if (!is_here(site) || !start(site, band)) continue;
-      graph_.submit<Correct<V, double>>(Placement{plan_.sites[site].group}, correction(band, 1), model(band.box),
-                                        band.tile);
+      const int group = plan_.sites[site].group;
+      graph_.submit<Correct<V, double>>(Placement{group}, correction(band, 1), model(band.box, group), band.tile);
     }
   }
 
@@ -70,7 +71,7 @@ class Canvas {
   }
 
  private:
-  [[nodiscard]] bool is_here(int site) const { return plan_.sites[site].rank == graph_.ranks().rank(); }
+  [[nodiscard]] bool is_here(int site) const { return plan_.sites[site].rank == plan_.own_rank(graph_); }
 
   [[nodiscard]] CorrectArgs correction(const Band& band, double scale) const {
     return {plan_.geometry, plan_.correction, static_cast<int>(band.box.y), static_cast<int>(band.box.ny), scale};
@@ -97,11 +98,11 @@ class Canvas {
 
   /// Adds the ranks' images in a tree, a band at a time. True on the rank that then has the sum.
   bool add_ranks() {
-    const int me = graph_.ranks().rank();
-    const int ranks = graph_.ranks().size();
+    const int me = plan_.own_rank(graph_);
+    const int ranks = narrow(std::ssize(plan_.ranks));
     const int group = plan_.sites[0].group;
     for (Band& band : bands_of(0)) {
-      const Channel links = graph_.channel(ranks);
+      const Channel links = ranks > 1 ? graph_.channel(ranks) : Channel();
       if (start(0, band)) Routing<double, double>().submit(graph_, group, band.tile, false, true);
       const auto take = [&](int from) {
         const Tile<double> theirs = graph_.tile_on<double>(0, band.tile.shape());
@@ -122,7 +123,7 @@ class Canvas {
     const Channel link = plan_.links(graph_, 1);
     const bool travels = sink.is_on_root && owner.rank != 0;
     if (!is_here(site)) {
-      if (!travels || !graph_.ranks().is_root()) return;
+      if (!travels || plan_.own_rank(graph_) != 0) return;
       return sink.fill(band.box, [&](const Tile<V>& pixels) { graph_.receive(pixels, owner.rank, link, 0); });
     }
     if (start(site, band)) Routing<double, double>().submit(graph_, owner.group, band.tile, false, true);

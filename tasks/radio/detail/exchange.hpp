@@ -14,7 +14,7 @@ class Exchange {
   using Spans = std::vector<Directory::Span>;
 
   Exchange(Graph& graph, const Plan& plan)
-      : graph_(graph), plan_(plan), me_(graph.ranks().rank()), home_(plan.home_of(me_).group) {}
+      : graph_(graph), plan_(plan), me_(plan.own_rank(graph)), home_(plan.home_of(me_).group) {}
 
   /// A task whose samples are all in one chunk of its own rank reads them in place.
   [[nodiscard]] bool is_in_place(const Spans& spans, const Site& site) const {
@@ -26,7 +26,7 @@ class Exchange {
   /// The task's input on the site's rank, and nothing elsewhere.
   template <class E>
   Tile<const E> fetch(const Spans& spans, const Site& site, const std::vector<Tile<E>>& chunks) {
-    const Channel links = plan_.links(graph_, graph_.ranks().size());
+    const Channel links = plan_.links(graph_, std::ssize(plan_.ranks));
     if (is_in_place(spans, site)) return chunks[spans[0].chunk];
     Routing<T, E> routing;
     if (site.rank != me_) {
@@ -53,7 +53,7 @@ class Exchange {
 
   /// `values` is a degridding task's result, on the site's rank. Each chunk's part waits for `add_returned`.
   void give_back(const Spans& spans, const Site& site, const Tile<const Complex>& values) {
-    const Channel links = plan_.links(graph_, graph_.ranks().size());
+    const Channel links = plan_.links(graph_, std::ssize(plan_.ranks));
     const Index key = ++tasks_returned_;
     if (site.rank == me_) {
       std::map<int, Routing<T, Complex>> messages;

@@ -40,7 +40,7 @@ struct Tally {
   double weight = 0;
   double w_least = HUGE_VAL;  ///< |w|, in wavelengths.
   double w_most = 0;
-  double longest = 0;  ///< The largest u² + v².
+  double longest = 0;  ///< The largest u² + v² + w².
 
   void add(const Tally& other);
   /// Counts a row's usable samples, whose wavelengths per metre run from `lowest` to `highest`.
@@ -50,8 +50,9 @@ struct Tally {
     weight += weight_sum;
     w_least = std::min(w_least, std::abs(uvw[2]) * lowest);
     w_most = std::max(w_most, std::abs(uvw[2]) * highest);
-    longest = std::max(longest, (uvw[0] * uvw[0] + uvw[1] * uvw[1]) * highest * highest);
+    longest = std::max(longest, squared_length(uvw) * highest * highest);
   }
+  static double squared_length(const double* uvw) { return uvw[0] * uvw[0] + uvw[1] * uvw[1] + uvw[2] * uvw[2]; }
 };
 
 /// Tallies rows whose wavelengths per metre run from `lowest` to `highest`. Empty weights stand for 1.
@@ -61,8 +62,10 @@ Tally scan_rows(In<double> uvw, In<V> weights, Index channels, double lowest, do
 /// Filled in by the tasks that take `done`.
 struct SharedTally {
   std::mutex mutex;
-  Tally tally;
+  Tally tally;  ///< Of the samples that any polarisation uses.
+  std::vector<Tally> polarisations;  ///< Empty if there is only one.
 
+  Tally& of(std::size_t polarisation) { return polarisations.empty() ? tally : polarisations[polarisation]; }
   void add(const Tally& other) {
     const std::lock_guard lock(mutex);
     tally.add(other);
@@ -72,17 +75,22 @@ struct SharedTally {
 /// Some rows of one spectral window. Its tiles are those of samples.hpp.
 template <class V>
 struct Chunk {
+  struct Polarisation {
+    Tile<const V> weights;
+    Tile<const std::complex<V>> visibilities = {};
+    Tile<V> own_weights = {};  ///< The same as `weights`, if the feed will change them.
+  };
+
   Shape shape;  ///< Channels and rows.
   Tile<const double> uvw;
   Tile<const double> per_metre;
-  Tile<const V> weights;
-  Tile<const std::complex<V>> visibilities;
+  Tile<const V> weights;  ///< Not 0 where any polarisation has a weight. These samples are sorted.
+  std::vector<Polarisation> polarisations;
   Tile<char> done;
-  Tile<V> own_weights = {};  ///< The same as `weights`, if the feed will change them.
   std::shared_ptr<SharedTally> scan = std::make_shared<SharedTally>();
 };
 
-/// This rank's samples.
+/// This rank's samples of one output channel.
 template <class V>
 class Feed {
  public:
@@ -100,8 +108,12 @@ class Feed {
   virtual Chunk<V> open(Index chunk, int group) = 0;
   /// Collective, when a pass's chunks are open. It may change their weights, and then sums those again.
   virtual void weigh(std::span<Chunk<V>>) {}
-  /// For `predict`: calls `make` with a tile for the chunk's result, and takes it from there.
-  virtual void fill(Index chunk, const std::function<void(const Tile<std::complex<V>>&)>& make) = 0;
+  /// Declares that no chunk will be opened again.
+  virtual void close() {}
+  /// For `predict`: calls `make` with a tile for the chunk's result in the next polarisation, and takes it from there.
+  virtual void fill(Index /*chunk*/, const std::function<void(const Tile<std::complex<V>>&)>& /*make*/) {
+    throw std::logic_error("this feed is only read");
+  }
 };
 
 }  // namespace startile::radio::detail

@@ -20,15 +20,17 @@ double gridding_sites(const Plan& plan, const Survey& survey) {
   return std::clamp(parts, 1.0, sites);
 }
 
-/// Returns how often the job goes through all planes: once for each image, and both ways in each major cycle.
-double traversals_of(const Survey& survey) { return survey.images + 2.0 * static_cast<double>(survey.major_cycles); }
+/// Returns the time in which a site transforms every plane.
+double transform_seconds(const Site& site, const Geometry& g, const Survey& survey) {
+  return planes_of(g, survey) * (site.per_plane + site.per_row * occupied(g, survey.u_most, g.dl, g.rows));
+}
 
 Forecast::Traffic traffic_of(const Plan& plan, const Survey& survey, double ranks) {
   const Geometry& g = plan.geometry;
   if (ranks == 1) return {};
-  const double traversals = traversals_of(survey);
+  const double traversals = survey.traversals();
   const double image_bytes = survey.direction == Direction::image
-                                 ? 8 * (traversals - static_cast<double>(survey.major_cycles)) * g.nx * g.ny
+                                 ? 8 * (traversals - static_cast<double>(survey.major_cycles * survey.polarisations)) * g.nx * g.ny
                                  : 0;
   if (plan.split == Split::rows) {
     const double depth = std::ceil(std::log2(ranks));
@@ -62,7 +64,8 @@ std::vector<Load> reading_loads(const Survey& survey, int ranks) {
   std::vector<Load> loads{io_load(reading_name(survey.is_in_tables), survey.raw_bytes * samples),
                           io_load(stokes_name, (survey.raw_bytes + survey.own_bytes) * samples)};
   loads[0].most_workers = survey.is_in_tables ? ranks : 0;
-  const double visibility_bytes = survey.is_double ? 16 : 8;
+  const double visibility_bytes = 2 * survey.real_bytes() * survey.polarisations;
+  if (survey.is_batched()) loads.push_back(io_load(gathering_name, 2 * survey.own_bytes * samples));
   if (survey.is_reweighted) loads.push_back(io_load(weighing_name, (survey.own_bytes - visibility_bytes) * samples));
   return loads;
 }
@@ -73,24 +76,26 @@ std::vector<Load> file_loads(const Field& field, const Survey& survey, int ranks
   const double real = survey.real_bytes();
   const double image_bytes = real * static_cast<double>(field.nx * field.ny);
   if (survey.direction == Direction::predict) {
-    std::vector<Load> loads{io_load(writing_name, 2 * real * samples),
-                            io_load(uvw_reading_name, survey.own_bytes * samples),
-                            io_load(fits_reading_name, image_bytes)};
+    std::vector<Load> loads{io_load(writing_name, 2 * real * survey.images * samples),
+                            io_load(uvw_reading_name, (survey.own_bytes - 2 * real * (survey.images - 1)) * samples),
+                            io_load(fits_reading_name, survey.images * image_bytes)};
     loads[0].most_workers = 1;
     return loads;
   }
   std::vector<Load> loads = reading_loads(survey, ranks);
-  loads.push_back(io_load(fits_writing_name, (survey.images + (survey.major_cycles > 0 ? 1 : 0)) * image_bytes));
+  loads.push_back(io_load(fits_writing_name, (survey.images + (survey.major_cycles > 0 ? survey.polarisations : 0)) * image_bytes));
+  if (survey.has_earlier_models) loads.push_back(io_load(fits_reading_name, survey.polarisations * image_bytes));
   return loads;
+}
+
+double traversal_seconds(const Site& site, const Geometry& g, const Survey& survey) {
+  return site.per_sample * static_cast<double>(survey.samples) + transform_seconds(site, g, survey);
 }
 
 double split_seconds(const Machine& machine, const Plan& plan, const Survey& survey) {
   const Geometry& g = plan.geometry;
   const auto samples = static_cast<double>(survey.samples);
   const double planes = planes_of(g, survey);
-  const auto transforms = [&](const Site& site) {
-    return planes * (site.per_plane + site.per_row * occupied(g, survey.u_most, g.dl, g.rows));
-  };
   const auto ranks = static_cast<double>(machine.ranks.size());
   const std::vector<double> shares = row_shares(plan, survey, machine.ranks.size());
   // The sites that share a traversal: a rank's, or all.
@@ -102,14 +107,14 @@ double split_seconds(const Machine& machine, const Plan& plan, const Survey& sur
     if (plan.split == Split::planes && static_cast<double>(s) >= planes) continue;
     const bool is_own = plan.split == Split::rows;
     traversals_per_second[is_own ? site.rank : 0] +=
-        1 / (site.per_sample * samples * (is_own ? shares[site.rank] : 1) + transforms(site));
+        1 / (site.per_sample * samples * (is_own ? shares[site.rank] : 1) + transform_seconds(site, g, survey));
   }
   double sorting = 0;
   for (std::size_t r = 0; r < shares.size(); ++r) sorting = std::max(sorting, shares[r] / sorts_per_second[r]);
   double traversal = 1 / std::ranges::min(traversals_per_second);
   // The site with the most samples also transforms the planes that they touch.
   const double its_planes =
-      plan.split == Split::planes ? std::min(1.0, crowded_planes(g) / planes) * transforms(plan.sites[0]) : 0;
+      plan.split == Split::planes ? std::min(1.0, crowded_planes(g) / planes) * transform_seconds(plan.sites[0], g, survey) : 0;
   if (plan.split != Split::rows)
     traversal = std::max(traversal, plan.sites[0].per_sample * samples / gridding_sites(plan, survey) + its_planes);
   // Strips cut every transform into parts that wait for each other.
@@ -121,7 +126,7 @@ double split_seconds(const Machine& machine, const Plan& plan, const Survey& sur
 
 std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size_t ranks) {
   std::vector<double> shares(ranks, 1 / static_cast<double>(ranks));
-  if (!survey.may_share_rows() || plan.shares_evenly) return shares;
+  if (!survey.may_share_rows() || plan.shares_evenly || survey.is_batched()) return shares;
   // Each rank's time is `fixed + share / rate`, and all should be equal.
   const Geometry& g = plan.geometry;
   const bool is_own = plan.split == Split::rows;
@@ -130,8 +135,7 @@ std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size
   for (const Site& site : plan.sites) {
     rates[site.rank] +=
         1 / ((site.per_sorting + (is_own ? site.per_sample : 0)) * static_cast<double>(survey.samples) + 1e-12);
-    const double per_plane = site.per_plane + site.per_row * occupied(g, survey.u_most, g.dl, g.rows);
-    fixed[site.rank] = std::min(fixed[site.rank], is_own ? planes_of(g, survey) * per_plane : 0);
+    fixed[site.rank] = std::min(fixed[site.rank], is_own ? transform_seconds(site, g, survey) : 0);
   }
   std::vector<bool> is_counted(ranks);
   for (const Site& site : plan.sites) {

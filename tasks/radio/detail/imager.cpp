@@ -1,5 +1,3 @@
-#include <startile/tasks/radio/detail/clean/deconvolver.hpp>
-#include <startile/tasks/radio/detail/clean/painter.hpp>
 #include <startile/tasks/radio/detail/imager.hpp>
 #include <startile/tasks/radio/detail/sorter.hpp>
 
@@ -7,140 +5,185 @@ namespace startile::radio::detail {
 
 namespace {
 
+/// Ranks that image their own rows know only their own sites.
+Plan as_followed(Plan plan, const Graph& graph) {
+  const int rank = plan.own_rank(graph);
+  if (plan.split == Split::rows) std::erase_if(plan.sites, [&](const Site& site) { return site.rank != rank; });
+  return plan;
+}
+
 /// T is the precision of the grid.
 template <class T, class V>
-class Imager {
+class Imager final : public ChannelImager<V> {
   using Complex = std::complex<T>;
   using Pass = typename Sorter<T, V>::Pass;
   using Values = typename Sorter<T, V>::Values;
+  using Chunks = std::vector<Tile<Complex>>;
 
  public:
-  Imager(Graph& graph, const Request& request, Plan plan, const Survey& survey, const Forecast& forecast, Feed<V>& feed)
+  Imager(Graph& graph, const Request& request, const Survey& survey, const Plan& plan, Feed<V>& feed,
+         std::vector<ModelLoader> earlier)
       : graph_(graph),
-        request_(request),
-        plan_(std::move(plan)),
+        field_(request.field),
+        polarisations_(survey.polarisations),
+        plan_(as_followed(plan, graph)),
         feed_(feed),
-        reserved_(begin(forecast)),
+        earlier_(std::move(earlier)),
         sorter_(graph, request, survey, plan_, feed) {}
 
-  Outcome image(const std::vector<Product<V>>& products, bool divides_by_weight, bool keeps_samples = false) {
+  void keep_samples() override {
+    if (sorter_.passes() > 1) return;
+    kept_ = sorted(0, {true, std::vector<bool>(polarisations_, true), true});
+    feed_.close();
+  }
+
+  const std::vector<Outcome>& outcomes() override {
+    for (std::size_t index = 0; index < sorter_.passes() && outcomes_.empty(); ++index) {
+      const std::shared_ptr<Sorted> own = kept_ ? kept_ : std::make_shared<Sorted>(Sorted{sorter_.sort(index)});
+      list(*own, index);
+    }
+    return outcomes_;
+  }
+
+  void image(const std::vector<Product<V>>& products, bool divides_by_weight) override {
+    Wanted wanted{false, std::vector<bool>(polarisations_), !earlier_.empty()};
+    for (const Product<V>& product : products) {
+      wanted.psf = wanted.psf || product.is_psf;
+      if (!product.is_psf) wanted.polarisations[product.polarisation] = true;
+      wanted.weights = wanted.weights || product.model;
+    }
     std::vector<Canvas> canvases(products.size(), Canvas(graph_, plan_));
-    const auto values_for = [](const Product<V>& product) {
-      return product.is_psf ? Values::ones : Values::visibilities;
-    };
-    for (std::size_t pass = 0; pass < sorter_.passes(); ++pass) {
-      Pass sorted = sorter_.sort(pass);
-      // The first image's values are made while the rounds are planned.
-      std::vector<Tile<Complex>> values = sorter_.values_of(sorted, values_for(products[0]));
-      const Directory directory = sorter_.directory_of(sorted);
-      const std::vector<Round> rounds = plan_rounds(plan_, Direction::image, directory.buckets());
-      Stacker<T> stacker(graph_, plan_, sorter_.table(), directory, sorted.chunks);
-      for (std::size_t p = 0; p < products.size(); ++p) {
-        if (p > 0) values = sorter_.values_of(sorted, values_for(products[p]));
-        stacker.image(rounds, std::exchange(values, {}), canvases[p]);
+    for (std::size_t index = 0; index < sorter_.passes(); ++index) {
+      const std::shared_ptr<Sorted> own = kept_ ? kept_ : sorted(index, wanted);
+      Stacker<T> stacker = stacker_for(*own, index);
+      for (std::size_t n = 0; n < products.size(); ++n) {
+        const Product<V>& product = products[n];
+        const std::vector<Round>& rounds = rounds_of(*own, Direction::image);
+        stacker.image(rounds, values_for(product, *own, stacker), canvases[n]);
+        if (index + 1 < sorter_.passes()) continue;
+        const double weight = outcomes_[product.polarisation].summary.weight_sum;
+        canvases[n].finish(divides_by_weight && weight != 0 ? 1 / weight : 1, product.sink);
       }
-      if (keeps_samples && sorter_.passes() == 1) kept_ = for_cycles(sorted, directory);
     }
-    Outcome result = outcome();
-    const double weight = result.summary.weight_sum;
-    scale_ = divides_by_weight && weight != 0 ? 1 / weight : 1;
-    for (std::size_t p = 0; p < products.size(); ++p) canvases[p].finish(scale_, products[p].sink);
-    return result;
   }
 
-  Outcome predict(const PixelSource<V>& model) {
-    Canvas canvas(graph_, plan_);
-    for (std::size_t pass = 0; pass < sorter_.passes(); ++pass) {
-      canvas.load(0, model);  // Nearly always needed, and it need not wait for the sort.
-      Pass sorted = sorter_.sort(pass);
-      const Directory directory = sorter_.directory_of(sorted);
-      predict_pass(std::move(sorted), directory, plan_rounds(plan_, Direction::predict, directory.buckets()), canvas,
-                   model);
+  void predict(const std::vector<ModelLoader>& models) override {
+    std::optional<Canvas> canvas(std::in_place, graph_, plan_);
+    for (std::size_t index = 0; index < sorter_.passes(); ++index) {
+      if (!kept_) models[0](*canvas, 0);  // Nearly always needed, and it need not wait for the sort.
+      const std::shared_ptr<Sorted> own = kept_ ? kept_ : std::make_shared<Sorted>(Sorted{sorter_.sort(index)});
+      for (const ModelLoader& model : models) {
+        Chunks values = predicted(*own, stacker_for(*own, index), *canvas, model);
+        if (models.size() > 1) canvas.emplace(graph_, plan_);
+        const bool is_last = !kept_ && &model == &models.back();
+        fill_feed(is_last ? std::move(own->pass) : own->pass, std::move(values));
+      }
     }
-    return outcome();
   }
 
-  /// Sorts the samples for `image_again` and `predict_again`, if they fit the memory at once.
-  void keep_samples() {
-    if (sorter_.passes() == 1) planned_ = planned_pass(0);
+  /// Like `keep_samples`, but keeps the samples' places in the sort rather than their values, for `image_given`.
+  void keep_order() {
+    if (sorter_.passes() > 1) return;
+    kept_ = std::make_shared<Sorted>(Sorted{sorter_.sort(0)});
+    list(*kept_, 0);
+    for (const Direction direction : {Direction::predict, Direction::image}) rounds_of(*kept_, direction);
   }
 
-  Outcome image_again(const typename SortedSamples<V>::VisibilitySource& visibilities, const PixelSink<V>& sink) {
+  void image_given(const typename SortedSamples<V>::VisibilitySource& visibilities, const PixelSink<V>& sink) {
     Canvas canvas(graph_, plan_);
     for (std::size_t index = 0; index < sorter_.passes(); ++index) {
-      const std::shared_ptr<const PlannedPass> own = planned_pass(index);
+      const std::shared_ptr<Sorted> own = kept_ ? kept_ : std::make_shared<Sorted>(Sorted{sorter_.sort(index)});
       Pass pass = own->pass;
-      for (Index chunk = pass.first_chunk; Chunk<V> & input : pass.inputs) input.visibilities = visibilities(chunk++);
-      Stacker<T>(graph_, plan_, sorter_.table(), own->directory, pass.chunks)
-          .image(own->to_image, sorter_.values_of(pass, Values::visibilities), canvas);
+      for (Index chunk = pass.first_chunk; Chunk<V> & input : pass.inputs)
+        input.polarisations[0].visibilities = visibilities(chunk++);
+      Stacker<T> stacker = stacker_for(*own, index);
+      stacker.image(rounds_of(*own, Direction::image), sorter_.values_of(pass, Values::visibilities), canvas);
     }
     canvas.finish(1, sink);
-    return outcome();
-  }
-
-  Outcome predict_again(const PixelSource<V>& model) {
-    Canvas canvas(graph_, plan_);
-    for (std::size_t index = 0; index < sorter_.passes(); ++index) {
-      const std::shared_ptr<const PlannedPass> own = planned_pass(index);
-      predict_pass(own->pass, own->directory, own->to_samples, canvas, model);
-    }
-    return outcome();
-  }
-
-  Outcome clean(const Cleaning& cleaning, const ImageSet& images) {
-    const Site& home = plan_.home_of(graph_.ranks().rank());
-    Deconvolver minor(graph_, {.field = request_.field, .fringe = 2}, cleaning, {graph_.ranks(), home, 0});
-    const auto sink = [&](bool is_psf, const ImageStore& store) {
-      const auto fill = [&, is_psf, store](const Box& box, const std::function<void(const Tile<V>&)>& make) {
-        const Tile<V> band = graph_.tile_on<V>(home.group, {box.nx, box.ny});
-        make(band);
-        is_psf ? minor.add_psf<V>(0, box, band) : minor.add_residual<V>(0, 0, box, band),
-            write_band<V>(graph_, is_psf ? ImageStore() : images.residual, box, band);
-        write_band<V>(graph_, store, box, band);
-      };
-      return PixelSink<V>{fill, true};
-    };
-    Outcome result = image({{false, sink(false, images.dirty)}, {true, sink(true, images.psf)}}, true, true);
-    while (minor.improve()) major_cycle(minor.cleaned(0, 0).model, sink(false, {}));
-    result.cleaned = minor.cleaned(0, 0);
-    return result;
   }
 
  private:
-  /// All that a major cycle needs of a pass.
+  /// The values that some images need.
+  struct Wanted {
+    bool psf;
+    std::vector<bool> polarisations;
+    bool weights;
+  };
+
+  /// A pass, with its values in sorted order. What is optional is made when it is first needed.
   struct Sorted {
-    SortedChunks<T> chunks;
-    std::vector<Tile<Complex>> values;
-    std::vector<Tile<Complex>> weights;
-    Directory directory;
-    std::vector<Round> to_samples;
-    std::vector<Round> to_image;
-  };
-
-  /// A pass with its rounds for both directions.
-  struct PlannedPass {
     Pass pass;
-    Directory directory;
-    std::vector<Round> to_samples = {};
-    std::vector<Round> to_image = {};
+    Chunks psf = {};
+    std::vector<Chunks> values = {};  ///< For each polarisation, as are the next two.
+    std::vector<Chunks> weights = {};
+    std::vector<ModelLoader> to_subtract = {};
+    std::optional<Directory> directory = {};
+    std::array<std::optional<std::vector<Round>>, 2> rounds = {};  ///< For each direction.
   };
 
-  std::shared_ptr<const PlannedPass> planned_pass(std::size_t index) {
-    if (planned_) return planned_;
-    const Pass pass = sorter_.sort(index);
-    const auto own = std::make_shared<PlannedPass>(PlannedPass{pass, sorter_.directory_of(pass)});
-    own->to_samples = plan_rounds(plan_, Direction::predict, own->directory.buckets());
-    own->to_image = plan_rounds(plan_, Direction::image, own->directory.buckets());
+  /// Lets go of the unsorted samples. The values are made while the rounds are planned.
+  std::shared_ptr<Sorted> sorted(std::size_t index, const Wanted& wanted) {
+    auto own = std::make_shared<Sorted>(Sorted{sorter_.sort(index)});
+    own->values.resize(polarisations_);
+    own->weights.resize(polarisations_);
+    own->to_subtract = earlier_;
+    for (std::size_t p = 0; p < polarisations_; ++p) {
+      if (!wanted.polarisations[p]) continue;
+      own->values[p] = sorter_.values_of(own->pass, Values::visibilities, p);
+      if (wanted.weights) own->weights[p] = sorter_.values_of(own->pass, Values::weights, p);
+    }
+    if (wanted.psf) own->psf = sorter_.values_of(own->pass, Values::ones);
+    own->pass.inputs.clear();
+    own->pass.places.clear();
     return own;
   }
 
+  /// Returns where the pass's buckets lie. The outcomes are known once the last pass has been listed.
+  const Directory& list(Sorted& own, std::size_t index) {
+    if (!own.directory) own.directory = sorter_.directory_of(own.pass);
+    if (index + 1 == sorter_.passes() && outcomes_.empty()) tally_outcomes();
+    return *own.directory;
+  }
+
+  Stacker<T> stacker_for(Sorted& own, std::size_t index) {
+    return {graph_, plan_, sorter_.table(), list(own, index), own.pass.chunks};
+  }
+
+  const std::vector<Round>& rounds_of(Sorted& own, Direction direction) const {
+    std::optional<std::vector<Round>>& rounds = own.rounds[direction == Direction::image ? 0 : 1];
+    if (!rounds) rounds = plan_rounds(plan_, direction, own.directory.value().buckets());
+    return *rounds;
+  }
+
+  template <class AnyStacker>
+  Chunks predicted(Sorted& own, AnyStacker&& stacker, Canvas& canvas, const ModelLoader& model) const {
+    return stacker.predict(rounds_of(own, Direction::predict), canvas, [&](int site) { model(canvas, site); });
+  }
+
+  /// Returns what a polarisation's values leave over a model.
+  Chunks less_model(Sorted& own, Stacker<T>& stacker, std::size_t p, const ModelLoader& model) {
+    Canvas sky(graph_, plan_);
+    Chunks left = predicted(own, stacker, sky, model);
+    for (std::size_t c = 0; c < left.size(); ++c) {
+      graph_.submit<SubtractModel<T>>(Placement{own.pass.chunks.groups[c]}, left[c].size(), own.values[p][c],
+                                      own.weights[p][c], left[c]);
+    }
+    return left;
+  }
+
+  /// Values that no later image needs are handed over, so that they go as soon as they are gridded.
+  Chunks values_for(const Product<V>& product, Sorted& own, Stacker<T>& stacker) {
+    if (product.is_psf) return kept_ && polarisations_ > 1 ? own.psf : std::exchange(own.psf, {});
+    const std::size_t p = product.polarisation;
+    if (!own.to_subtract.empty() && own.to_subtract[p])
+      own.values[p] = less_model(own, stacker, p, std::exchange(own.to_subtract[p], {}));
+    Chunks values = product.model ? less_model(own, stacker, p, product.model) : own.values[p];
+    if (!kept_) own.values[p].clear();
+    return values;
+  }
+
   /// Lets go of each part of the pass as soon as it can.
-  void predict_pass(Pass pass, const Directory& directory, const std::vector<Round>& rounds, Canvas& canvas,
-                    const PixelSource<V>& model) {
-    std::vector<Tile<Complex>> values =
-        Stacker<T>(graph_, plan_, sorter_.table(), directory, pass.chunks).predict(rounds, canvas, [&](int site) {
-          canvas.load(site, model);
-        });
+  void fill_feed(Pass pass, Chunks values) {
     pass.chunks.positions.clear();
     for (std::size_t c = 0; c < values.size(); ++c) {
       const Chunk<V> chunk = std::move(pass.inputs[c]);
@@ -152,80 +195,38 @@ class Imager {
     }
   }
 
-  /// Returns the memory that the job holds outside tiles.
-  std::shared_ptr<void> begin(const Forecast& forecast) {
-    const RankPlan& own = plan_.ranks[graph_.ranks().rank()];
-    graph_.expect(forecast);
-    graph_.limit(own.tasks_in_flight, 0);
-    if (plan_.split == Split::rows)
-      std::erase_if(plan_.sites, [&](const Site& site) { return site.rank != graph_.ranks().rank(); });
-    return graph_.reserve(own.reserved_bytes);
-  }
-
-  std::shared_ptr<const Sorted> for_cycles(const Pass& pass, const Directory& directory) {
-    return std::make_shared<Sorted>(Sorted{pass.chunks, sorter_.values_of(pass, Values::visibilities),
-                                           sorter_.values_of(pass, Values::weights), directory,
-                                           plan_rounds(plan_, Direction::predict, directory.buckets()),
-                                           plan_rounds(plan_, Direction::image, directory.buckets())});
-  }
-
-  /// Samples that do not fit the memory at once are read and sorted again.
-  std::shared_ptr<const Sorted> for_cycles(std::size_t index) {
-    if (kept_) return kept_;
-    const Pass pass = sorter_.sort(index);
-    return for_cycles(pass, sorter_.directory_of(pass));
-  }
-
-  /// Images what the samples leave over the model.
-  void major_cycle(const SkyModel& model, const PixelSink<V>& sink) {
-    Canvas sky(graph_, plan_);
-    Canvas residual(graph_, plan_);
-    const auto load = [&](int site) {
-      sky.load<double>(site, [&](const Box& rows) {
-        return Painter(graph_, {request_.field.nx, request_.field.ny}).rows_of(model, rows, plan_.sites[site].group);
-      });
-    };
-    for (std::size_t pass = 0; pass < sorter_.passes(); ++pass) {
-      const std::shared_ptr<const Sorted> sorted = for_cycles(pass);
-      Stacker<T> stacker(graph_, plan_, sorter_.table(), sorted->directory, sorted->chunks);
-      const std::vector<Tile<Complex>> left = stacker.predict(sorted->to_samples, sky, load);
-      for (std::size_t c = 0; c < left.size(); ++c) {
-        graph_.submit<SubtractModel<T>>(Placement{sorted->chunks.groups[c]}, left[c].size(), sorted->values[c],
-                                        sorted->weights[c], left[c]);
-      }
-      stacker.image(sorted->to_image, left, residual);
-    }
-    residual.finish(scale_, sink);
-  }
-
-  [[nodiscard]] Outcome outcome() const {
-    const Tally all = sorter_.tally();
+  void tally_outcomes() {
     const Geometry& g = plan_.geometry;
-    return {{.support = is_projected(g) ? 2 * g.reach + 1 : g.support,
-             .oversampling = plan_.oversampling,
-             .grid_nx = g.rows,
-             .grid_ny = g.columns,
-             .planes = is_projected(g) ? g.kernels : sorter_.planes(),
-             .is_double = plan_.is_double,
-             .split = plan_.split,
-             .passes = static_cast<Index>(sorter_.passes()),
-             .samples = all.samples,
-             .dropped_samples = all.dropped,
-             .weight_sum = all.weight},
-            all.longest > 0
-                ? 1 / (std::sqrt(all.longest) * std::min(std::abs(request_.field.dl), std::abs(request_.field.dm)))
-                : 0};
+    const int planes = is_projected(g) ? g.kernels : sorter_.planes();
+    double fringe = 0;
+    for (std::size_t p = 0; p < polarisations_; ++p) {
+      const Tally all = sorter_.tally(p);
+      if (p == 0 && all.longest > 0)
+        fringe = 1 / (std::sqrt(all.longest) * std::min(std::abs(field_.dl), std::abs(field_.dm)));
+      outcomes_.push_back({{.support = is_projected(g) ? 2 * g.reach + 1 : g.support,
+                            .oversampling = plan_.oversampling,
+                            .grid_nx = g.rows,
+                            .grid_ny = g.columns,
+                            .planes = planes,
+                            .is_double = plan_.is_double,
+                            .split = plan_.split,
+                            .passes = static_cast<Index>(sorter_.passes()),
+                            .samples = all.samples,
+                            .dropped_samples = all.dropped,
+                            .weight_sum = all.weight},
+                           fringe});
+    }
   }
 
   Graph& graph_;
-  const Request& request_;
+  Field field_;
+  std::size_t polarisations_;
   Plan plan_;
   Feed<V>& feed_;
-  std::shared_ptr<void> reserved_;
+  std::vector<ModelLoader> earlier_;
   Sorter<T, V> sorter_;
-  double scale_ = 1;  // Of the images.
-  std::shared_ptr<const Sorted> kept_;
-  std::shared_ptr<const PlannedPass> planned_;
+  std::shared_ptr<Sorted> kept_;
+  std::vector<Outcome> outcomes_;
 };
 
 template <class T, class V>
@@ -236,17 +237,20 @@ class RepeatingImager final : public SortedSamples<V> {
         request_(request),
         survey_(survey),
         steps_(forecast_of_steps(plan, request, survey)),
-        imager_(graph, request_, plan, survey_, steps_.sorting, feed) {
-    imager_.keep_samples();
+        reserved_(begin_job(graph, steps_.sorting, plan.ranks[graph.ranks().rank()])),
+        imager_(graph, request_, survey_, plan, feed, {}) {
+    imager_.keep_order();
   }
 
   Summary image(const typename SortedSamples<V>::VisibilitySource& visibilities, const PixelSink<V>& sink) override {
     graph_.expect(steps_.image);
-    return imager_.image_again(visibilities, sink).summary;
+    imager_.image_given(visibilities, sink);
+    return imager_.outcomes()[0].summary;
   }
-  Summary predict(const PixelSource<V>& model) override {
+  Summary predict(const ModelLoader& model) override {
     graph_.expect(steps_.predict);
-    return imager_.predict_again(model).summary;
+    imager_.predict({model});
+    return imager_.outcomes()[0].summary;
   }
 
  private:
@@ -254,45 +258,25 @@ class RepeatingImager final : public SortedSamples<V> {
   Request request_;
   Survey survey_;
   StepForecasts steps_;
+  std::shared_ptr<void> reserved_;
   Imager<T, V> imager_;
 };
 
-template <class V, class Body>
-Outcome with_imager(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed, Body body) {
-  const Plan plan = graph.plan([&](const Machine& machine) { return plan_job(machine, request, survey); });
-  const Forecast forecast = forecast_of(plan, request, survey);
-  if constexpr (sizeof(V) == 4) {
-    if (!plan.is_double) return body(Imager<float, V>(graph, request, plan, survey, forecast, feed));
-  }
-  return body(Imager<double, V>(graph, request, plan, survey, forecast, feed));
-}
-
 }  // namespace
 
-void add_cleaning(Survey& survey, const Cleaning& cleaning, const Field& field) {
-  constexpr Index usual_cycles = 5;
-  survey.images = 2;
-  survey.major_cycles = cleaning.nmiter > 0 ? std::min(cleaning.nmiter, usual_cycles) : usual_cycles;
-  survey.root_bytes = deconvolver_bytes({field}, cleaning, {}, true);
+std::shared_ptr<void> begin_job(Graph& graph, const Forecast& forecast, const RankPlan& own) {
+  graph.expect(forecast);
+  graph.limit(own.tasks_in_flight, 0);
+  return graph.reserve(own.reserved_bytes);
 }
 
 template <class V>
-Outcome make_images(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
-                    const std::vector<Product<V>>& products, bool divides_by_weight) {
-  return with_imager(graph, request, survey, feed,
-                     [&](auto&& imager) { return imager.image(products, divides_by_weight); });
-}
-
-template <class V>
-Outcome make_clean_image(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
-                         const Cleaning& cleaning, const ImageSet& images) {
-  return with_imager(graph, request, survey, feed, [&](auto&& imager) { return imager.clean(cleaning, images); });
-}
-
-template <class V>
-Outcome make_visibilities(Graph& graph, const Request& request, const Survey& survey, Feed<V>& feed,
-                          const PixelSource<V>& model) {
-  return with_imager(graph, request, survey, feed, [&](auto&& imager) { return imager.predict(model); });
+std::unique_ptr<ChannelImager<V>> channel_imager(Graph& graph, const Request& request, const Survey& survey,
+                                                 const Plan& plan, Feed<V>& feed, std::vector<ModelLoader> earlier) {
+  if constexpr (sizeof(V) == 4) {
+    if (!plan.is_double) return std::make_unique<Imager<float, V>>(graph, request, survey, plan, feed, earlier);
+  }
+  return std::make_unique<Imager<double, V>>(graph, request, survey, plan, feed, std::move(earlier));
 }
 
 template <class V>
@@ -310,15 +294,9 @@ std::unique_ptr<SortedSamples<V>> sort_samples(Graph& graph, const Request& requ
 
 template std::unique_ptr<SortedSamples<float>> sort_samples(Graph&, const Request&, const Survey&, Feed<float>&);
 template std::unique_ptr<SortedSamples<double>> sort_samples(Graph&, const Request&, const Survey&, Feed<double>&);
-template Outcome make_images(Graph&, const Request&, const Survey&, Feed<float>&, const std::vector<Product<float>>&,
-                             bool);
-template Outcome make_images(Graph&, const Request&, const Survey&, Feed<double>&, const std::vector<Product<double>>&,
-                             bool);
-template Outcome make_clean_image(Graph&, const Request&, const Survey&, Feed<float>&, const Cleaning&,
-                                  const ImageSet&);
-template Outcome make_clean_image(Graph&, const Request&, const Survey&, Feed<double>&, const Cleaning&,
-                                  const ImageSet&);
-template Outcome make_visibilities(Graph&, const Request&, const Survey&, Feed<float>&, const PixelSource<float>&);
-template Outcome make_visibilities(Graph&, const Request&, const Survey&, Feed<double>&, const PixelSource<double>&);
+template std::unique_ptr<ChannelImager<float>> channel_imager(Graph&, const Request&, const Survey&, const Plan&,
+                                                              Feed<float>&, std::vector<ModelLoader>);
+template std::unique_ptr<ChannelImager<double>> channel_imager(Graph&, const Request&, const Survey&, const Plan&,
+                                                               Feed<double>&, std::vector<ModelLoader>);
 
 }  // namespace startile::radio::detail

@@ -49,7 +49,7 @@ std::vector<Load> loads_in(const Geometry& g, const Survey& survey, bool on_devi
   (is_image ? loads[correcting].bytes_down : loads[correcting].bytes_up) = survey.real_bytes() * g.nx * g.ny;
   for (std::size_t each = converting; each < loads.size(); ++each) loads[each] = loads[each].times(survey.images);
   // A major cycle goes both ways, at about the same cost, and its samples stay where they are.
-  const double with_cycles = 1 + 2.0 * static_cast<double>(survey.major_cycles) / survey.images;
+  const double with_cycles = survey.traversals() / survey.images;
   for (std::size_t each = gridding; each < loads.size(); ++each) {
     for (double& term : loads[each].work) term *= with_cycles;
   }

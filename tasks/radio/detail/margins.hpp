@@ -85,6 +85,11 @@ inline constexpr double fft_share = 0.1;
 inline constexpr double most_extra_windows = 3;
 inline constexpr double window_bytes_per_sample = 1024;
 
+/// Channels are held together only if this share of their memory is left over, so that windows of planes stay deep.
+inline constexpr double spare_beside_batch = 0.25;
+/// The minor cycle may keep transforms in this share of what is left when the samples and images have their memory.
+inline constexpr double minor_cycle_share = 0.3;
+
 // The sizes of chunks and tasks, in samples.
 
 /// The smallest chunk or task that is worth running, which sets the least memory of a job.

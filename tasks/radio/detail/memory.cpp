@@ -71,7 +71,7 @@ struct Needs {
     return site.is_device ? 0 : site.workers * per_core;
   }
   [[nodiscard]] double images(const Site& site) const {
-    return rounding * sizeof(double) * g.nx * (1.0 * survey.images * site.lines + widest_band);
+    return rounding * sizeof(double) * g.nx * (1.0 * survey.canvases() * site.lines + widest_band);
   }
   [[nodiscard]] double window(const Site& site) const {
     const double all_rows = (tile_side + line_step) * g.tiles / g.tiles_across;
@@ -79,7 +79,7 @@ struct Needs {
     const double for_strips =
         site.most_tile_rows * tile_side * (g.ny + line_step * sharers()) + 1.0 * g.rows * site.band_lines;
     const double strip = tile_side * tile_side * (g.tiles_across + 1);
-    const double halves = survey.major_cycles > 0                ? std::max(for_bands, for_strips)
+    const double halves = survey.subtracts_models() ? std::max(for_bands, for_strips)
                           : survey.direction == Direction::image ? for_bands
                                                                  : for_strips;
     return rounding * cell * (halves + strip);
@@ -103,7 +103,29 @@ struct Needs {
     return is_projected(g) ? cell * table_elements(g.oversample, g.reach) : 0;
   }
   /// For each sample, in the host's lists of buckets and tasks. In a fine table, each may have a bucket to itself.
-  [[nodiscard]] double in_lists() const { return bucket_bytes * std::min(1.0, table() / sizeof(int) / sparse_buckets); }
+  [[nodiscard]] double in_lists() const {
+    const double buckets = table() / sizeof(int);
+    double share = std::min(1.0, buckets / sparse_buckets);
+    if (survey.is_batched() && survey.direction == Direction::image) {
+      // The chunks of a batched channel are known, and each lists a bucket at most once.
+      const double samples = std::max(1.0, batched_samples());
+      double chunks = 0;
+      for (const Site& site : plan.sites)
+        chunks = std::max(chunks, samples / array_chunk(site, samples, static_cast<double>(plan.sites.size())));
+      const auto more = static_cast<double>(survey.bands + std::ssize(plan.ranks));
+      share = std::min(share, buckets * (2 * chunks + more) / samples);
+    }
+    return bucket_bytes * share;
+  }
+  /// Returns how many of a batched channel's samples a rank holds.
+  [[nodiscard]] double batched_samples() const {
+    return static_cast<double>(survey.samples) / static_cast<double>(survey.may_share_rows() ? plan.ranks.size() : 1);
+  }
+  /// Returns the size of a chunk of samples that are in memory. Cores want a few chunks each, and a device wants one.
+  [[nodiscard]] static double array_chunk(const Site& site, double samples, double sites) {
+    if (site.is_device) return samples / sites * device_chunk_headroom;
+    return std::clamp(samples / static_cast<double>(chunks_per_core * site.workers), efficient_chunk, largest_core_chunk);
+  }
   /// A gridding task's own copy of a sample, the message that brought it, and its place in the task's order.
   [[nodiscard]] double in_task(const Site& site) const {
     const double copies = plan.ranks.size() > 1 && plan.split != Split::rows ? 2 : 1;
@@ -127,33 +149,39 @@ double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Need
     least += needs.images(*site) + needs.window(*site) + smallest * needs.in_task(*site) +
              (site->is_device ? least_fft_lines * needs.line : 0);
   }
-  least += reserved + (index == 0 ? rounding * static_cast<double>(survey.root_bytes) : 0);
+  const auto others = static_cast<double>(survey.other_bytes + (index == 0 ? survey.root_bytes : 0));
+  const double batched = survey.is_batched() ? needs.batched_samples() * plan.sample_bytes : 0;
+  double pass_limit = HUGE_VAL;
+  for (const Site* site : sites) {
+    if (site->kernel_group != 0)
+      pass_limit = std::min(pass_limit,
+                            pass_share_of_device * static_cast<double>(rank.groups[site->kernel_group].memory_bytes));
+  }
+  least += reserved + others + batched;
   auto memory = static_cast<double>(rank.memory_bytes);
-  if (memory < least) return least;
+  if (memory < least || batched > pass_limit) return least;
 
   const double spare = memory - least;
   const auto samples = static_cast<double>(survey.samples);
   RankPlan& own = plan.ranks[index];
-  double for_samples = std::min(pass_share * spare, pass_headroom * samples * plan.sample_bytes);
-  for (const Site* site : sites) {
-    if (site->kernel_group != 0)
-      for_samples = std::min(for_samples,
-                             pass_share_of_device * static_cast<double>(rank.groups[site->kernel_group].memory_bytes));
-  }
-  own.pass_bytes = static_cast<Index>(for_samples + smallest * plan.sample_bytes);
+  own.spare_bytes = static_cast<Index>(spare);
+  const double for_samples =
+      survey.is_batched() ? 0 : std::min({pass_share * spare, pass_headroom * samples * plan.sample_bytes, pass_limit});
+  own.pass_bytes = static_cast<Index>(batched + for_samples + smallest * plan.sample_bytes);
   const double pass_samples = static_cast<double>(own.pass_bytes) / plan.sample_bytes;
   reserved += pass_samples * needs.in_lists();
-  const double per_rank = samples * own.row_share;
+  const double per_rank = survey.is_batched() ? needs.batched_samples() : samples * own.row_share;
 
-  // Cores want a few chunks each. A device wants one, unless it is fed from files.
   const Index cores = rank.groups[0].count;
-  const double wanted = survey.raw_bytes > 0  ? std::clamp(per_rank / file_chunks, efficient_chunk, largest_file_chunk)
-                        : sites[0]->is_device ? per_rank / count * device_chunk_headroom
-                                              : std::clamp(per_rank / static_cast<double>(chunks_per_core * cores),
-                                                           efficient_chunk, largest_core_chunk);
-  double chunk = std::min({wanted, pass_samples, 1.0 * most_tile_bytes / static_cast<double>(plan.position_bytes())});
-  if (raw_bytes > 0)
-    chunk = std::min({chunk, pass_samples / least_file_chunks_in_pass, smallest + raw_chunk_share * spare / raw_bytes});
+  const double largest = std::min(pass_samples, 1.0 * most_tile_bytes / static_cast<double>(plan.position_bytes()));
+  double chunk = std::min(Needs::array_chunk(*sites[0], per_rank, count), largest);
+  if (raw_bytes > 0) {
+    const double read = survey.is_batched() ? static_cast<double>(survey.batch_samples) * own.row_share : per_rank;
+    double block = std::min(std::clamp(read / file_chunks, efficient_chunk, largest_file_chunk),
+                            smallest + raw_chunk_share * spare / raw_bytes);
+    if (!survey.is_batched()) chunk = block = std::min({block, largest, pass_samples / least_file_chunks_in_pass});
+    own.block_samples = static_cast<Index>(std::max(block, smallest));
+  }
   own.chunk_samples = static_cast<Index>(std::max(chunk, smallest));
   constexpr Index all_chunks = 1 << 20;  // The caller's arrays cost nothing to open.
   own.chunks_ahead = raw_bytes > 0 ? cores + 1 : all_chunks;
@@ -163,15 +191,16 @@ double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Need
 
   const double own_samples = std::min(per_rank, pass_samples);
   const double held_bytes = sites[0]->is_device ? survey.own_bytes : plan.sample_bytes / rounding;
-  double expected = static_cast<double>(survey.held_bytes + (index == 0 ? survey.root_bytes : 0)) + plan.table_bytes +
+  double expected = static_cast<double>(survey.held_bytes) + plan.table_bytes +
+                    (sites[0]->is_device ? static_cast<double>(survey.other_bytes) : others) / rounding +
                     own_samples * held_bytes +
-                    std::min(per_rank, static_cast<double>(own.chunk_samples * own.chunks_ahead)) * survey.raw_bytes;
+                    std::min(per_rank, static_cast<double>(own.block_samples * own.chunks_ahead)) * survey.raw_bytes;
 
   for (Site* site : sites) {
     double left = (assigned_share * spare - for_samples) / count;
     if (site->is_device) {
       const auto whole = static_cast<double>(rank.groups[site->group].memory_bytes);
-      left = std::min(left, site_share_of_device * std::max(0.0, whole - needs.on_device(*site)));
+      left = std::min(left, site_share_of_device * std::max(0.0, whole - needs.on_device(*site) - others));
     }
     const double per_task =
         site->is_device ? most_tile_bytes / device_order_bytes * device_order_slack : largest_core_task;
@@ -196,8 +225,6 @@ double divide_rank(const Rank& rank, const std::vector<Site*>& sites, const Need
     const double in_tasks =
         std::min(copied_share * own_samples, copies_per_core * site->workers * static_cast<double>(site->task_samples));
     expected += in_tasks * needs.in_task(*site);
-    // A second image's values come before the first's go, which CLEAN's bytes for a sample already allow for.
-    if (survey.major_cycles == 0) expected += (survey.images - 1) * own_samples * needs.cell;
     expected +=
         needs.images(*site) / rounding + needs.outside_tiles(*site) +
         std::min(static_cast<double>(site->window_bytes), needs.all_planes() + planes_in_transit * needs.window(*site));
@@ -231,10 +258,17 @@ Shortfall shortfall_on_devices(const Machine& machine, const Survey& survey, con
   return {};
 }
 
+double kept_sample_bytes(const Plan& plan, const Survey& survey) {
+  const Index bytes = plan.position_bytes() + (survey.images + survey.polarisations) * plan.complex_bytes();
+  return rounding * static_cast<double>(bytes) + Needs{plan, survey}.in_lists();
+}
+
 Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan) {
-  // A sample has its place, position and value; in `predict`, the parts of that value until they are added. CLEAN has
-  // both, and the weight.
-  const Index values = survey.major_cycles > 0 ? 5 : survey.direction == Direction::image ? 1 : 3;
+  // A sample has its place, its position and a value for each image. A predicted value also has its parts until they
+  // are added, and one that is subtracted needs the polarisation's weight.
+  const Index values = survey.direction == Direction::predict
+                           ? 3
+                           : survey.images + (survey.subtracts_models() ? survey.polarisations + 2 : 0);
   plan.sample_bytes = rounding * (survey.own_bytes + static_cast<double>(Index{sizeof(int)} + plan.position_bytes() +
                                                                          values * plan.complex_bytes())) +
                       Needs{plan, survey}.in_lists();

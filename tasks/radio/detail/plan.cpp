@@ -104,6 +104,12 @@ void refuse_memory(const Machine& machine, const Plan& plan, Index needed) {
       parameter("memory", std::to_string(in_mib(needed))), startile::detail::least_rank_bytes(machine) >> 20));
 }
 
+Index fit_to_memory(const Machine& machine, const Survey& survey, Plan& plan) {
+  plan.ranks.clear();
+  for (const double share : row_shares(plan, survey, machine.ranks.size())) plan.ranks.push_back({.row_share = share});
+  return divide_memory(machine, survey, plan);
+}
+
 Plan plan_job(const Machine& machine, const Request& request, const Survey& survey) {
   std::vector<Plan> plans = accurate_plans(request, survey);
   keep_to_fpgas(machine, plans);
@@ -120,10 +126,7 @@ Plan plan_job(const Machine& machine, const Request& request, const Survey& surv
   Index least_bytes = std::numeric_limits<Index>::max();
   for (const auto& [seconds, split, plan] : choices) {
     plan->split = split;
-    plan->ranks.clear();
-    for (const double share : row_shares(*plan, survey, machine.ranks.size()))
-      plan->ranks.push_back({.row_share = share});
-    const Index needed = divide_memory(machine, survey, *plan);
+    const Index needed = fit_to_memory(machine, survey, *plan);
     least_bytes = std::min(least_bytes, needed);
     if (needed > 0) continue;
     if (const Shortfall own = shortfall_on_devices(machine, survey, *plan); own.device != nullptr) {

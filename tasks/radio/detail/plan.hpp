@@ -17,7 +17,7 @@ enum class Direction { image, predict };
 /// but is still accurate.
 struct Survey {
   Direction direction = Direction::image;
-  int images = 1;
+  int images = 1;  ///< Made before any major cycle, or predicted.
   bool is_double = false;  ///< The caller's data.
   Index samples = 0;       ///< Over all ranks.
   Index longest_row = 1;
@@ -28,10 +28,29 @@ struct Survey {
   double raw_bytes = 0;       ///< and while it is being read or written.
   Index held_bytes = 0;       ///< What the source holds throughout.
   Index major_cycles = 0;     ///< Expected, if the images are to be cleaned.
-  Index root_bytes = 0;       ///< In tiles that rank 0 holds for that.
+  Index other_bytes = 0;      ///< In tiles that each rank holds for other channels, and for CLEAN.
+  Index root_bytes = 0;       ///< In tiles that rank 0 holds beyond those.
   bool is_in_tables = false;  ///< The source's library takes one thread at a time.
   bool is_reweighted = false;
+  int polarisations = 1;
+  bool has_earlier_models = false;
+  int repeated_psfs = 0;  ///< A PSF is made again for each further polarisation that is cleaned on its own.
+  Index bands = 1;
+  /// If this is not 0, the channel is read with others, which have this many samples in all, and must take one pass.
+  Index batch_samples = 0;
 
+  [[nodiscard]] bool is_batched() const { return batch_samples > 0; }
+  [[nodiscard]] bool subtracts_models() const { return major_cycles > 0 || has_earlier_models; }
+  /// Returns how often the job goes through all planes: once for each image or model, and both ways in a major cycle.
+  [[nodiscard]] double traversals() const {
+    return static_cast<double>(images + repeated_psfs +
+                               polarisations * (2 * major_cycles + (has_earlier_models ? 1 : 0)));
+  }
+  /// Returns how many images are on the sites at once. Several passes must add to all of them.
+  [[nodiscard]] int canvases() const {
+    if (direction == Direction::predict) return 1;
+    return is_batched() ? 1 + (subtracts_models() ? 1 : 0) : images + (has_earlier_models ? 1 : 0);
+  }
   [[nodiscard]] double real_bytes() const { return is_double ? 8 : 4; }
   /// Returns false if the caller has given each rank its rows, or if rank 0 holds them all.
   [[nodiscard]] bool may_share_rows() const { return raw_bytes > 0 && direction == Direction::image; }
@@ -62,11 +81,13 @@ struct Site : startile::detail::Site {
 struct RankPlan {
   Index reserved_bytes = 0;  ///< Held outside tiles.
   Index chunk_samples = 0;
+  Index block_samples = 0;  ///< Read or written by one call to a window.
   Index chunks_ahead = 1;  ///< Being read at once.
   Index pass_bytes = 0;    ///< For the samples of one pass.
   Index tasks_in_flight = 0;
   double row_share = 0;      ///< The share of the samples that the rank should hold.
   Index expected_bytes = 0;  ///< On the host, at the peak.
+  Index spare_bytes = 0;  ///< What the rank has beyond the least that the job needs.
 };
 
 struct Plan {
@@ -88,9 +109,20 @@ struct Plan {
   [[nodiscard]] const Site& home_of(int rank) const {
     return *std::find_if(sites.begin(), sites.end(), [&](const Site& site) { return site.rank == rank; });
   }
+  /// Returns the ranks that follow this plan. A plan for one rank may run beside those of the graph's other ranks, and
+  /// then calls its own rank 0.
+  [[nodiscard]] Ranks team(const Graph& graph) const { return ranks.size() == 1 ? Ranks() : graph.ranks(); }
+  /// Returns this rank's number in the team.
+  [[nodiscard]] int own_rank(const Graph& graph) const { return ranks.size() == 1 ? 0 : graph.ranks().rank(); }
+  /// Returns the two shares of the rows between which a rank reads.
+  [[nodiscard]] std::array<double, 2> rows_of(int rank) const {
+    double before = 0;
+    for (int r = 0; r < rank; ++r) before += ranks[r].row_share;
+    return {before, rank + 1 == std::ssize(ranks) ? 1 : before + ranks[rank].row_share};
+  }
   /// For a step between sites. Ranks that image on their own take unequal numbers of steps, and need no tags.
   [[nodiscard]] Channel links(Graph& graph, Index count) const {
-    return split == Split::rows ? Channel() : graph.channel(count);
+    return split == Split::rows || ranks.size() == 1 ? Channel() : graph.channel(count);
   }
   [[nodiscard]] Index complex_bytes() const { return is_double ? 16 : 8; }
   [[nodiscard]] Index position_bytes() const { return is_double ? sizeof(Located<double>) : sizeof(Located<float>); }
@@ -124,6 +156,10 @@ inline std::vector<Load> job_loads(const Plan& plan, const Survey& survey, bool 
 
 /// Fills in the ranks and the sites' shares. Returns the memory that a rank would need if one has too little, else 0.
 Index divide_memory(const Machine& machine, const Survey& survey, Plan& plan);
+/// Gives the ranks their shares of the rows, and then calls `divide_memory`.
+Index fit_to_memory(const Machine& machine, const Survey& survey, Plan& plan);
+/// Returns what a channel of a batch holds for each sample between major cycles.
+double kept_sample_bytes(const Plan& plan, const Survey& survey);
 struct Shortfall {
   Index needed_bytes = std::numeric_limits<Index>::max();
   const WorkerGroup* device = nullptr;  ///< Null if each has room for a plane.
@@ -142,6 +178,7 @@ std::vector<Load> reading_loads(const Survey& survey, int ranks);
 // The models of reading and writing.
 inline constexpr auto stokes_name = "radio_stokes";
 inline constexpr auto weighing_name = "radio_weigh";
+inline constexpr auto gathering_name = "radio_gather";
 inline constexpr auto writing_name = "radio_write";
 inline constexpr auto uvw_reading_name = "radio_read_uvw";
 inline constexpr auto fits_reading_name = "fits_read";
@@ -150,6 +187,8 @@ inline constexpr auto copying_name = "radio_copy";
 const char* reading_name(bool is_in_tables);
 /// What part of the samples each rank should read, or is taken to hold.
 std::vector<double> row_shares(const Plan& plan, const Survey& survey, std::size_t ranks);
+/// Returns the predicted time in which one site takes all samples through all planes, once.
+double traversal_seconds(const Site& site, const Geometry& g, const Survey& survey);
 /// The predicted time of a plan with its split, which may keep some sites idle and others waiting for the network.
 double split_seconds(const Machine& machine, const Plan& plan, const Survey& survey);
 Forecast forecast_of(const Plan& plan, const Request& request, const Survey& survey);
@@ -160,10 +199,5 @@ struct StepForecasts {
   Forecast predict;
 };
 StepForecasts forecast_of_steps(const Plan& plan, const Request& request, const Survey& survey);
-/// Returns the loads by which devices are chosen, before there is a machine.
-std::vector<Load> expected_loads(const Request& request, const Survey& survey);
-inline Forecast forecast(const Machine& machine, const Request& request, const Survey& survey) {
-  return forecast_of(plan_job(machine, request, survey), request, survey);
-}
 
 }  // namespace startile::radio::detail

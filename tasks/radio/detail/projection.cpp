@@ -122,22 +122,24 @@ Plan projection_plan(const Request& request, const Survey& survey) {
 template <class T>
 KernelTable<T> make_table(Graph& graph, const Request& request, const Survey& survey, double w_most, Plan& plan) {
   using Complex = std::complex<T>;
-  const Machine machine = graph.machine();
-  const int group = plan.home_of(graph.ranks().rank()).group;
+  const Ranks team = plan.team(graph);
+  Machine machine = graph.machine();
+  if (team.size() == 1) machine.ranks = {graph.own_rank()};
+  const int group = plan.home_of(team.rank()).group;
   Geometry& g = plan.geometry;
-  graph.ranks().together([&] {
+  team.together([&] {
     space_kernels(request, w_most, plan);
     Plan trial = plan;  // The survey may have left out the largest w.
     if (const Index needed = divide_memory(machine, survey, trial); needed > 0) refuse_memory(machine, plan, needed);
   });
-  std::vector<KernelArgs> runs = runs_of(plan, machine.ranks[graph.ranks().rank()].groups[0].count);
+  std::vector<KernelArgs> runs = runs_of(plan, graph.own_rank().groups[0].count);
   // Two kinds of CPU could round a reach differently, and all ranks must plan with the same halo.
-  const std::vector<int> reaches = graph.ranks().from_root([&] { return measured_reaches(graph, runs); });
+  const std::vector<int> reaches = team.from_root([&] { return measured_reaches(graph, runs); });
   g.reach = *std::max_element(reaches.begin(), reaches.end());
 
   std::vector<double> starts{0};
   for (const int reach : reaches) starts.push_back(starts.back() + table_elements(g.oversample, reach));
-  graph.ranks().together([&] { check_table(g, w_most, starts.back() * sizeof(Complex)); });
+  team.together([&] { check_table(g, w_most, starts.back() * sizeof(Complex)); });
   const auto start_of = [&](int kernel) { return static_cast<int>(starts[kernel]); };
   std::vector<Projector> kernels(g.kernels);
   for (int k = 0; k < g.kernels; ++k) kernels[k] = {start_of(k) + STAMP_STEP, reaches[k]};

@@ -1,150 +1,231 @@
 #include <startile/tasks/radio/detail/recorded_feed.hpp>
 #include <startile/tasks/radio/detail/stokes.hpp>
-#include <startile/tasks/radio/detail/weight_cells.hpp>
+#include <startile/tasks/radio/detail/wide/block_reader.hpp>
 
 namespace startile::radio::detail {
 
 namespace {
 
+using Grids = std::vector<std::shared_ptr<WeightGrid>>;
+
+/// One output channel, whose chunks are the blocks that are read.
 template <class V>
-class RecordedFeed final : public Feed<V> {
-  using Complex = std::complex<V>;
-
+class StreamedFeed final : public Feed<V> {
  public:
-  RecordedFeed(Graph& graph, const Field& field, const Observation& observation, Direction direction,
-               const Weighting& weighting)
-      : graph_(graph),
-        field_(field),
-        observation_(observation),
-        direction_(direction),
-        weighting_(weighting),
-        turn_(graph.latch()) {}
+  StreamedFeed(Graph& graph, const Field& field, const ChannelGroup& channel, const std::vector<int>& stokes,
+               const std::shared_ptr<WeightGrid>& grid)
+      : graph_(graph), grid_(grid), reader_(graph, field, {&channel, 1}, stokes, {grid}) {}
 
-  std::vector<Shape> cut(Index samples, std::array<double, 2> part) override {
-    if (direction_ == Direction::predict) part = {0, 1};
-    std::vector<Shape> shapes;
-    for (const Band& band : observation_) {
-      if (band.channels == 0) continue;
-      const Tile<const double> per_metre = graph_.copy_of<double>(per_metre_of(band));
-      const auto row_at = [&](double share) {
-        return std::llround(static_cast<double>(band.window->rows) * std::min(share, 1.0));
-      };
-      const Index end = row_at(part[1]);
-      const Index step = std::max<Index>(1, samples / band.channels);
-      for (Index row = row_at(part[0]); row < end; row += step) {
-        parts_.push_back({band, {band.first_channel, row, band.channels, std::min(step, end - row)}, per_metre});
-        shapes.push_back(parts_.back().shape());
-      }
-    }
-    return shapes;
-  }
+  std::vector<Shape> cut(Index samples, std::array<double, 2> part) override { return reader_.cut(samples, part); }
+  bool begin() override { return grid_ && !grid_->is_finished; }
 
-  bool begin() override {
-    if (weighting_.needs_cells()) cells_ = std::make_shared<WeightCells>(weighting_, field_);
-    return is_summing_ = weighting_.needs_cells();
-  }
-
-  Chunk<V> open(Index index, int) override {
-    const Part& part = parts_[index];
-    const Tile<double> uvw = graph_.tile_on<double>(0, {3, part.box.ny});
-    Chunk<V> chunk{part.shape(), uvw, part.per_metre, graph_.tile<V>({0}), {}, graph_.latch()};
-    direction_ == Direction::image ? read_samples(part, uvw, chunk) : read_coordinates(part, uvw, chunk);
-    return chunk;
-  }
+  Chunk<V> open(Index index, int) override { return reader_.open(index).samples; }
 
   void weigh(std::span<Chunk<V>> chunks) override {
-    if (!cells_) return;
-    if (std::exchange(is_summing_, false)) cells_->finish(graph_, graph_.ranks());
-    for (const Chunk<V>& chunk : chunks) {
-      const auto apply = [cells = cells_, scan = chunk.scan](In<double> uvw, In<double> per_metre, InOut<V> weights,
-                                                             In<char>) {
-        scan->tally.weight = cells->apply<V>(uvw, per_metre, weights);
-      };
-      graph_.io<In<double>, In<double>, InOut<V>, In<char>>(weighing_name, {}, apply, chunk.uvw, chunk.per_metre,
-                                                            chunk.own_weights, chunk.done);
-    }
+    if (!grid_) return;
+    grid_->finish(graph_);
+    for (const Chunk<V>& chunk : chunks) reader_.weigh(chunk);
     for (const Chunk<V>& chunk : chunks) graph_.wait_for(chunk.done);
   }
 
-  void fill(Index index, const std::function<void(const Tile<Complex>&)>& make) override {
-    const Part& part = parts_[index];
-    const Tile<Complex> result = graph_.tile_on<Complex>(0, part.shape());
-    make(result);
-    const auto write = [window = part.band.window, box = part.box](In<Complex> values, InOut<char>) {
-      if constexpr (sizeof(V) == 4) {
-        window->write(box, radio::StokesRows{values});
-      } else {
-        const std::vector<std::complex<float>> rounded(values.data, values.data + values.size());
-        window->write(box, radio::StokesRows{In<std::complex<float>>{rounded.data(), values.shape}});
-      }
-    };
-    graph_.io<In<Complex>, InOut<char>>(writing_name, {1}, write, result, turn_);
+ private:
+  Graph& graph_;
+  std::shared_ptr<WeightGrid> grid_;
+  BlockReader<V> reader_;
+};
+
+/// One output channel of blocks that have been read and weighted. Its columns are copied into a few long chunks,
+/// because each chunk has a table of buckets, and adds tasks to every major cycle.
+template <class V>
+class GatheredFeed final : public Feed<V> {
+ public:
+  explicit GatheredFeed(Graph& graph) : graph_(graph) {}
+
+  void add(std::shared_ptr<const Block<V>> block, std::size_t member) { pieces_.push_back({std::move(block), member}); }
+
+  std::vector<Shape> cut(Index samples, std::array<double, 2>) override {
+    constexpr Index most_rows = most_tile_bytes / 24;
+    std::vector<Shape> shapes;
+    starts_.clear();
+    for (std::size_t k = 0; k < pieces_.size(); ++k) {
+      const Box box = pieces_[k].box();
+      const bool continues = k > 0 && pieces_[k].block->stretch == pieces_[k - 1].block->stretch &&
+                             shapes.back().size() + box.size() <= samples && shapes.back().ny + box.ny <= most_rows;
+      if (!continues) starts_.push_back(k), shapes.push_back({box.nx, 0});
+      shapes.back().ny += box.ny;
+    }
+    starts_.push_back(pieces_.size());
+    return shapes;
   }
+
+  Chunk<V> open(Index index, int) override {
+    const auto pieces = std::span(pieces_).subspan(starts_[index], starts_[index + 1] - starts_[index]);
+    const Box columns = pieces[0].box();
+    Chunk<V> chunk{{columns.nx, 0}, {}, graph_.copy_of<double>(per_metre_of(pieces[0].band())), {}, {}, graph_.latch()};
+    chunk.scan->polarisations.resize(pieces[0].scan().polarisations.size());
+    for (const Piece& piece : pieces) {
+      chunk.shape.ny += piece.box().ny;
+      chunk.scan->tally.add(piece.scan().tally);
+      for (std::size_t p = 0; p < chunk.scan->polarisations.size(); ++p)
+        chunk.scan->polarisations[p].add(piece.scan().polarisations[p]);
+    }
+    const auto samples = [&]<class E>(E, auto tile_of) { return gathered<E>(pieces, columns.x, chunk.shape, tile_of); };
+    chunk.uvw = gathered<double>(pieces, 0, {3, chunk.shape.ny}, [](const Chunk<V>& from) { return from.uvw; });
+    chunk.weights = samples(V(), [](const Chunk<V>& from) { return from.weights; });
+    const std::size_t count = pieces[0].block->samples.polarisations.size();
+    for (std::size_t p = 0; p < count; ++p) {
+      chunk.polarisations.push_back(
+          {count == 1 ? chunk.weights : samples(V(), [p](const Chunk<V>& from) { return from.polarisations[p].weights; }),
+           samples(std::complex<V>(), [p](const Chunk<V>& from) { return from.polarisations[p].visibilities; })});
+    }
+    return chunk;
+  }
+
+  void close() override { pieces_.clear(); }
 
  private:
-  struct Part {
-    Band band;
-    Box box;
-    Tile<const double> per_metre;
-    [[nodiscard]] Shape shape() const { return {box.nx, box.ny}; }
+  /// The channel's part of a block.
+  struct Piece {
+    std::shared_ptr<const Block<V>> block;
+    std::size_t member;
+
+    [[nodiscard]] const Band& band() const { return block->stretch->members[member].band; }
+    [[nodiscard]] const SharedTally& scan() const { return *block->scans[member]; }
+    [[nodiscard]] Box box() const {
+      return block->stretch->box_of(block->stretch->members[member], block->samples.shape.ny);
+    }
   };
 
-  void read_coordinates(const Part& part, const Tile<double>& uvw, const Chunk<V>& chunk) {
-    const auto read = [window = part.band.window, box = part.box, scan = chunk.scan](
-                          Out<double> rows, In<double> per_metre, InOut<char>, In<char>) {
-      read_plausible(*window, box.y, box.ny, rows.data);
-      const auto range = std::minmax_element(per_metre.data, per_metre.data + box.nx);
-      scan->add(scan_rows<V>({rows.data, rows.shape}, {}, box.nx, *range.first, *range.second));
+  /// Returns the rows of one tile of each piece, one after another, with `shape.nx` columns from `first_column`.
+  template <class E, class TileOf>
+  Tile<const E> gathered(std::span<const Piece> pieces, Index first_column, const Shape& shape, TileOf tile_of) {
+    std::vector<Tile<const E>> sources;
+    sources.reserve(pieces.size());
+    for (const Piece& piece : pieces) sources.push_back(tile_of(piece.block->samples));
+    if (sources[0].shape() == shape) return sources[0];
+    const Tile<E> whole = graph_.tile_on<E>(0, shape);
+    const auto copy = [first_column](const Many<In<E>>& parts, Out<E> to) {
+      E* next = to.data;
+      for (const In<E>& part : parts) {
+        for (Index row = 0; row < part.shape.ny; ++row)
+          next = std::copy_n(part.row(row) + first_column, to.shape.nx, next);
+      }
     };
-    graph_.io<Out<double>, In<double>, InOut<char>, In<char>>(uvw_reading_name, {2}, read, uvw, part.per_metre, turn_,
-                                                              chunk.done);
-  }
-
-  void read_samples(const Part& part, const Tile<double>& uvw, Chunk<V>& chunk) {
-    const RawLayout layout(*part.band.window, part.shape());
-    const Tile<std::byte> raw = graph_.tile_on<std::byte>(0, {layout.bytes()});
-    const auto read = [window = part.band.window, box = part.box, layout](Out<std::byte> block, InOut<char>) {
-      window->read(box, layout.in(block.data));
-    };
-    graph_.io<Out<std::byte>, InOut<char>>(reading_name(!part.band.window->is_thread_safe), {2}, read, raw,
-                                           part.band.window->is_thread_safe ? graph_.latch() : turn_);
-
-    const Tile<Complex> visibilities = graph_.tile_on<Complex>(0, part.shape());
-    const Tile<V> weights = graph_.tile_on<V>(0, part.shape());
-    const auto form =
-        [band = part.band, field = field_, layout, scan = chunk.scan, cells = is_summing_ ? cells_ : nullptr](
-            In<std::byte> block, In<double> per_metre, Out<double> rows, Out<Complex> values, Out<V> own, In<char>) {
-          scan->add(form_stokes<V>(band, field, layout.in(block.data), per_metre, rows, values, own));
-          if (cells) cells->template add<V>({rows.data, rows.shape}, per_metre, {own.data, own.shape});
-        };
-    graph_.io<In<std::byte>, In<double>, Out<double>, Out<Complex>, Out<V>, In<char>>(
-        stokes_name, {1}, form, raw, part.per_metre, uvw, visibilities, weights, chunk.done);
-    chunk.visibilities = visibilities;
-    chunk.weights = chunk.own_weights = weights;
+    graph_.io<Many<In<E>>, Out<E>>(gathering_name, {}, copy, sources, whole);
+    return whole;
   }
 
   Graph& graph_;
-  Field field_;
-  const Observation& observation_;
-  Direction direction_;
-  Weighting weighting_;
-  Tile<char> turn_;  // For a library that is not thread-safe.
-  std::vector<Part> parts_;
-  std::shared_ptr<WeightCells> cells_;
-  bool is_summing_ = false;
+  std::vector<Piece> pieces_;
+  std::vector<std::size_t> starts_;  // Each chunk's first piece, and the end of the last.
+};
+
+/// Holds the grids of weights for as long as their channels may be read again.
+template <class V>
+class RecordedFeeds {
+ public:
+  RecordedFeeds(Graph& graph, std::span<const ChannelGroup> channels, const std::vector<int>& stokes,
+                const WideSurvey& survey, const Assignment& assignment)
+      : graph_(graph),
+        channels_(channels),
+        stokes_(stokes),
+        survey_(survey),
+        assignment_(assignment),
+        plan_(assignment.crews[0].plan),
+        grids_(channels.size()) {}
+
+  std::vector<std::unique_ptr<Feed<V>>> open(Range batch) {
+    if (survey_.shares_grid() && !grids_[0]) {
+      std::ranges::fill(grids_, std::make_shared<WeightGrid>(survey_.weighting, field(), graph_.ranks()));
+      // The grid needs every row before any is weighted.
+      if (!assignment_.is_gathered() || assignment_.batches().size() > 1) {
+        BlockReader<V> reader = reader_of(assignment_.channels);
+        reader.read_all(own().chunks_ahead, [](const Block<V>&) {});
+        grids_[0]->finish(graph_);
+      }
+    }
+    for (int k = batch.begin; k < batch.end && survey_.weighting.needs_cells(); ++k) {
+      if (!grids_[k]) grids_[k] = std::make_shared<WeightGrid>(survey_.weighting, field(), plan_.team(graph_));
+    }
+    std::vector<std::unique_ptr<Feed<V>>> feeds = assignment_.is_gathered() ? gathered(batch) : streamed(batch);
+    if (!survey_.shares_grid() && !(survey_.joins_channels() && assignment_.batches().size() > 1))
+      std::fill(grids_.begin() + batch.begin, grids_.begin() + batch.end, nullptr);
+    return feeds;
+  }
+
+ private:
+  [[nodiscard]] const Field& field() const { return survey_.request.field; }
+  [[nodiscard]] const RankPlan& own() const { return plan_.ranks[plan_.own_rank(graph_)]; }
+
+  BlockReader<V> reader_of(Range batch) {
+    BlockReader<V> reader(graph_, field(), channels_.subspan(batch.begin, batch.end - batch.begin), stokes_,
+                          Grids(grids_.begin() + batch.begin, grids_.begin() + batch.end));
+    reader.cut(own().block_samples, plan_.rows_of(plan_.own_rank(graph_)));
+    return reader;
+  }
+
+  std::vector<std::unique_ptr<Feed<V>>> streamed(Range batch) {
+    std::vector<std::unique_ptr<Feed<V>>> feeds;
+    for (int k = batch.begin; k < batch.end; ++k)
+      feeds.push_back(std::make_unique<StreamedFeed<V>>(graph_, field(), channels_[k], stokes_, grids_[k]));
+    return feeds;
+  }
+
+  std::vector<std::unique_ptr<Feed<V>>> gathered(Range batch) {
+    BlockReader<V> reader = reader_of(batch);
+    std::vector<std::shared_ptr<const Block<V>>> blocks;
+    reader.read_all(own().chunks_ahead,
+                    [&](Block<V> block) { blocks.push_back(std::make_shared<Block<V>>(std::move(block))); });
+    if (survey_.weighting.needs_cells()) {
+      for (int k = batch.begin; k < batch.end; ++k) grids_[k]->finish(graph_);
+      for (const auto& block : blocks) reader.weigh(*block);
+      graph_.wait();
+    }
+    std::vector<std::unique_ptr<Feed<V>>> feeds;
+    std::vector<GatheredFeed<V>*> by_channel;
+    for (int k = batch.begin; k < batch.end; ++k) {
+      auto feed = std::make_unique<GatheredFeed<V>>(graph_);
+      by_channel.push_back(feed.get());
+      feeds.push_back(std::move(feed));
+    }
+    for (const auto& block : blocks) {
+      const std::vector<Stretch::Member>& members = block->stretch->members;
+      for (std::size_t m = 0; m < members.size(); ++m) by_channel[members[m].channel]->add(block, m);
+    }
+    return feeds;
+  }
+
+  Graph& graph_;
+  std::span<const ChannelGroup> channels_;
+  const std::vector<int>& stokes_;
+  const WideSurvey& survey_;
+  const Assignment& assignment_;
+  const Plan& plan_;
+  Grids grids_;  // For each of the job's channels.
 };
 
 }  // namespace
 
 template <class V>
 std::unique_ptr<Feed<V>> recorded_feed(Graph& graph, const Field& field, const Observation& observation,
-                                       Direction direction, const Weighting& weighting) {
-  return std::make_unique<RecordedFeed<V>>(graph, field, observation, direction, weighting);
+                                       const Weighting& weighting) {
+  const auto grid = weighting.needs_cells() ? std::make_shared<WeightGrid>(weighting, field, graph.ranks()) : nullptr;
+  return std::make_unique<StreamedFeed<V>>(graph, field, ChannelGroup{observation}, std::vector<int>(), grid);
 }
 
-template std::unique_ptr<Feed<float>> recorded_feed(Graph&, const Field&, const Observation&, Direction,
-                                                    const Weighting&);
-template std::unique_ptr<Feed<double>> recorded_feed(Graph&, const Field&, const Observation&, Direction,
-                                                     const Weighting&);
+template <class V>
+FeedSource<V> recorded_feeds(Graph& graph, std::span<const ChannelGroup> channels, const std::vector<int>& stokes,
+                             const WideSurvey& survey, const Assignment& assignment) {
+  return [feeds = std::make_shared<RecordedFeeds<V>>(graph, channels, stokes, survey, assignment)](Range batch) {
+    return feeds->open(batch);
+  };
+}
+
+template std::unique_ptr<Feed<float>> recorded_feed(Graph&, const Field&, const Observation&, const Weighting&);
+template std::unique_ptr<Feed<double>> recorded_feed(Graph&, const Field&, const Observation&, const Weighting&);
+template FeedSource<float> recorded_feeds(Graph&, std::span<const ChannelGroup>, const std::vector<int>&,
+                                          const WideSurvey&, const Assignment&);
+template FeedSource<double> recorded_feeds(Graph&, std::span<const ChannelGroup>, const std::vector<int>&,
+                                           const WideSurvey&, const Assignment&);
 
 }  // namespace startile::radio::detail

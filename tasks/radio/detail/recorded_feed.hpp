@@ -1,20 +1,21 @@
-// Streams recorded data into a job, a chunk at a time.
+// Feeds recorded data to imaging.
 #pragma once
 
 #include <startile/tasks/radio/detail/imager.hpp>
-#include <startile/tasks/radio/weighting.hpp>
+#include <startile/tasks/radio/detail/wide/wide_plan.hpp>
 
 namespace startile::radio::detail {
 
-/// Reads some of the coordinates for `image`, but all for w-projection, whose table grows with the largest w, and for
-/// `predict`, which must find any fault before it writes.
-Survey survey_of(const Observation& observation, const Request& request, const Weighting& weighting,
-                 Direction direction);
-
-/// Returns a feed that refers to the observation. For imaging, it forms the Stokes parameter, drops baselines that
-/// would alias, and weights the rest.
+/// Returns a feed that streams the Stokes parameter of each band's recipe. It drops baselines that would alias, and
+/// weights the rest by a grid that sums the rows of all the graph's ranks.
 template <class V>
 std::unique_ptr<Feed<V>> recorded_feed(Graph& graph, const Field& field, const Observation& observation,
-                                       Direction direction, const Weighting& weighting);
+                                       const Weighting& weighting);
+
+/// Returns the feeds of this rank's channels. A batch that the plan gathers is read at once, and its feeds give it from
+/// memory. Other feeds stream. The first call is collective. The arguments must outlive the result.
+template <class V>
+FeedSource<V> recorded_feeds(Graph& graph, std::span<const ChannelGroup> channels, const std::vector<int>& stokes,
+                             const WideSurvey& survey, const Assignment& assignment);
 
 }  // namespace startile::radio::detail

@@ -31,19 +31,20 @@ class Sorter {
         request_(request),
         survey_(survey),
         plan_(plan),
-        own_(plan.ranks[graph.ranks().rank()]),
+        team_(plan.team(graph)),
+        own_(plan.ranks[team_.rank()]),
         feed_(feed),
-        shapes_(feed.cut(own_.chunk_samples, part_of(plan, graph.ranks().rank()))) {
+        shapes_(feed.cut(own_.chunk_samples, plan.rows_of(team_.rank()))) {
     for (const Site& site : plan.sites) {
-      if (site.rank == graph.ranks().rank()) groups_.push_back(site.group);
+      if (site.rank == team_.rank()) groups_.push_back(site.group);
     }
     double bytes = 0;
-    for (Index chunk = 0; chunk < std::ssize(shapes_); ++chunk) {
+    for (Index chunk = 0; chunk < std::ssize(shapes_) && !survey.is_batched(); ++chunk) {
       const double more = static_cast<double>(shapes_[chunk].size()) * plan.sample_bytes;
       if (chunk > 0 && bytes + more > static_cast<double>(own_.pass_bytes)) pass_starts_.push_back(chunk), bytes = 0;
       bytes += more;
     }
-    const std::vector<std::size_t> counts = graph.ranks().all_gather(pass_starts_.size());
+    const std::vector<std::size_t> counts = team_.all_gather(pass_starts_.size());
     pass_starts_.resize(*std::max_element(counts.begin(), counts.end()) + 1, std::ssize(shapes_));
     tallies_.resize(passes());
     const bool needs_all = feed.begin() || is_projected(plan.geometry);
@@ -62,9 +63,10 @@ class Sorter {
     const Index first = pass_starts_[index];
     const Index count = pass_starts_[index + 1] - first;
     const bool waits = is_projected(plan_.geometry) && !table_.taps;
+    const Index ahead = survey_.is_batched() ? count : own_.chunks_ahead;
     Pass pass{first, std::make_shared<std::vector<std::vector<Slice>>>(count), graph_.latch()};
     for (Index c = 0; c < count; ++c) {
-      for (Index next = std::ssize(pass.inputs); next < std::min(count, c + own_.chunks_ahead); ++next) {
+      for (Index next = std::ssize(pass.inputs); next < std::min(count, c + ahead); ++next) {
         pass.chunks.groups.push_back(groups_[(first + next) % groups_.size()]);
         pass.inputs.push_back(feed_.open(first + next, pass.chunks.groups.back()));
       }
@@ -74,22 +76,26 @@ class Sorter {
     if (waits) make_kernels(tally_of(pass));
     for (Index c = 0; waits && c < count; ++c) sort_chunk(pass, c);
     feed_.weigh(pass.inputs);
-    tallies_[index] = tally_of(pass);
+    tallies_[index].assign(survey_.polarisations, {});
+    for (const Chunk<V>& chunk : pass.inputs) {
+      for (std::size_t p = 0; p < tallies_[index].size(); ++p) tallies_[index][p].add(chunk.scan->of(p));
+    }
     return pass;
   }
 
   /// Returns a tile for each chunk, with the values in the chunk's sorted order.
-  std::vector<Tile<Complex>> values_of(const Pass& pass, Values which) {
+  std::vector<Tile<Complex>> values_of(const Pass& pass, Values which, std::size_t polarisation = 0) {
     const Tile<const std::complex<V>> ones = graph_.tile<std::complex<V>>({0});
     std::vector<Tile<Complex>> values;
     for (std::size_t c = 0; c < pass.inputs.size(); ++c) {
       const Chunk<V>& chunk = pass.inputs[c];
+      const auto& own = chunk.polarisations[polarisation];
       ChunkArgs args = args_of(chunk);
       if (which == Values::weights)
         args.geometry.shift = args.geometry.l0 = args.geometry.m0 = 0;  // Nothing turns them.
       values.push_back(graph_.tile_on<Complex>(pass.chunks.groups[c], pass.chunks.positions[c].shape()));
-      graph_.submit<ToBuckets<T, V>>(Placement{pass.chunks.groups[c]}, args, chunk.uvw, chunk.per_metre, chunk.weights,
-                                     pass.places[c], which == Values::visibilities ? chunk.visibilities : ones,
+      graph_.submit<ToBuckets<T, V>>(Placement{pass.chunks.groups[c]}, args, chunk.uvw, chunk.per_metre, own.weights,
+                                     pass.places[c], which == Values::visibilities ? own.visibilities : ones,
                                      values.back());
     }
     return values;
@@ -97,7 +103,7 @@ class Sorter {
 
   Directory directory_of(const Pass& pass) {
     graph_.wait_for(pass.listed);
-    Directory directory(plan_.split == Split::rows ? Ranks() : graph_.ranks(), graph_.ranks().rank(), *pass.buckets);
+    Directory directory(plan_.split == Split::rows ? Ranks() : team_, team_.rank(), *pass.buckets);
     for (const Slice& bucket : directory.buckets()) {
       lowest_plane_ = std::min(lowest_plane_, bucket.plane);
       planes_end_ = std::max(planes_end_, bucket.plane + plan_.geometry.support);
@@ -106,26 +112,20 @@ class Sorter {
   }
 
   /// Returns the tally of all ranks. Every pass must have been sorted. Collective.
-  [[nodiscard]] Tally tally() const {
+  [[nodiscard]] Tally tally(std::size_t polarisation) const {
     Tally own;
-    for (const Tally& each : tallies_) own.add(each);
+    for (const std::vector<Tally>& each : tallies_) own.add(each[polarisation]);
     return of_all_ranks(own);
   }
   /// Counts the planes from the first that a sample touches to the last. Collective.
   [[nodiscard]] int planes() const {
     std::array all{lowest_plane_, planes_end_};
-    for (const auto& [lowest, end] : graph_.ranks().all_gather(all))
+    for (const auto& [lowest, end] : team_.all_gather(all))
       all = {std::min(all[0], lowest), std::max(all[1], end)};
     return std::max(0, all[1] - all[0]);
   }
 
  private:
-  static std::array<double, 2> part_of(const Plan& plan, int rank) {
-    double before = 0;
-    for (int r = 0; r < rank; ++r) before += plan.ranks[r].row_share;
-    return {before, rank + 1 == std::ssize(plan.ranks) ? 1 : before + plan.ranks[rank].row_share};
-  }
-
   static Tally tally_of(const Pass& pass) {
     Tally tally;
     for (const Chunk<V>& chunk : pass.inputs) tally.add(chunk.scan->tally);
@@ -134,7 +134,7 @@ class Sorter {
 
   [[nodiscard]] Tally of_all_ranks(const Tally& own) const {
     Tally all;
-    for (const Tally& each : graph_.ranks().all_gather(own)) all.add(each);
+    for (const Tally& each : team_.all_gather(own)) all.add(each);
     return all;
   }
 
@@ -164,9 +164,9 @@ class Sorter {
     const Chunk<V>& chunk = pass.inputs[c];
     const Tally& scan = chunk.scan->tally;
     const int group = pass.chunks.groups[c];
-    if (!std::isfinite(scan.longest)) throw InputError("a row's u or v is too large to be a baseline");
     ChunkArgs args = args_of(chunk);
     const int end = first_planes(args.geometry, scan.w_most);
+    if (!std::isfinite(scan.longest)) throw InputError("a row's u or v is too large to be a baseline");
     args.first_plane = std::max(0, first_planes(args.geometry, std::min(scan.w_least, scan.w_most)) - 3);
     args.planes = end - args.first_plane;
     pass.places.push_back(graph_.tile_on<int>(group, {args.samples()}));
@@ -188,12 +188,13 @@ class Sorter {
   const Request& request_;
   const Survey& survey_;
   Plan& plan_;
+  Ranks team_;
   const RankPlan& own_;
   Feed<V>& feed_;
   std::vector<Shape> shapes_;
   std::vector<int> groups_;  // Of this rank's sites.
   std::vector<Index> pass_starts_{0};
-  std::vector<Tally> tallies_;
+  std::vector<std::vector<Tally>> tallies_;  // [pass][polarisation]
   KernelTable<T> table_;
   int lowest_plane_ = std::numeric_limits<int>::max();
   int planes_end_ = 0;

@@ -242,7 +242,7 @@ void Stacker<T>::add_returned() {
 
 template <class T>
 void Stacker<T>::degrid(const std::vector<const Strip*>& strips) {
-  const auto most_waiting = static_cast<double>(plan_.ranks[graph_.ranks().rank()].pass_bytes) / plan_.sample_bytes;
+  const auto most_waiting = static_cast<double>(plan_.ranks[plan_.own_rank(graph_)].pass_bytes) / plan_.sample_bytes;
   for (const PatchTask& each : tasks_of(strips)) {
     const Site& site = plan_.sites[each.strip->site];
     const std::vector<Directory::Span> spans = directory_.spans(*each.task);

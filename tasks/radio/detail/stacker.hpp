@@ -53,7 +53,7 @@ class Stacker {
   static std::vector<PatchTask> tasks_of(const std::vector<const Strip*>& strips);
   static std::vector<const Strip*> resident_strips(const Round& round);
   static std::vector<Planes> groups_of(const Window& window);
-  [[nodiscard]] bool is_here(int site) const { return plan_.sites[site].rank == graph_.ranks().rank(); }
+  [[nodiscard]] bool is_here(int site) const { return plan_.sites[site].rank == plan_.own_rank(graph_); }
   [[nodiscard]] fft::Lines lines_for(const Site& site, int length, fft::Sign sign) const;
   [[nodiscard]] Pieces rows_in(const std::vector<Cells>& cells, const Box& occupied, int plane) const;
   Tile<Complex> workspace_for(const Site& site, int length);

@@ -25,21 +25,21 @@ namespace {
 
 /// R is the stored precision.
 template <class V, class R>
-Tally form(const Band& band, const Field& field, const RawRows& raw, In<double> per_metre, View<double> uvw,
+Tally form(const Band& band, const Field& field, const Box& read, const RawRows& raw, In<double> per_metre,
            View<std::complex<V>> visibilities, View<V> weights) {
   const auto [first, second, mix] = band.recipe;
   const Index count = std::ssize(band.window->correlations);
   const Index weight_step = band.window->weighs_each_channel ? count : 0;
   const V sign = mix == Mix::sum ? 0.5 : -0.5;
   Tally tally;
-  for (Index row = 0; row < uvw.shape.ny; ++row) {
+  for (Index row = 0; row < read.ny; ++row) {
     const double* own = raw.uvw + 3 * row;
-    std::copy_n(own, 3, uvw.row(row));
     const bool is_used = !raw.unused[row] && Maths<double>::is_finite(own[0], own[1], own[2]);
     const double periods = std::max(std::abs(own[0] * field.dl), std::abs(own[1] * field.dm));
-    const auto* data = static_cast<const std::complex<R>*>(raw.data) + row * band.channels * count;
-    const R* given = static_cast<const R*>(raw.weights) + row * (weight_step > 0 ? band.channels : 1) * count;
-    const bool* flags = raw.flags + row * band.channels * count;
+    const Index start = (row * read.nx + band.first_channel - read.x) * count;
+    const auto* data = static_cast<const std::complex<R>*>(raw.data) + start;
+    const R* given = static_cast<const R*>(raw.weights) + (weight_step > 0 ? start : row * count);
+    const bool* flags = raw.flags + start;
     Index kept = 0;
     double sum = 0;
     double lowest = HUGE_VAL;
@@ -70,6 +70,18 @@ Tally form(const Band& band, const Field& field, const RawRows& raw, In<double> 
 
 }  // namespace
 
+StokesRecipe recipe_for(const SpectralWindow& window, int stokes) {
+  if (const std::optional<StokesRecipe> recipe = stokes_recipe(window.correlations, stokes)) return *recipe;
+  throw InputError(fmt::format("the correlations of window {} do not give Stokes {}", window.number, "IQUV"[stokes - 1]));
+}
+
+void check_stokes(const std::vector<int>& stokes) {
+  for (const int each : stokes) {
+    if (each < 1 || each > 4 || std::ranges::count(stokes, each) > 1)
+      throw InputError("the Stokes parameters must be distinct numbers from 1 to 4, which stand for I, Q, U and V");
+  }
+}
+
 std::vector<double> per_metre_of(const Band& band) {
   std::vector<double> scales(band.channels);
   for (Index c = 0; c < band.channels; ++c)
@@ -84,15 +96,15 @@ void read_plausible(SpectralWindow& window, Index first_row, Index count, double
 }
 
 template <class V>
-Tally form_stokes(const Band& band, const Field& field, const RawRows& raw, In<double> per_metre, View<double> uvw,
+Tally form_stokes(const Band& band, const Field& field, const Box& read, const RawRows& raw, In<double> per_metre,
                   View<std::complex<V>> visibilities, View<V> weights) {
-  return (band.window->is_double ? form<V, double> : form<V, float>)(band, field, raw, per_metre, uvw, visibilities,
+  return (band.window->is_double ? form<V, double> : form<V, float>)(band, field, read, raw, per_metre, visibilities,
                                                                      weights);
 }
 
-template Tally form_stokes(const Band&, const Field&, const RawRows&, In<double>, View<double>,
+template Tally form_stokes(const Band&, const Field&, const Box&, const RawRows&, In<double>,
                            View<std::complex<float>>, View<float>);
-template Tally form_stokes(const Band&, const Field&, const RawRows&, In<double>, View<double>,
+template Tally form_stokes(const Band&, const Field&, const Box&, const RawRows&, In<double>,
                            View<std::complex<double>>, View<double>);
 
 }  // namespace startile::radio::detail
