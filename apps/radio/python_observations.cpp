@@ -85,7 +85,7 @@ struct Bindings {
       const Request request{square(size, scale), epsilon};
       const Imaging imaging{.cleaning = cleaning, .open_images = [&] { return sets; }};
       std::vector<Outcome> outcomes =
-          ObservationImageJob(request, group_channels(bands, channels_out), imaging).run(graph);
+          ObservationImageJob(request, group_channels(bands, channels_out), imaging).run(graph).outcomes;
       const std::vector<Beam> beams =
           complete_images(graph, request.field, outcomes, sets, {.circular_beam = circular_beam});
       outcomes.push_back(combined(outcomes));

@@ -87,12 +87,8 @@ class ArrayFeed final : public Feed<V> {
   Chunk<V> open(Index index, int group) override {
     const Box rows = rows_of(index);
     const Tile<const V> own_weights = baseline_rows(baselines_.weights, rows);
-    Chunk<V> chunk{{shape_.nx, rows.ny},
-                   baseline_rows(baselines_.uvw_metres, rows),
-                   graph_.copy_of<double>(per_metre_),
-                   own_weights,
-                   {{own_weights, borrow(given_, rows)}},
-                   graph_.latch()};
+    Chunk<V> chunk{{shape_.nx, rows.ny}, baseline_rows(baselines_.uvw_metres, rows), graph_.copy_of<double>(per_metre_),
+                   own_weights,          {{own_weights, borrow(given_, rows), {}}},  graph_.latch()};
     graph_.prefetch(chunk.per_metre, group);
     graph_.prefetch(chunk.uvw, group);
     graph_.prefetch(chunk.weights, group);
@@ -237,7 +233,9 @@ Summary ImageJob<V>::run(Graph& graph) const {
   PixelSink<V> sink;
   graph.ranks().together([&] { sink = sink_for(graph, this->request().field, dirty_); });
   ArrayFeed<V> feed(graph, this->baselines(), visibilities_);
-  return with_imager(graph, this->request(), Direction::image, feed, [&](ChannelImager<V>& imager) { imager.image({{sink}}, false); });
+  return with_imager(graph, this->request(), Direction::image, feed, [&](ChannelImager<V>& imager) {
+    imager.image({Product<V>{sink, false, 0, nullptr}}, false);
+  });
 }
 
 template <class V>
@@ -258,7 +256,8 @@ Summary PredictJob<V>::run(Graph& graph) const {
   ArrayFeed<V> feed(graph, this->baselines(), {});
   feed.set_result(visibilities_);
   const ModelLoader source = source_for<V>(graph, this->request().field, model_);
-  return with_imager(graph, this->request(), Direction::predict, feed, [&](ChannelImager<V>& imager) { imager.predict({source}); });
+  return with_imager(graph, this->request(), Direction::predict, feed,
+                     [&](ChannelImager<V>& imager) { imager.predict({source}); });
 }
 
 template <class V>

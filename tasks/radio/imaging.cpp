@@ -11,12 +11,12 @@ using namespace detail;
 
 namespace {
 
-void check_channels(const std::vector<ChannelGroup>& channels) {
+void check_has_channels(const std::vector<ChannelGroup>& channels) {
   if (channels.empty()) throw InputError("there is no group of channels");
 }
 
 WideSurvey imaging_survey(const Request& request, const std::vector<ChannelGroup>& channels, const Imaging& imaging) {
-  check_channels(channels);
+  check_has_channels(channels);
   check(request);
   check(imaging.weighting);
   check_stokes(imaging.stokes);
@@ -45,7 +45,7 @@ WideSurvey imaging_survey(const Request& request, const std::vector<ChannelGroup
 WideSurvey prediction_survey(const Request& request, const std::vector<ChannelGroup>& channels,
                              const std::vector<int>& stokes, const Ranks& ranks) {
   WideSurvey survey{request, ranks.from_root([&] {
-                      check_channels(channels);
+                      check_has_channels(channels);
                       check(request);
                       check_stokes(stokes);
                       if (stokes.empty()) throw InputError("there is no Stokes parameter to predict");
@@ -57,7 +57,9 @@ WideSurvey prediction_survey(const Request& request, const std::vector<ChannelGr
 
 /// Returns whether every rank can write all that the job makes.
 bool are_files(const Imaging& imaging, const std::vector<ImageSet>& sets) {
-  const auto is_shared = [](bool is_made, const ImageStore& store) { return !is_made || !store.write || store.is_file; };
+  const auto is_shared = [](bool is_made, const ImageStore& store) {
+    return !is_made || !store.write || store.is_file;
+  };
   return std::ranges::all_of(sets, [&](const ImageSet& set) {
     return is_shared(imaging.makes_dirty, set.dirty) && is_shared(imaging.makes_psf, set.psf) &&
            is_shared(imaging.cleaning.niter > 0, set.residual);
@@ -70,16 +72,17 @@ void check_usable(const std::vector<Outcome>& outcomes) {
   };
   if (any(&Summary::weight_sum)) return;
   throw InputError("there are no usable samples: " +
-                   (any(&Summary::samples)           ? "the uv range or the taper leaves them no weight"
-                    : any(&Summary::dropped_samples) ? "every baseline is too long for this " + parameter("scale")
-                                                     : "in all that were chosen, a correlation that is needed is flagged"));
+                   (any(&Summary::samples) ? "the uv range or the taper leaves them no weight"
+                    : any(&Summary::dropped_samples)
+                        ? "every baseline is too long for this " + parameter("scale")
+                        : "in all that were chosen, a correlation that is needed is flagged"));
 }
 
 template <class V>
 ImagingResult image_channels(Graph& graph, const std::vector<ChannelGroup>& channels, const WideSurvey& survey,
                              const WidePlan& plan, const Imaging& imaging, const std::vector<ImageSet>& sets) {
-  return run_imaging<V>(graph, survey, plan, recorded_feeds<V>(graph, channels, imaging.stokes, survey, plan.own(graph)),
-                        imaging, sets);
+  return run_imaging<V>(graph, survey, plan,
+                        recorded_feeds<V>(graph, channels, imaging.stokes, survey, plan.own(graph)), imaging, sets);
 }
 
 template <class V>
@@ -145,8 +148,9 @@ ImagingResult ObservationImageJob::run(Graph& graph) const {
     plan = plan_for(false);
   ImagingResult result;
   graph.run([&] {
-    result = (survey().channels[0].is_double ? image_channels<double> : image_channels<float>)(graph, channels(), survey(),
-                                                                                               plan, imaging_, sets);
+    result =
+        (survey().channels[0].is_double ? image_channels<double> : image_channels<float>)(graph, channels(), survey(),
+                                                                                          plan, imaging_, sets);
   });
   graph.ranks().together([&] {
     if (!imaging_.allows_no_samples) check_usable(result.outcomes);
@@ -164,8 +168,9 @@ std::vector<Outcome> ObservationPredictJob::run(Graph& graph) const {
   const WidePlan plan = graph.plan([&](const Machine& machine) { return plan_wide(machine, survey()); });
   std::vector<Outcome> outcomes;
   graph.run([&] {
-    outcomes = (survey().channels[0].is_double ? predict_channels<double> : predict_channels<float>)(
-        graph, channels(), survey(), plan, prediction_);
+    outcomes = (survey().channels[0].is_double ? predict_channels<double> : predict_channels<float>)(graph, channels(),
+                                                                                                     survey(), plan,
+                                                                                                     prediction_);
   });
   return outcomes;
 }

@@ -61,8 +61,8 @@ struct Imaging {
   /// The polarisations, as distinct numbers from 1 to 4 for I, Q, U and V. If there are none, the job has one
   /// polarisation, which each band's `recipe` gives.
   std::vector<int> stokes = {};
-  bool makes_dirty = true;  ///< If false, no dirty image is written, and none is computed unless CLEAN needs it.
-  bool makes_psf = true;    ///< Likewise for the PSF.
+  bool makes_dirty = true;         ///< If false, no dirty image is written, and none is computed unless CLEAN needs it.
+  bool makes_psf = true;           ///< Likewise for the PSF.
   bool allows_no_samples = false;  ///< If true, a job with no usable sample gives zeros, and does not throw.
   /// If given, the job continues from these models, in Jy per pixel, which every rank must be able to read. Their
   /// visibilities are subtracted from the data before any image is made. They are not part of `Cleaned::model`.

@@ -46,7 +46,7 @@ Index imaging_weights(Graph& graph, const Field& field, const Weighting& weighti
     reserved =
         graph.reserve(detail::WeightCells::bytes_for(weighting, field, std::reduce(samples.begin(), samples.end())));
   });
-  const auto feed = detail::recorded_feed<V>(graph, field, observation, detail::Direction::image, weighting);
+  const auto feed = detail::recorded_feed<V>(graph, field, observation, weighting);
   const Index chunks = std::ssize(feed->cut(Index{1} << 16, {0, 1}));
   const Index ahead = 2 * Index{graph.own_rank().groups[0].count};
   // Calls `take` with a few chunks at a time, once they have been read.

@@ -38,7 +38,7 @@ TEST(RadioJobs, GroupsOfChannelsAverageToTheImageOfAll) {
 
   Graph graph(session());
   const ObservationImageJob job(request, group_channels({band}, 2), {.open_images = [&] { return sets; }});
-  const std::vector<Outcome> outcomes = job.run(graph);
+  const std::vector<Outcome> outcomes = job.run(graph).outcomes;
   if (graph.ranks().is_root()) {
     EXPECT_EQ(complete_images(graph, request.field, outcomes, sets).size(), 3U);
     std::vector<double> expected = reference::dirty_image(request.field, data.samples());

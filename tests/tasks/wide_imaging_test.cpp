@@ -28,7 +28,8 @@ void expect_the_models_residuals(const Recording& data, const std::vector<int>& 
 }
 
 TEST(WideImagingOnDevices, ImagesEveryChannelAndPolarisationFromOneReading) {
-  for (const auto& [has_files, split] : {std::pair(true, Split::automatic), {false, Split::automatic}, {true, Split::rows}}) {
+  for (const auto& [has_files, split] :
+       {std::pair(true, Split::automatic), {false, Split::automatic}, {true, Split::rows}}) {
     Recording data(60, 1, {48, 32, -0.006, 0.006});
     data.has_files = has_files;
     data.request.split = split;
@@ -156,7 +157,8 @@ TEST(WideImagingOnDevices, JoinedChannelsTakeTheUnionOfTheirMasks) {
 TEST(WideImagingOnDevices, AChannelWithoutSamplesHasImagesOfZerosAndTheModelOfTheFit) {
   Recording data(150);
   data.observe_sky();
-  data.for_each_sample(1, [](auto& window, Index c, Index row) { std::fill_n(&window.flags[window.at(c, row)], 4, 1); });
+  data.for_each_sample(1,
+                       [](auto& window, Index c, Index row) { std::fill_n(&window.flags[window.at(c, row)], 4, 1); });
   data.channels[2].observation.clear();
   const Cleaning cleaning{.niter = 200, .gain = 0.5, .threshold = 1e-3, .join_channels = true, .fit_spectral_pol = 2};
   data.image({.weighting = {.weight = Weighting::Scheme::briggs}, .cleaning = cleaning, .stokes = {1}});
@@ -179,7 +181,9 @@ TEST(WideImagingOnDevices, ContinuesFromEarlierModels) {
     earlier.push_back(data.sky(k, 1));
     earlier.back()[25 * 48 + 9] = 0;
   }
-  const auto earlier_for = [&](std::size_t k, std::size_t) { return store_in(In<double>{earlier[k].data(), data.shape()}); };
+  const auto earlier_for = [&](std::size_t k, std::size_t) {
+    return store_in(In<double>{earlier[k].data(), data.shape()});
+  };
   const Cleaning cleaning{.niter = 200, .gain = 0.5, .threshold = 1e-3, .join_channels = true, .fit_spectral_pol = 2};
   data.image({.cleaning = cleaning, .stokes = {1}, .earlier_model_for = earlier_for});
   const SpectralModel& spectrum = data.result.spectrum;

@@ -10,7 +10,8 @@ constexpr Index gib = Index{1} << 30;
 Machine machine_of(int ranks, int gpus, Index memory_bytes) {
   Rank rank{{{.name = "cores", .count = 16, .busy = 16, .computes = gpus == 0}}, memory_bytes};
   for (int index = 0; index < gpus; ++index)
-    rank.groups.push_back({.kind = Kind::opencl, .name = "card", .index = index, .on_host = false, .memory_bytes = 76 * gib});
+    rank.groups.push_back(
+        {.kind = Kind::opencl, .name = "card", .index = index, .on_host = false, .memory_bytes = 76 * gib});
   return {std::vector(ranks, rank), session().machine().models};
 }
 

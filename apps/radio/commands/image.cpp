@@ -57,7 +57,7 @@ class ImageCommand {
       groups_ = open_channels(inputs, settings_.labels);
       radio::Imaging imaging{settings_.weighting, settings_.cleaning, [this] { return open_images(); }};
       if (arguments_.has("--mask") && ranks.is_root()) inputs.add(arguments_.text("--mask"), on_first_rank);
-      if (arguments_.has("--mask") && ranks.is_root() && settings_.cleans()) {
+      if (arguments_.has("--mask") && settings_.cleans()) {
         const auto mask =
             std::make_shared<formats::CleanMask>(arguments_.text("--mask"), settings_.labels, frequency_bands(groups_));
         imaging.mask_for = [mask](std::size_t group) { return mask->pixels_for(group); };
@@ -68,11 +68,12 @@ class ImageCommand {
     // Ranks may differ in their flags, and must not in their headers.
     settings_.labels.command =
         ranks.from_root([&] { return fmt::format("startile {}", fmt::join(inputs.words(), " ")); });
-    const auto model_for = [this](std::size_t group) {
-      return radio::image_of(outcomes_[group].cleaned.model, {settings_.request.field.nx, settings_.request.field.ny});
+    const auto model_for = [this](std::size_t group, std::size_t) {
+      return radio::ImageModel{{}, &outcomes_[group].cleaned.model};
     };
     if (updates_model())
-      update_ = std::make_unique<radio::ObservationPredictJob>(settings_.request, to_update, model_for, ranks);
+      update_ = std::make_unique<radio::ObservationPredictJob>(settings_.request, to_update,
+                                                               radio::Prediction{model_for}, ranks);
   }
 
   void open(CommandOutputs& outputs) {
@@ -112,7 +113,7 @@ class ImageCommand {
       imaging_->check_fits(graph);  // Imaging needs the most memory, so its refusal must come first.
       update_->check_fits(graph);
     }
-    outcomes_ = imaging_->run(graph);
+    outcomes_ = imaging_->run(graph).outcomes;
     inputs_.check_unchanged();
     ranks.together([&] { std::ranges::for_each(files_, &ImageFiles::check_finite); });
     tell_of_samples(inputs_.console());

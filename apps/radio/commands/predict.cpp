@@ -120,7 +120,9 @@ class PredictCommand {
       for (const Index plane : planes) model->check_pixels(plane);
     });
     const auto model_for = [model, planes](std::size_t group) { return model->store(planes[group]); };
-    job_ = std::make_unique<radio::ObservationPredictJob>(request_, groups, model_for, ranks);
+    const radio::Prediction prediction{
+        [model_for](std::size_t k, std::size_t) { return radio::ImageModel{model_for(k)}; }};
+    job_ = std::make_unique<radio::ObservationPredictJob>(request_, groups, prediction, ranks);
   }
 
   void open(CommandOutputs& outputs) const { column_.claim(outputs); }

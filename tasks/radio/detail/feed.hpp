@@ -62,7 +62,7 @@ Tally scan_rows(In<double> uvw, In<V> weights, Index channels, double lowest, do
 /// Filled in by the tasks that take `done`.
 struct SharedTally {
   std::mutex mutex;
-  Tally tally;  ///< Of the samples that any polarisation uses.
+  Tally tally;                       ///< Of the samples that any polarisation uses.
   std::vector<Tally> polarisations;  ///< Empty if there is only one.
 
   Tally& of(std::size_t polarisation) { return polarisations.empty() ? tally : polarisations[polarisation]; }
@@ -77,8 +77,8 @@ template <class V>
 struct Chunk {
   struct Polarisation {
     Tile<const V> weights;
-    Tile<const std::complex<V>> visibilities = {};
-    Tile<V> own_weights = {};  ///< The same as `weights`, if the feed will change them.
+    Tile<const std::complex<V>> visibilities;
+    Tile<V> own_weights;  ///< The same as `weights`, if the feed will change them.
   };
 
   Shape shape;  ///< Channels and rows.

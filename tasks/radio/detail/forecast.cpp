@@ -29,9 +29,10 @@ Forecast::Traffic traffic_of(const Plan& plan, const Survey& survey, double rank
   const Geometry& g = plan.geometry;
   if (ranks == 1) return {};
   const double traversals = survey.traversals();
-  const double image_bytes = survey.direction == Direction::image
-                                 ? 8 * (traversals - static_cast<double>(survey.major_cycles * survey.polarisations)) * g.nx * g.ny
-                                 : 0;
+  const double image_bytes =
+      survey.direction == Direction::image
+          ? 8 * (traversals - static_cast<double>(survey.major_cycles * survey.polarisations)) * g.nx * g.ny
+          : 0;
   if (plan.split == Split::rows) {
     const double depth = std::ceil(std::log2(ranks));
     return {(ranks - 1) * image_bytes, depth * image_bytes, image_bytes > 0 ? depth * traversals : 0};
@@ -83,7 +84,8 @@ std::vector<Load> file_loads(const Field& field, const Survey& survey, int ranks
     return loads;
   }
   std::vector<Load> loads = reading_loads(survey, ranks);
-  loads.push_back(io_load(fits_writing_name, (survey.images + (survey.major_cycles > 0 ? survey.polarisations : 0)) * image_bytes));
+  loads.push_back(
+      io_load(fits_writing_name, (survey.images + (survey.major_cycles > 0 ? survey.polarisations : 0)) * image_bytes));
   if (survey.has_earlier_models) loads.push_back(io_load(fits_reading_name, survey.polarisations * image_bytes));
   return loads;
 }
@@ -113,8 +115,9 @@ double split_seconds(const Machine& machine, const Plan& plan, const Survey& sur
   for (std::size_t r = 0; r < shares.size(); ++r) sorting = std::max(sorting, shares[r] / sorts_per_second[r]);
   double traversal = 1 / std::ranges::min(traversals_per_second);
   // The site with the most samples also transforms the planes that they touch.
-  const double its_planes =
-      plan.split == Split::planes ? std::min(1.0, crowded_planes(g) / planes) * transform_seconds(plan.sites[0], g, survey) : 0;
+  const double its_planes = plan.split == Split::planes ? std::min(1.0, crowded_planes(g) / planes) *
+                                                              transform_seconds(plan.sites[0], g, survey)
+                                                        : 0;
   if (plan.split != Split::rows)
     traversal = std::max(traversal, plan.sites[0].per_sample * samples / gridding_sites(plan, survey) + its_planes);
   // Strips cut every transform into parts that wait for each other.

@@ -21,7 +21,7 @@ struct Product {
   PixelSink<V> sink;
   bool is_psf = false;
   std::size_t polarisation = 0;
-  ModelLoader model = {};  ///< If given, the image is of what the samples leave over it.
+  ModelLoader model = nullptr;  ///< If given, the image is of what the samples leave over it.
 };
 
 /// Submits the writing of a band, unless the store takes no pixels.
@@ -48,8 +48,8 @@ class ChannelImager {
   virtual void predict(const std::vector<ModelLoader>& models) = 0;
 };
 
-/// `earlier` is empty, or has a model for each polarisation that is subtracted from all images but the PSF. The request,
-/// the survey and the feed must outlive the result. Collective over the plan's team.
+/// `earlier` is empty, or has a model for each polarisation that is subtracted from all images but the PSF. The
+/// request, the survey and the feed must outlive the result. Collective over the plan's team.
 template <class V>
 std::unique_ptr<ChannelImager<V>> channel_imager(Graph& graph, const Request& request, const Survey& survey,
                                                  const Plan& plan, Feed<V>& feed,

@@ -79,7 +79,7 @@ struct Needs {
     const double for_strips =
         site.most_tile_rows * tile_side * (g.ny + line_step * sharers()) + 1.0 * g.rows * site.band_lines;
     const double strip = tile_side * tile_side * (g.tiles_across + 1);
-    const double halves = survey.subtracts_models() ? std::max(for_bands, for_strips)
+    const double halves = survey.subtracts_models()              ? std::max(for_bands, for_strips)
                           : survey.direction == Direction::image ? for_bands
                                                                  : for_strips;
     return rounding * cell * (halves + strip);
@@ -124,7 +124,8 @@ struct Needs {
   /// Returns the size of a chunk of samples that are in memory. Cores want a few chunks each, and a device wants one.
   [[nodiscard]] static double array_chunk(const Site& site, double samples, double sites) {
     if (site.is_device) return samples / sites * device_chunk_headroom;
-    return std::clamp(samples / static_cast<double>(chunks_per_core * site.workers), efficient_chunk, largest_core_chunk);
+    return std::clamp(samples / static_cast<double>(chunks_per_core * site.workers), efficient_chunk,
+                      largest_core_chunk);
   }
   /// A gridding task's own copy of a sample, the message that brought it, and its place in the task's order.
   [[nodiscard]] double in_task(const Site& site) const {

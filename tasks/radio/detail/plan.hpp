@@ -17,7 +17,7 @@ enum class Direction { image, predict };
 /// but is still accurate.
 struct Survey {
   Direction direction = Direction::image;
-  int images = 1;  ///< Made before any major cycle, or predicted.
+  int images = 1;          ///< Made before any major cycle, or predicted.
   bool is_double = false;  ///< The caller's data.
   Index samples = 0;       ///< Over all ranks.
   Index longest_row = 1;
@@ -82,12 +82,12 @@ struct RankPlan {
   Index reserved_bytes = 0;  ///< Held outside tiles.
   Index chunk_samples = 0;
   Index block_samples = 0;  ///< Read or written by one call to a window.
-  Index chunks_ahead = 1;  ///< Being read at once.
-  Index pass_bytes = 0;    ///< For the samples of one pass.
+  Index chunks_ahead = 1;   ///< Being read at once.
+  Index pass_bytes = 0;     ///< For the samples of one pass.
   Index tasks_in_flight = 0;
   double row_share = 0;      ///< The share of the samples that the rank should hold.
   Index expected_bytes = 0;  ///< On the host, at the peak.
-  Index spare_bytes = 0;  ///< What the rank has beyond the least that the job needs.
+  Index spare_bytes = 0;     ///< What the rank has beyond the least that the job needs.
 };
 
 struct Plan {

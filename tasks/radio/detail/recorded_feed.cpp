@@ -75,8 +75,10 @@ class GatheredFeed final : public Feed<V> {
     const std::size_t count = pieces[0].block->samples.polarisations.size();
     for (std::size_t p = 0; p < count; ++p) {
       chunk.polarisations.push_back(
-          {count == 1 ? chunk.weights : samples(V(), [p](const Chunk<V>& from) { return from.polarisations[p].weights; }),
-           samples(std::complex<V>(), [p](const Chunk<V>& from) { return from.polarisations[p].visibilities; })});
+          {count == 1 ? chunk.weights
+                      : samples(V(), [p](const Chunk<V>& from) { return from.polarisations[p].weights; }),
+           samples(std::complex<V>(), [p](const Chunk<V>& from) { return from.polarisations[p].visibilities; }),
+           {}});
     }
     return chunk;
   }

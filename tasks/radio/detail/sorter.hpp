@@ -120,8 +120,7 @@ class Sorter {
   /// Counts the planes from the first that a sample touches to the last. Collective.
   [[nodiscard]] int planes() const {
     std::array all{lowest_plane_, planes_end_};
-    for (const auto& [lowest, end] : team_.all_gather(all))
-      all = {std::min(all[0], lowest), std::max(all[1], end)};
+    for (const auto& [lowest, end] : team_.all_gather(all)) all = {std::min(all[0], lowest), std::max(all[1], end)};
     return std::max(0, all[1] - all[0]);
   }
 

@@ -72,7 +72,8 @@ Tally form(const Band& band, const Field& field, const Box& read, const RawRows&
 
 StokesRecipe recipe_for(const SpectralWindow& window, int stokes) {
   if (const std::optional<StokesRecipe> recipe = stokes_recipe(window.correlations, stokes)) return *recipe;
-  throw InputError(fmt::format("the correlations of window {} do not give Stokes {}", window.number, "IQUV"[stokes - 1]));
+  throw InputError(
+      fmt::format("the correlations of window {} do not give Stokes {}", window.number, "IQUV"[stokes - 1]));
 }
 
 void check_stokes(const std::vector<int>& stokes) {
@@ -102,8 +103,8 @@ Tally form_stokes(const Band& band, const Field& field, const Box& read, const R
                                                                      weights);
 }
 
-template Tally form_stokes(const Band&, const Field&, const Box&, const RawRows&, In<double>,
-                           View<std::complex<float>>, View<float>);
+template Tally form_stokes(const Band&, const Field&, const Box&, const RawRows&, In<double>, View<std::complex<float>>,
+                           View<float>);
 template Tally form_stokes(const Band&, const Field&, const Box&, const RawRows&, In<double>,
                            View<std::complex<double>>, View<double>);
 

@@ -108,8 +108,8 @@ void submit_weighing(Graph& graph, const Chunk<V>& samples, std::vector<Portion>
       portion.scan->of(0).longest = longest_weighted<V>(uvw, scales, read_only<V>(weights[0].part(portion.box)));
     }
   };
-  graph.io<In<double>, In<double>, Many<InOut<V>>, In<char>>(weighing_name, {}, apply, samples.uvw,
-                                                              samples.per_metre, own_weights, samples.done);
+  graph.io<In<double>, In<double>, Many<InOut<V>>, In<char>>(weighing_name, {}, apply, samples.uvw, samples.per_metre,
+                                                             own_weights, samples.done);
 }
 
 }  // namespace

@@ -35,8 +35,8 @@ struct Block {
 template <class V>
 class BlockReader {
  public:
-  /// `grids` has an entry for each channel, which is null if its samples keep their own weights. With no `stokes`, there
-  /// is one polarisation, which each band's recipe gives.
+  /// `grids` has an entry for each channel, which is null if its samples keep their own weights. With no `stokes`,
+  /// there is one polarisation, which each band's recipe gives.
   BlockReader(Graph& graph, const Field& field, std::span<const ChannelGroup> channels, std::vector<int> stokes,
               std::vector<std::shared_ptr<WeightGrid>> grids);
 

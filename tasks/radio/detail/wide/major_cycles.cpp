@@ -269,7 +269,8 @@ class MajorCycles {
     Cleaning cleaning = survey_.cleaning;
     cleaning.join_channels = survey_.joins_channels();
     if (!cleaning.join_channels) cleaning.deconvolution_channels = cleaning.fit_spectral_pol = 0;
-    if (imaging_.mask_for) set.team.together([&] { cleaning.mask = set.team.is_root() ? mask_of(set.channels) : nullptr; });
+    if (imaging_.mask_for)
+      set.team.together([&] { cleaning.mask = set.team.is_root() ? mask_of(set.channels) : nullptr; });
     const Plan& fastest = own_.crews[0].plan;
     const Site& site = cleaning.join_channels ? fastest.home_of(fastest.own_rank(graph_)) : home_of(set.channels.begin);
     set.deconvolver = std::make_unique<Deconvolver>(graph_, set.images, cleaning,
@@ -377,7 +378,7 @@ class MajorCycles {
     if (const std::optional<int> listed = listed_polarisation(set)) {
       result_.spectrum = set.team.from_root([&] {
         SpectralModel spectrum = set.deconvolver->spectrum(*listed);
-        if (!set.earlier.empty()) add_fit(spectrum, set.images.channels, set.earlier);
+        if (!set.earlier.empty()) add_fit(spectrum, set.images, set.earlier);
         return spectrum;
       });
     }

@@ -86,14 +86,20 @@ class ModelWriter {
     return places;
   }
 
-  [[nodiscard]] Shape shape_of(const Place& place) const { return {band_of(place).channels, parts_[place.part].box.ny}; }
+  [[nodiscard]] Shape shape_of(const Place& place) const {
+    return {band_of(place).channels, parts_[place.part].box.ny};
+  }
 
   Chunk<V> open(const Place& place) {
     Part& part = parts_[place.part];
     if (!part.uvw) read_coordinates(part);
     const Tile<const V> no_weights = graph_.tile<V>({0});
-    Chunk<V> chunk{shape_of(place), part.uvw,  graph_.copy_of<double>(per_metre_of(band_of(place))),
-                   no_weights,      {},        part.done,
+    Chunk<V> chunk{shape_of(place),
+                   part.uvw,
+                   graph_.copy_of<double>(per_metre_of(band_of(place))),
+                   no_weights,
+                   {},
+                   part.done,
                    part.scans[place.member]};
     if (++part.opened % part.scans.size() == 0) part.uvw = {};
     return chunk;

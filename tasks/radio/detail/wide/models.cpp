@@ -1,4 +1,5 @@
 #include <numeric>
+#include <startile/tasks/radio/detail/clean/basis.hpp>
 #include <startile/tasks/radio/detail/wide/models.hpp>
 
 namespace startile::radio::detail {
@@ -20,7 +21,8 @@ ModelLoader loader_of(Graph& graph, Painter& painter, const ImageStore& pixels, 
   if (pixels.read && components == nullptr)
     return loader_of<V>([&graph, pixels](const Box& rows, int) { return read_rows<V>(graph, pixels, rows); });
   return loader_of<double>([&graph, &painter, pixels, components](const Box& rows, int group) {
-    if (!pixels.read) return components != nullptr ? painter.rows_of(*components, rows, group) : painter.rows_of({}, rows, group);
+    if (!pixels.read)
+      return components != nullptr ? painter.rows_of(*components, rows, group) : painter.rows_of({}, rows, group);
     Tile<double> band = read_rows<double>(graph, pixels, rows);
     painter.add(*components, rows, group, band);
     return band;
@@ -45,6 +47,17 @@ SkyModel components_of(Graph& graph, const ImageStore& model, const Shape& shape
   for (const std::vector<Component>& part : found)
     layer.components.insert(layer.components.end(), part.begin(), part.end());
   return {{std::move(layer)}};
+}
+
+void add_fit(SpectralModel& spectrum, const JoinedImages& images, const std::vector<SkyModel>& models) {
+  const Basis basis(images, {.join_channels = true, .fit_spectral_pol = std::ssize(spectrum.terms)});
+  for (std::size_t term = 0; term < spectrum.terms.size(); ++term) {
+    const std::vector<double>& factors = basis.to_polynomial.at(term);
+    for (std::size_t k = 0; k < models.size(); ++k) {
+      add_to(spectrum.terms[term], models[k],
+             std::inner_product(factors.begin(), factors.end(), basis.to_planes[k].begin(), 0.0));
+    }
+  }
 }
 
 template ModelLoader loader_of<float>(Graph&, Painter&, const ImageStore&, const SkyModel*);

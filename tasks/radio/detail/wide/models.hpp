@@ -17,7 +17,6 @@ SkyModel components_of(Graph& graph, const ImageStore& model, const Shape& shape
 
 /// Adds the polynomial that fits the models of the channels, by least squares with their weights. It has as many terms
 /// as `spectrum`, which must have no more than there are channels of any weight.
-void add_fit(SpectralModel& spectrum, const std::vector<JoinedImages::Channel>& channels,
-             const std::vector<SkyModel>& models);
+void add_fit(SpectralModel& spectrum, const JoinedImages& images, const std::vector<SkyModel>& models);
 
 }  // namespace startile::radio::detail

@@ -8,8 +8,8 @@ namespace {
 /// Returns the minor cycles of all sets of images.
 std::vector<Load> cleaning_loads(const WideSurvey& survey) {
   if (!survey.cleans()) return {};
-  const Index sets =
-      (survey.joins_channels() ? 1 : survey.channel_count()) * std::ssize(survey.stokes) / survey.joined_polarisations();
+  const Index sets = (survey.joins_channels() ? 1 : survey.channel_count()) * std::ssize(survey.stokes) /
+                     survey.joined_polarisations();
   std::vector<Load> loads = deconvolver_loads(survey.likely_images(), survey.cleaning, survey.channels[0].major_cycles);
   for (Load& load : loads) load = load.times(static_cast<double>(sets));
   return loads;

@@ -37,7 +37,9 @@ class Dealer {
     for (const Site& site : shared.sites) sites_[site.rank].push_back(&site);
     // A rank takes neighbouring channels, so that it reads one stretch of each row.
     runs_ = startile::detail::balanced_runs(sites_.size(), {0, survey.channel_count()},
-                                            [this](int rank, int begin, int end) { return seconds(rank, {begin, end}); });
+                                            [this](int rank, int begin, int end) {
+                                              return seconds(rank, {begin, end});
+                                            });
   }
 
   /// Returns false if so many ranks would be idle that sharing each channel is faster.
@@ -50,8 +52,8 @@ class Dealer {
     return dealt <= shared;
   }
 
-  /// With `to_sites`, a rank that has a channel for each of its sites gives them whole ones too. Returns nothing if some
-  /// channel does not fit.
+  /// With `to_sites`, a rank that has a channel for each of its sites gives them whole ones too. Returns nothing if
+  /// some channel does not fit.
   [[nodiscard]] std::optional<WidePlan> plan(bool to_sites) const {
     WidePlan plan;
     for (int rank = 0; rank < std::ssize(runs_); ++rank) {
@@ -107,7 +109,8 @@ Survey WideSurvey::largest() const {
   for (const Survey& each : channels) {
     for (const auto member : {&Survey::samples, &Survey::longest_row, &Survey::bands})
       all.*member = std::max(all.*member, each.*member);
-    for (const auto member : {&Survey::u_most, &Survey::v_most, &Survey::w_most, &Survey::own_bytes, &Survey::raw_bytes})
+    for (const auto member :
+         {&Survey::u_most, &Survey::v_most, &Survey::w_most, &Survey::own_bytes, &Survey::raw_bytes})
       all.*member = std::max(all.*member, each.*member);
     all.is_in_tables = all.is_in_tables || each.is_in_tables;
   }

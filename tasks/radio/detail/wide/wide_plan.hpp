@@ -102,9 +102,9 @@ using FeedSource = std::function<std::vector<std::unique_ptr<Feed<V>>>(Range bat
 /// Unless `may_deal_to_ranks`, all ranks share every channel. Throws InputError if the job does not fit the memory.
 WidePlan plan_wide(const Machine& machine, const WideSurvey& survey, bool may_deal_to_ranks = true);
 
-/// Returns an assignment of `channels`, without `crews_of`, with a crew for each of `machines`. Those are the same ranks
-/// with different workers, and share the ranks' memory. If `has_first_rank`, their first rank is the one that cleans
-/// joined channels. Throws InputError if a channel does not fit a crew.
+/// Returns an assignment of `channels`, without `crews_of`, with a crew for each of `machines`. Those are the same
+/// ranks with different workers, and share the ranks' memory. If `has_first_rank`, their first rank is the one that
+/// cleans joined channels. Throws InputError if a channel does not fit a crew.
 Assignment fit_assignment(std::vector<Machine> machines, const WideSurvey& survey, Range channels, bool has_first_rank);
 
 /// `Forecast::own_fraction` is that of `rank`.
