@@ -16,3 +16,8 @@ if(NOT SKBUILD)
                         fmt::fmt Threads::Threads)
   set_source_files_properties(simulation/simulate.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
 endif()
+
+file(CREATE_LINK startile ${PROJECT_BINARY_DIR}/startile-wsclean SYMBOLIC)
+if(NOT SKBUILD) # A wheel holds no links, and has a script of this name.
+  install(FILES ${PROJECT_BINARY_DIR}/startile-wsclean DESTINATION bin)
+endif()

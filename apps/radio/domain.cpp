@@ -4,7 +4,7 @@
 namespace startile::cli {
 
 Domain radio_domain() {
-  return {.commands = {image_command(), predict_command()},
+  return {.commands = {image_command(), predict_command(), wsclean_command()},
           .workloads = bench::radio_workloads,
           .in_mixed = {"spiral-4k", 5},
           .calibration_name = "image",

@@ -7,6 +7,7 @@ namespace startile::cli {
 Domain radio_domain();
 Command image_command();
 Command predict_command();
+Command wsclean_command();
 }  // namespace startile::cli
 
 namespace startile::bench {

@@ -2,83 +2,88 @@
 #include <fmt/ranges.h>
 
 #include <startile/apps/cli/pictures.hpp>
+#include <startile/apps/radio/commands/clean_inputs.hpp>
 #include <startile/apps/radio/commands/image_files.hpp>
+#include <startile/apps/radio/commands/image_messages.hpp>
+#include <startile/apps/radio/commands/native_line.hpp>
 #include <startile/apps/radio/domain.hpp>
-#include <startile/apps/radio/formats/mask.hpp>
+#include <startile/apps/radio/formats/placement.hpp>
 #include <startile/tasks/radio/restore.hpp>
 
 namespace startile::cli {
 
 namespace {
 
-void tell_of(Console& console, const radio::Cleaned& cleaned, const std::string& which) {
-  constexpr std::array endings{"", "the threshold", "`--niter`", "`--nmiter`", "its best model"};
-  console.log(fmt::format(
-      "CLEAN{} stopped at {}: {} components, {} major cycles of which {} were undone, and a residual peak of {:.3g} Jy",
-      which, endings.at(static_cast<std::size_t>(cleaned.ending)), cleaned.components, cleaned.major_cycles,
-      cleaned.retreats, cleaned.peak));
-  using Ending = radio::Cleaned::Ending;
-  if (cleaned.ending == Ending::divergence || (cleaned.ending == Ending::cycles && cleaned.retreats > 0)) {
-    console.warn(
-        {fmt::format("CLEAN{} diverged, and stopped with a residual peak of {:.3g} Jy: try a lower `--mgain` and a "
-                     "higher `--nmiter`, or a mask",
-                     which, cleaned.peak)});
-  }
-}
+/// Each interval is a job of its own. All are checked before the first runs, and their files appear together.
+struct Interval {
+  std::unique_ptr<radio::ObservationImageJob> imaging;  ///< Null if the interval has no rows. It holds the sets open.
+  std::unique_ptr<radio::ObservationPredictJob> update;
+  std::vector<radio::ImageStore> earlier_models;
+  radio::ImagingResult result;
+  std::vector<radio::Beam> beams;
+};
 
 class ImageCommand {
  public:
-  /// The imaging, then the restoring, and with `--update-model` the prediction.
+  /// The imaging, then the restoring, and then any prediction into the model column.
   struct Steps {
     ImageCommand* command;
 
-    [[nodiscard]] std::vector<Load> loads() const { return command->imaging_->loads(); }
+    [[nodiscard]] std::vector<Load> loads() const {
+      Forecast all;
+      for (const Interval& interval : command->intervals_) {
+        if (interval.imaging) all.add({"", interval.imaging->loads()});
+      }
+      return all.loads;
+    }
     [[nodiscard]] Forecast forecast(const Machine& machine) const {
-      Forecast all = command->imaging_->forecast(machine);
-      if (command->update_) all.add(command->update_->forecast(machine));
+      Forecast all;
+      for (const Interval& interval : command->intervals_) {
+        if (interval.imaging) all.add(interval.imaging->forecast(machine));
+        if (interval.update) all.add(interval.update->forecast(machine));
+      }
       return all;
     }
     void run(Graph& graph) const { command->run(graph); }
   };
 
-  static Usage usage();
-
-  explicit ImageCommand(Inputs& inputs)
-      : inputs_(inputs), arguments_(inputs.arguments()), settings_(image_settings(inputs)), pictures_(inputs) {
+  ImageCommand(Inputs& inputs, SettingsReader read_settings)
+      : inputs_(inputs), settings_(read_settings(inputs)), pictures_(inputs), intervals_(settings_.intervals_out) {
+    settings_.selection.centre_tolerance = formats::centre_tolerance_pixels * settings_.request.field.dm;
+    std::vector<std::string> sets = settings_.paths;
+    if (settings_.is_wsclean) std::erase_if(sets, std::not_fn(formats::is_measurement_set));
+    settings_.updates_model = settings_.updates_model && !sets.empty();
+    if (!inputs.ranks().is_root()) return;
     // Rank 0 looks for other programs' locks on the sets before the ranks take their own, in `read_together`.
-    if (updates_model() && inputs.ranks().is_root()) columns_ = open_model_columns(arguments_);
+    settings_.selection.interval_starts = interval_starts(settings_);
+    if (settings_.updates_model) columns_ = ModelColumns(settings_, sets);
   }
 
   void read_together(Inputs& inputs) {
     const Ranks& ranks = inputs.ranks();
-    std::vector<radio::ChannelGroup> to_update;
-    ranks.together([&] {
-      if (!columns_.paths.empty()) to_update = model_channels(arguments_, columns_);
-      groups_ = open_channels(inputs, settings_.labels);
-      radio::Imaging imaging{settings_.weighting, settings_.cleaning, [this] { return open_images(); }};
-      if (arguments_.has("--mask") && ranks.is_root()) inputs.add(arguments_.text("--mask"), on_first_rank);
-      if (arguments_.has("--mask") && settings_.cleans()) {
-        const auto mask =
-            std::make_shared<formats::CleanMask>(arguments_.text("--mask"), settings_.labels, frequency_bands(groups_));
-        imaging.mask_for = [mask](std::size_t group) { return mask->pixels_for(group); };
-      }
-      imaging_ = std::make_unique<radio::ObservationImageJob>(settings_.request, groups_, imaging);
-      for (radio::ChannelGroup& group : groups_) group.observation.clear();
-    });
+    settings_.selection.interval_starts = ranks.from_root([&] { return settings_.selection.interval_starts; });
+    std::vector<radio::Observation> bands;
+    ranks.together([&] { bands = open_for_imaging(inputs, settings_, layout_); });
     // Ranks may differ in their flags, and must not in their headers.
-    settings_.labels.command =
+    layout_.labels.command =
         ranks.from_root([&] { return fmt::format("startile {}", fmt::join(inputs.words(), " ")); });
-    const auto model_for = [this](std::size_t group, std::size_t) {
-      return radio::ImageModel{{}, &outcomes_[group].cleaned.model};
-    };
-    if (updates_model())
-      update_ = std::make_unique<radio::ObservationPredictJob>(settings_.request, to_update,
-                                                               radio::Prediction{model_for}, ranks);
+    const auto mask_for = open_mask(inputs, settings_, layout_);
+    ranks.together([&] {
+      for (Index t = 0; t < settings_.intervals_out; ++t) {
+        intervals_[t].earlier_models = open_earlier_models(inputs, settings_, layout_, t);
+        if (bands[t].empty()) continue;
+        radio::Imaging imaging = imaging_of(t);
+        imaging.mask_for = mask_for;
+        intervals_[t].imaging =
+            std::make_unique<radio::ObservationImageJob>(settings_.request, layout_.cut.groups_of(bands[t]), imaging);
+      }
+    });
+    if (ranks.from_root([&] { return settings_.updates_model; })) plan_updates(ranks);
   }
 
   void open(CommandOutputs& outputs) {
     outputs_ = &outputs;
-    pictures_.open(outputs, arguments_.text("--output"));
+    pictures_.open(outputs, settings_.name);
     columns_.claim(outputs);
     if (outputs.is_dry()) create_files();
   }
@@ -86,121 +91,149 @@ class ImageCommand {
   Steps job() { return {this}; }
 
   ReportKeys write(Console& console) {
-    for (std::size_t k = 0; k < files_.size(); ++k) files_[k].set_beam(beams_[k]);
-    pictures_.write([&] { return files_.back().figure(beams_.back()); });
-    if (update_) {
+    for (std::size_t t = 0; t < files_.size(); ++t) files_[t].finish(intervals_[t].result, intervals_[t].beams);
+    const std::size_t shown = std::ranges::find_if(intervals_, has_samples) - intervals_.begin();
+    pictures_.write([&] { return files_[shown].figure(intervals_[shown].beams); });
+    if (settings_.updates_model) {
       columns_.opened.commit();
-      console.log("wrote MODEL_DATA");
+      console.log("wrote " + settings_.model_column);
     }
-    return radio_keys(settings_.request, outcomes_);
+    return totals_.keys(settings_.request);
   }
 
  private:
-  [[nodiscard]] bool updates_model() const { return arguments_.has("--update-model"); }
+  static bool has_samples(const Interval& interval) {
+    return std::ranges::any_of(interval.result.outcomes,
+                               [](const radio::Outcome& outcome) { return outcome.summary.weight_sum != 0; });
+  }
 
-  void create_files() { files_ = create_image_files(*outputs_, arguments_.text("--output"), settings_, groups_); }
+  radio::Imaging imaging_of(Index t) {
+    const Index count = settings_.polarizations();
+    radio::Imaging imaging{settings_.weighting, settings_.cleaning};
+    imaging.open_images = [this, t, count] {
+      if (files_.empty()) create_files();
+      std::vector<radio::ImageSet> sets = files_[t].stores();
+      sets.resize(settings_.channels_out * count);
+      return sets;
+    };
+    const ImageKinds kinds(settings_);
+    imaging.stokes = settings_.selection.stokes;
+    imaging.makes_dirty = kinds.dirty || (kinds.restored && !settings_.cleans());
+    imaging.makes_psf = kinds.psf;
+    imaging.allows_no_samples = settings_.intervals_out > 1;
+    if (settings_.continues) {
+      imaging.earlier_model_for = [this, t, count](std::size_t k, std::size_t p) {
+        return intervals_[t].earlier_models[k * count + p];
+      };
+    }
+    imaging.on_cycle = [this, t](const radio::CycleReport& report) {
+      tell_of_cycle(inputs_.console(), settings_, t, report);
+    };
+    return imaging;
+  }
 
-  /// The files take their room on the disk, so they are made only once the job is known to fit the memory.
-  std::vector<radio::ImageSet> open_images() {
-    create_files();
-    for (const ImageFiles& files : files_) stores_.push_back(files.stores());
-    return stores_;
+  void plan_updates(const Ranks& ranks) {
+    const std::vector<radio::Observation> bands = columns_.bands(settings_).by_interval();
+    for (Index t = 0; t < settings_.intervals_out; ++t) {
+      if (ranks.from_root([&] { return bands[t].empty(); })) continue;
+      const auto model_for = [&own = intervals_[t], count = settings_.polarizations()](std::size_t k, std::size_t p) {
+        const std::size_t image = k * count + p;
+        return radio::ImageModel{own.earlier_models.empty() ? radio::ImageStore() : own.earlier_models[image],
+                                 &own.result.outcomes[image].cleaned.model};
+      };
+      intervals_[t].update = std::make_unique<radio::ObservationPredictJob>(
+          settings_.request, layout_.cut.groups_of(bands[t]), radio::Prediction{model_for, settings_.selection.stokes},
+          ranks);
+    }
+  }
+
+  /// The files take their room on the disk, so they are made only once the jobs are known to fit the memory.
+  void create_files() {
+    for (Index t = 0; t < settings_.intervals_out; ++t) files_.emplace_back(*outputs_, settings_, layout_, t);
   }
 
   void run(Graph& graph) {
     const Ranks& ranks = graph.ranks();
-    if (update_) {
-      imaging_->check_fits(graph);  // Imaging needs the most memory, so its refusal must come first.
-      update_->check_fits(graph);
+    // A job checks itself as it starts, which is enough if it is the only one. Imaging needs the most memory, so its
+    // refusal must come first.
+    for (const Interval& interval : intervals_) {
+      if (interval.imaging && (intervals_.size() > 1 || interval.update)) interval.imaging->check_fits(graph);
     }
-    outcomes_ = imaging_->run(graph).outcomes;
-    inputs_.check_unchanged();
-    ranks.together([&] { std::ranges::for_each(files_, &ImageFiles::check_finite); });
-    tell_of_samples(inputs_.console());
+    for (const Interval& interval : intervals_) {
+      if (interval.update) interval.update->check_fits(graph);
+    }
+    make_images(graph);
     outputs_->synchronize();
     ranks.together([&] {
-      if (!ranks.is_root()) return;
-      beams_ = radio::complete_images(
-          graph, settings_.request.field, outcomes_, stores_,
-          {.circular_beam = arguments_.has("--circular-beam"), .taper_gaussian = settings_.weighting.taper_gaussian});
+      for (std::size_t t = 0; t < intervals_.size() && ranks.is_root(); ++t) complete(graph, files_[t], intervals_[t]);
     });
-    if (!update_) return;
-    imaging_.reset();  // casacore locks a set for writing only once no rank has it open for reading.
-    ranks.barrier();
-    update_->run(graph);
+    ranks.barrier();  // casacore locks a set for writing only once no rank has it open for reading.
+    for (const Interval& interval : intervals_) {
+      if (interval.update) interval.update->run(graph);
+    }
   }
 
-  void tell_of_samples(Console& console) const {
-    for (std::size_t k = 0; k < outcomes_.size(); ++k) {
-      if (outcomes_[k].summary.weight_sum == 0)
-        console.warn({fmt::format("output channel {} has no usable samples: its images are 0", k)});
+  void make_images(Graph& graph) {
+    for (Index t = 0; t < settings_.intervals_out; ++t) {
+      Interval& interval = intervals_[t];
+      if (interval.imaging) interval.result = interval.imaging->run(graph);
+      interval.imaging.reset();
+      interval.result.outcomes.resize(settings_.channels_out * settings_.polarizations());
+      totals_.add(interval.result, settings_.polarizations());
+      tell_of_interval(inputs_, settings_, t, interval.result);
     }
-    const radio::Summary all = radio::combined(outcomes_).summary;
-    if (all.dropped_samples > 0) {
-      console.warn({fmt::format(
-          "dropped {} samples of {}, whose baselines are too long for these pixels: a smaller `--scale` keeps them",
-          all.dropped_samples, all.dropped_samples + all.samples)});
+    inputs_.check_unchanged();
+    graph.ranks().together([&] {
+      if (std::ranges::none_of(intervals_, has_samples))
+        throw InputError("there are no usable samples in any interval");
+      std::ranges::for_each(files_, &ImageFiles::check_finite);
+    });
+    tell_of_samples(inputs_, settings_, totals_.summary());
+  }
+
+  /// Writes an interval's means, models and restored images, and finds its beams.
+  void complete(Graph& graph, const ImageFiles& files, Interval& interval) const {
+    const radio::Field& field = settings_.request.field;
+    radio::Restoring restoring{settings_.polarizations(), settings_.is_circular, settings_.beam,
+                               settings_.weighting.taper_gaussian, interval.earlier_models};
+    if (restoring.beam) {
+      restoring.beam->major /= field.dm;
+      restoring.beam->minor /= field.dm;
+    } else if (!has_samples(interval)) {
+      restoring.beam = {1, 1, 0};  // Any earlier models must still be written again.
     }
-    console.log(fmt::format("imaged {} samples, with {} weights", all.samples,
-                            arguments_.text("--weight", arguments_.has("--robust") ? "briggs" : "natural")));
-    for (std::size_t k = 0; k < outcomes_.size() && settings_.cleans(); ++k)
-      tell_of(console, outcomes_[k].cleaned, outcomes_.size() > 1 ? fmt::format(" of output channel {}", k) : "");
+    interval.beams = radio::complete_images(graph, field, interval.result.outcomes, files.stores(), restoring);
+    // As in WSClean, an image for which no PSF was made has a beam of 0.
+    if (!settings_.beam && !(ImageKinds(settings_).psf && has_samples(interval)))
+      std::ranges::fill(interval.beams, radio::Beam());
   }
 
   Inputs& inputs_;
-  const Arguments& arguments_;
-  ImageSettings settings_;
+  RadioSettings settings_;
   PictureFiles pictures_;
   ModelColumns columns_;
-  std::vector<radio::ChannelGroup>
-      groups_;  // Only their frequencies are kept, so that `imaging_` alone holds the sets.
-  std::unique_ptr<radio::ObservationImageJob> imaging_;
-  std::unique_ptr<radio::ObservationPredictJob> update_;
+  ImageLayout layout_;
+  std::vector<Interval> intervals_;
   Outputs* outputs_ = nullptr;
   std::vector<ImageFiles> files_;
-  std::vector<radio::ImageSet> stores_;
-  std::vector<radio::Outcome> outcomes_;
-  std::vector<radio::Beam> beams_;
+  RadioTotals totals_;
 };
-
-Usage ImageCommand::usage() {
-  const std::vector<Option> own{
-      {"INPUT...", "", "Measurement Sets, UVFITS files or RICK directories, with one phase centre", true},
-      {"-o,--output", "PREFIX", "Writes PREFIX-dirty.fits and -psf, and after CLEAN -model, -residual and -image",
-       true},
-      {"--size", "N", "Pixels on a side: even, and at least 16", true},
-      {"--scale", "ANGLE", "A pixel's size, such as 2.5asec: in mas, asec, amin, deg or rad", true},
-      {"--pol", "I|Q|U|V", "The Stokes parameter (default I)"},
-      {"--weight", "NAME", "natural (the default), uniform or briggs"},
-      {"--robust", "R", "Briggs's robustness (default 0). It implies --weight briggs"},
-      {"--minuv-l", "WAVELENGTHS", "Leaves out shorter baselines"},
-      {"--maxuv-l", "WAVELENGTHS", "Leaves out longer baselines"},
-      {"--taper-gaussian", "ANGLE", "Tapers the weights towards a beam of this width"},
-      {"--rank-filter", "L", "For uniform and briggs: caps a weight cell at L times the mean around it (default: off)"},
-      {"--column", "NAME", "Default: CORRECTED_DATA if it is there, else DATA"},
-      {"--spw", "LIST", "Spectral windows, such as 0,2 (default: all)"},
-      {"--channels", "A:B", "Channels A to B - 1 of each window"},
-      {"--channels-out", "K", "Cuts the sorted channels into K equal runs, with an image for each"},
-      {"--interval", "A:B", "Time steps A to B - 1 of each input"},
-      {"--centre", "RA,DEC", "In degrees, for a RICK directory, which has none"},
-      {"--niter", "N", "Cleans, with at most this many components (default 0: no CLEAN)"},
-      {"--gain", "G", "The part of the peak that a component takes (default 0.1)"},
-      {"--mgain", "G", "The part of the peak that a major cycle takes (default 0.8)"},
-      {"--nmiter", "N", "At most this many major cycles; 0 for any number (default 20)"},
-      {"--threshold", "FLUX", "Stops at this peak, in Jy unless it says mJy or uJy"},
-      {"--auto-threshold", "SIGMAS", "Stops at this multiple of the residual's noise"},
-      {"--auto-mask", "SIGMAS", "Cleans to this multiple, and then only where there are components"},
-      {"--mask", "FITS", "Cleans only where this image or cube, placed by its coordinates, is not 0"},
-      {"--circular-beam", "", "Fits a circle to the PSF"},
-      {"--update-model", "", "Writes the cleaned model's visibilities to the inputs' MODEL_DATA"}};
-  return {{"image"},
-          "Images radio visibilities, and cleans the image, as FITS",
-          own + picture_options("the images", "PREFIX") + radio_options(),
-          half_of_the_host};
-}
 
 }  // namespace
 
-Command image_command() { return job_command<ImageCommand>(); }
+void run_imaging(Driver& driver, SettingsReader read_settings) { run_job<ImageCommand>(driver, read_settings); }
+
+Command image_command() {
+  const std::vector<Option> own{
+      {"INPUT...", "", "Measurement Sets, UVFITS files or RICK directories, with one phase centre", true},
+      {"-o,--output", "PREFIX", "Writes PREFIX-dirty.fits and -psf, and after CLEAN -model, -residual and -image",
+       true}};
+  return {{"image"},
+          "Images radio visibilities, and cleans the image, as FITS",
+          own + native_options(false) + picture_options("the images", "PREFIX") + radio_options() + computing_options(),
+          [](Driver& driver) { run_imaging(driver, image_settings); },
+          half_of_the_host,
+          true};
+}
 
 }  // namespace startile::cli

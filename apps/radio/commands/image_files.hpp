@@ -1,38 +1,51 @@
-// The FITS files of `image`, under WSClean's names.
+// The files that imaging writes.
 #pragma once
 
 #include <startile/apps/formats/drawing/figure.hpp>
-#include <startile/apps/radio/commands/image_input.hpp>
+#include <startile/apps/radio/commands/recordings.hpp>
 
 namespace startile::cli {
 
-/// The files of one group of channels, or of the mean of all groups.
+/// The kinds of image that the settings ask for.
+struct ImageKinds {
+  explicit ImageKinds(const RadioSettings& settings);
+
+  bool dirty;
+  bool psf;
+  bool residual;
+  bool model;
+  bool restored;
+};
+
+/// The files of one interval.
 class ImageFiles {
  public:
-  /// Creates START-dirty.fits and the rest, for the band from `low_hz` to `high_hz`. Collective.
-  ImageFiles(Outputs& outputs, const std::string& start, const ImageSettings& settings, double low_hz, double high_hz);
+  /// Creates the files. Collective.
+  ImageFiles(Outputs& outputs, const RadioSettings& settings, const ImageLayout& layout, Index interval);
 
-  [[nodiscard]] radio::ImageSet stores() const;
+  /// Returns a set for each output channel and polarisation, and then for each polarisation's mean if there are
+  /// several channels.
+  [[nodiscard]] std::vector<radio::ImageSet> stores() const;
   /// Refuses images of which this rank has written a pixel that is not finite.
   void check_finite() const;
 
-  // The rest are for rank 0, once the images are complete.
+  // The rest are for rank 0, once the images are complete. There is a beam for each of the stores' sets.
 
-  void set_beam(const radio::Beam& beam) const;
-  [[nodiscard]] formats::drawing::Figure figure(const radio::Beam& beam) const;
+  /// Completes the headers, and writes any source list.
+  void finish(const radio::ImagingResult& result, const std::vector<radio::Beam>& beams) const;
+  /// Returns the figure of the first polarisation's mean.
+  [[nodiscard]] formats::drawing::Figure figure(const std::vector<radio::Beam>& beams) const;
 
  private:
   enum Kind { dirty, psf, residual, model, restored };
-  /// Returns null for CLEAN's images, if the job does not clean.
-  [[nodiscard]] const formats::RadioImage* find(Kind kind) const {
-    return kind < files_.size() ? &files_[kind] : nullptr;
-  }
+  using Set = std::array<std::optional<formats::RadioImage>, 5>;
 
-  std::vector<formats::RadioImage> files_;
+  [[nodiscard]] formats::ImageFacts facts_of(std::size_t set, const radio::ImagingResult& result) const;
+
+  const RadioSettings* settings_;
+  formats::Direction centre_;
+  std::vector<Set> sets_;
+  OutputFile* sources_ = nullptr;
 };
-
-/// Returns the files of each group, followed by those of their mean if there are several groups. Collective.
-std::vector<ImageFiles> create_image_files(Outputs& outputs, const std::string& prefix, const ImageSettings& settings,
-                                           const std::vector<radio::ChannelGroup>& groups);
 
 }  // namespace startile::cli

@@ -15,8 +15,7 @@ std::vector<std::string> split_names() { return {"auto", "planes", "strips", "ro
 }  // namespace
 
 std::vector<Option> radio_options() {
-  return {{"--field", "ID", "Default: the lowest that has rows"},
-          {"--epsilon", "E", "For wstack: bounds the relative error, from 1e-12 to 0.1 (default 1e-5)"},
+  return {{"--epsilon", "E", "For wstack: bounds the relative error, from 1e-12 to 0.1 (default 1e-5)"},
           {"--method", "NAME", "wstack (the default), or wproj, which is good to a few percent or better"},
           {"--w-planes", "P", "For wproj: its kernels (default: from the field and the largest w)"},
           {"--oversample", "O", "For wproj: the steps in a cell (default 16)"},
@@ -47,32 +46,24 @@ radio::Request radio_request(const Inputs& inputs) {
   return request;
 }
 
-std::vector<int> field_number(const Arguments& arguments) {
-  if (!arguments.has("--field")) return {};
-  return {static_cast<int>(arguments.count("--field", 0, 0, 1 << 30))};
+void RadioTotals::add(const radio::Outcome& outcome) { channels_.push_back({outcome.summary, outcome.fringe}); }
+
+void RadioTotals::add(const radio::ImagingResult& result, Index polarizations) {
+  for (Index image = 0; image < std::ssize(result.outcomes); image += polarizations) add(result.outcomes[image]);
+  major_cycles_ += result.major_cycles;
+  rounds_ += result.rounds;
+  components_ += result.components;
 }
 
-void add_recording(Inputs& inputs, const std::string& path, const formats::Recording& recording, Use use) {
-  inputs.add(path, use);
-  for (const std::string& part : recording.parts) inputs.add(part, use);
-  inputs.console().log(fmt::format("opened {}{}{}", path, recording.chosen.empty() ? "" : ": ", recording.chosen));
+radio::Summary RadioTotals::summary() const {
+  // The last channel gives the kernel and the grid, so it must be one that was gridded.
+  std::vector<radio::Outcome> channels = channels_;
+  std::ranges::stable_partition(channels, [](const radio::Outcome& outcome) { return outcome.summary.samples == 0; });
+  return radio::combined(channels).summary;
 }
 
-std::vector<radio::ChannelGroup> channel_groups(const Arguments& arguments, const radio::Observation& all) {
-  const Index most = std::min(std::ssize(radio::distinct_frequencies(all)), most_channels_out);
-  return radio::group_channels(all, arguments.count("--channels-out", 1, 1, most));
-}
-
-void ModelColumns::claim(Outputs& outputs) const {
-  for (const std::string& path : paths) outputs.will_change(path);
-  for (const formats::Recording& set : opened.sets) {
-    for (const std::string& part : set.parts) outputs.will_change(part);
-  }
-}
-
-ReportKeys radio_keys(const radio::Request& request, const std::vector<radio::Outcome>& outcomes) {
-  const radio::Outcome whole = radio::combined(outcomes);
-  const radio::Summary& all = whole.summary;
+ReportKeys RadioTotals::keys(const radio::Request& request) const {
+  const radio::Summary all = summary();
   return {{"method", method_names()[static_cast<std::size_t>(request.method)]},
           {"kernel", kernel_names()[static_cast<std::size_t>(request.kernel)]},
           {"w_planes", all.planes},
@@ -84,8 +75,9 @@ ReportKeys radio_keys(const radio::Request& request, const std::vector<radio::Ou
           {"passes", all.passes},
           {"samples", all.samples},
           {"dropped_samples", all.dropped_samples},
-          {"components", whole.cleaned.components},
-          {"major_cycles", whole.cleaned.major_cycles}};
+          {"components", components_},
+          {"major_cycles", major_cycles_},
+          {"rounds", rounds_}};
 }
 
 }  // namespace startile::cli

@@ -1,37 +1,38 @@
-// What `image` and `predict` share.
+// What the radio commands share: the flags that choose the method, the report's keys, and the two jobs.
 #pragma once
 
 #include <startile/apps/cli/job_command.hpp>
-#include <startile/apps/radio/formats/bands.hpp>
+#include <startile/apps/radio/commands/settings.hpp>
 #include <startile/tasks/radio/imaging.hpp>
 
 namespace startile::cli {
 
-inline constexpr Index most_channels_out = 2000;
-
-/// Returns the options that both commands take.
+/// Returns the flags that choose the method.
 std::vector<Option> radio_options();
-
-/// Returns the request that the flags make. Its field is not set.
+/// Returns the request that those flags make. Its field is not set.
 radio::Request radio_request(const Inputs& inputs);
-std::vector<int> field_number(const Arguments& arguments);
 
-/// Adds a recording that has been opened to the inputs, with its parts, and logs what was chosen in it.
-void add_recording(Inputs& inputs, const std::string& path, const formats::Recording& recording, Use use);
+/// The counts of all of a command's jobs.
+class RadioTotals {
+ public:
+  /// `outcome` is that of an output channel.
+  void add(const radio::Outcome& outcome);
+  void add(const radio::ImagingResult& result, Index polarizations);
 
-/// Returns the `--channels-out` groups of the channels.
-std::vector<radio::ChannelGroup> channel_groups(const Arguments& arguments, const radio::Observation& all);
+  [[nodiscard]] radio::Summary summary() const;
+  [[nodiscard]] ReportKeys keys(const radio::Request& request) const;
 
-/// Measurement Sets whose column is to be written. Only rank 0 opens them, so on other ranks this is empty.
-struct ModelColumns {
-  formats::MeasurementSets opened;
-  std::vector<std::string> paths;
-
-  /// Notes that the sets and their parts will change.
-  void claim(Outputs& outputs) const;
+ private:
+  std::vector<radio::Outcome> channels_;  // Without their models.
+  Index major_cycles_ = 0;
+  Index rounds_ = 0;
+  Index components_ = 0;
 };
 
-/// Returns the report's own keys.
-ReportKeys radio_keys(const radio::Request& request, const std::vector<radio::Outcome>& outcomes);
+/// A front end: it returns the complete settings that the command's words give.
+using SettingsReader = RadioSettings (*)(const Inputs&);
+
+void run_imaging(Driver& driver, SettingsReader read_settings);
+void run_prediction(Driver& driver, SettingsReader read_settings);
 
 }  // namespace startile::cli

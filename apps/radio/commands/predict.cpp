@@ -1,161 +1,200 @@
 #include <fmt/format.h>
 
-#include <startile/apps/formats/paths.hpp>
-#include <startile/apps/formats/text.hpp>
-#include <startile/apps/radio/commands/options.hpp>
+#include <startile/apps/radio/commands/file_names.hpp>
+#include <startile/apps/radio/commands/native_line.hpp>
+#include <startile/apps/radio/commands/recordings.hpp>
 #include <startile/apps/radio/domain.hpp>
+#include <startile/apps/radio/formats/bands.hpp>
+#include <startile/apps/radio/formats/placement.hpp>
 #include <startile/apps/radio/formats/sky_model.hpp>
-#include <startile/runtime/error.hpp>
 
 namespace startile::cli {
 
-namespace fs = std::filesystem;
 using formats::ModelPlanes;
 
 namespace {
 
-/// Returns the name of model k of a family. `given` is the prefix of PREFIX-0000-model.fits and so on, or a name of
-/// that family.
-fs::path family_member(const std::string& given, Index k) {
-  std::string prefix = given;
-  std::string ending = "-model.fits";
-  if (given.ends_with(".fits")) {
-    const std::string own = fs::path(given).filename();
-    ending = own.substr(own.rfind('-') != std::string::npos ? own.rfind('-') : own.size() - 5);
-    prefix.resize(given.size() - ending.size());
-    if (ending == "-0000.fits") prefix += std::exchange(ending, ".fits").substr(0, 5);
-    if (prefix.ends_with("-0000") || prefix.ends_with("-MFS")) prefix.resize(prefix.rfind('-'));
-  }
-  return fmt::format("{}-{:04}{}", prefix, k, ending);
+/// The model of one interval.
+struct Model {
+  std::vector<int> stokes;
+  std::vector<ModelPlanes> planes;  ///< For each of `stokes`.
+};
+
+/// `names` has the files of each polarisation in the settings. If those were left at their default, the model has every
+/// polarisation in which its files have flux.
+Model open_model(const RadioSettings& settings, const std::vector<ModelNames>& names,
+                 const formats::PhaseCentre& centre) {
+  Model model;
+  const auto add = [&](int stokes, const ModelNames& own) {
+    model.stokes.push_back(stokes);
+    model.planes.emplace_back(own.paths, formats::ModelReading{centre, settings.request.method, settings.model_jansky,
+                                                               stokes, own.has_stokes});
+    if (model.planes.back().is_like(model.planes[0])) return;
+    throw InputError(fmt::format("{} does not have the pixels and the frequencies of {}", model.planes.back().name(),
+                                 model.planes[0].name()));
+  };
+  for (std::size_t p = 0; p < names.size(); ++p) add(settings.selection.stokes[p], names[p]);
+  if (settings.names_stokes) return model;
+  for (const int stokes : model.planes[0].other_stokes()) add(stokes, names[0]);
+  return model;
 }
 
-/// A single model may be named by the prefix of PREFIX-model.fits.
-std::vector<fs::path> model_names(const Arguments& arguments) {
-  const std::string given = arguments.text("MODEL");
-  const Index count = arguments.count("--channels-out", 1, 1, most_channels_out);
-  const bool is_file = formats::is_present(given) && !formats::is_folder(given);
-  if (count > 1 && is_file && !formats::is_present(family_member(given, 0))) {
-    throw InputError(
-        fmt::format("`--channels-out` counts the files of a family, and there is no {}: drop it to predict {} alone",
-                    family_member(given, 0).string(), given));
-  }
-  if (count == 1) {
-    if (is_file) return {given};
-    if (formats::is_present(given + "-model.fits")) return {given + "-model.fits"};
-    if (!formats::is_present(family_member(given, 0))) return {given};
-  }
-  Index present = count;
-  while (present <= most_channels_out && formats::is_present(family_member(given, present))) ++present;
-  if (present > count) {
-    throw InputError(
-        fmt::format("the models run up to {}, and `--channels-out` is {}: give `--channels-out {}`, or "
-                    "remove the models of an earlier run",
-                    family_member(given, present - 1).string(), count, present));
-  }
-  std::vector<fs::path> names;
-  names.reserve(count);
-  for (Index k = 0; k < count; ++k) names.push_back(family_member(given, k));
-  return names;
+/// Returns the size of a model's pixels, as a square field, which says how well phase centres must agree.
+radio::Field pixels_of(const std::filesystem::path& model) {
+  const std::shared_ptr<formats::SkyImage> image = formats::open_sky_image(model, "model");
+  if (!image->coordinates) return {};
+  const double side = std::hypot(image->coordinates->along_y[0], image->coordinates->along_y[1]);
+  return {image->nx, image->ny, -side, side};
 }
 
-std::optional<double> stated_unit(const Arguments& arguments) {
-  if (!arguments.has("--model-unit")) return {};
-  const std::string unit = arguments.text("--model-unit");
-  if (const std::optional<double> jansky = formats::jansky_per_pixel(unit)) return jansky;
-  throw InputError("`--model-unit` is " + formats::in_quotes(unit) + ", and must be such as Jy/pixel or mJy/pixel");
-}
+/// The prediction of each interval that has rows, one after another.
+struct Predictions {
+  std::vector<radio::ObservationPredictJob> jobs;
 
-/// Fills `groups` with the channels that each plane of the model serves, and returns those planes. A plane that serves
-/// no channel is left out.
-std::vector<Index> share_channels(const Arguments& arguments, const formats::Recording& set, const ModelPlanes& model,
-                                  std::vector<radio::ChannelGroup>& groups) {
-  radio::Observation all;
-  for (const auto& window : set.windows) all.push_back({model.turned(window), 0, window->channel_count()});
-  if (model.goes_by_frequency()) model.check_spectral_frames(set.spectral_frames);
-  groups = model.goes_by_frequency()
-               ? radio::group_channels(all, model.size(), [&](double hz) { return model.plane_for(hz); })
-               : channel_groups(arguments, all);
-  std::vector<Index> planes;
-  for (Index plane = 0; plane < std::ssize(groups); ++plane) {
-    if (!groups[plane].observation.empty()) planes.push_back(plane);
+  [[nodiscard]] std::vector<Load> loads() const {
+    Forecast all;
+    for (const auto& job : jobs) all.add({"", job.loads()});
+    return all.loads;
   }
-  std::erase_if(groups, [](const radio::ChannelGroup& group) { return group.observation.empty(); });
-  return planes;
-}
+  [[nodiscard]] Forecast forecast(const Machine& machine) const {
+    Forecast all;
+    for (const auto& job : jobs) all.add(job.forecast(machine));
+    return all;
+  }
+  RadioTotals run(Graph& graph) const {
+    for (std::size_t t = 1; t < jobs.size(); ++t) jobs[t].check_fits(graph);
+    RadioTotals totals;
+    for (const auto& job : jobs) {
+      for (const radio::Outcome& outcome : job.run(graph)) totals.add(outcome);
+    }
+    return totals;
+  }
+};
 
 class PredictCommand {
  public:
-  static Usage usage();
-
-  explicit PredictCommand(Inputs& inputs)
-      : request_(radio_request(inputs)),
-        names_(model_names(inputs.arguments())),
-        jansky_(stated_unit(inputs.arguments())) {
-    for (const fs::path& name : names_) inputs.add(name, as_model);
-    if (!inputs.ranks().is_root()) return;
-    const Arguments& arguments = inputs.arguments();
-    const std::string set = arguments.text("MS");
-    column_ = {
-        formats::open_for_writing({set}, {.fields = field_number(arguments), .column = arguments.text("--column")}),
-        {set}};
-    add_recording(inputs, set, column_.opened.sets[0], on_first_rank);
+  PredictCommand(Inputs& inputs, SettingsReader read_settings)
+      : settings_(read_settings(inputs)), names_(settings_.intervals_out) {
+    for (Index t = 0; t < settings_.intervals_out; ++t) {
+      for (const int stokes : settings_.selection.stokes) {
+        for (const auto& path : names_[t].emplace_back(model_names(settings_, t, stokes)).paths)
+          inputs.add(path, as_model);
+      }
+    }
+    if (inputs.ranks().is_root()) open_sets(inputs);
   }
 
   void read_together(Inputs& inputs) {
     const Ranks& ranks = inputs.ranks();
-    const std::vector<formats::Recording>& sets = column_.opened.sets;
-    const formats::PhaseCentre centre =
-        ranks.from_root([&] { return sets[0].centre.value_or(formats::PhaseCentre()); });
-    std::shared_ptr<const ModelPlanes> model;
-    ranks.together([&] {
-      model = std::make_shared<ModelPlanes>(names_, formats::ModelReading{centre, request_.method, jansky_});
-      if (!model->other_stokes().empty()) throw InputError(model->name() + ": it has polarised flux");
-      request_.field = model->field();
-      radio::check(request_);
-    });
-    std::vector<radio::ChannelGroup> groups;
-    const std::vector<Index> planes =
-        ranks.from_root([&] { return share_channels(inputs.arguments(), sets[0], *model, groups); });
-    ranks.together([&] {
-      for (const Index plane : planes) model->check_pixels(plane);
-    });
-    const auto model_for = [model, planes](std::size_t group) { return model->store(planes[group]); };
-    const radio::Prediction prediction{
-        [model_for](std::size_t k, std::size_t) { return radio::ImageModel{model_for(k)}; }};
-    job_ = std::make_unique<radio::ObservationPredictJob>(request_, groups, prediction, ranks);
+    const formats::PhaseCentre centre = ranks.from_root([&] { return centre_of(0); });
+    for (Index t = 0; t < settings_.intervals_out; ++t) {
+      Model model;
+      radio::Request request = settings_.request;
+      ranks.together([&] {
+        model = open_model(settings_, names_[t], centre);
+        request.field = model.planes[0].field();
+        radio::check(request);
+      });
+      std::vector<radio::ChannelGroup> groups;
+      const std::vector<Index> used =
+          ranks.from_root([&] { return share_channels(bands_[t], model.planes[0], groups); });
+      if (used.empty()) continue;
+      ranks.together([&] {
+        for (const ModelPlanes& planes : model.planes) {
+          for (const Index plane : used) planes.check_pixels(plane);
+        }
+      });
+      const auto model_for = [planes = model.planes, used](std::size_t k, std::size_t p) {
+        return radio::ImageModel{planes[p].store(used[k])};
+      };
+      predictions_.jobs.emplace_back(request, groups, radio::Prediction{model_for, model.stokes}, ranks);
+    }
   }
 
-  void open(CommandOutputs& outputs) const { column_.claim(outputs); }
-  [[nodiscard]] radio::ObservationPredictJob job() const { return *job_; }
+  void open(CommandOutputs& outputs) const { columns_.claim(outputs); }
+  [[nodiscard]] Predictions job() const { return predictions_; }
 
-  ReportKeys write(const std::vector<radio::Outcome>& outcomes, Console& console) const {
-    column_.opened.commit();
+  ReportKeys write(const RadioTotals& totals, Console& console) const {
+    columns_.opened.commit();
     console.log("wrote the visibilities");
-    return radio_keys(request_, outcomes);
+    return totals.keys(settings_.request);
   }
 
  private:
-  radio::Request request_;
-  std::vector<fs::path> names_;
-  std::optional<double> jansky_;
-  ModelColumns column_;
-  std::unique_ptr<radio::ObservationPredictJob> job_;
-};
+  [[nodiscard]] formats::PhaseCentre centre_of(std::size_t set) const {
+    return columns_.opened.sets[set].centre.value_or(formats::PhaseCentre());
+  }
 
-Usage PredictCommand::usage() {
-  const std::vector<Option> own{
-      {"MODEL", "",
-       "A FITS image or cube in Jy per pixel. With --channels-out, the PREFIX of PREFIX-0000-model.fits and so on",
-       true},
-      {"MS", "", "The Measurement Set, which is changed in place", true},
-      {"--column", "NAME", "The column to overwrite or create (default MODEL_DATA)"},
-      {"--channels-out", "K", "The number of models. Each channel takes the model whose band holds it"},
-      {"--model-unit", "UNIT", "The unit of the model's pixels, such as Jy/pixel or mJy/pixel, in place of its BUNIT"}};
-  return {{"predict"}, "A model image's visibilities, into a Measurement Set", own + radio_options(), half_of_the_host};
-}
+  void open_sets(Inputs& inputs) {
+    const radio::Field pixels = pixels_of(names_[0][0].paths[0]);
+    settings_.selection.centre_tolerance = formats::centre_tolerance_pixels * pixels.dm;
+    settings_.selection.interval_starts = interval_starts(settings_);
+    const std::vector<std::string>& paths = settings_.paths;
+    columns_ = ModelColumns(settings_, paths);
+    for (std::size_t k = 0; k < paths.size(); ++k) {
+      const formats::Recording& set = columns_.opened.sets[k];
+      add_recording(inputs, paths[k], set, on_first_rank);
+      if (k > 0) formats::check_same_centre(paths[0], centre_of(0), paths[k], centre_of(k), pixels);
+      spectral_frames_.insert(set.spectral_frames.begin(), set.spectral_frames.end());
+    }
+    ChosenBands chosen = columns_.bands(settings_);
+    chosen.finish();
+    all_bands_ = chosen.all();
+    bands_ = chosen.by_interval();
+  }
+
+  /// Fills `groups` with the channels that each plane of the model serves, and returns those planes. A plane that
+  /// serves no channel is left out.
+  std::vector<Index> share_channels(radio::Observation bands, const ModelPlanes& model,
+                                    std::vector<radio::ChannelGroup>& groups) {
+    if (bands.empty()) return {};
+    std::map<const radio::SpectralWindow*, std::shared_ptr<radio::SpectralWindow>> turned;
+    for (radio::Band& band : bands)
+      band.window = turned.try_emplace(band.window.get(), model.turned(band.window)).first->second;
+    if (model.goes_by_frequency()) {
+      model.check_spectral_frames(spectral_frames_);
+      groups = radio::group_channels(bands, model.size(), [&](double hz) { return model.plane_for(hz); });
+    } else {
+      if (!cut_) cut_.emplace(all_bands_, settings_.channels_out);
+      groups = cut_->groups_of(bands);
+    }
+    std::vector<Index> planes;
+    for (Index plane = 0; plane < std::ssize(groups); ++plane) {
+      if (!groups[plane].observation.empty()) planes.push_back(plane);
+    }
+    std::erase_if(groups, [](const radio::ChannelGroup& group) { return group.observation.empty(); });
+    return planes;
+  }
+
+  RadioSettings settings_;
+  std::vector<std::vector<ModelNames>> names_;  // By interval and polarisation.
+  Predictions predictions_;
+
+  // Only rank 0 has the rest.
+  ModelColumns columns_;
+  std::set<std::string> spectral_frames_;
+  radio::Observation all_bands_;
+  std::vector<radio::Observation> bands_;  // By interval.
+  std::optional<ChannelCut> cut_;          // For models that go by their order.
+};
 
 }  // namespace
 
-Command predict_command() { return job_command<PredictCommand>(); }
+void run_prediction(Driver& driver, SettingsReader read_settings) { run_job<PredictCommand>(driver, read_settings); }
+
+Command predict_command() {
+  const std::vector<Option> own{
+      {"MODEL", "",
+       "A FITS image or cube in Jy per pixel, or the PREFIX of the models that `image` wrote with the same "
+       "--channels-out, --pol and --intervals-out",
+       true},
+      {"MS...", "", "Measurement Sets with one phase centre, which are changed in place", true}};
+  return {{"predict"},
+          "A model image's visibilities, into Measurement Sets",
+          own + native_options(true) + radio_options() + computing_options(),
+          [](Driver& driver) { run_prediction(driver, predict_settings); },
+          half_of_the_host,
+          true};
+}
 
 }  // namespace startile::cli
