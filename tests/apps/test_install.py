@@ -44,6 +44,10 @@ def test_it_names_no_folder_of_the_build(prefix):
         assert str(ROOT) not in text and str(PROGRAM.parent) not in text and "startile-build" not in text
 
 
+def test_the_wsclean_command_is_installed(prefix):
+    assert "WSClean version" in output(prefix / "bin" / "startile-wsclean", "-version")
+
+
 def test_each_header_is_whole(prefix):
     headers = list(prefix.glob("include/startile/**/*.h*"))
     assert prefix / "include/startile/tasks/lens/images.hpp" in headers

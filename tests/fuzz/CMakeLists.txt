@@ -15,6 +15,7 @@ macro(add_parsers folder)
 endmacro()
 add_parsers(apps/lens/formats arcs bayes bayes_columns catalogue frame par par_keys par_syntax points potential potfile
   tables/cells tables/columns tables/heading tables/layout tables/table)
+add_parsers(apps/radio/commands option_table option_values settings wsclean_line)
 add_parsers(apps/radio/formats model rick uvfits)
 add_parsers(apps/sar/formats flat headers parameter_file rasters readers sentinel_tiff tops vrt vrt_sources)
 add_parsers(apps/fields/formats arrays astaroth namelist pencil pencil_grid pencil_notes pencil_settings readers

@@ -11,6 +11,7 @@
 #include <startile/apps/fields/formats/snapshots.hpp>
 #include <startile/apps/lens/formats/bayes.hpp>
 #include <startile/apps/lens/formats/points.hpp>
+#include <startile/apps/radio/commands/wsclean_line.hpp>
 #include <startile/apps/radio/formats/model.hpp>
 #include <startile/apps/sar/formats/parameter_file.hpp>
 #include <startile/apps/sar/formats/products.hpp>
@@ -124,6 +125,15 @@ void flags(Entry entry) {
   static_cast<void>(fields::ReduceJob({files.snapshots[0].snapshot}, request).loads());
 }
 
+/// A word of WSClean's command line on each line.
+void wsclean(Entry entry) {
+  std::vector<std::string> words;
+  for (TextFile file(entry, 1 << 20); file.next();) words.emplace_back(file.line());
+  const std::vector<cli::Option> common{{"--png", "[FILE.png]", ""}, {"--devices", "LIST", ""}, {"--log", "", ""}};
+  cli::WscleanLine line = cli::read_wsclean_line(words, common);
+  if (line.wish == cli::WscleanLine::Wish::job) cli::complete_as_wsclean(line.settings);
+}
+
 void store(Entry entry) {
   Warnings warnings;
   detail::load_models(entry, warnings);
@@ -152,6 +162,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"recording", recording},
       {"model", model},
       {"flags", flags},
+      {"wsclean", wsclean},
       {"store", store},
       {"sweep", sweep}};
   static const auto parse = parsers.at(detail::environment("FUZZ_PARSER"));

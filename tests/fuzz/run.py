@@ -31,10 +31,16 @@ FLAGS = """--devices cpu,opencl:0
 --profile z
 """
 
+WSCLEAN = """-j 2 -abs-mem 4 -name img -size 64 48 -scale 1.1asec -pol I,Q -field 0,1 -spws 0 -channel-range 1 7
+-interval 0 4 -intervals-out 2 -weight briggs -0.3 -taper-gaussian 2 -niter 1k -mgain 0.9 -threshold 1mJy -auto-mask 4
+-local-rms-method rms-with-min -channels-out 2 -join-channels -fit-spectral-pol 2 -link-polarizations i -multiscale
+-multiscale-scales 0,4 -save-source-list -beam-shape 2 1amin 30deg -dd-psf-grid 1 1 --png a.png a.ms --devices=cpu"""
+
 
 def write_seeds(folder, build):
     samples = write_samples(folder, ROOT / "apps" / "examples")
     (folder / "flags.txt").write_text(FLAGS)
+    (folder / "wsclean.txt").write_text("\n".join(WSCLEAN.split()))
     for words in [
         "image a.uvfits -o sky --size 16 --scale 0.005rad --models store",
         "sweep --repeat 2 --models store -o study -- reduce rho.npy",
@@ -42,6 +48,7 @@ def write_seeds(folder, build):
         subprocess.run([build / "startile", *words.split()], cwd=folder, check=True, capture_output=True)
     return samples + [
         Sample("flags", "flags.txt", "flags.txt", []),
+        Sample("wsclean", "wsclean.txt", "wsclean.txt", []),
         Sample("model", "sky-dirty.fits", "sky-dirty.fits", []),
         Sample("store", "store/models.json", "store", []),
         Sample("sweep", "study/sweep.json", "study", []),

@@ -338,6 +338,7 @@ std::map<double, std::vector<double>> place_sources(const Groups& groups, const 
     recording.centre = PhaseCentre{{groups.axes.at("RA").reference, groups.axes.at("DEC").reference}};
     set_frame(file, stated.system, stated.equinox, *recording.centre);
   }
+  file.check_extensions();  // The primary header is no longer the current one after this.
   const bool has_own_centre = recording.centre && (recording.centre->ra_deg != 0 || recording.centre->dec_deg != 0);
   const std::set<double> chosen = choose_sources(file, named, selection, recording);
   const bool has_source_table = file.move_to_table("AIPS SU") && file.column("ID. NO.") > 0;
@@ -373,7 +374,6 @@ Recording open_uvfits(const std::filesystem::path& path, const RowSelection& sel
   const bool has_dates = groups->parameters.contains("DATE");
   const bool by_time = selection.goes_by_time();
   if (by_time && !has_dates) file.refuse("it has no DATE parameter, so its time steps cannot be chosen");
-  file.check_extensions();
   const TimeSteps steps(by_time ? groups->distinct("DATE") : std::set<double>());
   recording.time_steps = steps.size();
   const std::set<double> named = groups->distinct("SOURCE");

@@ -138,7 +138,7 @@ def test_each_run_of_channels_is_cleaned_and_written_back(startile, sky, ranks):
         ("--rank-filter 3", "--rank-filter"),
         ("--method wproj --epsilon 1e-8", ["--epsilon", "wstack"]),
         ("--method wproj --kernel gauss", ["--kernel", "wstack"]),
-        ("--niter 5 --update-model --pol Q", "--pol"),
+        ("--niter 5 --update-model --model-column DATA", ["DATA", "--model-column"]),
         ("--w-planes 32", ["--w-planes", "wproj"]),
         ("--oversample 8", ["--oversample", "wproj"]),
         ("--method wproj --scale 1deg", "too wide"),
