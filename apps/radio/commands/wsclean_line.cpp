@@ -133,7 +133,7 @@ WscleanLine read_wsclean_line(const Words& words, const std::vector<Option>& com
 
 void complete_as_wsclean(RadioSettings& settings) {
   radio::Weighting& weighting = settings.weighting;
-  if (weighting.weight == radio::Weighting::Scheme::natural) weighting.rank_filter = 0;
+  if (weighting.weight == radio::Weighting::Scheme::natural || weighting.rank_filter < 1) weighting.rank_filter = 0;
   if (std::isinf(weighting.maxuv_l)) weighting.taper_tukey = 0;
 
   radio::Cleaning& cleaning = settings.cleaning;

@@ -1,5 +1,6 @@
 """The files, headers and model columns of wide-band imaging, and the rows and channels that go into them."""
 
+import re
 import resource
 import shutil
 import signal
@@ -81,12 +82,11 @@ def test_names_and_headers_are_wscleans(startile, real_sets, tmp_path, options):
     run(startile, f"wsclean {line}")
     assert outputs(startile) == {file.name for file in theirs.iterdir()}
     # These tell of the writer, its gridder, its fit and its counts. WSClean also mislabels its mean of the models.
-    own = ["ORIGIN", "EXTEND", "COMMENT", "HISTORY", "WSCVERSI", "WSCVDATE", "WSCGKRNL", "WSCNWLAY", "WSCENVIS", "WSCVWSUM", "BMAJ", "BMIN", "BPA"]
-    own += ["WSCMAJOR", "WSCMINOR", "WSCNVIS", "WSCNORMF"]
+    own = "ORIGIN|EXTEND|COMMENT|HISTORY|BMAJ|BMIN|BPA|WSC(VERSI|VDATE|GKRNL|NWLAY|E?NVIS|VWSUM|MAJOR|MINOR|NORMF)"
     for file in theirs.glob("*.fits"):
         ours = fits.getheader(startile.folder / file.name)
         for key, value in fits.getheader(file).items():
-            if key not in own and not (key == "BUNIT" and "MFS" in file.name and "model" in file.name):
+            if not re.fullmatch(own, key) and not (key == "BUNIT" and "MFS" in file.name and "model" in file.name):
                 close = pytest.approx(value, rel=1e-5 if key == "WSCIMGWG" else 1e-12)
                 assert ours[key] == (value if isinstance(value, str) else close), (file.name, key)
 
