@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <set>
 #include <startile/runtime/error.hpp>
 #include <startile/tasks/radio/detail/feed.hpp>
 #include <startile/tasks/radio/detail/stokes.hpp>
@@ -8,37 +9,58 @@ namespace startile::radio {
 
 namespace {
 
+/// Its correlations are the Stokes parameters of the arrays.
 template <class V>
 class ArrayWindow final : public SpectralWindow {
  public:
-  ArrayWindow(const Baselines<V>& baselines, In<std::complex<V>> visibilities)
-      : baselines_(baselines), visibilities_(visibilities) {
-    rows = baselines.uvw_metres.size() / 3;
-    frequencies_hz.assign(baselines.frequencies_hz.data,
-                          baselines.frequencies_hz.data + baselines.frequencies_hz.size());
+  explicit ArrayWindow(const StokesArrays<V>& arrays) : arrays_(arrays) {
+    rows = arrays.uvw_metres.size() / 3;
+    frequencies_hz.assign(arrays.frequencies_hz.data, arrays.frequencies_hz.data + arrays.frequencies_hz.size());
+    widths_hz.assign(arrays.widths_hz.data, arrays.widths_hz.data + arrays.widths_hz.size());
     widths_hz.resize(frequencies_hz.size());
-    correlations = {1};
+    for (const auto& polarisation : arrays.polarisations) correlations.push_back(polarisation.stokes);
     is_double = sizeof(V) == 8;
   }
 
   void read_uvw(Index first_row, Index count, double* uvw) override {
-    for (Index row = 0; row < count; ++row) std::copy_n(baselines_.uvw_metres.row(first_row + row), 3, uvw + 3 * row);
+    for (Index row = 0; row < count; ++row) std::copy_n(arrays_.uvw_metres.row(first_row + row), 3, uvw + 3 * row);
   }
+
   void read(const Box& box, const RawRows& raw) override {
     read_uvw(box.y, box.ny, raw.uvw);
     std::fill_n(raw.unused, box.ny, false);
-    std::fill_n(raw.flags, box.size(), false);
-    for (Index y = 0; y < box.ny; ++y) {
-      std::copy_n(visibilities_.part(box).row(y), box.nx, static_cast<std::complex<V>*>(raw.data) + y * box.nx);
-      V* weights = static_cast<V*>(raw.weights) + y * box.nx;
-      baselines_.weights.size() > 0 ? std::copy_n(baselines_.weights.part(box).row(y), box.nx, weights)
-                                    : std::fill_n(weights, box.nx, 1);
+    std::fill_n(raw.flags, box.size() * correlation_count(), false);
+    for (Index p = 0; p < correlation_count(); ++p) {
+      const auto& own = arrays_.polarisations[p];
+      if (own.visibilities.size() == 0) throw InputError("a band that is imaged needs an array of visibilities");
+      interleave(own.visibilities, box, static_cast<std::complex<V>*>(raw.data) + p);
+      interleave(own.weights, box, static_cast<V*>(raw.weights) + p);
+    }
+  }
+
+  void write(const Box& box, const StokesRows& model) override {
+    for (const auto& own : arrays_.polarisations) {
+      if (own.predicted.size() == 0) throw InputError("a band that is predicted needs an array for the result");
+      const In<std::complex<float>>& values = model.at(own.stokes - 1);
+      for (Index y = 0; y < box.ny; ++y) {
+        std::complex<V>* row = own.predicted.part(box).row(y);
+        values.size() > 0 ? std::copy_n(values.data + y * box.nx, box.nx, row) : std::fill_n(row, box.nx, V{0});
+      }
     }
   }
 
  private:
-  Baselines<V> baselines_;
-  In<std::complex<V>> visibilities_;
+  /// Copies a box of one polarisation to its places among the correlations. An empty array gives ones.
+  template <class T>
+  void interleave(const In<T>& array, const Box& box, T* target) const {
+    const Index step = correlation_count();
+    for (Index y = 0; y < box.ny; ++y, target += box.nx * step) {
+      const T* row = array.size() > 0 ? array.part(box).row(y) : nullptr;
+      for (Index x = 0; x < box.nx; ++x) target[x * step] = row != nullptr ? row[x] : T{1};
+    }
+  }
+
+  StokesArrays<V> arrays_;
 };
 
 void check_channels(const Observation& observation) {
@@ -67,9 +89,24 @@ std::optional<StokesRecipe> stokes_recipe(const std::vector<int>& correlations, 
 
 template <class V>
 Band band_of(const Baselines<V>& baselines, In<std::complex<V>> visibilities) {
-  detail::check_baselines(baselines);
-  detail::check_shape("the array of visibilities", visibilities, detail::shape_of(baselines), false);
-  return {std::make_shared<ArrayWindow<V>>(baselines, visibilities), 0, baselines.frequencies_hz.size()};
+  return band_of<V>({baselines.uvw_metres, baselines.frequencies_hz, {}, {{1, visibilities, baselines.weights}}});
+}
+
+template <class V>
+Band band_of(const StokesArrays<V>& arrays) {
+  std::set<int> seen;
+  for (const auto& own : arrays.polarisations) {
+    const Baselines<V> baselines{arrays.uvw_metres, arrays.frequencies_hz, own.weights};
+    detail::check_baselines(baselines);
+    const Shape shape = detail::shape_of(baselines);
+    detail::check_shape("the array of visibilities", own.visibilities, shape, own.predicted.size() > 0);
+    detail::check_shape("the array of predicted visibilities", own.predicted, shape, true);
+    detail::check_shape("the array of widths", arrays.widths_hz, {shape.nx, 1}, true);
+    if (own.stokes >= 1 && own.stokes <= 4) seen.insert(own.stokes);
+  }
+  if (seen.empty() || seen.size() != arrays.polarisations.size())
+    throw InputError("the arrays must have one to four distinct Stokes parameters, numbered from 1 to 4");
+  return {std::make_shared<ArrayWindow<V>>(arrays), 0, arrays.frequencies_hz.size()};
 }
 
 template <class V>
@@ -138,6 +175,8 @@ std::vector<ChannelGroup> group_channels(const Observation& observation, Index c
 
 template Band band_of(const Baselines<float>&, In<std::complex<float>>);
 template Band band_of(const Baselines<double>&, In<std::complex<double>>);
+template Band band_of(const StokesArrays<float>&);
+template Band band_of(const StokesArrays<double>&);
 template void read_stokes(const Band&, Index, View<double>, View<std::complex<float>>, View<float>);
 template void read_stokes(const Band&, Index, View<double>, View<std::complex<double>>, View<double>);
 

@@ -33,6 +33,29 @@ using Observation = std::vector<Band>;
 template <class V>
 Band band_of(const Baselines<V>& baselines, In<std::complex<V>> visibilities);
 
+/// The caller's arrays for one or more Stokes parameters of the same rows.
+template <class V>
+struct StokesArrays {
+  /// Each array is [row][channel]. A band that is imaged needs `visibilities`, and one that is predicted `predicted`.
+  struct Polarisation {
+    int stokes = 1;  ///< 1 to 4 for I, Q, U and V.
+    In<std::complex<V>> visibilities = {};
+    In<V> weights = {};                    ///< An empty view stands for weights of 1.
+    View<std::complex<V>> predicted = {};  ///< Takes a model's visibilities, which have the precision of floats.
+  };
+
+  In<double> uvw_metres;      ///< [row][3].
+  In<double> frequencies_hz;  ///< [channel], each above 0.
+  In<double> widths_hz = {};  ///< [channel]. An empty view stands for widths of 0.
+  std::vector<Polarisation> polarisations = {};
+};
+
+/// Returns a band that reads or writes these arrays, which must be in the host's memory and outlive the band. Its
+/// recipe gives the first polarisation. Throws InputError if the shapes do not agree, a frequency is not positive, or
+/// the Stokes parameters are not one to four distinct ones.
+template <class V>
+Band band_of(const StokesArrays<V>& arrays);
+
 /// Reads a band's Stokes parameter, for as many rows from `first_row` as the arrays have. `uvw_metres` is [row][3], and
 /// the others are [row][channel]. A sample's weight is the smaller of its two correlations' weights. A sample that is
 /// flagged, not finite or in an autocorrelation gets a visibility and a weight of 0.
