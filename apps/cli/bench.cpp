@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <malloc.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <startile/apps/cli/driver.hpp>
 #include <startile/apps/cli/workloads/workload.hpp>
@@ -63,6 +64,7 @@ struct Measurement {
   double error = 0;
   std::size_t repeats = 0;
   Run last;
+  std::vector<std::pair<std::string, double>> figures;
 };
 
 Measurement measure(Driver& driver, Session& session, const Workload& workload, const BenchRequest& request) {
@@ -103,6 +105,7 @@ Measurement measure(Driver& driver, Session& session, const Workload& workload, 
   result.kernels = detail::median(kernels);
   result.bound = detail::median(bounds);
   result.amount = trial.amount;
+  if (trial.figures) result.figures = trial.figures();
   result.repeats = compute.size();
   driver.console().log("measured " + workload.name);
   driver.ranks().together([&] {
@@ -214,6 +217,10 @@ void run(Driver& driver) {
     if (!as_json) {
       driver.console().print(fmt::format("{:<20} {:>11.4g} {:>11.4g} {:>10.4g} {:<8} {:>8.1e}\n", workload.name,
                                          result.compute, result.kernels, rate, workload.unit, result.error));
+    }
+    for (const auto& [name, value] : result.figures) {
+      rows.back()[name] = value == std::floor(value) ? Json(std::llround(value)) : Json(value);
+      if (!as_json) driver.console().print(fmt::format("  {:<18} {:>11.6g}\n", name, value));
     }
     last = std::move(result.last);
   }

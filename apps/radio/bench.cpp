@@ -236,6 +236,7 @@ std::vector<Workload> radio_workloads() {
         Variant{"-clean", Step::clean, Method::wstack, "to {0} x {0} pixels, cleaned with 10000 components", 0.01}}) {
     workloads.push_back(workload_of(spirals[0], variant));
   }
+  workloads.push_back(wideband_workload());
   return workloads;
 }
 

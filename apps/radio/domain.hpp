@@ -12,7 +12,8 @@ Command wsclean_command();
 
 namespace startile::bench {
 std::vector<Workload> radio_workloads();
-}
+Workload wideband_workload();
+}  // namespace startile::bench
 
 namespace startile::calibration {
 std::vector<Exercise> radio_exercises(const NoiseArrays& noise);

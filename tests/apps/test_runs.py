@@ -162,7 +162,9 @@ def test_only_a_terminal_or_log_gets_the_summary(startile, maps):
 def test_bench_checks_its_results(startile, flags, ranks):
     names = [row["name"] for row in startile.json("bench", "--list")["workloads"]]
     spirals = [f"spiral-{size}{way}" for size in ["1k", "4k", "wide"] for way in ["", "-predict"]]
-    spirals += [f"spiral-1k-{way}" for way in ["wproj", "wproj-predict", "wproj-plain", "clean"]]
+    spirals += [f"spiral-1k-{way}" for way in ["wproj", "wproj-predict", "wproj-plain", "clean"]] + [
+        "spiral-4k-wideband"
+    ]
     assert names == [
         "cluster-220",
         "cluster-2000",
@@ -193,7 +195,7 @@ def test_bench_checks_its_results(startile, flags, ranks):
     for row, name, tolerance in zip(
         rows,
         names,
-        [1e-7, 1e-7, 2e-4, *[1e-7] * 4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 1e-4, 1e-4, *[1e-14] * 7, 0, 1],
+        [1e-7, 1e-7, 2e-4, *[1e-7] * 4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 0.1, 1e-4, 1e-4, *[1e-14] * 7, 0, 1],
         strict=True,
     ):
         assert row["name"] == name and row["rate"] > 0 and row["error"] <= tolerance

@@ -15,6 +15,8 @@ struct Trial {
   std::function<double()> error;
   /// In place of `submit`, for a workload that times itself.
   std::function<Run(Graph&)> run = {};
+  /// If given, it returns further results of the last run, by name.
+  std::function<std::vector<std::pair<std::string, double>>()> figures = {};
 };
 
 /// A job's graph without its data, for timing its submission.
