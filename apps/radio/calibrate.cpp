@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <startile/apps/radio/domain.hpp>
-#include <startile/tasks/radio/clean.hpp>
+#include <startile/tasks/radio/imaging.hpp>
 
 namespace startile::calibration {
 
@@ -30,13 +30,30 @@ std::vector<double> baselines(Index rows, Random& random) {
   return uvw;
 }
 
-enum class Step { image, predict, clean };
+/// Cleans joined channels at several scales and by the local rms, which runs all the minor cycle's codelets on spectra.
+void clean_wideband(Graph& graph, const radio::Request& request, const radio::Band& band, Random& random) {
+  const Index channels = whole(between(random, 1, 8));
+  radio::Imaging imaging{
+      .cleaning = {.niter = whole(between(random, 100, 2000)),
+                   .mgain = between(random, 0.3, 0.6),
+                   .nmiter = 1,
+                   .multiscale = radio::Multiscale{.max_scales = whole(between(random, 2, 6))},
+                   .local_rms = radio::LocalRms{.window = between(random, 5, 30), .with_min = one_in(random, 4)},
+                   .join_channels = channels > 1,
+                   .fit_spectral_pol = one_in(random, 4) ? 0 : channels / 2},
+      .open_images = [channels] { return std::vector<radio::ImageSet>(channels); },
+      .makes_dirty = false,
+      .makes_psf = false};
+  radio::ObservationImageJob(request, radio::group_channels({band}, channels), std::move(imaging)).run(graph);
+}
+
+enum class Step { image, predict, clean, wideband };
 
 /// The size is in samples.
 template <class V>
 Exercise radio_job(const NoiseArrays& noise, Step step, radio::Method method) {
   using Complex = std::complex<V>;
-  const auto most = static_cast<double>(noise.bytes) / sizeof(Complex) / (step == Step::clean ? 8 : 1);
+  const auto most = static_cast<double>(noise.bytes) / sizeof(Complex) / (step >= Step::clean ? 8 : 1);
   return {
       1e5, most, [&noise, step, method](Graph& graph, double size, Random& random) {
         const Index channels = whole(between(random, 8, 64));
@@ -61,6 +78,8 @@ Exercise radio_job(const NoiseArrays& noise, Step step, radio::Method method) {
           } else if (step == Step::predict) {
             radio::predict<V>(graph, request, layout, {noise_of<V>(noise), {side, side}},
                               result_in<Complex>(noise, given.shape));
+          } else if (step == Step::wideband) {
+            clean_wideband(graph, request, radio::band_of(layout, given), random);
           } else {
             const radio::Cleaning cleaning{
                 .niter = whole(between(random, 100, 2000)), .nmiter = 2, .listed = whole(between(random, 100, 2000))};
@@ -82,6 +101,8 @@ std::vector<Exercise> radio_exercises(const NoiseArrays& noise) {
     }
   }
   for (Exercise& exercise : all) exercise.weight = 3;  // A radio job runs many codelets.
+  all.push_back(radio_job<float>(noise, Step::wideband, radio::Method::wstack));
+  all.back().weight = 6;
   return all;
 }
 
