@@ -1,10 +1,11 @@
-// Observes a made-up radio galaxy with radio::predict, and saves the visibilities as a RICK directory.
+// Observes a made-up radio galaxy with radio::predict, and saves its noisy visibilities as a RICK directory.
 //   startile_observe FOLDER
 #include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <numbers>
+#include <random>
 #include <startile/tasks/radio.hpp>
 
 namespace {
@@ -15,11 +16,14 @@ constexpr Index side = 512;
 constexpr int antennas = 40;
 constexpr int time_steps = 150;
 constexpr double longest_metres = 5000;
+constexpr float noise_jy = 0.1F;  // Of each sample's real and imaginary part.
 
-/// A core, two bent jets that end in lobes, and a few background sources.
-std::vector<float> sky() {
+/// A core, two bent jets that end in lobes, and a few background sources, at this frequency. The core's
+/// spectrum is flat, and the jets' spectra steepen outwards.
+std::vector<float> sky(double hz) {
   std::vector<float> pixels(side * side);
-  const auto add = [&](std::complex<double> centre, double width, double peak) {
+  const auto add = [&](std::complex<double> centre, double width, double peak_at_1400_mhz, double spectral_index) {
+    const double peak = peak_at_1400_mhz * std::pow(hz / 1.4e9, spectral_index);
     const auto reach = static_cast<Index>(4 * width);
     for (Index k = 0; k < (2 * reach + 1) * (2 * reach + 1); ++k) {
       const Index x = std::lround(centre.real()) + k % (2 * reach + 1) - reach;
@@ -28,12 +32,13 @@ std::vector<float> sky() {
       pixels.at((y + side / 2) * side + x + side / 2) += static_cast<float>(peak * std::exp(-squared));
     }
   };
-  add(0, 1, 0.05);
+  add(0, 1, 0.05, 0);
   for (int step = -40; step <= 40; ++step) {
     const double out = std::abs(step) / 40.0;
-    add(std::polar(3.5 * std::abs(step), (step < 0 ? pi : 0) + 0.9 * out * out), 1.5 + 12 * out * out * out, 0.002);
+    add(std::polar(3.5 * std::abs(step), (step < 0 ? pi : 0) + 0.9 * out * out), 1.5 + 12 * out * out * out, 0.002,
+        -0.5 - 0.7 * out);
   }
-  for (int k = 1; k <= 12; ++k) add(std::polar(100.0 + 11 * k, 2.4 * k), 0.7, 0.06 / std::sqrt(k));
+  for (int k = 1; k <= 12; ++k) add(std::polar(100.0 + 11 * k, 2.4 * k), 0.7, 0.06 / std::sqrt(k), -0.7);
   return pixels;
 }
 
@@ -64,7 +69,6 @@ void save(const std::filesystem::path& path, Index count, Value value) {
 }
 
 void observe(const std::filesystem::path& folder) {
-  const std::vector<float> model = sky();
   const std::vector<double> uvw = coordinates();
   const std::vector<double> hz{1.2e9, 1.25e9, 1.3e9, 1.35e9, 1.4e9, 1.45e9, 1.5e9, 1.55e9};
   const Index rows = std::ssize(uvw) / 3;
@@ -74,10 +78,16 @@ void observe(const std::filesystem::path& folder) {
   Session session({.devices = "cpu"});
   Graph graph(session);
   constexpr double pixel = 4 * pi / 648000;
-  radio::predict<float>(graph, {.field = {side, side, -pixel, pixel}},
-                        {{uvw.data(), {3, rows}}, {hz.data(), {channels}}}, {model.data(), {side, side}},
-                        {values.data(), {channels, rows}});
-  graph.wait();
+  const View<std::complex<float>> all{values.data(), {channels, rows}};
+  for (Index c = 0; c < channels; ++c) {
+    const std::vector<float> model = sky(hz[c]);
+    radio::predict<float>(graph, {.field = {side, side, -pixel, pixel}}, {{uvw.data(), {3, rows}}, {&hz[c], {1}}},
+                          {model.data(), {side, side}}, all.part({c, 0, 1, rows}));
+    graph.wait();
+  }
+  std::mt19937 random(1);
+  std::normal_distribution<float> noise(0, noise_jy);
+  for (std::complex<float>& value : values) value += std::complex<float>{noise(random), noise(random)};
 
   std::filesystem::create_directories(folder);
   for (const Index axis : {0, 1, 2}) {
