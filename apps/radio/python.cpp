@@ -84,6 +84,7 @@ void swap_u_and_v(const Array<const double, 2>& uvw, double u_factor, double v_f
 
 void bind_radio(nb::module_& module) {
   bind_radio_observations(module);
+  bind_radio_imaging(module);
   module.def("swap_u_and_v", swap_u_and_v);
   Bindings<float>::add_to(module);
   Bindings<double>::add_to(module);

@@ -28,8 +28,8 @@ def from_the_program():
     np.save("box.npy", np.full((4, 5, 6), 0.5))
     assert b'"sum": 60' in run("reduce", "box.npy", "--ops", "sum", "--json")
 
-    # It checks its own image.
-    run("bench", "spiral-1k", "--scale", 0.002, "--repeat", 1)
+    # They check their own images.
+    run("bench", "spiral-1k", "spiral-4k-wideband", "--scale", 0.002, "--repeat", 1)
     # These refusals come from the libraries that are loaded on demand.
     for name, start, words in [
         ("cut.h5", b"\x89HDF\r\n\x1a\n", ["reduce"]),
@@ -49,6 +49,8 @@ def from_python():
     size = {"npix_x": 32, "npix_y": 32, "pixsize_x": 1e-3, "pixsize_y": 1e-3}
     dirty = startile.wgridder.vis2dirty(uvw=[[3, 4, 5]], freq=[1e9], vis=[[2 + 0j]], epsilon=1e-6, **size)
     assert abs(dirty[16, 16] - 2) < 1e-5
+    window = startile.radio.Window(np.random.default_rng(1).normal(size=(50, 3)) * 20, [1e9], np.full((50, 1), 2 + 0j))
+    assert abs(startile.radio.clean(window, size=32, scale=1e-3, niter=200).model[16, 16] - 2) < 1e-3
 
 
 from_the_program()

@@ -1,7 +1,7 @@
 """Radio imaging, cluster lensing, SAR resampling and exact reductions, on every core and GPU.
 
 wgridder                  ducc0's `vis2dirty` and `dirty2vis`, and a `Plan` for solvers
-radio                     Measurement Sets, imaging weights, CLEAN and restoring
+radio                     Measurement Sets, imaging weights, wide-band CLEAN and prediction
 lens                      `Model`: deflections, maps, images, critical curves, checks, masses and posteriors
 resample, interferogram   Coregistration and interferograms of SAR images, which `sar` reads from files
 reduce                    Exact statistics of an array, or of a snapshot that `fields` reads from files

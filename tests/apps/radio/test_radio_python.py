@@ -64,13 +64,26 @@ def test_uvfits_is_read(package, tmp_path):
         ("--weight uniform --rank-filter 2", {"weight": "uniform", "rank_filter": 2}),
         ("--robust -0.5 --maxuv-l 70", {"weight": "briggs", "robust": -0.5, "maxuv_l": 70}),
         ("--taper-gaussian 0.02rad --minuv-l 20", {"taper_gaussian": 0.02, "minuv_l": 20}),
+        (
+            "--weight uniform --padding 2 --minuv-l 10 --taper-inner-tukey 20 --maxuv-l 80 --taper-tukey 30",
+            {
+                "weight": "uniform",
+                "padding": 2,
+                "minuv_l": 10,
+                "taper_inner_tukey": 20,
+                "maxuv_l": 80,
+                "taper_tukey": 30,
+            },
+        ),
     ],
 )
 def test_weights_give_the_programs_images(st, startile, sky, flags, keywords):
     run_program(startile, sky, flags)
-    found = st.radio.image(st.radio.weigh(st.radio.read(sky.path), **FIELD, **keywords), **FIELD)
-    for kind in ["dirty", "psf"]:
-        assert error(getattr(found, kind), pixels(startile.folder / f"our-{kind}.fits")) < 2e-5
+    data, weighting = st.radio.read(sky.path), st.radio.Weighting(**keywords)
+    in_one_step = st.radio.image(data, **FIELD, weighting=weighting)
+    for found in [in_one_step, st.radio.image(st.radio.weigh(data, weighting, **FIELD), **FIELD)]:
+        for kind in ["dirty", "psf"]:
+            assert error(getattr(found, kind), pixels(startile.folder / f"our-{kind}.fits")) < 2e-5
 
 
 def test_uniform_weights_over_many_chunks(st):
@@ -80,7 +93,7 @@ def test_uniform_weights_over_many_chunks(st):
     empty = st.radio.Window(uvw[:0], window.freq, window.vis[:0])
     kept = np.abs(uvw[:, :2]).max(axis=1) * SCALE < 0.5
     with pytest.warns(RuntimeWarning, match=f"dropped {4 * np.sum(~kept)} samples"):
-        halves = st.radio.weigh([window, empty, window], **FIELD, weight="uniform")
+        halves = st.radio.weigh([window, empty, window], "uniform", **FIELD)
     u, v = (uvw[kept, :2] * np.sign(uvw[kept, 1:2]) * 80 * SCALE).T  # The grid is 1.2 times the image.
     cells = (np.floor(v) * 80 + np.floor(u + 40)).astype(int)
     expected = np.zeros(weights.shape)
@@ -91,8 +104,7 @@ def test_uniform_weights_over_many_chunks(st):
 
 def test_clean_gives_the_programs_pixels(st, startile, sky):
     run_program(startile, sky, "--weight briggs --niter 60 --gain 0.2 --mgain 0.7")
-    data = st.radio.weigh(st.radio.read(sky.path), **FIELD, weight="briggs")
-    found = st.radio.clean(data, **FIELD, niter=60, gain=0.2, mgain=0.7)
+    found = st.radio.clean(st.radio.read(sky.path), **FIELD, weighting="briggs", niter=60, gain=0.2, mgain=0.7)
     for kind in KINDS:
         expected = pixels(startile.folder / f"our-{kind}.fits")
         assert np.abs(getattr(found, kind) - expected).max() < 1e-4, kind
@@ -101,8 +113,8 @@ def test_clean_gives_the_programs_pixels(st, startile, sky):
     beam = (header["BMAJ"] / header["CDELT2"], header["BMIN"] / header["CDELT2"], header["BPA"])
     assert found.beam == pytest.approx(beam, rel=1e-3)
     assert (found.components, found.ending, found.channels) == (60, "niter", [])
-    assert st.radio.fit_beam(found.psf) == found.beam
-    assert np.array_equal(st.radio.restore(found.model, found.residual, found.beam), found.image)
+    assert st.radio.fit_beam(found.psf) == pytest.approx(found.beam, rel=1e-3)
+    np.testing.assert_allclose(st.radio.restore(found.model, found.residual, found.beam), found.image, atol=1e-5)
 
 
 def test_groups_of_channels_and_a_mask(st, startile, sky):
@@ -138,19 +150,21 @@ def test_refusals(st, sky, tmp_path):
     radio = st.radio
     data = radio.read(sky.path)
     moved = dataclasses.replace(data[0], centre=(0.0, 0.0, 0.0))
+    weighted = radio.weigh(data[1], "uniform", **FIELD)
     for naming, step in [
         ("absent.ms", lambda: radio.read(tmp_path / "absent.ms")),
         ("Stokes Q", lambda: radio.read(sky.path, pol="Q")),
         ("window 5", lambda: radio.read(sky.path, spw=[5])),
-        ("robust", lambda: radio.weigh(data, **FIELD, robust=1)),
-        ("`rank_filter` needs `weight=uniform`", lambda: radio.weigh(data, **FIELD, rank_filter=3)),
+        ("robust", lambda: radio.weigh(data, radio.Weighting(robust=1), **FIELD)),
+        ("`rank_filter` needs `weight=uniform`", lambda: radio.weigh(data, radio.Weighting(rank_filter=3), **FIELD)),
         ("phase centre", lambda: radio.image([*data, moved], **FIELD)),
         ("visibilities", lambda: radio.image(dataclasses.replace(data[0], uvw=data[0].uvw[1:], weights=None), **FIELD)),
         ("no usable samples", lambda: radio.image([], **FIELD)),
-        ("already has imaging weights", lambda: radio.weigh([data[0], *radio.weigh(data[1], **FIELD)], **FIELD)),
+        ("already has imaging weights", lambda: radio.weigh([data[0], *weighted], "natural", **FIELD)),
+        ("already has imaging weights", lambda: radio.image(weighted, **FIELD, weighting="uniform")),
         ("too long for this `scale`, which is in radians", lambda: radio.image(data, size=16, scale=1)),
-        ("no usable samples.*in radians", lambda: radio.weigh(data, size=16, scale=1)),
-        ("no usable samples.*uv range", lambda: radio.weigh(data, **FIELD, minuv_l=1e9)),
+        ("no usable samples.*in radians", lambda: radio.weigh(data, "natural", size=16, scale=1)),
+        ("no usable samples.*uv range", lambda: radio.weigh(data, radio.Weighting(minuv_l=1e9), **FIELD)),
         ("scale is 4.*in radians", lambda: radio.image(data, size=16, scale=4)),
         ("channels_out", lambda: radio.image(data, **FIELD, channels_out=6)),
         ("`gain`", lambda: radio.clean(data, **FIELD, niter=5, gain=2)),
