@@ -1,7 +1,7 @@
 target_sources(startile_formats PRIVATE bands.cpp images.cpp mask.cpp picture.cpp placement.cpp recording.cpp rick.cpp
                sky_model.cpp source_list.cpp)
 # Their loops over pixels need the vectoriser.
-set_source_files_properties(images.cpp sky_model.cpp source_list.cpp TARGET_DIRECTORY startile_formats PROPERTIES
+set_source_files_properties(images.cpp sky_model.cpp TARGET_DIRECTORY startile_formats PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 startile_module(startile_radio_files column_update.cpp library.cpp measurement_set.cpp model.cpp set_labels.cpp
