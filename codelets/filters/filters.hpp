@@ -1,14 +1,38 @@
-// The vector loops of convolutions and sums of images, for use inside a task on a CPU worker. Rows need no alignment,
-// and an output never overlaps an input.
+// The vector loops of convolutions and sums of images, for use inside a task on a CPU worker. An output never overlaps
+// an input. Rows need no alignment, but those of `Rows` are much faster.
 #pragma once
 
+#include <optional>
 #include <span>
+#include <startile/codelets/prelude/aligned.hpp>
 #include <startile/runtime/view.hpp>
 
 namespace startile::detail::filters {
 
 /// The widths of `add_spread` and `correlate_columns` are multiples of this many elements.
 inline constexpr Index width_step = 16;
+
+/// Room for rows of doubles. Each row starts a cache line, and a column spreads over all sets of the cache.
+class Rows {
+ public:
+  /// Returns the memory that rows of this shape take.
+  static constexpr Index bytes_for(const Shape& shape) { return 8 * (stride_for(shape.nx) * shape.ny + line); }
+  /// Returns rows of this shape in place of the earlier ones. They are 0 at the first call, and undefined after that.
+  View<double> resized(const Shape& shape) {
+    const Index stride = stride_for(shape.nx);
+    if (!memory_ || stride * shape.ny > capacity_) memory_.emplace(capacity_ = stride * shape.ny);
+    return view_ = {memory_->data, shape, stride};
+  }
+  [[nodiscard]] In<double> view() const { return {view_.data, view_.shape, view_.row_stride}; }
+
+ private:
+  static constexpr Index line = 8;
+  static constexpr Index stride_for(Index width) { return (ceil_div(width, line) | 1) * line; }
+
+  std::optional<Aligned<double>> memory_;
+  Index capacity_ = 0;
+  View<double> view_;
+};
 
 /// Adds `factor` times `term` to `sum`, which has the same shape. T and U are float or double, and the arithmetic is in
 /// the wider of the two.

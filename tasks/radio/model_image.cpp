@@ -10,9 +10,12 @@ namespace {
 
 namespace filters = startile::detail::filters;
 
-constexpr Index strip_width = 4 * filters::width_step;
+/// Components are drawn in whole steps of this many columns, so their kernels have that many zeros on each side.
+constexpr Index step = filters::width_step;
+constexpr Index strip_width = 4 * step;
+static_assert(step >= filters::spread_margin);
 
-/// The rows of a tapered quadratic from its centre upwards, at their full width.
+/// The rows of a tapered quadratic from its centre upwards, at their full width, with `step` zeros around each.
 struct HalfKernel {
   Index reach;
   std::vector<float> pixels;
@@ -27,10 +30,12 @@ std::shared_ptr<const HalfKernel> shared_kernel(double scale, const Shape& image
   if (auto known = kernels[scale].lock()) return known;
   const ScaleKernel kernel(ScaleShape::tapered_quadratic, scale, image);
   const auto half = std::make_shared<HalfKernel>(HalfKernel{kernel.reach, {}});
-  half->pixels.reserve((kernel.reach + 1) * (2 * kernel.reach + 1));
+  half->pixels.reserve((kernel.reach + 1) * (2 * kernel.reach + 1 + step) + step);
+  half->pixels.resize(step);
   for (auto row = kernel.quadrant.begin(); row != kernel.quadrant.end(); row += kernel.reach + 1) {
     std::reverse_copy(row + 1, row + kernel.reach + 1, std::back_inserter(half->pixels));
     half->pixels.insert(half->pixels.end(), row, row + kernel.reach + 1);
+    half->pixels.resize(half->pixels.size() + step);
   }
   kernels[scale] = half;
   return half;
@@ -54,8 +59,8 @@ class Brush {
     }
     const std::vector<double> along = gaussian_profile(layer.scale, image);
     reach_ = std::ssize(along) - 1;
-    profile_.resize(2 * (reach_ + filters::spread_margin) + 1);
-    for (Index x = -reach_; x <= reach_; ++x) profile_[reach_ + filters::spread_margin + x] = along[std::abs(x)];
+    profile_.resize(2 * (reach_ + step) + 1);
+    for (Index x = -reach_; x <= reach_; ++x) profile_[reach_ + step + x] = along[std::abs(x)];
   }
 
   [[nodiscard]] Index reach() const { return reach_; }
@@ -69,43 +74,51 @@ class Brush {
   }
 
   /// Adds `sources` to `strip`, whose first column is `left`. Each of them must reach the strip.
-  void draw(std::span<const Source> sources, Index left, const View<double>& strip) const {
-    kernel_ ? stamp(sources, left, strip) : spread(sources, left, strip);
+  void draw(std::span<const Source> sources, Index left, const View<double>& strip, filters::Rows& room) const {
+    kernel_ ? stamp(sources, left, strip) : spread(sources, left, strip, room);
   }
 
  private:
-  /// Returns the strip's part of the square round a source, with x counted from `left`.
+  /// Returns the strip's part of the square round a source, in whole steps, with x counted from `left`.
   [[nodiscard]] Box box_of(const Source& source, Index left, const Shape& strip) const {
-    const Index x = std::max<Index>(0, source.x - left - reach_);
+    const Index x = std::max<Index>(0, source.x - left - reach_) / step * step;
     const Index y = std::max<Index>(0, source.y - reach_);
-    return {x, y, std::min(strip.nx, source.x - left + reach_ + 1) - x, std::min(strip.ny, source.y + reach_ + 1) - y};
+    return {x, y, std::min(strip.nx, round_up(source.x - left + reach_ + 1, step)) - x,
+            std::min(strip.ny, source.y + reach_ + 1) - y};
   }
 
+  /// Takes a few rows at a time, which stay in the first cache while all sources pass.
   void stamp(std::span<const Source> sources, Index left, const View<double>& strip) const {
-    const Index stride = 2 * reach_ + 1;
-    for (const Source& source : sources) {
-      const Box box = box_of(source, left, strip.shape);
-      const auto add_rows = [&](Index first, Index end, Index way) {
-        if (first == end) return;
-        const float* corner = &kernel_->pixels[std::abs(first - source.y) * stride + box.x + left - source.x + reach_];
-        filters::add_scaled(strip.part({box.x, first, box.nx, end - first}),
-                            In<float>{corner, {box.nx, end - first}, way * stride}, source.flux);
-      };
-      const Index middle = std::clamp(source.y, box.y, box.y + box.ny);
-      add_rows(box.y, middle, -1);
-      add_rows(middle, box.y + box.ny, 1);
+    constexpr Index rows = 32;
+    const Index stride = 2 * reach_ + 1 + step;
+    for (Index top = 0; top < strip.shape.ny; top += rows) {
+      while (!sources.empty() && sources.front().y + reach_ < top) sources = sources.subspan(1);
+      for (const Source& source : sources) {
+        if (source.y - reach_ >= top + rows) break;
+        const Box box = box_of(source, left, strip.shape);
+        const auto add_rows = [&](Index first, Index end, Index way) {
+          if (first >= end) return;
+          const Index corner = std::abs(first - source.y) * stride + box.x + left - source.x + reach_ + step;
+          filters::add_scaled(strip.part({box.x, first, box.nx, end - first}),
+                              In<float>{&kernel_->pixels[corner], {box.nx, end - first}, way * stride}, source.flux);
+        };
+        const Index first = std::max(top, box.y);
+        const Index end = std::min(top + rows, box.y + box.ny);
+        add_rows(first, std::min(end, source.y), -1);
+        add_rows(std::max(first, source.y), end, 1);
+      }
     }
   }
 
   /// A Gaussian is separable, so the sources of a row are summed along x first, and then spread along y together.
-  void spread(std::span<const Source> sources, Index left, const View<double>& strip) const {
-    const double* middle = &profile_[reach_ + filters::spread_margin];
+  void spread(std::span<const Source> sources, Index left, const View<double>& strip, filters::Rows& room) const {
+    const double* middle = &profile_[reach_ + step];
     std::vector<Index> places;
     for (const Source& source : sources) {
       if (places.empty() || places.back() != source.y) places.push_back(source.y);
     }
-    std::vector<double> sums(places.size() * strip_width);
-    const View<double> lines{sums.data(), {strip_width, std::ssize(places)}};
+    const View<double> lines = room.resized({strip_width, std::ssize(places)});
+    std::fill(lines.data, lines.row(lines.shape.ny), 0.0);
     Index line = 0;
     for (const Source& source : sources) {
       if (places[line] != source.y) ++line;
@@ -113,7 +126,7 @@ class Brush {
       filters::add_scaled(lines.part({box.x, line, box.nx, 1}), In<double>{middle + box.x + left - source.x, {box.nx}},
                           source.flux);
     }
-    filters::add_spread(strip, {lines.data, lines.shape}, places, middle, reach_);
+    filters::add_spread(strip, room.view(), places, middle, reach_);
   }
 
   const ScaleLayer* layer_;
@@ -127,8 +140,9 @@ void add_extended(const std::vector<Brush>& brushes, const Box& rows, const View
   std::vector<std::vector<Source>> near;
   near.reserve(brushes.size());
   for (const Brush& brush : brushes) near.push_back(brush.sources_for(rows));
-  std::vector<double> sums(brushes.empty() ? 0 : strip_width * rows.ny);
-  const View<double> strip{sums.data(), {strip_width, rows.ny}};
+  filters::Rows sums;
+  filters::Rows room;
+  const View<double> strip = sums.resized({strip_width, rows.ny});
   std::vector<Source> sources;
   for (Index left = 0; left < rows.nx; left += strip_width) {
     Index first = rows.ny;
@@ -140,13 +154,13 @@ void add_extended(const std::vector<Brush>& brushes, const Box& rows, const View
         return source.x + reach >= left && source.x - reach < left + strip_width;
       });
       if (sources.empty()) continue;
-      brushes[s].draw(sources, left, strip);
+      brushes[s].draw(sources, left, strip, room);
       first = std::min(first, std::max<Index>(0, sources.front().y - reach));
       end = std::max(end, std::min(rows.ny, sources.back().y + reach + 1));
     }
     if (first >= end) continue;
     const Box drawn{left, first, std::min(strip_width, rows.nx - left), end - first};
-    filters::add_scaled(pixels.part(drawn), In<double>{strip.row(first), {drawn.nx, drawn.ny}, strip_width}, 1);
+    filters::add_scaled(pixels.part(drawn), sums.view().part({0, first, drawn.nx, drawn.ny}), 1);
     std::fill(strip.row(first), strip.row(end), 0.0);
   }
 }
@@ -165,7 +179,7 @@ ImageStore image_of(const SkyModel& model, const Shape& shape) {
         for (const auto& [pixel, flux] : components_in(model.layers[0], rows))
           pixels(pixel % rows.nx, pixel / rows.nx - rows.y) = static_cast<V>(flux);
       }
-      add_extended(*brushes, rows, pixels);
+      if (!brushes->empty()) add_extended(*brushes, rows, pixels);
     };
     std::visit(draw, view);
   }};

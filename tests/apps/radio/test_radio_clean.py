@@ -204,7 +204,8 @@ def test_m87s_jet(startile, radio_data, workers):
     model, header = pixels(startile.folder / "our-model.fits"), fits.getheader(startile.folder / "our-image.fits")
     assert model.sum() == pytest.approx(2.7, abs=0.1)
     assert pixels(startile.folder / "our-residual.fits").std() < 0.8e-3
-    assert [header["BMAJ"] * 3.6e6, header["BMIN"] * 3.6e6] == pytest.approx([2.0, 1.1], abs=0.1)
+    # SciPy's least-squares fit to all of this PSF's pixels gives these widths, in milliarcseconds.
+    assert [header["BMAJ"] * 3.6e6, header["BMIN"] * 3.6e6] == pytest.approx([2.1882, 1.1383], abs=1e-3)
     y, x = np.indices(model.shape) - 128
     jet = model * (np.hypot(x, y) > 15)
     assert np.degrees(np.arctan2(-(jet * x).sum(), (jet * y).sum())) == pytest.approx(-71, abs=8)

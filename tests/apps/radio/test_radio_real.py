@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 
-import numpy as np
 import pytest
 from astropy.io import fits
 from conftest import needs
@@ -57,12 +56,9 @@ def test_m87_and_the_snapshot(startile, radio_data, workers):
     m87 = {(128, 128): 1.366978, (138, 131): 0.279458, (118, 125): 0.132317, (40, 200): 0.004421}
     check("m87.uvfits", "--size 256 --scale 0.2mas --weight briggs --robust 0", 5946, 2e-5, m87)
     header = fits.getheader(startile.folder / "our-psf.fits")
-    east, north = (128 - np.indices((256, 256))[1]) * 0.2, (np.indices((256, 256))[0] - 128) * 0.2
-    angle = np.radians(header["BPA"])
-    along, across = north * np.cos(angle) + east * np.sin(angle), east * np.cos(angle) - north * np.sin(angle)
-    beam = 2 ** -((along / header["BMAJ"] / 1.8e6) ** 2 + (across / header["BMIN"] / 1.8e6) ** 2)
-    psf = pixels(startile.folder / "our-psf.fits")
-    assert np.abs(beam - psf)[np.maximum(beam, psf) > 0.5].max() < 0.1
+    # SciPy's least-squares fit to all of this PSF's pixels gives this beam, in milliarcseconds and degrees.
+    beam = [header["BMAJ"] * 3.6e6, header["BMIN"] * 3.6e6, header["BPA"]]
+    assert beam == pytest.approx([2.18817, 1.13828, -10.4503], rel=1e-4)
 
     snapshot = {(10, 2): 5.5605e-4, (32, 32): 1.6238e-4, (5, 50): -3.1543e-4}
     check("vla-snapshot.binMS", "--size 64 --scale 0.5asec", 408, 2e-8, snapshot)

@@ -1,4 +1,3 @@
-#include <bit>
 #include <startile/codelets/filters/filters.hpp>
 #include <startile/codelets/prelude/aligned.hpp>
 #include <startile/tasks/radio/detail/restore/beam_filter.hpp>
@@ -14,24 +13,8 @@ using Complex = std::complex<double>;
 /// The beam and its spectrum are cut off where their exponents pass this, at 1.5e-8 of their peaks.
 constexpr double last_exponent = 18;
 
-/// Returns the least length from `least` that is 4, 5, 6 or 7 times a power of 2, and a multiple of the filters' step.
-Index fast_length(Index least) {
-  return round_up(
-      least, std::max(filters::width_step, static_cast<Index>(std::bit_floor(static_cast<std::size_t>(least))) / 4));
-}
-
-/// An array of rows that owns its memory.
-struct Rows {
-  View<double> resized(const Shape& own) {
-    shape = own;
-    values.resize(std::max<std::size_t>(values.size(), own.size()));
-    return {values.data(), own};
-  }
-  [[nodiscard]] In<double> view() const { return {values.data(), shape}; }
-
-  std::vector<double> values;
-  Shape shape{0, 0};
-};
+/// Returns a fast length of at least `least`, which is a multiple of the filters' step.
+Index fast_length(Index least) { return round_up(fft::good_length(static_cast<double>(least)), filters::width_step); }
 
 }  // namespace
 
@@ -149,7 +132,7 @@ class BeamFilter::Pass {
     const startile::detail::Aligned<Complex> room(2 * length);
     Complex* line = room.data;
     Complex* spare = room.data + length;
-    if (beam_spectra_.values.empty()) {
+    if (beam_spectra_.view().size() == 0) {
       const View<double> spectra = beam_spectra_.resized({2 * bins, offsets_});
       for (Index t = 0; t < offsets_; ++t) {
         std::fill_n(line, length, 0);
@@ -167,8 +150,10 @@ class BeamFilter::Pass {
         continue;
       }
       const T* row = model_.row(used.y + j);
-      const auto at = [&](Index x) { return x >= 0 && x < model_.shape.nx ? double{row[x]} : 0; };
-      for (Index k = 0; k < length; ++k) line[k] = {at(left + k), at(left + half_block_ + k)};
+      std::fill_n(line, length, 0);
+      for (Index x = used.x; x < std::min(used.x + used.nx, left + length); ++x) line[x - left].real(row[x]);
+      for (Index x = std::max(used.x, left + half_block_); x < used.x + used.nx; ++x)
+        line[x - left - half_block_].imag(row[x]);
       transform(line, spare, spectra.row(j));
     }
 
@@ -195,11 +180,11 @@ class BeamFilter::Pass {
   Index offsets_;
   Index half_block_;
   std::vector<Index> counts_;                     ///< The block's pixels that are not 0, in each row of the model.
-  Rows taps_;                                     ///< The beam, with a row for each offset.
+  filters::Rows taps_;                            ///< The beam, with a row for each offset.
   std::vector<std::pair<Index, Index>> columns_;  ///< Where each row of `taps_` is not 0, from the beam's centre.
-  Rows beam_spectra_;
-  Rows model_spectra_;
-  Rows image_spectra_;
+  filters::Rows beam_spectra_;
+  filters::Rows model_spectra_;
+  filters::Rows image_spectra_;
 };
 
 BeamFilter::BeamFilter(const Beam& beam, const Shape& image, const Cpu& plans)
@@ -218,7 +203,8 @@ BeamFilter::BeamFilter(const Beam& beam, const Shape& image, const Cpu& plans)
 Index BeamFilter::bytes_for(Index model_rows, Index image_rows) const {
   const Index offsets = std::min(2 * reach_y_ + 1, model_rows + image_rows);
   // The model's rows count twice, for the spectra and for the list of points.
-  return 16 * (bins_ * (2 * model_rows + image_rows + offsets) + offsets * (reach_x_ + 2) + 3 * length_ + model_rows);
+  return filters::Rows::bytes_for({2 * bins_, 2 * model_rows + image_rows + offsets}) +
+         filters::Rows::bytes_for({2 * reach_x_ + 1, offsets}) + 16 * (offsets + 3 * length_ + model_rows);
 }
 
 template <class T>
