@@ -3,6 +3,7 @@
 
 #include <numbers>
 #include <numeric>
+#include <ranges>
 #include <startile/codelets/radio/clean/points.hpp>
 #include <startile/tasks/radio/detail/clean/deconvolver.hpp>
 #include <startile/tasks/radio/detail/clean/painter.hpp>
@@ -172,11 +173,9 @@ TEST(JoinedCleanOnDevices, ADeepCleanLeavesTheNoiseAndFindsTheFluxes) {
   for (const Index listed : {4096, 1}) {
     sky.clean({.niter = 100000,
                .gain = 0.2,
-               .auto_threshold = 1,
-               .auto_mask = 5,
+               .threshold = 2 * noise,
                .listed = listed,
                .multiscale = Multiscale{.scale_bias = 0.7},
-               .local_rms = listed == 1 ? std::optional<LocalRms>() : LocalRms(),
                .join_channels = true,
                .fit_spectral_pol = 3});
     EXPECT_EQ(sky.cleaned[0][0].ending, Cleaned::Ending::threshold);
@@ -188,10 +187,33 @@ TEST(JoinedCleanOnDevices, ADeepCleanLeavesTheNoiseAndFindsTheFluxes) {
       EXPECT_NEAR(sky.cleaned[k][0].model.flux() / std::reduce(truth.begin(), truth.end()), 1, 0.02);
     }
   }
-  sky.clean(
-      {.niter = 100000, .auto_mask = 5, .auto_mask_nmiter = 1, .multiscale = Multiscale(), .join_channels = true});
-  EXPECT_EQ(sky.cleaned[0][0].ending, Cleaned::Ending::cycles);
-  EXPECT_LT(sky.cleaned[0][0].major_cycles, 10);
+}
+
+TEST(JoinedCleanOnDevices, EachScaleKeepsToItsAutomaticMask) {
+  WideSky sky({1, 2});
+  Cleaning cleaning{.niter = 100000,
+                    .gain = 0.3,
+                    .nmiter = 0,
+                    .auto_threshold = 0.1,
+                    .auto_mask = 5,
+                    .auto_mask_nmiter = 1,
+                    .multiscale = Multiscale(),
+                    .join_channels = true};
+  sky.clean(cleaning);
+  const Cleaned first = sky.cleaned[0][0];
+  cleaning.auto_mask_nmiter = 2;
+  sky.clean(cleaning);
+  const Cleaned& second = sky.cleaned[0][0];
+  EXPECT_EQ(first.ending, Cleaned::Ending::cycles);
+  EXPECT_EQ(second.major_cycles, first.major_cycles + 1);
+  EXPECT_GT(second.components, first.components);
+  for (std::size_t s = 0; s < 2; ++s) {
+    const auto pixels = [s](const Cleaned& cleaned) {
+      return cleaned.model.layers.at(s).components | std::views::transform(&Component::pixel);
+    };
+    EXPECT_FALSE(pixels(first).empty());
+    EXPECT_TRUE(std::ranges::equal(pixels(first), pixels(second))) << s;
+  }
 }
 
 TEST(JoinedCleanOnDevices, ChannelsOfNoWeightGiveNoModel) {
