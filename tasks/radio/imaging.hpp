@@ -41,7 +41,7 @@ class ObservationJob {
 struct CycleReport {
   Index channel = -1;       ///< The output channel, or −1 if several channels are joined.
   Index polarisation = -1;  ///< A place in `Imaging::stokes`, or −1 if several polarisations are joined.
-  Index cycle = 0;          ///< The major cycles so far, from 1.
+  Index cycle = 0;          ///< From 1. A cycle that is undone is reported again, with the model that is kept.
   double peak = 0;          ///< Of the residual that the cycle left, as in `Cleaned::peak`.
   double flux = 0;          ///< Of this job's components in the first polarisation: the channels' weighted mean, in Jy.
   Index components = 0;     ///< So far.

@@ -137,6 +137,7 @@ class RecordedFeeds {
         grids_(channels.size()) {}
 
   std::vector<std::unique_ptr<Feed<V>>> open(Range batch) {
+    if (!reserved_) reserved_ = graph_.reserve(assignment_.grid_bytes);
     if (survey_.shares_grid() && !grids_[0]) {
       std::ranges::fill(grids_, std::make_shared<WeightGrid>(survey_.weighting, field(), graph_.ranks()));
       // The grid needs every row before any is weighted.
@@ -152,6 +153,10 @@ class RecordedFeeds {
     std::vector<std::unique_ptr<Feed<V>>> feeds = assignment_.is_gathered() ? gathered(batch) : streamed(batch);
     if (!survey_.shares_grid() && !(survey_.joins_channels() && assignment_.batches().size() > 1))
       std::fill(grids_.begin() + batch.begin, grids_.begin() + batch.end, nullptr);
+    if (assignment_.is_gathered() && assignment_.batches().size() == 1) {
+      grids_.clear();
+      reserved_.reset();
+    }
     return feeds;
   }
 
@@ -203,6 +208,7 @@ class RecordedFeeds {
   const WideSurvey& survey_;
   const Assignment& assignment_;
   const Plan& plan_;
+  std::optional<std::shared_ptr<void>> reserved_;
   Grids grids_;  // For each of the job's channels.
 };
 

@@ -357,9 +357,9 @@ class MajorCycles {
       flux += channel.weight * cleaned.model.flux();
       weight += channel.weight;
       set.report.components = cleaned.components;
+      set.report.cycle = cleaned.major_cycles;
     }
     set.report.flux = weight != 0 ? flux / weight : 0;
-    ++set.report.cycle;
   }
 
   void end(Set& set) {

@@ -28,7 +28,7 @@ class Fitter {
         largest_(wide.largest()),
         count_(channels.end - channels.begin),
         cleans_(has_first_rank || !wide.joins_channels()),
-        assignment_{channels, {}, {}, {}} {
+        assignment_{channels, {}, {}, {}, 0} {
     for (int k = channels.begin; k < channels.end; ++k) most_samples_.push_back(wide.channels[k].samples);
     std::ranges::sort(most_samples_, std::greater());
     most_samples_.insert(most_samples_.begin(), 0);
@@ -52,6 +52,7 @@ class Fitter {
     if (wide_.joins_channels()) take({holding.batch_channels, holding.keeps_joined, true});
     if (wide_.cleans() && cleans_)
       take({holding.batch_channels, holding.keeps_joined, holding.holds_residuals, minor_cycle_spare()});
+    assignment_.grid_bytes = weight_bytes(holding.batch_channels);
     return std::move(assignment_);
   }
 
@@ -125,28 +126,33 @@ class Fitter {
   [[nodiscard]] Survey survey_with(const Holding& holding, const BareSite& cleaner, const Plan* plan) const {
     Survey survey = largest_;
     const int batch = holding.batch_channels;
-    double unsorted = 0;
-    double sorted = 0;
+    // The grids of weights go with the unsorted samples if the data is read only once.
+    const auto grids = static_cast<double>(weight_bytes(batch));
+    const bool reads_once = batch > 0 && batch == count_;
+    double while_reading = reads_once ? grids : 0;
+    double throughout = reads_once ? 0 : grids;
     if (batch > 0) {
       survey.batch_samples = std::max<Index>(1, most_samples_[batch]);
       const double readers = survey.may_share_rows() ? static_cast<double>(machines_[0].ranks.size()) : 1;
       const double samples = static_cast<double>(survey.batch_samples) / readers;
       // Prediction holds every result until the batch's last channel has its own.
       const double result = survey.direction == Direction::predict ? 2 * survey.real_bytes() : 0;
-      unsorted = margin::rounding * samples * (survey.own_bytes + result);
-      sorted = samples * (holding.keeps_joined ? kept_sample_bytes(*plan, survey) : 0);
-      if (wide_.joins_channels()) sorted += margin::rounding * batch * plan->table_bytes;
+      while_reading += margin::rounding * samples * (survey.own_bytes + result);
+      // The plan itself counts the channel that is being worked on.
+      const double idle_samples = std::max(0.0, samples - static_cast<double>(survey.samples) / readers);
+      if (holding.keeps_joined) throughout += idle_samples * kept_sample_bytes(*plan, survey);
+      if (wide_.joins_channels()) throughout += margin::rounding * batch * plan->table_bytes;
     }
     // If all channels are sorted before the first is cleaned, the unsorted samples make way for the minor cycle.
     const bool makes_way = holding.keeps_joined || (batch == 1 && !wide_.joins_channels());
     const auto with_samples = [&](double cleaning) {
-      const double bytes = sorted + (makes_way ? std::max(unsorted, cleaning) : unsorted + cleaning);
+      const double bytes = throughout + (makes_way ? std::max(while_reading, cleaning) : while_reading + cleaning);
       return static_cast<Index>(std::ceil(bytes / static_cast<double>(machines_.size())));
     };
     const auto [on_first, on_others] = cleaning_bytes(holding, cleaner);
     survey.other_bytes = with_samples(std::min(on_first, on_others));
     survey.root_bytes = with_samples(on_first) - survey.other_bytes;
-    survey.held_bytes = ceil_div(survey.held_bytes + weight_bytes(batch), std::ssize(machines_));
+    survey.held_bytes = ceil_div(survey.held_bytes, std::ssize(machines_));
     return survey;
   }
 

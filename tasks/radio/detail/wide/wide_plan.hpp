@@ -65,6 +65,7 @@ struct Assignment {
   std::vector<Crew> crews;    ///< The fastest first.
   std::vector<int> crews_of;  ///< The crew of each of `channels`.
   Holding holding;
+  Index grid_bytes = 0;  ///< For the grids of imaging weights, while they are needed.
 
   [[nodiscard]] bool is_gathered() const { return holding.batch_channels > 0; }
   [[nodiscard]] int crew_index(int channel) const { return crews_of[channel - channels.begin]; }
@@ -76,7 +77,7 @@ struct Assignment {
 
   template <class Visit>
   void fields(Visit&& visit) {
-    visit(channels, crews, crews_of, holding);
+    visit(channels, crews, crews_of, holding, grid_bytes);
   }
 };
 
