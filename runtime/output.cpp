@@ -163,7 +163,7 @@ void Outputs::rename_all() {
         fmt::format("another run wrote {} during this one, whose files are dropped: give each run its own output",
                     file->name_.string()));
   }
-  {
+  const auto name_files = [&] {
     const WholeStep step;
     for (const auto& file : files_) {
       if (file->temporary_.empty()) continue;
@@ -171,7 +171,8 @@ void Outputs::rename_all() {
       workspaces_.at(file->target_.parent_path())->continue_renaming();
     }
     workspaces_.clear();
-  }
+  };
+  change_ ? std::exchange(change_, {})(name_files) : name_files();
   for (const auto& file : files_) {
     if (file->stream_failure_ != 0) file->fail(file->stream_failure_);
   }

@@ -102,6 +102,9 @@ class Outputs {
   void synchronize();
   /// Collective. A pipe or a device that could not be written is reported after the files have their names.
   void commit();
+  /// Makes `commit` call `change` on rank 0 once no refusal is left. `change` makes the job's changes in place, and
+  /// then calls its argument, which gives the files their names. So one step, which no signal ends, can hold both.
+  void commit_within(std::function<void(const std::function<void()>& rename)> change) { change_ = std::move(change); }
   /// Whether rank 0 holds files that `commit` has yet to name.
   [[nodiscard]] bool is_pending() const { return !workspaces_.empty(); }
 
@@ -118,6 +121,7 @@ class Outputs {
   std::map<std::filesystem::path, std::unique_ptr<detail::Workspace>> workspaces_;  // By folder, on rank 0.
   std::vector<std::unique_ptr<OutputFile>> files_;
   std::vector<std::filesystem::path> changed_;
+  std::function<void(const std::function<void()>&)> change_;
   bool pretends_ = false;
 };
 

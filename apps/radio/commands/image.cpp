@@ -94,10 +94,7 @@ class ImageCommand {
     for (std::size_t t = 0; t < files_.size(); ++t) files_[t].finish(intervals_[t].result, intervals_[t].beams);
     const std::size_t shown = std::ranges::find_if(intervals_, has_samples) - intervals_.begin();
     pictures_.write([&] { return files_[shown].figure(intervals_[shown].beams); });
-    if (settings_.updates_model) {
-      columns_.opened.commit();
-      console.log("wrote " + settings_.model_column);
-    }
+    if (settings_.updates_model) console.log("predicted " + settings_.model_column);
     return totals_.keys(settings_.request);
   }
 

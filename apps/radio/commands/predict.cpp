@@ -115,8 +115,7 @@ class PredictCommand {
   [[nodiscard]] Predictions job() const { return predictions_; }
 
   ReportKeys write(const RadioTotals& totals, Console& console) const {
-    columns_.opened.commit();
-    console.log("wrote the visibilities");
+    console.log("predicted " + settings_.model_column);
     return totals.keys(settings_.request);
   }
 

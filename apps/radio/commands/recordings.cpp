@@ -173,6 +173,7 @@ ChosenBands ModelColumns::bands(const RadioSettings& settings) const {
 }
 
 void ModelColumns::claim(Outputs& outputs) const {
+  if (opened.commit) outputs.commit_within(opened.commit);
   for (const std::string& path : paths) outputs.will_change(path);
   for (const Recording& set : opened.sets) {
     for (const std::string& part : set.parts) outputs.will_change(part);

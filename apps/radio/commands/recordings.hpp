@@ -70,7 +70,7 @@ struct ModelColumns {
 
   /// Returns their chosen channels, on which `finish` has not been called.
   [[nodiscard]] ChosenBands bands(const RadioSettings& settings) const;
-  /// Notes that the sets and their parts will change.
+  /// Notes that the sets and their parts will change, and has their columns replaced as the outputs get their names.
   void claim(Outputs& outputs) const;
 
   std::vector<std::string> paths;

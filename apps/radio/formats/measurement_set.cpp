@@ -288,7 +288,12 @@ MeasurementSets open_measurement_sets(const std::vector<fs::path>& paths, const 
   }
   if (update) {
     update->check_locks();
-    opened.commit = [update] { update->commit(); };
+    opened.commit = [update, services](const std::function<void()>& then) {
+      services.as_one_step([&] {
+        update->commit();
+        then();
+      });
+    };
   }
   return opened;
 }

@@ -99,14 +99,14 @@ MeasurementSets open_tables(const std::vector<fs::path>& paths, const RowSelecti
     check_labels(paths[k], opened.sets[k]);
     for (auto& window : opened.sets[k].windows) window = std::make_shared<TableWindow>(window);
   }
-  using Commit = std::function<void()>;
+  using Commit = decltype(opened.commit);
   const std::shared_ptr<Commit> commit(new Commit(std::move(opened.commit)), [](const Commit* own) {
     const auto last_turn = casacore_turn();
     delete own;
   });
-  opened.commit = [commit] {
+  opened.commit = [commit](const std::function<void()>& then) {
     const auto later_turn = casacore_turn();
-    (*commit)();
+    (*commit)(then);
   };
   return opened;
 }

@@ -53,8 +53,9 @@ struct Recording {
 
 struct MeasurementSets {
   std::vector<Recording> sets;
-  /// After the last write: replaces the column of every set at once. Until then no set shows what was written.
-  std::function<void()> commit;
+  /// After the last write: replaces the column of every set at once, and calls `then` before any signal can end the
+  /// program. Until then no set shows what was written.
+  std::function<void(const std::function<void()>& then)> commit;
 };
 
 class SkyImage;

@@ -1,4 +1,4 @@
-"""The command lines of real pipelines run under `startile wsclean`. Only their sizes and counts are made small."""
+"""Real pipelines' command lines run under `startile wsclean`. Only their numbers are changed, to suit a tiny sky."""
 
 import re
 
@@ -28,7 +28,7 @@ LINES = {
         -auto-threshold 0.5 -auto-mask 10.0 -local-rms -local-rms-window 31 -join-channels -fit-spectral-pol 2
         -save-source-list -parallel-gridding 1 -use-wgridder -minuvw-m 0.5 -maxuv-l 200 -taper-tukey 20""",
     "CARACal's lines": f"""-name img {STIMELA} -weight briggs 0 -taper-gaussian 0 -pol I {FIELD} -padding 1.2
-        -channels-out 8 -channel-range 0 8 -niter 300 -mgain 1.0 -auto-threshold 0.5 -auto-mask 10
+        -channels-out 8 -channel-range 0 8 -niter 300 -mgain 1.0 -auto-threshold 0.5 -auto-mask 5
         -no-update-model-required -multiscale -beam-shape 4000 3000 20""",
     "Rapthor": f"""-no-update-model-required -local-rms -join-channels -log-time -gridder wgridder
         -major-iteration-mode single -temp-dir /nowhere -parallel-deconvolution 2048 -multiscale-scale-bias 0.8

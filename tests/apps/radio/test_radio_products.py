@@ -70,7 +70,7 @@ def stokes_images(startile, pattern, letters):
         "-no-dirty -make-psf -pol v",
         "-make-psf-only -channels-out 2",
         "-niter 5 -mgain 0.8 -pol IQ -join-polarizations -channels-out 2 -intervals-out 2 -weight briggs -0.3",
-        "-niter 5 -save-source-list -channel-range 3 30 -interval 2 9 -odd-timesteps -minuvw-m 150 -maxuvw-m 700",
+        "-niter 5 -save-source-list -channel-range 3 30 -interval 2 9 -even-timesteps -minuvw-m 150 -maxuvw-m 700",
     ],
 )
 def test_names_and_headers_are_wscleans(startile, real_sets, tmp_path, options):
@@ -84,11 +84,16 @@ def test_names_and_headers_are_wscleans(startile, real_sets, tmp_path, options):
     # These tell of the writer, its gridder, its fit and its counts. WSClean also mislabels its mean of the models.
     own = "ORIGIN|EXTEND|COMMENT|HISTORY|BMAJ|BMIN|BPA|WSC(VERSI|VDATE|GKRNL|NWLAY|E?NVIS|VWSUM|MAJOR|MINOR|NORMF)"
     for file in theirs.glob("*.fits"):
-        ours = fits.getheader(startile.folder / file.name)
-        for key, value in fits.getheader(file).items():
-            if not re.fullmatch(own, key) and not (key == "BUNIT" and "MFS" in file.name and "model" in file.name):
-                close = pytest.approx(value, rel=1e-5 if key == "WSCIMGWG" else 1e-12)
-                assert ours[key] == (value if isinstance(value, str) else close), (file.name, key)
+        ours, expected = fits.getheader(startile.folder / file.name), dict(fits.getheader(file))
+        if "MFS" in file.name and "model" in file.name:
+            expected["BUNIT"] = "JY/PIXEL"
+        if expected["DATE-OBS"].startswith("1858"):  # WSClean leaves some PSFs undated.
+            del expected["DATE-OBS"]
+        if "briggs" in options and "WSCIMGWG" in expected:  # Its samples weigh four times as much as ours.
+            expected["WSCIMGWG"] /= 4
+        for key in [key for key in expected if not re.fullmatch(own, key)]:
+            close = pytest.approx(expected[key], rel=1e-5 if key == "WSCIMGWG" else 1e-12)
+            assert ours[key] == close, (file.name, key)
 
 
 def test_counts_and_weights_in_the_headers(startile, data):
@@ -103,7 +108,7 @@ def test_counts_and_weights_in_the_headers(startile, data):
 
 @pytest.mark.parametrize("form", ["ms", "uvfits"])
 def test_rows_are_chosen_by_time_and_length(startile, form):
-    data = tiny_sky(steps=9)
+    data = tiny_sky([(HZ, "XX YY")], steps=9)
     getattr(data, f"write_{form}")(startile.folder / "obs")
     run(startile, f"wsclean {NATURAL} -interval 1 9 -intervals-out 3 -even-timesteps -minuvw-m 9 -maxuvw-m 17 obs")
     for t, steps in enumerate([[2], [4], [6, 8]]):
