@@ -31,10 +31,13 @@ WideSurvey imaging_survey(const Request& request, const std::vector<ChannelGroup
   WideSurvey survey{request, survey_channels(channels, request, Direction::image, count)};
   survey.stokes = stokes;
   survey.weighting = imaging.weighting;
+  // Even natural weights are 0 in a cell that the grid has not summed. A limit that cuts nothing brings in the grid.
+  if (count > 1) survey.weighting.maxuv_l = std::min(survey.weighting.maxuv_l, 1e100);
+  survey.cleaning = imaging.cleaning;
   std::ranges::transform(channels, survey.hz.begin(), &ChannelGroup::centre_hz);
   for (Survey& channel : survey.channels) {
     channel.images = std::max(1, (imaging.makes_dirty ? count : 0) + (imaging.makes_psf ? 1 : 0));
-    channel.is_reweighted = imaging.weighting.needs_cells();
+    channel.is_reweighted = survey.weighting.needs_cells();
     channel.has_earlier_models = imaging.earlier_model_for && (imaging.makes_dirty || imaging.cleaning.niter > 0);
     if (imaging.mask_for) channel.held_bytes += 2 * request.field.nx * request.field.ny;
   }

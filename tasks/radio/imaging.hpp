@@ -96,8 +96,10 @@ struct ImagingResult {
 /// more are dropped, because they would alias. `complete_images` of restore.hpp then makes the means, the beams and the
 /// restored images.
 ///
-/// Each polarisation keeps the flags and weights of its own correlations. The factors of the imaging weights, the PSF
-/// and the fringe are those of the first polarisation, as in WSClean.
+/// Each polarisation keeps the flags and weights of its own correlations. The rest follows WSClean. The PSF and the
+/// fringe are those of the first polarisation. So are the sums in the cells of the imaging weights, unless
+/// `mf_weighting` is set and the polarisations are not joined: the cells then sum all. A sample in a cell that is empty
+/// gets no weight.
 class ObservationImageJob : public ObservationJob {
  public:
   /// Every rank gives the same channels, in ascending order of frequency, and reads its own share of them. Ranks take

@@ -28,6 +28,9 @@ class CountingWindow final : public SpectralWindow {
       weights.push_back(static_cast<float>(1 + any(engine) / 2));
       flags.push_back(any(engine) > 0.8 ? 1 : 0);
     }
+    // A flag on a parallel hand flags the cross hands too, so no cell of the weights holds only cross hands.
+    for (std::size_t k = 0; k < flags.size(); k += 4)
+      flags[k + 1] = static_cast<char>(flags[k + 1] | flags[k] | flags[k + 3]);
   }
 
   void read_uvw(Index first_row, Index count, double* to) override { std::copy_n(&uvw[3 * first_row], 3 * count, to); }

@@ -89,6 +89,22 @@ TEST(WideImagingOnDevices, WeightsByOneGridOrByOneForEachChannel) {
   }
 }
 
+TEST(WideImagingOnDevices, TheCellsSumThePolarisationsThatWSCleansDo) {
+  Recording data;
+  data.for_each_sample(0, [](auto& window, Index c, Index row) {
+    std::ranges::copy(std::array<char, 4>{1, 0, 0, 0}, &window.flags[window.at(c, row)]);
+  });
+  data.channels.resize(1);
+  for (const auto& [is_mf, joins] : {std::pair(false, false), {true, true}, {true, false}}) {
+    data.image({.weighting = {.mf_weighting = is_mf},
+                .cleaning = {.join_polarizations = joins},
+                .stokes = {1, 3},
+                .allows_no_samples = true});
+    EXPECT_EQ(largest_difference(data.dirty[0], {}), 0);
+    EXPECT_LE(relative_error(data.dirty[1], is_mf && !joins ? data.image_less(0, 3) : data.dirty[0]), 1e-5);
+  }
+}
+
 TEST(WideImagingOnDevices, MakesOnlyTheImagesThatAreWanted) {
   Recording data;
   for (const bool wants_psf : {false, true}) {

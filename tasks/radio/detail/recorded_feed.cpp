@@ -139,7 +139,7 @@ class RecordedFeeds {
   std::vector<std::unique_ptr<Feed<V>>> open(Range batch) {
     if (!reserved_) reserved_ = graph_.reserve(assignment_.grid_bytes);
     if (survey_.shares_grid() && !grids_[0]) {
-      std::ranges::fill(grids_, std::make_shared<WeightGrid>(survey_.weighting, field(), graph_.ranks()));
+      std::ranges::fill(grids_, new_grid(graph_.ranks()));
       // The grid needs every row before any is weighted.
       if (!assignment_.is_gathered() || assignment_.batches().size() > 1) {
         BlockReader<V> reader = reader_of(assignment_.channels);
@@ -148,7 +148,7 @@ class RecordedFeeds {
       }
     }
     for (int k = batch.begin; k < batch.end && survey_.weighting.needs_cells(); ++k) {
-      if (!grids_[k]) grids_[k] = std::make_shared<WeightGrid>(survey_.weighting, field(), plan_.team(graph_));
+      if (!grids_[k]) grids_[k] = new_grid(plan_.team(graph_));
     }
     std::vector<std::unique_ptr<Feed<V>>> feeds = assignment_.is_gathered() ? gathered(batch) : streamed(batch);
     if (!survey_.shares_grid() && !(survey_.joins_channels() && assignment_.batches().size() > 1))
@@ -163,6 +163,11 @@ class RecordedFeeds {
  private:
   [[nodiscard]] const Field& field() const { return survey_.request.field; }
   [[nodiscard]] const RankPlan& own() const { return plan_.ranks[plan_.own_rank(graph_)]; }
+
+  [[nodiscard]] std::shared_ptr<WeightGrid> new_grid(const Ranks& team) const {
+    const bool sums_all = survey_.weighting.mf_weighting && !survey_.cleaning.joins_polarizations();
+    return std::make_shared<WeightGrid>(survey_.weighting, field(), team, sums_all);
+  }
 
   BlockReader<V> reader_of(Range batch) {
     BlockReader<V> reader(graph_, field(), channels_.subspan(batch.begin, batch.end - batch.begin), stokes_,

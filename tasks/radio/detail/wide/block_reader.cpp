@@ -79,9 +79,9 @@ struct Forming {
         if (!recipes.empty()) band.recipe = recipes[p];
         portion.scan->of(p) = form_stokes<V>(band, field, box, raw, portion.part_of(per_metre),
                                              visibilities[p].part(portion.box), weights[p].part(portion.box));
+        if (portion.grid && (p == 0 || portion.grid->sums_polarisations))
+          portion.grid->cells.add<V>(rows, portion.part_of(per_metre), read_only<V>(weights[p].part(portion.box)));
       }
-      if (portion.grid)
-        portion.grid->cells.add<V>(rows, portion.part_of(per_metre), read_only<V>(weights[0].part(portion.box)));
     }
     if (visibilities.size() == 1) return;
     merge_weights(weights);

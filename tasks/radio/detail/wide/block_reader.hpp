@@ -10,8 +10,8 @@ namespace startile::radio::detail {
 /// The imaging weights of one or more output channels. Until it is finished, every block that is read adds to it.
 struct WeightGrid {
   /// `ranks` are those that read rows for this grid.
-  WeightGrid(const Weighting& weighting, const Field& field, Ranks ranks)
-      : cells(weighting, field), team(std::move(ranks)) {}
+  WeightGrid(const Weighting& weighting, const Field& field, Ranks ranks, bool sums_all = false)
+      : cells(weighting, field), team(std::move(ranks)), sums_polarisations(sums_all) {}
 
   /// Does nothing if it has been called before. Collective over the team.
   void finish(Graph& graph) {
@@ -20,6 +20,7 @@ struct WeightGrid {
 
   WeightCells cells;
   Ranks team;
+  bool sums_polarisations;  ///< If false, the cells sum only the weights of the first.
   bool is_finished = false;
 };
 
