@@ -52,13 +52,16 @@ class Completion {
         restoring_(restoring),
         polarizations_(restoring.polarizations),
         channels_(std::ssize(outcomes) / polarizations_),
-        shares_(channels_),
+        shares_(outcomes.size()),
         mean_models_(polarizations_),
         models_(sets.size()),
         beams_(sets.size() / polarizations_) {
-    double sum = 0;
-    for (Index k = 0; k < channels_; ++k) sum += shares_[k] = outcomes[k * polarizations_].summary.weight_sum;
-    for (double& share : shares_) share = sum != 0 ? share / sum : 0;
+    for (Index p = 0; p < polarizations_; ++p) {
+      double sum = 0;
+      for (Index k = 0; k < channels_; ++k) sum += outcome(k, p).summary.weight_sum;
+      for (Index k = 0; k < channels_ && sum != 0; ++k)
+        shares_[k * polarizations_ + p] = outcome(k, p).summary.weight_sum / sum;
+    }
   }
 
   std::vector<Beam> run(Graph& graph) {
@@ -88,16 +91,19 @@ class Completion {
   [[nodiscard]] const ImageSet& set(Index k, Index p) const { return sets_[k * polarizations_ + p]; }
   [[nodiscard]] const Outcome& outcome(Index k, Index p) const { return outcomes_[k * polarizations_ + p]; }
 
-  /// Returns channel j's factor in channel k.
-  [[nodiscard]] double share_of(Index j, Index k) const { return k == channels_ ? shares_[j] : j == k ? 1 : 0; }
+  [[nodiscard]] double share(Index k, Index p) const { return shares_[k * polarizations_ + p]; }
+  /// Returns channel j's factor in channel k, for polarisation p.
+  [[nodiscard]] double factor_of(Index j, Index k, Index p) const {
+    return k == channels_ ? share(j, p) : j == k ? 1 : 0;
+  }
 
   [[nodiscard]] Beam beam_of(Index k) const {
     if (restoring_.beam) return *restoring_.beam;
     std::vector<Term> psfs;
     double width = 0;
     for (Index j = 0; j < channels_; ++j) {
-      if (share_of(j, k) == 0 || shares_[j] == 0) continue;
-      psfs.push_back({share_of(j, k), set(j, 0).psf});
+      if (factor_of(j, k, 0) == 0 || share(j, 0) == 0) continue;
+      psfs.push_back({factor_of(j, k, 0), set(j, 0).psf});
       width = least_fringe(width, outcome(j, 0).fringe);
     }
     if (psfs.empty()) return {};
@@ -110,13 +116,14 @@ class Completion {
   ImageStore model_of(Index k, Index p) {
     if (!set(k, p).model.write && !set(k, p).restored.write) return {};
     for (Index j = 0; j < channels_ && k == channels_; ++j) {
-      if (shares_[j] != 0) add_to(mean_models_[p], outcome(j, p).cleaned.model, shares_[j]);
+      if (share(j, p) != 0) add_to(mean_models_[p], outcome(j, p).cleaned.model, share(j, p));
     }
     const SkyModel& components = k == channels_ ? mean_models_[p] : outcome(k, p).cleaned.model;
     std::vector<Term> terms;
     if (components.size() > 0) terms.push_back({1, image_of(components, shape())});
     for (Index j = 0; j < channels_ && !restoring_.earlier_models.empty(); ++j) {
-      if (share_of(j, k) != 0) terms.push_back({share_of(j, k), restoring_.earlier_models[j * polarizations_ + p]});
+      if (factor_of(j, k, p) != 0)
+        terms.push_back({factor_of(j, k, p), restoring_.earlier_models[j * polarizations_ + p]});
     }
     return sum_of(terms);
   }
@@ -135,8 +142,8 @@ class Completion {
     for (Index k = 0; k < channels_; ++k) {
       SweptImage& image = stack.images.emplace_back(swept(k));
       if (!image.residual.read) image.residual = set(k, p).dirty;
-      image.share = shares_[k];
-      if (shares_[k] == 0) image.beam = {};
+      image.share = share(k, p);
+      if (share(k, p) == 0) image.beam = {};
     }
     keep_if_it_writes(std::move(stack), stacks);
   }
@@ -144,7 +151,7 @@ class Completion {
   void add_mean(ImageStore ImageSet::*kind, Index p, std::vector<ImageStack>& stacks) const {
     if (!has_mean()) return;
     ImageStack stack{.mean = {set(channels_, p).*kind}};
-    for (Index k = 0; k < channels_; ++k) stack.images.push_back({set(k, p).*kind, shares_[k]});
+    for (Index k = 0; k < channels_; ++k) stack.images.push_back({set(k, p).*kind, share(k, p)});
     keep_if_it_writes(std::move(stack), stacks);
   }
 
@@ -165,7 +172,7 @@ class Completion {
   const Restoring& restoring_;
   Index polarizations_;
   Index channels_;
-  std::vector<double> shares_;         ///< Of each channel in the mean.
+  std::vector<double> shares_;         ///< Of each outcome in its polarisation's mean.
   std::vector<SkyModel> mean_models_;  ///< For each polarisation.
   std::vector<ImageStore> models_;     ///< For each set.
   std::vector<Beam> beams_;            ///< For each channel.

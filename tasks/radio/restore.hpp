@@ -35,13 +35,14 @@ struct Restoring {
 
 /// Completes the images of an imaging job of K output channels and P polarisations. Returns a beam for each of `sets`.
 ///
-/// `outcomes` and `sets` have the entry k·P + p for channel k and polarisation p. A channel's weight and PSF are those
-/// of its first polarisation. If `sets` has P entries more, those take the channels' means by the sums of their
-/// weights, for each kind of image that they can write. A set's `model` and `restored` are written if they can be. A
-/// set whose residual cannot be read is restored from its dirty image. The restored mean is the mean residual plus the
-/// mean model in the beam of the mean PSF. A PSF that cannot be read, or that no Gaussian fits, gets the circle from
-/// which the fit starts. A channel of no weight has a beam of no width, unless one is given, and its model is left out
-/// of its restored image.
+/// `outcomes` and `sets` have the entry k·P + p for channel k and polarisation p. A channel's PSF is that of its first
+/// polarisation. If `sets` has P entries more, those take each polarisation's means over the channels, by the sums of
+/// their weights, for each kind of image that they can write. A set's `model` and `restored` are written if they can
+/// be. A set whose residual cannot be read is restored from its dirty image. The restored mean is the mean residual
+/// plus the mean model in the beam of the mean PSF.
+///
+/// A PSF that cannot be read, or that no Gaussian fits, gets the circle from which the fit starts. A channel of no
+/// weight has a beam of no width, unless one is given, and its model is left out of its restored image.
 std::vector<Beam> complete_images(Graph& graph, const Field& field, std::span<const Outcome> outcomes,
                                   std::span<const ImageSet> sets, const Restoring& restoring = {});
 

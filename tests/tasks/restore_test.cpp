@@ -173,7 +173,7 @@ TEST(RestoreOnDevices, ChannelsAndPolarisationsGetTheirMeansModelsAndBeams) {
           has_weight ? centred(shape, [&](Index x, Index y) { return beam_at(widths[i / 2], x, y); }) : own.earlier;
       own.earlier[100 * i + 7] = 2;
       restoring.earlier_models.push_back(store_of(own.earlier, shape));
-      outcomes.push_back({{.weight_sum = weights[i / 2]},
+      outcomes.push_back({{.weight_sum = i == 1 ? 1 : weights[i / 2]},
                           has_weight ? 2.0 : 0,
                           {random_model(i, shape, ScaleShape::gaussian, {0, 9})}});
     }
@@ -197,14 +197,15 @@ TEST(RestoreOnDevices, ChannelsAndPolarisationsGetTheirMeansModelsAndBeams) {
                          weights[i / 2] > 0 ? plainly_restored(residual, model, shape, beams[i]) : residual),
               1e-6);
   }
+  double share = 0.75;  // Of the first channel, whose second polarisation has less weight.
   const auto mean = [&](const Pixels& first, Pixels last) {
-    for (Index k = 0; k < shape.size(); ++k) last[k] = 0.75 * first[k] + 0.25 * last[k];
+    for (Index k = 0; k < shape.size(); ++k) last[k] = share * first[k] + (1 - share) * last[k];
     return last;
   };
   Pixels psf = mean(arrays[0].psf, arrays[4].psf);
   EXPECT_LE(peak_error(arrays[6].psf, psf), 2e-7);
   const Beam of_mean = fit_beam(store_of(psf, shape), shape, false).value_or(Beam());
-  for (std::size_t p = 0; p < 2; ++p) {
+  for (std::size_t p = 0; p < 2; ++p, share = 0.5) {
     const Pixels residual = mean(arrays[p].residual, arrays[4 + p].residual);
     const Pixels model = mean(models[p], models[4 + p]);
     EXPECT_NEAR(beams[6 + p].major, of_mean.major, 1e-6);
