@@ -64,7 +64,9 @@ SpiralObservation::SpiralObservation(const Spiral& spiral) : spiral_(spiral) {
 
   const Index side = spiral.side;
   sources_ = {{side / 2 + side / 8, side / 2 - side / 4, 1}, {side / 16, side / 2 + 3 * side / 8, 0.5}};
-  if (spiral.is_wideband) sources_.push_back({side / 2, side / 2, 5, 40});
+  // In an image of under 512 pixels the Gaussian shrinks too, so that its components stay clear of the edges.
+  const double width = 40 * std::min(1.0, static_cast<double>(side) / 512);
+  if (spiral.is_wideband) sources_.push_back({side / 2, side / 2, 5, width});
   for (Index k = 0; k < spiral.faint_sources; ++k) {
     const std::uint64_t bits = splitmix(k);
     const auto inside = [&](std::uint64_t half) {
