@@ -245,6 +245,10 @@ def clean(
     job = _ImagingJob(own, weighting, channels_out, epsilon, beam, circular_beam, joins_channels)
     if not 0 <= (border := _checks.number("clean_border", clean_border)) < 50:
         raise ValueError(f"clean_border is {clean_border}, and must be a percentage from 0 to under 50")
+    if not joins_channels and (fit_spectral_pol, deconvolution_channels) != (None, None):
+        raise ValueError("fit_spectral_pol and deconvolution_channels need join_channels=True")
+    if auto_mask_nmiter is not None and not auto_mask:
+        raise ValueError("auto_mask_nmiter needs auto_mask")
     linked = [] if link_polarizations is None else settings.stokes_of("link_polarizations", link_polarizations)
     job.settings["cleaning"] = {
         "niter": _checks.whole("niter", niter, 1, 1 << 40),

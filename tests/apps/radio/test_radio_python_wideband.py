@@ -216,6 +216,7 @@ def test_refusals(st, sky):
         ("taper_tukey", lambda: clean(weighting=radio.Weighting(taper_tukey=5))),
         ("fit_spectral_pol", lambda: clean(channels_out=4, fit_spectral_pol=2)),
         ("fit_spectral_pol", lambda: clean(channels_out=4, join_channels=True, deconvolution_channels=2)),
+        ("needs auto_mask", lambda: clean(auto_mask_nmiter=2)),
         ("link_polarizations", lambda: clean(polarised, link_polarizations="V")),
         ("max_scales", lambda: clean(multiscale=radio.Multiscale([0, 4], max_scales=2))),
         ("scales", lambda: clean(multiscale=radio.Multiscale([0, -4]))),
