@@ -19,8 +19,12 @@ show lens check "$examples/cluster.par" "$examples/images.cat" --png "$out/check
 show lens curves "$examples/cluster.par" --zs 2 -o "$out/curves.reg"
 show lens mass "$examples/cluster.par" --radii 10,50
 "$(dirname "$startile")/startile_observe" "$out/galaxy.binMS"
-show image "$out/galaxy.binMS" -o "$out/galaxy" --size 512 --scale 4asec --weight briggs --centre 114.6,-45 \
-  --niter 100000 --auto-threshold 3 --png --log
+show image "$out/galaxy.binMS" -o "$out/galaxy" --size 512 --scale 4asec --robust 1 --centre 114.6,-45 \
+  --channels-out 4 --join-channels --fit-spectral-pol 2 --multiscale --niter 100000 --mgain 0.9 --auto-mask 3 \
+  --auto-threshold 1 --png --log
+show wsclean -name "$out/lobes" -size 256 256 -scale 8asec -weight briggs 0 -maxuvw-m 2400 -taper-gaussian 30 \
+  -channels-out 2 -join-channels -fit-spectral-pol 2 -multiscale -niter 10000 -mgain 0.9 -auto-threshold 4 \
+  -save-source-list -no-update-model-required -centre 114.6,-45 "$out/galaxy.binMS"
 "$(dirname "$startile")/startile_two_passes" "$out"
 show resample "$out/second.slc" -o "$out/coregistered.slc" --params "$out/resample.json" --reference "$out/first.slc" \
   --interferogram "$out/pair.int" --coherence "$out/pair.cor" --looks 4x4 --png "$out/fringes.png" --log

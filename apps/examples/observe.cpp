@@ -16,7 +16,7 @@ constexpr Index side = 512;
 constexpr int antennas = 40;
 constexpr int time_steps = 150;
 constexpr double longest_metres = 5000;
-constexpr float noise_jy = 0.1F;  // Of each sample's real and imaginary part.
+constexpr float noise_jy = 0.5F;  // Of each sample's real and imaginary part.
 
 /// A core, two bent jets that end in lobes, and a few background sources, at this frequency. The core's
 /// spectrum is flat, and the jets' spectra steepen outwards.
