@@ -21,12 +21,15 @@ def write_inputs(startile, example):
     halo = "potential\n profile 1\n v_disp 600\n x_centre {0}\n z_lens {0}\n end\n"
     startile.write("planes.par", halo.format(0.4) + halo.format(0.9) + "field\n dmax 30\n end\n")
     field = ["--size", "32", "--scale", "0.005rad"]
+    joined = ["--channels-out", "2", "--join-channels", "--multiscale", "--nmiter", "2"]
     startile.ok("image", "a.ms", "-o", "given", *field)
     return {
         "maps": ["lens", "maps", str(example), "-o", "m", "--zs", "2", "--size", "90", "--maps", "kappa"],
         "points": ["lens", "points", str(example), "points.txt", "--zs", "2"],
         "image": ["image", "a.ms", "-o", "sky", *field],
         "clean": ["image", "a.ms", "-o", "cleaned", *field, "--niter", "20"],
+        "wideband": ["image", "a.ms", "-o", "wide", *field, "--niter", "20", *joined],
+        "wsclean": ["wsclean", "-name", "ws", "-size", "32", "32", "-scale", "0.005rad", "-niter", "20", "a.ms"],
         "predict": ["predict", "given-dirty.fits", "b.ms", "--model-unit", "Jy/pixel"],
         "resample": ["resample", "slc.npy", "-o", "out.slc", "--params", "shift.json"],
         "interferogram": ["interferogram", "slc.npy", "slc.npy", "-o", "out.int", "--looks", "2x3"],
@@ -39,6 +42,11 @@ def write_inputs(startile, example):
         "check": ["lens", "check", str(example), str(example.with_name("images.cat")), "-o", "check.txt"],
         "mass": ["lens", "mass", str(example), "--radii", "10,20", "-o", "mass.txt"],
     }
+
+
+def with_output(words, name):
+    """The job's words with another output. WSClean's options must come before its set."""
+    return [*words[:-1], "-name", name, words[-1]] if words[0] == "wsclean" else [*words, "-o", name]
 
 
 def report_of(startile, *words, **options):

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from casacore import tables
 from faults import paused, started, tree
-from jobs import report_of, write_inputs
+from jobs import report_of, with_output, write_inputs
 from radio_data import Data, error, pixels
 from samples import write_rick
 from sar_data import assert_close, image, speckle, write_envi, write_vrt
@@ -107,8 +107,9 @@ def test_a_limit_on_file_size_names_the_output(startile, jobs):
     for name, words in jobs.items():
         if name == "batch":  # test_batch.py has it.
             continue
-        own = [] if "-o" in words or name == "predict" else ["-o", "answer"]
-        output = "b.ms" if name == "predict" else [*words, *own][[*words, *own].index("-o") + 1]
+        option = "-name" if name == "wsclean" else "-o"
+        own = [] if option in words or name == "predict" else [option, "answer"]
+        output = "b.ms" if name == "predict" else [*words, *own][[*words, *own].index(option) + 1]
         startile.refuses(*words, *own, *CPU, naming=["cannot write", output], code=1, preexec_fn=small_files)
         assert tree(startile.folder) == before
 
@@ -131,7 +132,7 @@ def on_a_full_disk(startile):
 def test_a_full_disk_names_the_output(startile, jobs, on_a_full_disk):
     for name, words in jobs.items():
         if name not in ["batch", "predict"]:
-            result = on_a_full_disk(*startile.command(*words, "-o", "full/out", *CPU))
+            result = on_a_full_disk(*startile.command(*with_output(words, "full/out"), *CPU))
             assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "a\n", 1), result
             assert "cannot write full/out" in result.stderr
 

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from astropy.io import fits
-from jobs import write_inputs
+from jobs import with_output, write_inputs
 from radio_data import pixels
 from samples import write_samples
 from sar_data import speckle
@@ -87,9 +87,9 @@ def test_every_command_takes_odd_names(startile, example):
             if (folder / word).exists() and not word.startswith("/"):
                 words[n] = ODD + word
                 (folder / words[n]).exists() or (folder / words[n]).symlink_to(word)
-        lines.append([*words, *([] if name == "predict" else ["-o", f"{ODD}{name}"])])
+        lines.append(words if name == "predict" else with_output(words, f"{ODD}{name}"))
         startile.ok(*lines[-1], "--report", f"{ODD}.json", "--devices", "cpu")
-        assert json.loads((folder / f"{ODD}.json").read_text())["command"][: len(words)] == words
+        assert json.loads((folder / f"{ODD}.json").read_text())["command"][: len(lines[-1])] == lines[-1]
     startile.ok("batch", startile.write("jobs.txt", "\n".join(map(shlex.join, lines))), "--devices", "cpu")
 
     assert len(images := list(folder.glob("=*.fits"))) > 10
