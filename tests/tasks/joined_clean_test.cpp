@@ -166,6 +166,19 @@ TEST(JoinedCleanOnDevices, MasksSignsAndLocalNoiseFollowThePlainCycle) {
   sky.expect_the_plain_cycle({.niter = 30, .local_rms = LocalRms{5, true, 0.5}});
 }
 
+TEST(JoinedCleanOnDevices, ManyPixelsJustUnderTheThresholdAreLeftAlone) {
+  WideSky sky({1, 2});
+  for (std::size_t k = 0; k < sky.hz.size(); ++k) {
+    std::ranges::fill(sky.psfs[k].pixels, 0);
+    sky.psfs[k].add({{0, 0, 1, 1}, {1}}, 1, 0, 0);
+    std::vector<double>& dirty = sky.dirty[k][0].pixels;
+    for (Index at = 0; at < image.size(); ++at) dirty[at] = 0.6 + 0.38 * static_cast<double>(at) / image.size();
+    dirty[500] = 2.2;
+  }
+  sky.expect_the_plain_cycle({.niter = 99, .threshold = 1, .listed = 64});
+  EXPECT_EQ(sky.cleaned[0][0].model.size(), 1);
+}
+
 TEST(JoinedCleanOnDevices, ADeepCleanLeavesTheNoiseAndFindsTheFluxes) {
   constexpr double noise = 0.003;
   WideSky sky({1, 1, 1}, {1}, noise);

@@ -204,7 +204,7 @@ class ScaleRounds final : public Rounds {
     for (std::size_t a = 0; a < reaching.size(); ++a) {
       if (scale.keys[a] < lowest) reaching[a] = {};
     }
-    // The levels end exactly at `least`.
+    // Level `last` ends exactly at `least`. The histogram goes on below that.
     const auto range = static_cast<unsigned>(std::max(0, std::ranges::max(scale.keys) - lowest));
     const int shift = static_cast<int>(std::bit_width(range / LEVELS));
     int last = static_cast<int>(range >> shift);
@@ -212,7 +212,7 @@ class ScaleRounds final : public Rounds {
     const double side = std::sqrt(static_cast<double>(areas_.shape().size()));
     const double wanted = static_cast<double>(job_.cleaning.listed) * std::max(1.0, side / 2048) *
                           (1 + scale.pixels / job_.images.fringe);
-    const auto count = static_cast<double>(std::reduce(histogram.counts.begin(), histogram.counts.end()));
+    const auto count = static_cast<double>(std::reduce(histogram.counts.begin(), histogram.counts.begin() + last + 1));
     if (count > std::min(4 * wanted, static_cast<double>(longest_list_))) {
       const Index most = std::min(static_cast<Index>(wanted), longest_list_);
       last = 0;
