@@ -97,7 +97,11 @@ Ending Cleaner::ending_at(const Measures& measures, const CleanState& state) con
 }
 
 void Cleaner::improve(std::vector<Image> residuals, CleanState& state) {
-  const Measures now = measure(std::move(residuals), state);
+  act_on(measure(std::move(residuals), state), state);
+  rounds_->release();  // The next major cycle needs the memory.
+}
+
+void Cleaner::act_on(const Measures& now, CleanState& state) {
   // Down here the peak wanders with the rounding of the model and the samples.
   if (state.counts.major_cycles == 0) rounding_ = 16 * epsilon_ * now.level;
   state.counts.peak = now.peak;

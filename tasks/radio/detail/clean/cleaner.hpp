@@ -35,11 +35,14 @@ class Cleaner {
   /// What a major cycle left.
   struct Measures {
     double peak = 0;
-    double level = 0;  ///< It tells divergence. The factors of local rms change from cycle to cycle, so it has none.
+    /// The peak by which divergence is judged. It lacks the factors of local rms, which change from cycle to cycle.
+    double level = 0;
     double limit = 0;  ///< The peak at which the cleaning, or its search for the mask, is over.
   };
 
   Measures measure(std::vector<Image> residuals, const CleanState& state);
+  /// Undoes the last cycle, sets the ending, or runs a minor cycle.
+  void act_on(const Measures& now, CleanState& state);
   [[nodiscard]] bool has_diverged(double level) const;
   [[nodiscard]] Cleaned::Ending ending_at(const Measures& measures, const CleanState& state) const;
   void retreat(CleanState& state);

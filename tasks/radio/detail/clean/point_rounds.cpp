@@ -41,10 +41,10 @@ class PointRounds final : public Rounds {
 
   Stop clean_down_to(double floor, Found& found) override {
     has_cleaned_ = true;
-    const bool is_done = clean(static_cast<float>(floor), found);
-    candidates_.clear();
-    return is_done ? Stop::at_floor : Stop::early;
+    return clean(static_cast<float>(floor), found) ? Stop::at_floor : Stop::early;
   }
+
+  void release() override { candidates_.clear(); }
 
  private:
   /// Leaves a histogram with the peak in its upper half. The last one's range mostly does.
@@ -125,7 +125,8 @@ class PointRounds final : public Rounds {
 
 }  // namespace
 
-/// The PSF in one tile, and later the masked copy of the residual, take the place of the PSF's image.
+/// The image counted here is the PSF's copy in one tile. The masked copy of the residual needs no more, because the
+/// PSF's own image has been freed by then.
 Index point_rounds_bytes(const Shape& image) {
   return 4 * (image.size() + room_for_responses(image)) + 64 * std::min(longest_list, image.size());
 }

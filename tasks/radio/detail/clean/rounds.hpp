@@ -33,8 +33,10 @@ class Rounds {
   /// Returns the peak among the pixels that the mask allows, each times its factor if there are factors. A second call
   /// may narrow the mask.
   virtual double find_peak(const Mask& mask, const Image& factors) = 0;
-  /// Cleans until the peak is down to `floor`, and lets go of the residuals.
+  /// Cleans until the peak is down to `floor`.
   virtual Stop clean_down_to(double floor, Found& found) = 0;
+  /// Frees the residuals and all that was made from them.
+  virtual void release() = 0;
 };
 
 }  // namespace startile::radio::detail

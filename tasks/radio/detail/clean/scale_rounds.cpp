@@ -74,10 +74,7 @@ class ScaleRounds final : public Rounds {
     for (const ScaleLayer& layer : empty_.layers) scales_.push_back(scale_of(layer.scale));
   }
 
-  void take(std::vector<Image> residuals) override {
-    residuals_.clear();
-    residuals_ = spectra_.forward(std::move(residuals));
-  }
+  void take(std::vector<Image> residuals) override { residuals_ = spectra_.forward(std::move(residuals)); }
 
   double find_peak(const Mask& mask, const Image& factors) override {
     mask_ = mask;
@@ -89,11 +86,13 @@ class ScaleRounds final : public Rounds {
 
   Stop clean_down_to(double floor, Found& found) override {
     has_cleaned_ = true;
-    const Stop stop = clean(floor, found);
+    return clean(floor, found);
+  }
+
+  void release() override {
     residuals_.clear();
     factors_.clear();
     for (Scale& scale : scales_) scale.candidates.clear();
-    return stop;
   }
 
  private:
