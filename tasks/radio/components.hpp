@@ -15,6 +15,9 @@ enum class ScaleShape {
 /// Returns the standard deviation of the Gaussian shape of this scale. Both are in pixels.
 constexpr double gaussian_sigma(double scale) { return scale * 3 / 16; }
 
+/// A Gaussian's full width at half maximum, in standard deviations: √(8 ln 2).
+inline constexpr double full_width_in_sigmas = 2.3548200450309493;
+
 /// A source that is centred on a pixel.
 struct Component {
   Index pixel = 0;  ///< y · nx + x.

@@ -193,22 +193,13 @@ void restore(Graph& graph, const Shape& shape, const ImageStore& model, const Be
       {ImageStack{{SweptImage{.residual = residual, .model = model, .beam = beam, .restored = restored}}}});
 }
 
-Outcome combined(std::span<const Outcome> channels) {
-  Outcome all{channels.back().summary};
-  all.summary.samples = all.summary.dropped_samples = 0;
-  all.summary.weight_sum = 0;
-  for (const Outcome& each : channels) {
-    all.summary.samples += each.summary.samples;
-    all.summary.dropped_samples += each.summary.dropped_samples;
-    all.summary.weight_sum += each.summary.weight_sum;
-    all.summary.planes = std::max(all.summary.planes, each.summary.planes);
-    all.fringe = least_fringe(all.fringe, each.fringe);
-    all.cleaned.components += each.cleaned.components;
-    all.cleaned.major_cycles += each.cleaned.major_cycles;
-  }
-  for (const Outcome& each : channels) {
-    const double sum = all.summary.weight_sum;
-    add_to(all.cleaned.model, each.cleaned.model, sum != 0 ? each.summary.weight_sum / sum : 0);
+Summary combined(std::span<const Outcome> channels) {
+  Summary all = channels.back().summary;
+  for (const Outcome& each : channels.first(channels.size() - 1)) {
+    all.samples += each.summary.samples;
+    all.dropped_samples += each.summary.dropped_samples;
+    all.weight_sum += each.summary.weight_sum;
+    all.planes = std::max(all.planes, each.summary.planes);
   }
   return all;
 }

@@ -17,10 +17,9 @@ void restore(Graph& graph, const Shape& shape, const SkyModel& model, const Beam
 void restore(Graph& graph, const Shape& shape, const ImageStore& model, const Beam& beam, const ImageStore& residual,
              const ImageStore& restored);
 
-/// Returns the outcome of several output channels together, of which there must be at least one. Counts are summed,
-/// `planes` is the largest, `fringe` is the least, and the model is the channels' mean by the sums of their weights.
-/// The other members of the summary are the last channel's.
-Outcome combined(std::span<const Outcome> channels);
+/// Returns the summary of several output channels together, of which there must be at least one. The samples and the
+/// weights are summed, `planes` is the largest, and the other members are the last channel's.
+Summary combined(std::span<const Outcome> channels);
 
 /// How `complete_images` finds its beams, and what it adds to the models.
 struct Restoring {

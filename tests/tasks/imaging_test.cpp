@@ -42,7 +42,7 @@ TEST(RadioJobs, GroupsOfChannelsAverageToTheImageOfAll) {
   if (graph.ranks().is_root()) {
     EXPECT_EQ(complete_images(graph, request.field, outcomes, sets).size(), 3U);
     std::vector<double> expected = reference::dirty_image(request.field, data.samples());
-    for (double& pixel : expected) pixel /= combined(outcomes).summary.weight_sum;
+    for (double& pixel : expected) pixel /= combined(outcomes).weight_sum;
     EXPECT_LE(relative_error(pixels[4], expected), 1e-5);
     EXPECT_NEAR(pixels[5][shape.ny / 2 * shape.nx + shape.nx / 2], 1, 1e-5);
   }

@@ -59,7 +59,7 @@ radio::Summary RadioTotals::summary() const {
   // The last channel gives the kernel and the grid, so it must be one that was gridded.
   std::vector<radio::Outcome> channels = channels_;
   std::ranges::stable_partition(channels, [](const radio::Outcome& outcome) { return outcome.summary.samples == 0; });
-  return radio::combined(channels).summary;
+  return radio::combined(channels);
 }
 
 ReportKeys RadioTotals::keys(const radio::Request& request) const {

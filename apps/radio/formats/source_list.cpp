@@ -90,7 +90,7 @@ void write_source_list(const radio::SpectralModel& model, const radio::Field& fi
   const PositionText positions(field, centre);
   for (std::size_t s = 0; !model.terms.empty() && s < model.terms[0].layers.size(); ++s) {
     const radio::ScaleLayer& layer = model.terms[0].layers[s];
-    const double pixels = std::sqrt(8 * std::numbers::ln2) * radio::gaussian_sigma(layer.scale);
+    const double pixels = radio::full_width_in_sigmas * radio::gaussian_sigma(layer.scale);
     const double width = pixels * std::sqrt(std::abs(field.dl * field.dm)) * arcsec_per_radian;
     const std::string axes = layer.scale > 0 ? fmt::format("{0},{0},0", real_text(width)) : ",,";
     Index count = 0;

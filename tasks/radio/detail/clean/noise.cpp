@@ -1,4 +1,3 @@
-#include <numbers>
 #include <numeric>
 #include <startile/tasks/radio/detail/clean/noise.hpp>
 
@@ -45,7 +44,7 @@ Image slid(const Areas& areas, Image image, const std::vector<float>& taps, bool
 
 /// The taps end at 5 sigmas, where they are 4e-6 of the middle one, or else at half of the image's shorter side.
 std::vector<float> gaussian_taps(double full_width, const Shape& image) {
-  const double sigma = full_width / std::sqrt(8 * std::numbers::ln2);
+  const double sigma = full_width / full_width_in_sigmas;
   const Index reach = (std::min(image.nx, image.ny) - 1) / 2;
   std::vector<float> taps;
   for (Index x = -reach; x <= reach; ++x) {

@@ -329,7 +329,9 @@ Index scale_rounds_bytes(const ScaleJob& job, const startile::detail::Site& site
   Index searching = patch_of(image, j).size() + listed * (j.polarisations * j.stride + 16 + planes * site.workers);
   for (const ScaleLayer& layer : model.layers) {
     const Index columns = passband_of(p, model.shape, layer.scale).columns;
-    filters += layer.scale > 0 ? columns * p.height : 0;
+    // A scale has its kernel's spectrum, and the quadrant of its kernel from which the job draws models.
+    const double side = std::min(6 * gaussian_sigma(layer.scale), static_cast<double>(image.nx) / 2) + 2;
+    filters += layer.scale > 0 ? columns * p.height + static_cast<Index>(side * side) : 0;
     searching += image.size() + 2 * columns * image.ny * std::ssize(job.basis.linked());
   }
   const Index first = (job.basis.groups() + planes) * image.size();
