@@ -108,10 +108,10 @@ formats::ImageFacts ImageFiles::facts_of(std::size_t set, const radio::ImagingRe
   const bool is_mean = set >= count;
   formats::ImageFacts facts;
   for (std::size_t image = is_mean ? set % step : set; image < (is_mean ? count : set + 1); image += step) {
-    const radio::Summary& channel = result.outcomes[image - image % step].summary;
-    facts.weight += channel.weight_sum;
-    facts.samples += channel.samples;
-    facts.w_planes = std::max(facts.w_planes, channel.planes);
+    const radio::Summary& summary = result.outcomes[image].summary;
+    facts.weight += summary.weight_sum;
+    facts.samples += summary.samples;
+    facts.w_planes = std::max(facts.w_planes, summary.planes);
     if (settings_->cleaning.join_channels) facts.major_cycles = facts.components = 0;  // They all have the same counts.
     facts.major_cycles += result.outcomes[image].cleaned.major_cycles;
     facts.components += result.outcomes[image].cleaned.components;

@@ -84,7 +84,7 @@ void set_model_column(S s, V v) { s.model_column = v.text(); }
 
 Options images() {
   return {
-      {"size W H", "", "The width and height in pixels, from 16. Odd numbers are rounded up", set_size},
+      {"size W H", "", "The width and height in pixels. Odd numbers are rounded up", set_size},
       {"", "--size N|NXxNY", "Pixels on each side: even, and at least 16", set_size},
       {"scale ANGLE", "--scale ANGLE", "A pixel's size, such as 2.5asec: in mas, asec, amin, deg or rad", set_scale},
       {"data-column NAME", "--column NAME", "The column to image (default: CORRECTED_DATA if it is there, else DATA)",

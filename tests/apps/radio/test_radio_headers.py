@@ -186,7 +186,7 @@ def test_models_go_by_their_frequencies(startile, path, tmp_path):
     gives([1, 2, 3, 4], "predict", write_image(tmp_path / "cube.fits", cube, **keys), path, *CPU)
     startile.refuses("predict", tmp_path / "cube.fits", path, "--channels-out", 4, naming="drop it")
     cube[2, 1, SIZE // 2, SIZE // 2] = 0.5
-    gives([1, 2, 3.5, 4], "predict", write_image(tmp_path / "cube.fits", cube, **keys), path, *CPU)
+    gives([1, 2.5, 3, 4], "predict", write_image(tmp_path / "cube.fits", cube, **keys), path, *CPU)
     gives([1, 2, 3, 4], "predict", tmp_path / "cube.fits", path, "--pol", "I", *CPU)
 
 

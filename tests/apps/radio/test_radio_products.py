@@ -1,19 +1,19 @@
 """The files, headers and model columns of wide-band imaging, and the rows and channels that go into them."""
 
+import json
 import re
 import resource
 import shutil
 import signal
 import subprocess
 from functools import partial
-from itertools import count
 
 import numpy as np
 import pytest
 from astropy.io import fits
 from casacore import tables
 from conftest import needs, unsanitized
-from faults import started, tree
+from faults import paused, started, tree
 from radio_data import CENTRE, Data, direct_image, error, pixels
 from radio_lines import (
     CIRCULAR,
@@ -87,8 +87,10 @@ def test_names_and_headers_are_wscleans(startile, real_sets, tmp_path, options):
         ours, expected = fits.getheader(startile.folder / file.name), dict(fits.getheader(file))
         if "MFS" in file.name and "model" in file.name:
             expected["BUNIT"] = "JY/PIXEL"
-        if expected["DATE-OBS"].startswith("1858"):  # WSClean leaves some PSFs undated.
-            del expected["DATE-OBS"]
+        date = np.datetime64(expected.pop("DATE-OBS"))  # WSClean cuts the tenths off, and leaves some PSFs undated.
+        assert date < np.datetime64("1859") or abs(np.datetime64(ours["DATE-OBS"]) - date) <= np.timedelta64(100, "ms")
+        if "-I-" in file.name and "dirty" not in file.name:  # After CLEAN, it gives each the last polarisation's.
+            expected.pop("WSCIMGWG", None)
         if "briggs" in options and "WSCIMGWG" in expected:  # Its samples weigh four times as much as ours.
             expected["WSCIMGWG"] /= 4
         for key in [key for key in expected if not re.fullmatch(own, key)]:
@@ -246,17 +248,21 @@ def test_another_programs_image_is_not_replaced(startile, data):
 
 def test_a_signal_in_any_cycle_or_interval_changes_nothing(startile, data):
     line = f"wsclean {FIELD} -quiet -niter 30 -mgain 0.5 -nmiter 2 -intervals-out 2 -channels-out 2 -join-channels"
-    run(startile, f"{line} obs.ms")
+    run(startile, f"{line} obs.ms --report r.json")
+    tasks = sum(worker["tasks"] for worker in json.loads(startile.files()["r.json"])["workers"])
     before, model = tree(startile.folder), column(data.path)
-    for write in count(1, 17):
-        with started(startile, f"write {write}", f"{line} -continue obs.ms --devices cpu".split()) as job:
-            code = job.end(60).code
-        is_old = [tree(startile.folder)[name] == digest for name, digest in before.items() if name.endswith(".fits")]
-        assert code in [0, -signal.SIGTERM] and set(is_old) == {np.array_equal(column(data.path), model)}
-        if not is_old[0]:
-            break
-        assert code != 0 and outputs(startile) == {name for name in before if name.endswith(".fits")}
-    assert write > 60
+    words = f"{line} -continue obs.ms --devices cpu".split()
+    for task in range(1, tasks, tasks // 6):
+        with paused(startile, words, fault=f"pause {task}") as job:
+            job.process.terminate()
+            assert job.end(60).code == -signal.SIGTERM
+        assert tree(startile.folder) == before
+    # This column is so small that its first write is in the last step, which the signal must then wait for.
+    with started(startile, "write 1", words) as job:
+        assert job.end(60).code == -signal.SIGTERM
+    after = tree(startile.folder)
+    is_old = {after[name] == before[name] for name in before if name.endswith(".fits")}
+    assert is_old == {np.array_equal(column(data.path), model)}
 
 
 @unsanitized
