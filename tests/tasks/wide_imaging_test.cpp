@@ -1,4 +1,5 @@
 // The jobs on recorded data with several output channels and polarisations, against direct sums.
+#include <set>
 #include <startile/tests/support/recorded.hpp>
 
 namespace startile::radio {
@@ -140,8 +141,10 @@ TEST(WideImagingOnDevices, CleansJoinedOrAloneFromOneReadingWhateverTheRanks) {
     }
     EXPECT_EQ(data.result.spectrum.terms.size(), mode == 3 ? 2U : 0U);
 
+    std::set<std::array<Index, 3>> reported;  // A cycle that is undone is reported twice.
+    for (const CycleReport& each : reports) reported.insert({each.channel, each.polarisation, each.cycle});
     Index cycles = 0;
-    for (const Index count : data.team().all_gather(std::ssize(reports))) cycles += count;
+    for (const Index count : data.team().all_gather(std::ssize(reported))) cycles += count;
     EXPECT_EQ(cycles, data.result.major_cycles);
     if (mode == 3 && data.team().is_root()) {
       EXPECT_EQ(reports.back().components, data.result.components);

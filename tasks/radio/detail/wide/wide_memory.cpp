@@ -50,7 +50,7 @@ class Fitter {
       }
     }
     if (wide_.joins_channels()) take({holding.batch_channels, holding.keeps_joined, true});
-    if (wide_.cleans() && cleans_)
+    if (wide_.cleans() && wide_.cleaning.multiscale && cleans_)
       take({holding.batch_channels, holding.keeps_joined, holding.holds_residuals, minor_cycle_spare()});
     assignment_.grid_bytes = weight_bytes(holding.batch_channels);
     return std::move(assignment_);
@@ -94,7 +94,10 @@ class Fitter {
       const Index whole = machines_[c].ranks[0].groups[plan.home_of(0).group].memory_bytes;
       spare = std::min(spare, std::max<Index>(0, whole - survey.other_bytes - survey.root_bytes));
     }
-    return static_cast<Index>(margin::minor_cycle_share * static_cast<double>(spare));
+    const Index least =
+        deconvolver_bytes(wide_.likely_images(), wide_.cleaning, assignment_.crews[0].plan.home_of(0), true);
+    return std::min(static_cast<Index>(margin::minor_cycle_share * static_cast<double>(spare)),
+                    margin::most_minor_cycle_growth * least);
   }
 
   [[nodiscard]] Index weight_bytes(int batch) const {
