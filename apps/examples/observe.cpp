@@ -110,9 +110,16 @@ void observe(const std::filesystem::path& folder) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  const std::string usage = "usage: startile_observe FOLDER";
+  const std::string word = argc == 2 ? argv[1] : "";
+  if (word == "--help" || word == "-h") {
+    std::cout << usage
+              << "\nSimulates an observation of a radio galaxy, and writes it to FOLDER as a RICK directory.\n";
+    return 0;
+  }
   try {
-    if (argc != 2) throw std::invalid_argument("usage: startile_observe FOLDER");
-    observe(argv[1]);
+    if (word.empty() || word.starts_with('-')) throw std::invalid_argument(usage);
+    observe(word);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

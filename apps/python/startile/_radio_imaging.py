@@ -85,6 +85,10 @@ class _ImagingJob:
         for k, outcome in enumerate(firsts):
             if outcome["weight"] == 0:
                 yield f"output channel {k} has no usable samples: its dirty image and its PSF are 0"
+        cleaned = self.found["outcomes"] if "cleaning" in self.settings else []
+        if any(own["weight"] != 0 and own["components"] == own["peak"] == own["retreats"] == 0 for own in cleaned):
+            cause = "mask allows no pixel that has a peak" if "masks" in self.settings else "it has no peak"
+            yield f"CLEAN found no components in an image, because {cause}"
         endings = [(_ENDINGS[outcome["ending"]], outcome["retreats"]) for outcome in self.found["outcomes"]]
         if any(ending == "divergence" or (ending == "nmiter" and retreats > 0) for ending, retreats in endings):
             yield "CLEAN diverged: try a lower mgain and a higher nmiter, or a mask"
@@ -123,9 +127,17 @@ class _ImagingJob:
             "ending": endings.pop() if len(endings) == 1 else None,
         }
 
-    def sources(self, shape: str) -> Sources | None:
+    def sources(self, shape: str) -> Sources | str:
+        """Returns the list, or why there is none."""
         if (spectrum := self.found.get("spectrum")) is None:
-            return None
+            if "I" not in self.data.pol:
+                return "the list is of Stokes I, which was not imaged"
+            if "earlier_models" in self.settings and "multiscale" in self.settings["cleaning"]:
+                return (
+                    "the images of continue_from do not keep its scales. Clean from the start, "
+                    "or continue without multiscale to list each pixel as a point"
+                )
+            return "several output channels need join_channels and fit_spectral_pol, which give a source one spectrum"
         components, terms = spectrum.shape()
         table = np.empty((components, 2 + terms))
         spectrum.tabulate(table)
@@ -164,9 +176,10 @@ def image(
 
 
 def _masks_of(mask: ArrayLike, job: _ImagingJob) -> list[bytes]:
-    given, shape = _checks.array("mask", mask, "fiub"), job.data.grid.shape
+    stored, shape = _checks.array("mask", mask, "fiub"), job.data.grid.shape
+    given = settings.without_fits_axes(stored)
     if given.shape not in (shape, (job.channels, *shape)):
-        raise ValueError(f"mask has the shape {given.shape}, and must have {shape} or {(job.channels, *shape)}")
+        raise ValueError(f"mask has the shape {stored.shape}, and must have {shape} or {(job.channels, *shape)}")
     return [((plane != 0) & ~np.isnan(plane)).tobytes() for plane in given.reshape(-1, *shape)]
 
 
@@ -255,7 +268,7 @@ def clean(
         "gain": _checks.number("gain", gain),
         "mgain": _checks.number("mgain", mgain),
         "nmiter": settings.count("nmiter", nmiter, least=0),
-        "threshold": _checks.number("threshold", threshold),
+        "threshold": settings.measure("threshold", threshold, "Jy per beam"),
         "auto_threshold": _checks.number("auto_threshold", auto_threshold),
         "auto_mask": _checks.number("auto_mask", auto_mask),
         "auto_mask_nmiter": settings.count("auto_mask_nmiter", auto_mask_nmiter),
@@ -284,6 +297,9 @@ def clean(
     *channels, whole = map(job.cleaned, range(len(job.sets)))
     return Cleaned(
         **whole,
-        channels=[Cleaned(**each, channels=(), sources=None) for each in channels],
-        sources=job.sources((multiscale if isinstance(multiscale, Multiscale) else Multiscale()).shape),
+        channels=[
+            Cleaned(**each, channels=(), _sources="only the whole result has a list, and its channels do not")
+            for each in channels
+        ],
+        _sources=job.sources((multiscale if isinstance(multiscale, Multiscale) else Multiscale()).shape),
     )

@@ -28,11 +28,12 @@ class ModelPlanes:
             data.check_centre(name, model.centre)
             self.pol, cube = model.pol, [own.model for own in model.channels or [model]]
         else:
-            given = _checks.array(name, model, "fiu")
+            given = settings.without_fits_axes(_checks.array(name, model, "fiu"))
             self.pol, cube = data.pol, list(given) if given.ndim == 3 + (len(data.pol) > 1) else [given]
         shape = (len(self.pol), *data.grid.shape) if len(self.pol) > 1 else data.grid.shape
         if not cube or any(own.shape != shape for own in cube):
-            raise ValueError(f"{name} must have the shape {shape} in each of one or more channels")
+            has = cube[0].shape if isinstance(model, Cleaned) else np.shape(model)
+            raise ValueError(f"{name} has the shape {has}, and must have {shape} in each of one or more channels")
         self.channels = len(cube)
         planes = [plane for own in cube for plane in (own if own.ndim == 3 else [own])]
         if not all(np.abs(plane).sum(dtype=np.float64) < 1e30 for plane in planes):
@@ -64,7 +65,7 @@ def predict(
     model: What `clean` returned. Each channel of the data takes the model of the output channel that imaged the nearest
         frequency, and a polarisation that was not imaged is 0. Or an array in Jy per pixel, which is [ny, nx], or
         [pol, ny, nx] for windows of several polarisations. With a further first axis of K planes, the data's
-        frequencies are cut as for `channels_out=K`.
+        frequencies are cut as for `channels_out=K`. A FITS image's [1, 1, ny, nx] counts as [ny, nx].
     scale: For an array: a pixel's side, in radians.
     epsilon: Bounds the relative error, from 1e-12 to 0.1. complex64 holds no better than 1e-7.
     """
@@ -101,8 +102,15 @@ def predict(
     return [without_lone_axis(result) for result in results]
 
 
+def _plane(name: str, pixels: ArrayLike) -> Array:
+    return _checks.array(name, settings.without_fits_axes(_checks.array(name, pixels, "fiu")), "fiu", 2)
+
+
 def beam_of(beam: Beam | tuple[float, float, float] | float) -> tuple[float, float, float]:
-    major, minor, angle = settings.numbers_of("beam", beam if np.ndim(beam) > 0 else (beam, beam, 0), 3)
+    if np.ndim(beam) == 0:
+        width = settings.measure("beam", beam, "pixels")
+        return width, width, 0.0
+    major, minor, angle = settings.numbers_of("beam", beam, 3)
     return major, minor, angle
 
 
@@ -112,7 +120,7 @@ def fit_beam(psf: ArrayLike, *, circular_beam: bool = False) -> Beam:
     psf: [ny, nx], with a peak of 1 at [ny // 2, nx // 2].
     circular_beam: Fits a circle in place of an ellipse.
     """
-    pixels = _checks.array("psf", psf, "fiu", 2)
+    pixels = _plane("psf", psf)
     if min(pixels.shape) < 3 or not abs(pixels[len(pixels) // 2, pixels.shape[1] // 2] - 1) < 0.1:
         raise ValueError("psf must have 3 or more pixels a side, and a peak of 1 at [ny // 2, nx // 2]")
     fitted = core.radio_fit_beam(_checks.rows(pixels, np.float64), settings.flag("circular_beam", circular_beam))
@@ -128,7 +136,7 @@ def restore(model: ArrayLike, residual: ArrayLike, beam: Beam | tuple[float, flo
     residual: [ny, nx], in Jy per beam.
     beam: The major and minor widths in pixels and the position angle in degrees, or a circle's width.
     """
-    fluxes, given = _checks.array("model", model, "fiu", 2), _checks.array("residual", residual, "fiu", 2)
+    fluxes, given = _plane("model", model), _plane("residual", residual)
     if given.shape != fluxes.shape or given.size == 0:
         raise ValueError(f"residual has the shape {given.shape}, and must have the model's, which must not be empty")
     if not np.isfinite(fluxes).all():

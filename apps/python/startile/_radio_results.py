@@ -126,5 +126,15 @@ class Cleaned(Images):
     """The largest peak that CLEAN left, in Jy per beam, with the factors of `multiscale` and `local_rms`."""
     ending: str | None
     """What stopped CLEAN: "threshold", "niter", "nmiter", "divergence" or "negative". None if the images differ."""
-    sources: Sources | None
-    """The components of Stokes I. None in `channels`, and for channels that were not joined with a spectral fit."""
+    _sources: Sources | str = field(repr=False)
+
+    @property
+    def sources(self) -> Sources:
+        """The components of Stokes I. Raises ValueError, with the reason, if there is no such list.
+
+        There is none in `channels`, for channels that were not joined with a spectral fit, or after multiscale CLEAN
+        with `continue_from`.
+        """
+        if isinstance(self._sources, str):
+            raise ValueError(f"this result has no source list: {self._sources}")
+        return self._sources

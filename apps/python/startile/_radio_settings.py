@@ -100,6 +100,18 @@ def count(name: str, value: int | None, least: int = 1) -> int:
     return 0 if value is None else _checks.whole(name, value, least, LARGEST)
 
 
+def measure(name: str, value: Any, unit: str) -> float:
+    """Refuses text such as "10asec", and a quantity whose own unit would be lost."""
+    if isinstance(value, str | bytes) or hasattr(value, "unit"):
+        raise TypeError(f"{name} is {value!r}, and must be a plain number in {unit}")
+    return _checks.number(name, value)
+
+
+def without_fits_axes(pixels: _checks.Array) -> _checks.Array:
+    """Drops the two axes of length 1 that a radio FITS image has before its rows."""
+    return pixels[..., 0, 0, :, :] if pixels.shape[-4:-2] == (1, 1) else pixels
+
+
 def numbers_of(name: str, value: Any, length: int) -> list[float]:
     if np.shape(value) != (length,):
         raise TypeError(f"{name} must be {length} numbers")
@@ -115,7 +127,7 @@ def stokes_of(name: str, pol: str) -> list[int]:
 
 
 def pixel_of(scale: float) -> float:
-    radians = _checks.number("scale", scale)
+    radians = measure("scale", scale, "radians, such as math.radians(10 / 3600) for 10 arcseconds")
     if not 1e-15 <= radians <= 1:
         raise ValueError(f"scale is {scale}, and must be a pixel's side in radians, from 1e-15 to 1")
     return radians
@@ -135,10 +147,11 @@ def weighting_of(weighting: Weighting | str, joins_channels: bool = False) -> Na
     scheme = choice("weight", own.weight, ["natural", "uniform", "briggs"])
     if own.robust is not None and own.weight != "briggs":
         raise ValueError(f'robust is for the weight "briggs", and weight is "{own.weight}"')
-    numbers = ["rank_filter", "taper_gaussian", "minuv_l", "maxuv_l", "taper_tukey", "taper_inner_tukey", "padding"]
+    numbers = ["rank_filter", "minuv_l", "maxuv_l", "taper_tukey", "taper_inner_tukey", "padding"]
     return {
         "weight": scheme,
         "robust": 0.0 if own.robust is None else _checks.number("robust", own.robust),
+        "taper_gaussian": measure("taper_gaussian", own.taper_gaussian, "radians"),
         "mf_weighting": joins_channels if own.mf_weighting is None else flag("mf_weighting", own.mf_weighting),
         **{name: _checks.number(name, getattr(own, name), may_be_infinite=name == "maxuv_l") for name in numbers},
     }

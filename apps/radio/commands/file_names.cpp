@@ -2,6 +2,7 @@
 
 #include <startile/apps/formats/paths.hpp>
 #include <startile/apps/radio/commands/file_names.hpp>
+#include <startile/apps/radio/commands/model_runs.hpp>
 
 namespace startile::cli {
 
@@ -37,14 +38,7 @@ Family family_of_file(const std::string& given) {
 }
 
 std::vector<fs::path> members_of(const Family& family, Index count) {
-  Index present = count;
-  while (present <= most_parts && is_present(family.member(present))) ++present;
-  if (present > count) {
-    throw InputError(
-        fmt::format("the models run up to {}, and {} is {}: give {}, or remove the models of an earlier run",
-                    family.member(present - 1), parameter("channels_out"), count,
-                    parameter("channels_out", std::to_string(present))));
-  }
+  check_one_run([&](Index k) { return family.member(k); }, count);
   std::vector<fs::path> names;
   names.reserve(count);
   for (Index k = 0; k < count; ++k) names.emplace_back(family.member(k));
@@ -81,6 +75,14 @@ std::string image_name(const RadioSettings& settings, Index interval, Index chan
   return channel < settings.channels_out ? family.member(channel) : family.prefix + "-MFS" + family.ending;
 }
 
+std::string source_list_name(const RadioSettings& settings, Index interval) {
+  return interval_name(settings, interval) + "-sources.txt";
+}
+
+bool has_models(const RadioSettings& settings, Index interval, int stokes) {
+  return family_of(settings, interval, 0, "model").exists() || family_of(settings, interval, stokes, "model").exists();
+}
+
 ModelNames model_names(const RadioSettings& settings, Index interval, int stokes) {
   const std::string& given = settings.name;
   const Family plain = family_of(settings, interval, 0, "model");
@@ -88,6 +90,15 @@ ModelNames model_names(const RadioSettings& settings, Index interval, int stokes
   if (settings.predicts && !settings.is_wsclean &&
       ((is_present(given) && !formats::is_folder(given)) || (given.ends_with(".fits") && !plain.exists())))
     return {names_from_file(settings)};
+
+  if (settings.intervals_out == 1 && !plain.exists() && !named.exists()) {
+    RadioSettings cut = settings;
+    cut.intervals_out = 2;
+    if (has_models(cut, 0, stokes)) {
+      throw InputError(fmt::format("the models of {} are named by interval, from {} on: give the {} of that run", given,
+                                   interval_name(cut, 0), parameter("intervals_out")));
+    }
+  }
 
   // A prediction may also take several polarisations from cubes, or one of several that were imaged together.
   bool has_stokes = settings.polarizations() > 1;

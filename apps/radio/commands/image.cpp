@@ -5,6 +5,8 @@
 #include <startile/apps/radio/commands/clean_inputs.hpp>
 #include <startile/apps/radio/commands/image_files.hpp>
 #include <startile/apps/radio/commands/image_messages.hpp>
+#include <startile/apps/radio/commands/model_runs.hpp>
+#include <startile/apps/radio/commands/native_advice.hpp>
 #include <startile/apps/radio/commands/native_line.hpp>
 #include <startile/apps/radio/domain.hpp>
 #include <startile/apps/radio/formats/placement.hpp>
@@ -56,6 +58,7 @@ class ImageCommand {
     if (!inputs.ranks().is_root()) return;
     // Rank 0 looks for other programs' locks on the sets before the ranks take their own, in `read_together`.
     settings_.selection.interval_starts = interval_starts(settings_);
+    if (settings_.continues) check_model_intervals(settings_);
     if (settings_.updates_model) columns_ = ModelColumns(settings_, sets);
   }
 
@@ -93,7 +96,11 @@ class ImageCommand {
   ReportKeys write(Console& console) {
     for (std::size_t t = 0; t < files_.size(); ++t) files_[t].finish(intervals_[t].result, intervals_[t].beams);
     const std::size_t shown = std::ranges::find_if(intervals_, has_samples) - intervals_.begin();
-    pictures_.write([&] { return files_[shown].figure(intervals_[shown].beams); });
+    pictures_.write([&] {
+      formats::drawing::Figure figure = files_[shown].figure(intervals_[shown].beams);
+      if (files_.size() > 1) figure.title += fmt::format(", interval t{:04} of {}", shown, files_.size());
+      return figure;
+    });
     if (settings_.updates_model) console.log("predicted " + settings_.model_column);
     return totals_.keys(settings_.request);
   }
@@ -170,10 +177,22 @@ class ImageCommand {
     }
   }
 
+  /// Runs the job, and adds the remark on the scale's unit to its refusal of baselines that are all too long.
+  radio::ImagingResult run_interval(Graph& graph, const radio::ObservationImageJob& job) const {
+    try {
+      return job.run(graph);
+    } catch (const InputError& error) {
+      const std::string message = error.unspelled();
+      if (error.on_every_rank() && message.ends_with("too long for this " + parameter("scale")))
+        graph.ranks().together([&] { throw InputError(message + scale_remark(settings_)); });
+      throw;
+    }
+  }
+
   void make_images(Graph& graph) {
     for (Index t = 0; t < settings_.intervals_out; ++t) {
       Interval& interval = intervals_[t];
-      if (interval.imaging) interval.result = interval.imaging->run(graph);
+      if (interval.imaging) interval.result = run_interval(graph, *interval.imaging);
       interval.imaging.reset();
       interval.result.outcomes.resize(settings_.channels_out * settings_.polarizations());
       totals_.add(interval.result, settings_.polarizations());
@@ -181,8 +200,13 @@ class ImageCommand {
     }
     inputs_.check_unchanged();
     graph.ranks().together([&] {
-      if (std::ranges::none_of(intervals_, has_samples))
-        throw InputError("there are no usable samples in any interval");
+      if (std::ranges::none_of(intervals_, has_samples)) {
+        const bool are_too_long = totals_.summary().samples == 0 && totals_.summary().dropped_samples > 0;
+        throw InputError("there are no usable samples in any interval" +
+                         (are_too_long
+                              ? ": every baseline is too long for this " + parameter("scale") + scale_remark(settings_)
+                              : ""));
+      }
       std::ranges::for_each(files_, &ImageFiles::check_finite);
     });
     tell_of_samples(inputs_, settings_, totals_.summary());
@@ -230,7 +254,8 @@ Command image_command() {
           own + native_options(false) + picture_options("the images", "PREFIX") + radio_options() + computing_options(),
           [](Driver& driver) { run_imaging(driver, image_settings); },
           half_of_the_host,
-          true};
+          true,
+          refuse_wsclean_syntax};
 }
 
 }  // namespace startile::cli

@@ -57,6 +57,12 @@ ImageFiles::ImageFiles(Outputs& outputs, const RadioSettings& settings, const Im
       settings.is_wsclean || settings.continues ? formats::earlier_radio_image() : formats::earlier_fits_image();
   formats::ImageLabels labels = layout.labels;
   labels.settings = cards_of(settings, layout);
+  if (settings.intervals_out > 1) {
+    const formats::RowSelection& rows = settings.selection;
+    const Index first =
+        interval > 0 ? rows.interval_starts[interval - 1] : rows.time_steps.value_or(formats::Range()).begin;
+    labels.settings.integer("TIMESTEP", first, "The first time step of this interval");
+  }
   if (layout.start_mjd.contains(interval)) labels.start_mjd = layout.start_mjd.at(interval);
   const std::vector<radio::ChannelGroup>& edges = layout.cut.edges();
   const Index channels = settings.channels_out;
@@ -75,8 +81,7 @@ ImageFiles::ImageFiles(Outputs& outputs, const RadioSettings& settings, const Im
       }
     }
   }
-  if (settings.saves_sources)
-    sources_ = outputs.create(interval_name(settings, interval) + "-sources.txt", earlier_source_list());
+  if (settings.saves_sources) sources_ = outputs.create(source_list_name(settings, interval), earlier_source_list());
 }
 
 std::vector<radio::ImageSet> ImageFiles::stores() const {

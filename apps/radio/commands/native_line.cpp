@@ -2,6 +2,7 @@
 
 #include <startile/apps/radio/commands/native_line.hpp>
 #include <startile/apps/radio/commands/option_table.hpp>
+#include <startile/apps/radio/formats/recording.hpp>
 
 namespace startile::cli {
 
@@ -109,6 +110,11 @@ RadioSettings predict_settings(const Inputs& inputs) {
   RadioSettings settings = given_settings(inputs, true);
   settings.paths = inputs.arguments().values.at("MS...");
   settings.name = inputs.arguments().text("MODEL");
+  if (formats::is_measurement_set(settings.name) && !formats::is_measurement_set(settings.paths.back())) {
+    throw InputError(
+        fmt::format("{} is a Measurement Set and {} is not, so the arguments are swapped: the model comes first",
+                    settings.name, settings.paths.back()));
+  }
   complete(settings);
   return settings;
 }

@@ -42,7 +42,8 @@ void set_model_unit(S s, V v) {
 
 Options selection() {
   return {
-      {"pol LIST", "--pol LIST", "Stokes parameters, such as I, QU or IQUV (default I)",
+      {"pol LIST", "--pol LIST",
+       "Stokes parameters, such as I, QU or IQUV (default: I, but every plane of a model that is predicted)",
        [](S s, V v) { s.selection.stokes = v.stokes(), s.names_stokes = true; }},
       {"field LIST", "--field LIST", "Fields that share a phase centre, such as 1,2, or all", set_fields, "", "0",
        "the lowest that has rows"},
@@ -77,6 +78,7 @@ void set_size(S s, V v) {
 
 void set_scale(S s, V v) {
   s.request.field.dm = v.angle("deg");
+  s.scale_lacks_unit = formats::to_number(v.text()).has_value();
   s.request.field.dl = -s.request.field.dm;
 }
 

@@ -133,7 +133,7 @@ Shape Given::size() const {
   const Given sides = Given{name, is_wsclean ? words : std::vector{lower_case(text())}, is_wsclean}.split('x');
   if (sides.words.empty() || sides.words.size() > 2) refuse("N or NXxNY");
   const auto side = [&](std::size_t place) {
-    const Index pixels = sides.word(place).count(is_wsclean ? 15 : 16, radio::max_side);
+    const Index pixels = is_wsclean && sides.words[place] == "15" ? 16 : sides.word(place).count(16, radio::max_side);
     if (pixels % 2 == 0 || is_wsclean) return round_up(pixels, 2);
     throw InputError(fmt::format("`{}` is {}, which is odd: it must be even", name, pixels));
   };

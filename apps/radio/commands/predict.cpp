@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <startile/apps/radio/commands/file_names.hpp>
+#include <startile/apps/radio/commands/model_runs.hpp>
+#include <startile/apps/radio/commands/native_advice.hpp>
 #include <startile/apps/radio/commands/native_line.hpp>
 #include <startile/apps/radio/commands/recordings.hpp>
 #include <startile/apps/radio/domain.hpp>
@@ -128,6 +130,7 @@ class PredictCommand {
     const radio::Field pixels = pixels_of(names_[0][0].paths[0]);
     settings_.selection.centre_tolerance = formats::centre_tolerance_pixels * pixels.dm;
     settings_.selection.interval_starts = interval_starts(settings_);
+    check_model_intervals(settings_);
     const std::vector<std::string>& paths = settings_.paths;
     columns_ = ModelColumns(settings_, paths);
     for (std::size_t k = 0; k < paths.size(); ++k) {
@@ -193,7 +196,8 @@ Command predict_command() {
           own + native_options(true) + radio_options() + computing_options(),
           [](Driver& driver) { run_prediction(driver, predict_settings); },
           half_of_the_host,
-          true};
+          true,
+          refuse_wsclean_syntax};
 }
 
 }  // namespace startile::cli

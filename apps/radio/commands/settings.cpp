@@ -15,8 +15,10 @@ void check_source_list(const RadioSettings& settings) {
                        parameter("join_channels"), parameter("fit_spectral_pol")));
   }
   if (settings.continues && cleaning.multiscale) {
-    refuse(fmt::format("cannot go with both {} and {}: the earlier model's images do not keep its scales",
-                       parameter("continue"), parameter("multiscale")));
+    refuse(
+        fmt::format("cannot go with both {0} and {1}, since the earlier model's images do not keep its scales: "
+                    "clean from the start without {0}, or drop {1} to list each pixel as a point",
+                    parameter("continue"), parameter("multiscale")));
   }
 }
 

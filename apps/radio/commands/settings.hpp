@@ -30,6 +30,7 @@ struct RadioSettings {
   std::optional<formats::Direction> centre;  ///< For an input that has none.
 
   radio::Request request;
+  bool scale_lacks_unit = false;
   radio::Weighting weighting;
   radio::Cleaning cleaning;  ///< Its mask is not set, since each output channel may have its own.
   std::string mask;

@@ -33,6 +33,11 @@ const RadioOption* find_option(const std::string& typed, std::string_view name) 
   return nullptr;
 }
 
+bool starts_as_number(std::string_view word) {
+  const std::size_t at = word.find_first_not_of(" +-.");
+  return at != std::string_view::npos && word[at] >= '0' && word[at] <= '9';
+}
+
 class LineReader {
  public:
   LineReader(const Words& words, const std::vector<Option>& common) : words_(words), common_(common) {
@@ -63,8 +68,19 @@ class LineReader {
                                    in_quotes(line.settings.paths[0])));
     }
     Given given{typed, {}, true};
-    while (given.words.size() < option->wsclean_values().size()) given.words.push_back(value_for(typed));
-    if (name == "weight" && formats::lower_case(given.text()) == "briggs") given.words.push_back(value_for(typed));
+    const formats::Words values = option->wsclean_values();
+    while (given.words.size() < values.size()) {
+      given.words.push_back(value_for(typed));
+      if (values.size() == 1 || starts_as_number(given.words.back())) continue;
+      throw InputError(fmt::format("`{}` needs {} numbers, {}, and {} is not one", typed,
+                                   values.size() == 2 ? "two" : "three", fmt::join(values, " "),
+                                   in_quotes(given.words.back())));
+    }
+    if (name == "weight" && formats::lower_case(given.text()) == "briggs") {
+      if (next_ == words_.size() || !formats::to_number(words_[next_]))
+        throw InputError(fmt::format("`{0}` lacks the robustness after briggs, as in `{0} briggs 0`", typed));
+      given.words.push_back(value_for(typed));
+    }
     std::erase_if(uses, [&](const Use& use) { return use.option == option; });
     uses.push_back({option, given});
   }
@@ -103,6 +119,18 @@ void set_defaults(RadioSettings& settings) {
   }
 }
 
+/// WSClean refuses these too. To pass over them would give other products than the line asks for.
+void refuse_as_wsclean(const RadioSettings& settings) {
+  const radio::Cleaning& cleaning = settings.cleaning;
+  if (settings.saves_sources && !settings.cleans())
+    throw InputError("`-save-source-list` has no components to list without an `-niter` above 0");
+  if (settings.channels_out == 1 || cleaning.join_channels) return;
+  if (cleaning.fit_spectral_pol > 0)
+    throw InputError("`-fit-spectral-pol` needs `-join-channels`: channels that are cleaned apart share no spectrum");
+  if (cleaning.deconvolution_channels > 0 && cleaning.deconvolution_channels < settings.channels_out)
+    throw InputError("`-deconvolution-channels` below `-channels-out` needs `-join-channels` and `-fit-spectral-pol`");
+}
+
 std::string help_line(const std::string& usage, std::string_view help) {
   constexpr std::size_t column = 36;
   return usage.size() < column ? fmt::format("  {:<{}}{}\n", usage, column, help)
@@ -132,6 +160,7 @@ WscleanLine read_wsclean_line(const Words& words, const std::vector<Option>& com
 }
 
 void complete_as_wsclean(RadioSettings& settings) {
+  if (!settings.predicts) refuse_as_wsclean(settings);
   radio::Weighting& weighting = settings.weighting;
   if (weighting.weight == radio::Weighting::Scheme::natural || weighting.rank_filter < 1) weighting.rank_filter = 0;
   if (std::isinf(weighting.maxuv_l)) weighting.taper_tukey = 0;
@@ -145,7 +174,7 @@ void complete_as_wsclean(RadioSettings& settings) {
     cleaning.deconvolution_channels = 0;
   if (settings.polarizations() == 1) {
     cleaning.join_polarizations = false;
-    cleaning.link_polarizations.clear();
+    if (cleaning.link_polarizations == settings.selection.stokes) cleaning.link_polarizations.clear();
   }
   settings.saves_sources = settings.saves_sources && settings.cleans();
   settings.updates_model = settings.updates_model && settings.cleans() && cleaning.mgain < 1;

@@ -54,6 +54,23 @@ class FitsReader {
     return found;
   }
 
+  /// Returns the text of all HISTORY cards, joined so that a word that was cut between two cards is whole.
+  [[nodiscard]] std::string history() const {
+    int cards = 0;
+    int status = 0;
+    fits_get_hdrspace(get(), &cards, nullptr, &status);
+    std::string all;
+    for (int number = 1; number <= cards; ++number) {
+      std::array<char, FLEN_CARD> card{};
+      fits_read_record(get(), number, card.data(), &status);
+      std::string line = card.data();
+      line.resize(FLEN_CARD - 1, ' ');
+      if (line.starts_with("HISTORY ")) all += line.substr(8);
+    }
+    check(status);
+    return all;
+  }
+
   /// Refuses unless the current unit's data, of this many numbers, is all there. Returns where it starts.
   [[nodiscard]] Index data_start(double numbers) const {
     LONGLONG start = 0;

@@ -83,10 +83,26 @@ class HeaderReader {
     image.unit = file_.text("BUNIT");
     image.spectral_frame = spectral_frame_of(file_).value_or("");
     image.coordinates = read_coordinates();
+    if (is_from_an_imager()) read_run();
   }
 
  private:
   [[noreturn]] void refuse(const std::string& message) const { file_.refuse(message); }
+
+  [[nodiscard]] bool is_from_an_imager() const {
+    return file_.word("ORIGIN") == "WSCLEAN" || file_.word("ORIGIN") == "STARTILE";
+  }
+
+  void read_run() {
+    image_.history = file_.history();
+    const auto step = [&](const char* name) {
+      const double value = file_.number(name).value_or(-1);
+      return value >= 0 && value <= 1 << 30 ? std::optional(static_cast<Index>(value)) : std::nullopt;
+    };
+    if (const auto first = step("WSCTIMES"), end = step("WSCTIMEE"); first && end)
+      image_.time_steps = Range{*first, *end};
+    image_.first_time_step = step("TIMESTEP");
+  }
 
   [[nodiscard]] Index length_of(int axis, Index most) const {
     const double length = file_.required(key("NAXIS", axis));
@@ -242,7 +258,7 @@ class HeaderReader {
       set_frame(file_, stated.system, stated.equinox, reference);
     }
     const std::optional<double> pole = parameter(longitude, 3) ? parameter(longitude, 3) : file_.number("LONPOLE");
-    found.follows_uvw = !pole && (file_.word("ORIGIN") == "WSCLEAN" || file_.word("ORIGIN") == "STARTILE");
+    found.follows_uvw = !pole && is_from_an_imager();
     reference.up_deg = pole.value_or(reference.dec_deg >= 90 && !found.follows_uvw ? 0 : 180) - 180;
     return found;
   }

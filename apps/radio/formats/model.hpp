@@ -51,6 +51,11 @@ class SkyImage {
   std::string spectral_frame;        ///< Empty if the header gives none.
   std::string unit;
   std::optional<SkyCoordinates> coordinates;
+
+  // The rest are empty unless StarTile or WSClean wrote the image.
+  std::string history;                   ///< It holds the command line.
+  std::optional<Range> time_steps;       ///< Those that the run was given, over all its intervals.
+  std::optional<Index> first_time_step;  ///< That of the image's own interval. WSClean does not record it.
 };
 
 }  // namespace startile::formats

@@ -138,7 +138,14 @@ void describe(const SpiralObservation& observation) {
 }
 
 void simulate(const std::vector<std::string>& words) {
-  if (words.size() < 2 || words.size() > 3) throw std::invalid_argument("usage: startile_simulate NAME SET.ms [SCALE]");
+  constexpr auto usage = "usage: startile_simulate NAME SET.ms [SCALE]";
+  if (!words.empty() && (words[0] == "--help" || words[0] == "-h")) {
+    return fmt::print(
+        "{}\nWrites a benchmark's observation as a Measurement Set, with SCALE times its samples (default 1).\n"
+        "NAME is one of {}.\n",
+        usage, startile::bench::spiral_names());
+  }
+  if (words.size() < 2 || words.size() > 3) throw std::invalid_argument(usage);
   char* end = nullptr;
   const double scale = words.size() == 3 ? std::strtod(words[2].c_str(), &end) : 1;
   if (!(scale > 0 && scale <= 1000) || (end != nullptr && *end != 0))

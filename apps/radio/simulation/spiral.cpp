@@ -38,13 +38,17 @@ Spiral Spiral::scaled(double scale, Index least_side) const {
   return result;
 }
 
-const Spiral& spiral_named(std::string_view name) {
+std::string spiral_names() {
   std::string known;
+  for (const Spiral& spiral : spirals) known.append(known.empty() ? "" : ", ").append(spiral.name);
+  return known;
+}
+
+const Spiral& spiral_named(std::string_view name) {
   for (const Spiral& spiral : spirals) {
     if (name == spiral.name) return spiral;
-    known.append(known.empty() ? "" : ", ").append(spiral.name);
   }
-  throw std::invalid_argument("the observation must be one of " + known);
+  throw std::invalid_argument("the observation must be one of " + spiral_names());
 }
 
 SpiralObservation::SpiralObservation(const Spiral& spiral) : spiral_(spiral) {

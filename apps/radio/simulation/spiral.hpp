@@ -5,6 +5,7 @@
 #include <array>
 #include <complex>
 #include <startile/runtime/view.hpp>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -27,6 +28,8 @@ struct Spiral {
   [[nodiscard]] Spiral scaled(double scale, Index least_side) const;
 };
 
+/// Returns the names of all spirals, with commas between them.
+std::string spiral_names();
 /// Throws std::invalid_argument, with the known names, if there is no such spiral.
 const Spiral& spiral_named(std::string_view name);
 

@@ -76,8 +76,8 @@ def test_options_that_cannot_act_are_passed_over(startile, obs):
     run(startile, f"wsclean -name a {FIELD} -niter 9 obs.ms")
     assert run(startile, f"wsclean -quiet -name b {FIELD} -niter 9 {idle} obs.ms").stderr == ""
     assert error(*(pixels(startile.folder / f"{name}-image.fits") for name in "ab")) < 3e-4
-    run(startile, f"wsclean -name c {FIELD} -mgain 0.5 -fits-mask absent.fits -save-source-list -multiscale obs.ms")
-    assert column(obs) is None and not (startile.folder / "c-sources.txt").exists()
+    run(startile, f"wsclean -name c {FIELD} -mgain 0.5 -fits-mask absent.fits -multiscale obs.ms")
+    assert column(obs) is None
 
 
 def listed_options(startile):
@@ -139,6 +139,16 @@ def test_the_docs_list_every_option(startile):
         ("-niter 9 -channels-out 4 -join-channels -deconvolution-channels 2", "`-fit-spectral-pol`"),
         ("-niter 9 -channels-out 4 -join-channels -save-source-list", ["`-save-source-list`", "`-fit-spectral-pol`"]),
         ("-niter 9 -continue -multiscale -save-source-list", ["`-save-source-list`", "`-continue`"]),
+        ("-niter 9 -continue -multiscale -save-source-list", "drop `-multiscale`"),
+        ("-niter 9 -channels-out 4 -fit-spectral-pol 2", ["`-fit-spectral-pol`", "`-join-channels`"]),
+        ("-niter 9 -channels-out 4 -deconvolution-channels 2", ["`-deconvolution-channels`", "`-join-channels`"]),
+        ("-niter 9 -link-polarizations Q", "`-link-polarizations`"),
+        ("-save-source-list", "`-niter`"),
+        ("-size 128 -scale 1asec", "`-size` needs two numbers"),
+        ("-size 14 14", "from 16"),
+        ("-weight briggs", "robustness"),
+        ("-scale 50", "read as degrees"),
+        ("-scale 50 -intervals-out 2", "read as degrees"),
         ("-niter 9 -pol Q -save-source-list", ["`-save-source-list`", "`-pol`"]),
         ("-niter 9 -mgain 0.8 -model-column DATA", "`-model-column`"),
         ("-niter 9 -fits-mask absent.fits", "absent.fits"),
@@ -181,6 +191,12 @@ def test_an_incomplete_line_is_refused(startile):
         ("--beam-shape 1deg,2deg", "--beam-shape"),
         ("--no-dirty", "--make-psf-only"),
         ("--size 32x33", "odd"),
+        ("--size 128 128", "`--size 128x128`"),
+        ("--weight briggs -0.5", "`--weight briggs --robust -0.5`"),
+        ("--niter 9 --fits-mask m.fits", "`--mask`"),
+        ("-data-column DATA", "`--column`"),
+        ("-niter 9", "`--niter`"),
+        ("--name b", "`-o`"),
         ("--size 32x32x32", "--size"),
     ],
 )

@@ -177,7 +177,8 @@ def test_each_channel_has_its_own_mask(st, sky):
     found = st.radio.clean(st.radio.read(sky.path), **FIELD, niter=20, channels_out=2, mask=mask)
     for own, allowed in zip(found.channels, mask, strict=True):
         assert own.model[allowed].any() and not own.model[~allowed].any()
-    assert found.sources is None
+    with pytest.raises(ValueError, match="no source list"):
+        len(found.sources)
 
 
 def test_progress_hears_of_each_cycle_and_can_end_clean(st, sky):
