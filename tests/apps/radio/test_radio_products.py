@@ -87,8 +87,8 @@ def test_names_and_headers_are_wscleans(startile, real_sets, tmp_path, options):
         ours, expected = fits.getheader(startile.folder / file.name), dict(fits.getheader(file))
         if "MFS" in file.name and "model" in file.name:
             expected["BUNIT"] = "JY/PIXEL"
-        date = np.datetime64(expected.pop("DATE-OBS"))  # WSClean cuts the tenths off, and leaves some PSFs undated.
-        assert date < np.datetime64("1859") or abs(np.datetime64(ours["DATE-OBS"]) - date) <= np.timedelta64(100, "ms")
+        date = np.datetime64(expected.pop("DATE-OBS"))  # WSClean cuts the tenths off, and misdates some PSFs.
+        assert "psf" in file.name or abs(np.datetime64(ours["DATE-OBS"]) - date) <= np.timedelta64(100, "ms")
         if "-I-" in file.name and "dirty" not in file.name:  # After CLEAN, it gives each the last polarisation's.
             expected.pop("WSCIMGWG", None)
         if "briggs" in options and "WSCIMGWG" in expected:  # Its samples weigh four times as much as ours.
@@ -266,7 +266,11 @@ def test_a_signal_in_any_cycle_or_interval_changes_nothing(startile, data):
 
 
 @unsanitized
-def test_hundreds_of_files_need_few_descriptors(startile, data):
+def test_hundreds_of_files_need_few_descriptors(startile):
+    data = tiny_sky()
+    for row in data.rows:
+        row.flag[:] = row.flag.any(1, keepdims=True)  # Or Stokes V would lose the cells in which I is flagged.
+    path = data.write_ms(startile.folder / "obs.ms")
     few = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (100, 100))
     line = f"wsclean {NATURAL} -pol IQUV -channels-out 8 -intervals-out 3"
     run(startile, f"{line} -niter 1 obs.ms", preexec_fn=few)
@@ -274,7 +278,7 @@ def test_hundreds_of_files_need_few_descriptors(startile, data):
     last = data.samples("V", lambda row, c, hz: row.step >= 4 and c == 7)
     assert error(pixels(startile.folder / "wsclean-t0002-0007-V-dirty.fits"), direct_image(last, SIZE, SCALE)) < 2e-5
     run(startile, f"{line} -predict obs.ms", preexec_fn=few)
-    assert np.abs(column(data.path)).max((1, 2)).min() > 0
+    assert np.abs(column(path)).max((1, 2)).min() > 0
 
 
 def test_an_oblong_image_is_the_middle_of_a_square_one(startile, data):
