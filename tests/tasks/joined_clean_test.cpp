@@ -31,6 +31,8 @@ Picture picture_of(const SkyModel& model) {
 
 /// Points and a blob with their own spectra in each polarisation, under PSFs that narrow with frequency.
 struct WideSky : reference::JoinedSky {
+  std::vector<Picture> whole_psfs;  ///< These reach across the image, as a major cycle does.
+  std::vector<unsigned> missing = std::vector<unsigned>(weights.size());
   std::vector<std::vector<Picture>> truth;
   std::vector<std::vector<Cleaned>> cleaned;
   SpectralModel spectrum;
@@ -45,17 +47,23 @@ struct WideSky : reference::JoinedSky {
     for (std::size_t k = 0; k < weights.size(); ++k) {
       const double ratio = 1 + 0.4 * static_cast<double>(k) / static_cast<double>(weights.size());
       hz.push_back(1e9 * ratio);
-      Picture& psf = psfs.emplace_back(Picture{{-image.nx / 2, -image.ny / 2, image.nx, image.ny}});
-      for (Index at = 0; at < image.size(); ++at) {
-        const std::complex<double> place(
-            static_cast<double>(psf.box.x + at % image.nx),
-            std::floor(static_cast<double>(at) / image.nx) + static_cast<double>(psf.box.y));
-        // The last term makes the PSF lopsided, as the w-term does.
-        for (const auto& baseline : baselines)
-          psf.pixels[at] += std::cos(2 * std::numbers::pi * ratio * (std::conj(baseline) * place).real() +
-                                     0.002 * baseline.real() * std::norm(place)) /
-                            150;
-      }
+      // The last term of the phase makes the PSF lopsided, as the w-term does.
+      const auto fringes = [&](const Box& box, const std::vector<std::complex<double>>& values) {
+        Picture picture{box};
+        for (Index at = 0; at < box.size(); ++at) {
+          const Index y = box.y + at / box.nx;
+          const std::complex<double> place(static_cast<double>(box.x + at % box.nx), static_cast<double>(y));
+          for (std::size_t b = 0; b < baselines.size(); ++b) {
+            const double turns =
+                ratio * (std::conj(baselines[b]) * place).real() + 1e-4 * baselines[b].real() * std::norm(place);
+            picture.pixels[at] += (values[b] * std::polar(1.0, 2 * std::numbers::pi * turns)).real() / 150;
+          }
+        }
+        return picture;
+      };
+      const Picture& psf = whole_psfs.emplace_back(
+          fringes({-image.nx, -image.ny, 2 * image.nx, 2 * image.ny}, std::vector<std::complex<double>>(150, 1)));
+      psfs.emplace_back(Picture{{-image.nx / 2, -image.ny / 2, image.nx, image.ny}}).add(psf, 1);
       truth.emplace_back();
       dirty.emplace_back();
       for (const int p : stokes) {
@@ -64,8 +72,10 @@ struct WideSky : reference::JoinedSky {
         sky.add({{0, 0, 1, 1}, {1}}, sign * std::pow(ratio, -0.7), 30, 9);
         sky.add({{0, 0, 1, 1}, {1}}, -0.3 * p * ratio, 8, 27);
         sky.add(reference::scale_kernel(ScaleShape::gaussian, 11, image), 9 * sign / p * std::pow(ratio, -1.5), 21, 20);
-        dirty.back().push_back(reference::convolved(sky, psf, whole));
-        for (double& pixel : dirty.back().back().pixels) pixel += noise * normal(engine);
+        std::vector<std::complex<double>> errors(150);
+        for (auto& error : errors) error = {normal(engine), normal(engine)};
+        dirty.back().push_back(reference::convolved(psf, sky, whole));
+        dirty.back().back().add(fringes(whole, errors), noise * std::sqrt(150));
       }
     }
   }
@@ -74,7 +84,7 @@ struct WideSky : reference::JoinedSky {
   void clean(const Cleaning& cleaning, Index spare_bytes = 1 << 20) {
     Graph graph(session());
     detail::JoinedImages images{{image.nx, image.ny, -1e-4, 1e-4}, {}, stokes, fringe};
-    for (std::size_t k = 0; k < hz.size(); ++k) images.channels.push_back({hz[k], weights[k]});
+    for (std::size_t k = 0; k < hz.size(); ++k) images.channels.push_back({hz[k], weights[k], missing[k]});
     detail::Deconvolver deconvolver(graph, images, cleaning, {graph.ranks(), last_site(graph), spare_bytes});
     const auto in_bands = [&](const Picture& picture, auto give) {
       for (const Box rows : {Box{0, 0, image.nx, 5}, Box{0, 5, image.nx, 0}, Box{0, 5, image.nx, image.ny - 5}})
@@ -102,7 +112,7 @@ struct WideSky : reference::JoinedSky {
     Picture left = dirty[k][p];
     const Picture drawn = picture_of(model);
     for (Index at = 0; at < image.size(); ++at) {
-      if (drawn.pixels[at] != 0) left.add(psfs[k], -drawn.pixels[at], at % image.nx, at / image.nx);
+      if (drawn.pixels[at] != 0) left.add(whole_psfs[k], -drawn.pixels[at], at % image.nx, at / image.nx);
     }
     return left;
   }
@@ -226,6 +236,33 @@ TEST(JoinedCleanOnDevices, EachScaleKeepsToItsAutomaticMask) {
     };
     EXPECT_FALSE(pixels(first).empty());
     EXPECT_TRUE(std::ranges::equal(pixels(first), pixels(second))) << s;
+  }
+}
+
+TEST(JoinedCleanOnDevices, APolarisationWithoutSamplesStaysOutOfTheFit) {
+  WideSky sky({1, 2, 1, 1}, {1, 3}, 0);
+  for (const Index k : {0, 2}) {
+    sky.missing[k] = 2;
+    sky.dirty[k][1] = {whole};
+  }
+  auto mask = std::make_shared<std::vector<char>>(image.size());
+  constexpr Index pixel = 27 * image.nx + 8;
+  (*mask)[pixel] = 1;
+  for (const Index terms : {2, 3, 4}) {
+    sky.clean({.niter = 200,
+               .gain = 0.5,
+               .mgain = 1,
+               .nmiter = 1,
+               .mask = mask,
+               .join_channels = true,
+               .fit_spectral_pol = terms,
+               .join_polarizations = true});
+    // The two channels that are left fix a line.
+    const double slope = (sky.dirty[3][1].pixels[pixel] - sky.dirty[1][1].pixels[pixel]) / 2;
+    for (Index k = 0; k < 4; ++k)
+      EXPECT_NEAR(sky.cleaned[k][1].model.flux(), sky.dirty[1][1].pixels[pixel] + static_cast<double>(k - 1) * slope,
+                  1e-5)
+          << terms;
   }
 }
 

@@ -42,6 +42,17 @@ WideSurvey survey_of(int channels, Index side, bool joins) {
   return survey;
 }
 
+TEST(WidePlan, TheMinorCycleTakesOnlyTheSpareMemoryThatItCanUse) {
+  WideSurvey survey = survey_of(2, 256, true);
+  const auto spare = [&] {
+    return plan_wide(machine_of(1, 0, 64 * gib), survey).assignments.at(0).holding.for_minor_cycle;
+  };
+  EXPECT_GT(spare(), 0);
+  EXPECT_LT(spare(), gib / 16);
+  survey.cleaning.multiscale.reset();
+  EXPECT_EQ(spare(), 0);
+}
+
 TEST(WidePlan, APipelinesImageKeepsAllItsSamplesAndResidualsIn40GiB) {
   const WidePlan plan = plan_wide(machine_of(1, 1, 40 * gib), survey_of(8, 10240, true));
   const Assignment& own = plan.assignments.at(0);

@@ -23,10 +23,10 @@ ST_KERNEL start_joined(Joining j, Search s, ST_GLOBAL const float* __restrict ta
       float value = 0;
       for (int i = 0; i < j.terms && d < j.blocks * j.groups; ++i) {
         const int plane = (p * j.blocks + d / j.groups) * j.terms + i;
-        value += table[groups_by_terms(j) + d % j.groups * j.terms + i] * sums[plane * s.listed + k];
+        value += table[p * j.part + groups_by_terms(j) + d % j.groups * j.terms + i] * sums[plane * s.listed + k];
       }
       workspace[value_index(j, s.listed, k, p * j.stride + d)] = value;
-      mean += table[d] * value;
+      mean += table[p * j.part + d] * value;
     }
     sum += j.linked >> p & 1 ? linked_term(j, mean) : 0;
   }
@@ -56,7 +56,7 @@ ST_FN float less_joined(Joining j, Search s, int k, int place, int source, ST_LO
       Four left = *own;
       ST_UNROLL for (int n = 0; n < 4; ++n) {
         left.at[n] -= reaches * fluxes[p * j.stride + 4 * run + n] * psf.at[n];
-        mean += shares[4 * run + n] * left.at[n];
+        mean += shares[p * j.stride + 4 * run + n] * left.at[n];
       }
       *own = left;
     }
@@ -88,7 +88,7 @@ ST_KERNEL find_joined(Joining j, Search s, int threads, ST_GLOBAL const float* _
   const int t = team_thread();
   const int values = j.polarisations * j.stride;
   ST_GLOBAL float* rest = workspace + values * s.listed;
-  for (int v = t; v < values; v += threads) shares[v] = table[v % j.stride], fluxes[v] = 0;
+  for (int v = t; v < values; v += threads) shares[v] = table[v / j.stride * j.part + v % j.stride], fluxes[v] = 0;
   team_barrier();
 
   int source = 0;
@@ -136,17 +136,17 @@ ST_KERNEL find_joined(Joining j, Search s, int threads, ST_GLOBAL const float* _
     // The first threads fit the values, and the last ones record the terms.
     for (int v = t; v < values; v += threads) {
       const int d = v % j.stride;
+      ST_GLOBAL const float* row = table + v / j.stride * j.part + groups_by_groups(j) + d % j.groups * j.groups;
       float fitted = 0;
-      for (int e = 0; e < j.groups && d < j.blocks * j.groups; ++e)
-        fitted += table[groups_by_groups(j) + d % j.groups * j.groups + e] * chosen[v - d % j.groups + e];
+      for (int e = 0; e < j.groups && d < j.blocks * j.groups; ++e) fitted += row[e] * chosen[v - d % j.groups + e];
       fluxes[v] = s.gain * fitted;
     }
     for (int plane = threads - 1 - t; plane < planes_of(j); plane += threads) {
       const int block = plane / j.terms;
       const int first = block / j.blocks * j.stride + block % j.blocks * j.groups;
+      ST_GLOBAL const float* row = table + block / j.blocks * j.part + terms_by_groups(j) + plane % j.terms * j.groups;
       float term = 0;
-      for (int e = 0; e < j.groups; ++e)
-        term += table[terms_by_groups(j) + plane % j.terms * j.groups + e] * chosen[first + e];
+      for (int e = 0; e < j.groups; ++e) term += row[e] * chosen[first + e];
       ST_GLOBAL Spot* record = result + RESULT_HEADER + chosen_number * planes_of(j) + plane;
       record->pixel = (source >> 16) * s.nx + (source & 0xffff);
       add_float(&record->value, s.gain * term);

@@ -1,6 +1,6 @@
 // The formulas for one pixel or one cell of a spectrum, in the minor cycle of joined images and of scales.
 
-// Where the parts of a Joining's table begin.
+// Where the matrices begin in a polarisation's part of a Joining's table.
 ST_FN int groups_by_terms(Joining j) { return j.stride; }
 ST_FN int terms_by_groups(Joining j) { return j.stride + j.groups * j.terms; }
 ST_FN int groups_by_groups(Joining j) { return j.stride + 2 * j.groups * j.terms; }

@@ -45,7 +45,7 @@ class JoinedList {
       for (const In<float>& part : parts)
         std::transform(sums.begin(), sums.end(), part.data + plane * s_.listed, sums.begin(), std::plus());
       for (Index d = 0; d < j_.groups; ++d) {
-        const float factor = table[M::groups_by_terms(j_) + d * j_.terms + plane % j_.terms];
+        const float factor = part_for(plane)[M::groups_by_terms(j_) + d * j_.terms + plane % j_.terms];
         for (Index k = 0; k < s_.listed; ++k) values_[k * width_ + first_value_of(plane) + d] += factor * sums[k];
       }
     }
@@ -61,6 +61,8 @@ class JoinedList {
     const Index block = plane / j_.terms;
     return block / j_.blocks * j_.stride + block % j_.blocks * j_.groups;
   }
+  /// Returns the table's part for a plane's polarisation.
+  [[nodiscard]] const float* part_for(Index plane) const { return table_ + plane / j_.terms / j_.blocks * j_.part; }
   [[nodiscard]] const float* values_of(Index pixel) const { return &values_[pixel * width_]; }
 
   /// Subtracts a source with these fluxes at one of the pixels, and returns the strongest pixel that is left.
@@ -94,7 +96,7 @@ class JoinedList {
       for (Index k = 0; k < j_.stride; k += hn::MaxLanes(d)) {
         const auto left = hn::NegMulAdd(hn::LoadU(d, fluxes + k), hn::LoadU(d, psfs + k), hn::LoadU(d, values + k));
         hn::StoreU(left, d, values + k);
-        mean = hn::MulAdd(hn::LoadU(d, table_ + k), left, mean);
+        mean = hn::MulAdd(hn::LoadU(d, table_ + Index{p} * j_.part + k), left, mean);
       }
       if ((j_.linked >> p & 1) != 0) sum += M::linked_term(j_, hn::GetLane(hn::SumOfLanes(d, mean)));
     }
@@ -149,11 +151,12 @@ inline void find_joined(const FindJoined::Args& a, const In<float>& table, const
     std::ranges::fill(fluxes, 0);
     for (Index plane = 0; plane < M::planes_of(j); ++plane) {
       const Index first = listed.first_value_of(plane);
-      const float* row = table.data + M::terms_by_groups(j) + plane % j.terms * j.groups;
+      const float* part = listed.part_for(plane);
+      const float* row = part + M::terms_by_groups(j) + plane % j.terms * j.groups;
       const float term =
           a.search.gain * std::inner_product(row, row + j.groups, listed.values_of(peak.pixel) + first, 0.0F);
       for (Index d = 0; d < j.groups; ++d)
-        fluxes[first + d] += table(M::groups_by_terms(j) + d * j.terms + plane % j.terms) * term;
+        fluxes[first + d] += part[M::groups_by_terms(j) + d * j.terms + plane % j.terms] * term;
       Spot& record = result(RESULT_HEADER + Index{numbers[peak.pixel]} * M::planes_of(j) + plane);
       record = {spots[peak.pixel].pixel, record.value + term};
     }

@@ -74,8 +74,8 @@ void for_filtered_columns(const auto& device, const auto& a, const Passband& pas
                           const auto& table, const auto& spectra, const auto& kernel, const auto& workspace, auto use) {
   for_each_batch(0, a.band.within(passband), a.fft.capacity, [&](int skipped, int count) {
     device.launch(kernels::filter_columns, teams_for(a.padding.height), count, a.padding, passband,
-                  a.band.count * a.padding.height, first_plane, a.blend.summed, a.blend.convolutions, skipped, table,
-                  spectra, kernel, workspace);
+                  a.band.count * a.padding.height, first_plane, a.blend.summed, a.blend.convolutions, skipped,
+                  a.blend.shares_of(first_plane), table, spectra, kernel, workspace);
     fft::transform<float>(device.worker, a.fft, count, workspace);
     use(skipped, count);
   });

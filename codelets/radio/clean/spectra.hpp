@@ -26,13 +26,15 @@ struct ColumnBand {
   [[nodiscard]] int within(const Passband& passband) const { return std::clamp(passband.columns - first, 0, count); }
 };
 
-/// The images that are taken from spectra. Each is one plane, or else the sum of `summed` planes by the shares in the
-/// Joining's table. It is convolved `convolutions` times with a scale's kernel.
+/// The images that are taken from spectra. Each is one plane, or else the sum of `summed` planes by their
+/// polarisation's shares in the Joining's table. It is convolved `convolutions` times with a scale's kernel.
 struct Blend {
   std::vector<int> first_planes = {};
   int summed = 1;
   int convolutions = 1;
+  int part = 0;  ///< The Joining's.
 
+  [[nodiscard]] int shares_of(int first_plane) const { return first_plane / summed * part; }
   [[nodiscard]] Index images() const { return std::ssize(first_planes); }
 };
 

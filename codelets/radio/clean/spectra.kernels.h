@@ -4,7 +4,7 @@ ST_FN bool is_in_passband(Padding p, Passband passband, int row) { return min(ro
 
 // `plane_cells` lie between the planes. The batch starts at the band's column `skipped`.
 ST_KERNEL filter_columns(Padding p, Passband passband, int plane_cells, int first_plane, int summed, int convolutions,
-                         int skipped, ST_GLOBAL const float* __restrict shares,
+                         int skipped, int first_share, ST_GLOBAL const float* __restrict table,
                          ST_GLOBAL const Pair* __restrict spectra, ST_GLOBAL const float* __restrict response,
                          ST_GLOBAL Pair* __restrict lines) {
   const int row = thread_index();
@@ -16,7 +16,7 @@ ST_KERNEL filter_columns(Padding p, Passband passband, int plane_cells, int firs
     const float factor = (convolutions == 2 ? once * once : once) / ((float)p.width * p.height);
     _Pragma("unroll 4") for (int k = 0; k < summed; ++k) {
       const Pair term = spectra[(first_plane + k) * plane_cells + cell];
-      const float share = summed == 1 ? factor : factor * shares[k];
+      const float share = summed == 1 ? factor : factor * table[first_share + k];
       sum.re += share * term.re;
       sum.im += share * term.im;
     }
@@ -145,16 +145,16 @@ ST_FN void subtract_cell(Joining j, int terms, float response, int line_cells, i
 }
 
 // The lines hold the spectra of a block's components. Most fits have few terms, and that kernel needs few registers.
-#define ST_SUBTRACT_SPECTRA(name, terms)                                                                     \
+#define ST_SUBTRACT_SPECTRA(name, most)                                                                      \
   ST_KERNEL name(Padding p, Joining j, Passband passband, int plane_cells, int first_plane, int first_group, \
                  int skipped, int count, ST_GLOBAL const float* table, ST_GLOBAL const Pair* lines,          \
                  ST_GLOBAL const float* response, ST_GLOBAL const Pair* psfs, ST_GLOBAL Pair* residuals) {   \
     const int row = thread_index();                                                                          \
     if (row >= p.height || !is_in_passband(p, passband, row)) return;                                        \
     const int cell = (skipped + team_y()) * p.height + row;                                                  \
-    subtract_cell(j, terms, response ? response[cell] : 1, count* p.height, plane_cells, table,              \
-                  lines + team_y() * p.height + row, psfs + first_group * plane_cells + cell,                \
-                  residuals + first_plane * plane_cells + cell);                                             \
+    subtract_cell(j, most, response ? response[cell] : 1, p.height* count, plane_cells,                      \
+                  table + first_plane / (j.blocks * j.terms) * j.part, lines + team_y() * p.height + row,    \
+                  psfs + first_group * plane_cells + cell, residuals + first_plane * plane_cells + cell);    \
   }
 ST_SUBTRACT_SPECTRA(subtract_few_terms, FEW_TERMS)
 ST_SUBTRACT_SPECTRA(subtract_many_terms, MAX_TERMS)

@@ -76,7 +76,7 @@ inline std::array<std::pair<Index, Index>, 2> stretches_of(const Padding& p, con
 
 /// Transforms one column of one image into a slot. `column` counts within the band.
 template <class Args>
-HWY_NOINLINE void invert_column(const Args& a, const Lines& lines, const Passband& passband, const float* shares,
+HWY_NOINLINE void invert_column(const Args& a, const Lines& lines, const Passband& passband, const float* table,
                                 const In<Complex>& spectra, const In<float>& kernel, Index first_plane, Index column,
                                 Index slot) {
   const Index height = a.padding.height;
@@ -88,7 +88,8 @@ HWY_NOINLINE void invert_column(const Args& a, const Lines& lines, const Passban
   for (const auto& [first, count] : stretches) {
     const Pair* from = pairs_of(spectra.data) + first_plane * plane_cells + column * height + first;
     if (a.blend.summed > 1) {
-      add_rows(nullptr, shares, &from->re, 2 * plane_cells, a.blend.summed, 2 * count, &lines.out(slot)->re);
+      add_rows(nullptr, table + a.blend.shares_of(narrow(first_plane)), &from->re, 2 * plane_cells, a.blend.summed,
+               2 * count, &lines.out(slot)->re);
       from = lines.out(slot);
     }
     Pair* HWY_RESTRICT to = lines.in + first;
@@ -335,7 +336,7 @@ inline void subtract_components(const Cpu& cpu, const SubtractComponents::Args& 
       for (const auto& [first, count] : stretches_of(p, a.passband)) {
         for (Index row = first; row < first + count; row += chunk) {
           const Index cell = Index{c} * p.height + row;
-          subtract_cells(j, table.data, lines.out(0) + row, lines.stride,
+          subtract_cells(j, table.data + block / j.blocks * j.part, lines.out(0) + row, lines.stride,
                          kernel.size() > 0 ? kernel.data + cell : nullptr,
                          pairs_of(psfs.data) + block % j.blocks * j.groups * plane_cells + cell,
                          pairs_of(residuals.data) + block * j.terms * plane_cells + cell, plane_cells,

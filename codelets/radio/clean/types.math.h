@@ -29,14 +29,16 @@ typedef struct {
 // blocks, each of which describes `groups` groups of channels by `terms` planes. A spectral fit is one block. Without a
 // fit, each group is a block of one plane.
 //
-// A table of floats goes with it: each group's share of the weight, padded to `stride`; then for a block, the groups by
-// the terms, the terms by the groups, and the product of those two, which takes values to their fit.
+// A table of floats goes with it, which has a part for each polarisation: each group's share of the weight, padded to
+// `stride`; then for a block, the groups by the terms, the terms by the groups, and the product of those two, which
+// takes values to their fit.
 typedef struct {
   int polarisations;
   int blocks;
   int terms;
   int groups;
   int stride;  // The groups of all blocks. If there are several, they are padded to a multiple of 4.
+  int part;    // The floats of one polarisation's part of the table.
   int linked;  // A bit for each polarisation in which peaks are sought.
   int is_positive;
   float square_scale;  // Multiplies the sum of the squares of several linked polarisations.

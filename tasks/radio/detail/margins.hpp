@@ -88,9 +88,8 @@ inline constexpr double window_bytes_per_sample = 1024;
 /// Channels are held together only if this share of their memory is left over, so that windows of planes stay deep.
 inline constexpr double spare_beside_batch = 0.25;
 /// Multiscale CLEAN may keep each scale's PSF in this share of what is left when the samples and images have their
-/// memory. Those PSFs seldom take more than this many times the least memory of the minor cycle.
+/// memory.
 inline constexpr double minor_cycle_share = 0.3;
-inline constexpr Index most_minor_cycle_growth = 2;
 
 // The sizes of chunks and tasks, in samples.
 

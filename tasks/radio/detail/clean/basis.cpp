@@ -17,7 +17,8 @@ double value_of(const std::vector<double>& coefficients, double x) {
                          [x](double sum, double coefficient) { return sum * x + coefficient; });
 }
 
-/// Returns the coefficients of the first orthonormal polynomials, by Stieltjes's method.
+/// Returns the coefficients of the first orthonormal polynomials, by Stieltjes's method. Those beyond the number of
+/// groups that have a share are 0.
 Matrix orthonormal_polynomials(const std::vector<Group>& groups, Index count) {
   const auto product = [&](const std::vector<double>& a, const std::vector<double>& b) {
     double sum = 0;
@@ -25,7 +26,8 @@ Matrix orthonormal_polynomials(const std::vector<Group>& groups, Index count) {
     return sum;
   };
   Matrix all;
-  while (std::ssize(all) < count) {
+  const Index usable = std::ranges::count_if(groups, [](const Group& group) { return group.share != 0; });
+  while (std::ssize(all) < std::min(count, usable)) {
     std::vector<double> next(count);
     all.empty() ? std::fill_n(next.begin(), 1, 1) : std::copy_n(all.back().begin(), count - 1, next.begin() + 1);
     for (int pass = 0; pass < 2; ++pass) {  // The second removes what rounding left.
@@ -38,34 +40,55 @@ Matrix orthonormal_polynomials(const std::vector<Group>& groups, Index count) {
     for (double& coefficient : next) coefficient /= norm;
     all.push_back(std::move(next));
   }
+  all.resize(count, std::vector<double>(count));
   return all;
 }
 
-/// Fills in the channels' groups and the reference frequency. If no channel has weight, there is one group of zeros.
-std::vector<Group> group_channels(const JoinedImages& images, const Cleaning& cleaning, Basis& basis) {
+/// Fills in the channels' groups and the reference frequency, and returns the number of groups. If no channel has
+/// weight, there is one group of zeros.
+int group_channels(const JoinedImages& images, const Cleaning& cleaning, Basis& basis) {
   const Index channels = std::ssize(images.channels);
   const Index wanted =
       std::min(channels, cleaning.deconvolution_channels > 0 ? cleaning.deconvolution_channels : channels);
-  std::vector<Group> groups;
+  int count = 0;
   double total = 0;
   double moment = 0;
   for (Index k = 0, last = -1; k < channels; ++k) {
-    const auto [hz, weight] = images.channels[k];
-    if (weight != 0 && std::exchange(last, k * wanted / channels) != k * wanted / channels) groups.emplace_back();
-    basis.group_of.push_back(narrow(std::max<Index>(0, std::ssize(groups) - 1)));
-    if (weight == 0) continue;
-    groups.back().share += weight;
-    groups.back().offset += weight * hz;
-    total += weight;
-    moment += weight * hz;
+    const JoinedImages::Channel& channel = images.channels[k];
+    if (channel.weight != 0 && std::exchange(last, k * wanted / channels) != k * wanted / channels) ++count;
+    basis.group_of.push_back(std::max(0, count - 1));
+    total += channel.weight;
+    moment += channel.weight * channel.hz;
   }
   basis.reference_hz = total != 0 ? moment / total : images.channels[0].hz;
-  for (Index k = 0; k < channels; ++k)
-    basis.in_group.push_back(
-        images.channels[k].weight != 0 ? images.channels[k].weight / groups[basis.group_of[k]].share : 0);
-  for (Group& group : groups)
-    group = {group.share / total, groups.size() > 1 ? group.offset / group.share / basis.reference_hz - 1 : 0};
-  return groups.empty() ? std::vector<Group>{{1, 0}} : groups;
+  return std::max(1, count);
+}
+
+/// The channels and the groups, as far as they have samples in some polarisations.
+struct Weighted {
+  std::vector<Group> groups;
+  std::vector<double> in_group;  // Each channel's share of its group's weight.
+  std::vector<double> offsets;   // Of each channel.
+};
+
+/// A channel is left out if it misses any polarisation whose bit is in `needed`.
+Weighted weighted_for(const JoinedImages& images, const Basis& basis, unsigned needed) {
+  Weighted own{std::vector<Group>(basis.groups()), {}, {}};
+  double total = 0;
+  for (std::size_t k = 0; k < images.channels.size(); ++k) {
+    const JoinedImages::Channel& channel = images.channels[k];
+    own.in_group.push_back((channel.missing & needed) != 0 ? 0 : channel.weight);
+    own.offsets.push_back(basis.groups() > 1 && basis.reference_hz > 0 ? channel.hz / basis.reference_hz - 1 : 0);
+    own.groups[basis.group_of[k]].share += own.in_group[k];
+    total += own.in_group[k];
+  }
+  for (std::size_t k = 0; k < images.channels.size(); ++k) {
+    Group& group = own.groups[basis.group_of[k]];
+    if (own.in_group[k] != 0) own.in_group[k] /= group.share;
+    group.offset += own.in_group[k] * own.offsets[k];
+  }
+  for (Group& group : own.groups) group.share = total != 0 ? group.share / total : 0;
+  return own;
 }
 
 void link_polarisations(const std::vector<int>& stokes, const Cleaning& cleaning, Joining& joining) {
@@ -98,11 +121,40 @@ std::vector<float> table_of(const Joining& j, const std::vector<Group>& groups, 
   return table;
 }
 
+/// Adds one polarisation's matrices to the basis, and its part to the table. The polynomial has `terms` terms.
+void add_polarisation(const Weighted& own, int terms, Basis& basis) {
+  const int planes = basis.planes();
+  const bool is_fitted = basis.joining.groups > 1;
+  const Matrix polynomials = orthonormal_polynomials(own.groups, terms);
+  const Matrix by_channel(own.in_group.size(), std::vector<double>(planes));
+  auto& [to_planes, to_models, to_polynomial] = basis.polarisations.emplace_back(
+      Basis::Polarisation{by_channel, by_channel, Matrix(terms, std::vector<double>(planes))});
+  Matrix values(terms);
+  for (int i = 0; i < terms; ++i) {
+    for (const Group& group : own.groups) values[i].push_back(value_of(polynomials[i], group.offset));
+    for (int plane = 0; plane < planes; ++plane) {
+      const double factor = !is_fitted ? own.groups[plane].share * values[i][plane] : plane == i ? 1 : 0;
+      for (int power = 0; power < terms; ++power) to_polynomial[power][plane] += factor * polynomials[i][power];
+    }
+  }
+  std::ranges::copy(table_of(basis.joining, own.groups, is_fitted ? values : Matrix{{1}}),
+                    std::back_inserter(basis.table));
+
+  for (std::size_t k = 0; k < own.in_group.size(); ++k) {
+    const int d = basis.group_of[k];
+    for (int plane = 0; plane < planes; ++plane) {
+      to_planes[k][plane] = own.in_group[k] * (is_fitted ? own.groups[d].share * values[plane][d] : plane == d ? 1 : 0);
+      if (terms == 0) to_models[k][plane] = plane == d && own.in_group[k] != 0 ? 1 : 0;
+      for (int power = 0; power < terms; ++power)
+        to_models[k][plane] += std::pow(own.offsets[k], power) * to_polynomial[power][plane];
+    }
+  }
+}
+
 }  // namespace
 
 Basis::Basis(const JoinedImages& images, const Cleaning& cleaning) {
-  const std::vector<Group> own = group_channels(images, cleaning, *this);
-  const int count = narrow(std::ssize(own));
+  const int count = group_channels(images, cleaning, *this);
   const int terms = narrow(std::min<Index>(images.channels.size() == 1 ? 1 : cleaning.fit_spectral_pol, count));
   const bool is_fitted = terms > 0 && terms < count;
   joining.blocks = is_fitted ? 1 : count;
@@ -110,31 +162,9 @@ Basis::Basis(const JoinedImages& images, const Cleaning& cleaning) {
   joining.groups = is_fitted ? count : 1;
   joining.stride = count == 1 ? 1 : narrow(round_up(count, 4));
   link_polarisations(images.stokes, cleaning, joining);
-
-  const Matrix polynomials = orthonormal_polynomials(own, terms);
-  Matrix values(terms);
-  to_polynomial.assign(terms, std::vector<double>(planes()));
-  for (int i = 0; i < terms; ++i) {
-    for (const Group& group : own) values[i].push_back(value_of(polynomials[i], group.offset));
-    for (int plane = 0; plane < planes(); ++plane) {
-      const double factor = !is_fitted ? own[plane].share * values[i][plane] : plane == i ? 1 : 0;
-      for (int power = 0; power < terms; ++power) to_polynomial[power][plane] += factor * polynomials[i][power];
-    }
-  }
-  table = table_of(joining, own, is_fitted ? values : Matrix{{1}});
-
-  to_planes.assign(images.channels.size(), std::vector<double>(planes()));
-  to_models = to_planes;
-  for (std::size_t k = 0; k < images.channels.size(); ++k) {
-    const int d = group_of[k];
-    const double offset = terms > 1 ? images.channels[k].hz / reference_hz - 1 : 0;
-    for (int plane = 0; plane < planes(); ++plane) {
-      to_planes[k][plane] = in_group[k] * (is_fitted ? own[d].share * values[plane][d] : plane == d ? 1 : 0);
-      if (terms == 0) to_models[k][plane] = plane == d && in_group[k] != 0 ? 1 : 0;
-      for (int power = 0; power < terms; ++power)
-        to_models[k][plane] += std::pow(offset, power) * to_polynomial[power][plane];
-    }
-  }
+  in_group = weighted_for(images, *this, 0).in_group;
+  for (int p = 0; p < joining.polarisations; ++p) add_polarisation(weighted_for(images, *this, 1U << p), terms, *this);
+  joining.part = narrow(std::ssize(table) / joining.polarisations);
 }
 
 std::vector<int> Basis::linked() const {

@@ -14,6 +14,12 @@ namespace startile::radio::detail {
 struct Basis {
   using Matrix = std::vector<std::vector<double>>;
 
+  struct Polarisation {
+    Matrix to_planes;      ///< [channel][plane]: a residual's factors in the planes.
+    Matrix to_models;      ///< [channel][plane]: the planes' factors in a model.
+    Matrix to_polynomial;  ///< [term][plane]: the planes' factors in a SpectralModel.
+  };
+
   Basis(const JoinedImages& images, const Cleaning& cleaning);
 
   [[nodiscard]] int groups() const { return joining.blocks * joining.groups; }
@@ -26,9 +32,7 @@ struct Basis {
   std::vector<float> table;      ///< The Joining's.
   std::vector<int> group_of;     ///< For each channel. Groups of no weight are left out.
   std::vector<double> in_group;  ///< Each channel's share of its group's weight.
-  Matrix to_planes;              ///< [channel][plane]: a residual's factors in the planes.
-  Matrix to_models;              ///< [channel][plane]: the planes' factors in a model.
-  Matrix to_polynomial;          ///< [term][plane]: the planes' factors in a SpectralModel.
+  std::vector<Polarisation> polarisations;
   double reference_hz = 0;
 };
 

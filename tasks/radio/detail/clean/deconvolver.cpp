@@ -94,6 +94,15 @@ Index deconvolver_bytes(const JoinedImages& images, const Cleaning& cleaning, co
   return static_cast<Index>((site.is_device ? 1 : margin::rounding) * static_cast<double>(in_tiles)) + in_lists;
 }
 
+Index deconvolver_spare_bytes(const JoinedImages& images, const Cleaning& cleaning) {
+  if (!cleaning.multiscale) return 0;
+  const JoinedImages own = with_a_fringe(images);
+  // Each scale keeps its convolved PSFs. `deconvolver_bytes` has one scale's too, which allows for a finer fringe.
+  const Index floats =
+      std::ssize(empty_model(own, cleaning).layers) * Basis(own, cleaning).joining.stride * own.field.nx * own.field.ny;
+  return static_cast<Index>(margin::rounding * sizeof(float) * static_cast<double>(floats));
+}
+
 std::vector<Load> deconvolver_loads(const JoinedImages& images, const Cleaning& cleaning, Index cycles) {
   const JoinedImages own = with_a_fringe(images);
   const Basis basis(own, cleaning);
@@ -125,7 +134,7 @@ void Deconvolver::add_residual(Index channel, Index polarisation, const Box& row
   State& own = *state_;
   own.epsilon = std::numeric_limits<V>::epsilon();
   for (Index plane = 0; plane < own.basis.planes(); ++plane) {
-    if (const double factor = own.basis.to_planes[channel][plane]; factor != 0)
+    if (const double factor = own.basis.polarisations[polarisation].to_planes[channel][plane]; factor != 0)
       own.areas.add(own.residuals[polarisation * own.basis.planes() + plane], rows, band, factor);
   }
 }
@@ -156,7 +165,8 @@ bool Deconvolver::improve() {
 Cleaned Deconvolver::cleaned(Index channel, Index polarisation) const {
   const State& own = *state_;
   Cleaned result = own.state.counts;
-  result.model = sum_of(own.planes_of(polarisation), own.basis.to_models[channel], own.empty);
+  result.model =
+      sum_of(own.planes_of(polarisation), own.basis.polarisations[polarisation].to_models[channel], own.empty);
   result.components = own.state.found.components;
   result.rounds = own.state.found.rounds;
   return result;
@@ -168,7 +178,7 @@ SpectralModel Deconvolver::spectrum(Index polarisation) const {
   SkyModel zeros = own.empty;  // Every term gets every component.
   add_to(zeros, planes[0], 0);
   SpectralModel spectrum{own.basis.reference_hz};
-  for (const std::vector<double>& factors : own.basis.to_polynomial)
+  for (const std::vector<double>& factors : own.basis.polarisations[polarisation].to_polynomial)
     spectrum.terms.push_back(sum_of(planes, factors, zeros));
   return spectrum;
 }

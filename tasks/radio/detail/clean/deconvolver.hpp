@@ -10,7 +10,8 @@ namespace startile::radio::detail {
 struct JoinedImages {
   struct Channel {
     double hz = 0;
-    double weight = 1;  ///< The sum of the imaging weights. It may be 0.
+    double weight = 1;     ///< The sum of the imaging weights. It may be 0.
+    unsigned missing = 0;  ///< A bit for each of `stokes` that has no sample here, and so takes no part in its fit.
   };
 
   Field field;
@@ -30,6 +31,8 @@ struct CleaningPlace {
 /// Returns the memory that a Deconvolver holds at most on a rank that cleans, or on one that only sums.
 Index deconvolver_bytes(const JoinedImages& images, const Cleaning& cleaning, const startile::detail::Site& site,
                         bool cleans);
+/// Returns the most `CleaningPlace::spare_bytes` that a Deconvolver has a use for.
+Index deconvolver_spare_bytes(const JoinedImages& images, const Cleaning& cleaning);
 /// Returns a guess at the work of this many minor cycles. One site does it all.
 std::vector<Load> deconvolver_loads(const JoinedImages& images, const Cleaning& cleaning, Index cycles);
 

@@ -15,7 +15,8 @@ Image mean_of(const Areas& areas, const Basis& basis, const std::vector<Image>& 
   Image sum;
   for (const Index p : polarisations) {
     for (Index d = 0; d < blocks; ++d)
-      areas.add(sum, residuals[p * basis.planes() + d], scaled_power(factor * (blocks > 1 ? basis.table[d] : 1), 1));
+      areas.add(sum, residuals[p * basis.planes() + d],
+                scaled_power(factor * (blocks > 1 ? basis.table[p * basis.joining.part + d] : 1), 1));
   }
   return sum;
 }

@@ -29,7 +29,7 @@ Index longest_list(const Shape& image, const Joining& j) {
 
 /// Returns the images in which peaks are sought: each linked polarisation's mean over the groups.
 Blend means_of(const Basis& basis) {
-  Blend blend{.summed = basis.joining.blocks};
+  Blend blend{.summed = basis.joining.blocks, .part = basis.joining.part};
   for (const int p : basis.linked()) blend.first_planes.push_back(p * basis.planes());
   return blend;
 }

@@ -239,6 +239,10 @@ class MajorCycles {
       const Outcome& own = result_.outcomes[image_of(k, set.polarisations.begin)];
       // A channel with no PSF cannot be cleaned.
       images.channels.push_back({survey_.hz[k], first.summary.weight_sum != 0 ? own.summary.weight_sum : 0});
+      for (int p = 0; p < std::ssize(images.stokes); ++p) {
+        if (result_.outcomes[image_of(k, set.polarisations.begin + p)].summary.weight_sum == 0)
+          images.channels.back().missing |= 1U << p;
+      }
       if (first.fringe > 0) finest = std::min(finest, first.fringe);
     }
     images.fringe = finest < HUGE_VAL ? finest : survey_.likely_images().fringe;

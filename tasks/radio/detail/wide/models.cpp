@@ -51,11 +51,12 @@ SkyModel components_of(Graph& graph, const ImageStore& model, const Shape& shape
 
 void add_fit(SpectralModel& spectrum, const JoinedImages& images, const std::vector<SkyModel>& models) {
   const Basis basis(images, {.join_channels = true, .fit_spectral_pol = std::ssize(spectrum.terms)});
+  const Basis::Polarisation& own = basis.polarisations.at(std::ranges::find(images.stokes, 1) - images.stokes.begin());
   for (std::size_t term = 0; term < spectrum.terms.size(); ++term) {
-    const std::vector<double>& factors = basis.to_polynomial.at(term);
+    const std::vector<double>& factors = own.to_polynomial.at(term);
     for (std::size_t k = 0; k < models.size(); ++k) {
       add_to(spectrum.terms[term], models[k],
-             std::inner_product(factors.begin(), factors.end(), basis.to_planes[k].begin(), 0.0));
+             std::inner_product(factors.begin(), factors.end(), own.to_planes[k].begin(), 0.0));
     }
   }
 }

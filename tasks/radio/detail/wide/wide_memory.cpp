@@ -94,10 +94,8 @@ class Fitter {
       const Index whole = machines_[c].ranks[0].groups[plan.home_of(0).group].memory_bytes;
       spare = std::min(spare, std::max<Index>(0, whole - survey.other_bytes - survey.root_bytes));
     }
-    const Index least =
-        deconvolver_bytes(wide_.likely_images(), wide_.cleaning, assignment_.crews[0].plan.home_of(0), true);
     return std::min(static_cast<Index>(margin::minor_cycle_share * static_cast<double>(spare)),
-                    margin::most_minor_cycle_growth * least);
+                    deconvolver_spare_bytes(wide_.likely_images(), wide_.cleaning));
   }
 
   [[nodiscard]] Index weight_bytes(int batch) const {
