@@ -196,19 +196,21 @@ TEST(JoinedCleanOnDevices, ADeepCleanLeavesTheNoiseAndFindsTheFluxes) {
   for (const Index listed : {4096, 1}) {
     sky.clean({.niter = 100000,
                .gain = 0.2,
-               .threshold = 2 * noise,
+               .threshold = 1.5 * noise,
                .listed = listed,
                .multiscale = Multiscale{.scale_bias = 0.7},
                .join_channels = true,
                .fit_spectral_pol = 3});
     EXPECT_EQ(sky.cleaned[0][0].ending, Cleaned::Ending::threshold);
     EXPECT_EQ(sky.cleaned[0][0].model.layers.size(), 2U);
+    Picture mean{whole};
     for (Index k = 0; k < 3; ++k) {
-      const std::vector<double> left = sky.residual(k, 0, sky.cleaned[k][0].model).pixels;
-      EXPECT_LT(std::sqrt(std::inner_product(left.begin(), left.end(), left.begin(), 0.0) / image.size()), 1.2 * noise);
+      mean.add(sky.residual(k, 0, sky.cleaned[k][0].model), 1.0 / 3);
       const std::vector<double>& truth = sky.truth[k][0].pixels;
       EXPECT_NEAR(sky.cleaned[k][0].model.flux() / std::reduce(truth.begin(), truth.end()), 1, 0.02);
     }
+    const double squares = std::inner_product(mean.pixels.begin(), mean.pixels.end(), mean.pixels.begin(), 0.0);
+    EXPECT_LT(std::sqrt(squares / image.size()), 1.2 * noise / std::sqrt(3));
   }
 }
 

@@ -12,6 +12,7 @@ ST_KERNEL_NAME(find_components, 256, 1);
 ST_KERNEL_NAME(subtract_sources, 256, 4);
 ST_KERNEL_NAME(add_pixels, 256, 4);
 ST_KERNEL_NAME(slide_window, 256, 4);
+ST_KERNEL_NAME(gather_components, 256, 4);
 ST_KERNEL_NAME(draw_components, 256, 4);
 ST_KERNEL_NAME(filter_columns, 256, 4);
 ST_KERNEL_NAME(pair_rows, 256, 4);
@@ -65,6 +66,11 @@ void SlideWindow::launch(const auto& device, const Args& a, auto taps, const aut
 
 void DrawComponents::launch(const auto& device, const Args& a, auto components, auto quadrant, auto rows) {
   if (a.clears) clear_bytes(device, rows, a.rows.size() * Index{sizeof(double)});
+  // An atomic add costs about as much as looking at 8 components.
+  if (const Index side = 2 * Index{a.reach} + 1; 8 * side * side > a.rows.nx * a.rows.nx) {
+    return device.launch(kernels::gather_components, teams_for(a.rows.nx), a.rows.ny, narrow(a.rows.nx),
+                         narrow(a.rows.y), a.reach, a.components, components, quadrant, rows);
+  }
   device.launch(kernels::draw_components, a.components, ceil_div(std::min<Index>(2 * a.reach + 1, a.rows.ny), 8),
                 narrow(a.rows.nx), narrow(a.rows.y), narrow(a.rows.ny), a.reach, components, quadrant, rows);
 }

@@ -25,6 +25,21 @@ ST_KERNEL slide_window(Sliding s, int first_line, ST_GLOBAL const float* __restr
   result[team_y() * s.nx + x] = found;
 }
 
+// For a few large components: a thread sums all that reach its pixel, and needs no atomic add.
+ST_KERNEL gather_components(int nx, int first_line, int reach, int count, ST_GLOBAL const Drawn* __restrict components,
+                            ST_GLOBAL const float* __restrict quadrant, ST_GLOBAL double* __restrict rows) {
+  const int x = thread_index();
+  if (x >= nx) return;
+  double sum = 0;
+  _Pragma("unroll 4") for (int k = 0; k < count; ++k) {
+    const Drawn own = components[k];
+    const int across = max(x - own.x, own.x - x);
+    const int up = max(first_line + team_y() - own.y, own.y - first_line - team_y());
+    if (across <= reach && up <= reach) sum += own.flux * quadrant[up * (reach + 1) + across];
+  }
+  if (sum != 0) rows[team_y() * nx + x] += sum;
+}
+
 // A team draws 8 rows of one component.
 ST_KERNEL draw_components(int nx, int first_line, int lines, int reach, ST_GLOBAL const Drawn* __restrict components,
                           ST_GLOBAL const float* __restrict quadrant, ST_GLOBAL double* rows) {

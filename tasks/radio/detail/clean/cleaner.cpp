@@ -51,12 +51,12 @@ auto Cleaner::measure(std::vector<Image> residuals, const CleanState& state) -> 
   const auto limit_at = [&](double sigmas) { return std::max(cleaning_.threshold, sigmas); };
   const double sigma = is_local ? noise.least : robust;
   rounds_->take(std::move(residuals));
-  const double peak = rounds_->find_peak(mask_, noise.factors);
-  const Measures found{peak, is_local ? noise.peak : peak,
+  const auto [peak, plain] = rounds_->find_peak(mask_, noise.factors);
+  const Measures found{peak, plain, is_local ? noise.peak : peak,
                        limit_at(sigma * (is_finding_mask_ ? cleaning_.auto_mask : cleaning_.auto_threshold))};
   // Sigma falls as the sidelobes go, and that brings more sources over the line. The mask is done when it has settled.
-  const bool has_settled = peak <= found.limit || found.limit >= 0.9 * reached_limit_;
-  if (!is_finding_mask_ || !has_settled || has_diverged(found.level)) return found;
+  const bool is_complete = peak <= found.limit || has_settled(found.limit);
+  if (!is_finding_mask_ || !is_complete || has_diverged(found.level)) return found;
 
   SkyModel allowed = state.found.planes[0];
   if (allowed.layers[0].scale == 0 && !earlier_.layers.empty() && earlier_.layers[0].scale == 0)
@@ -64,9 +64,9 @@ auto Cleaner::measure(std::vector<Image> residuals, const CleanState& state) -> 
   mask_ = automatic_mask(areas_, job_.images.field, cleaning_, allowed);
   is_finding_mask_ = false;
   masked_cycles_ = 0;
-  best_level_ = HUGE_VAL;
-  const double masked = rounds_->find_peak(mask_, {});
-  return {masked, masked, limit_at(robust * cleaning_.auto_threshold)};
+  best_level_ = reached_limit_ = HUGE_VAL;
+  const Rounds::Peak masked = rounds_->find_peak(mask_, {});
+  return {masked.biased, masked.plain, masked.biased, limit_at(robust * cleaning_.auto_threshold)};
 }
 
 bool Cleaner::has_diverged(double level) const {
@@ -88,6 +88,8 @@ void Cleaner::retreat(CleanState& state) {
 Ending Cleaner::ending_at(const Measures& measures, const CleanState& state) const {
   const auto has_used = [](Index most, Index cycles) { return most > 0 && cycles >= most; };
   if (measures.peak <= measures.limit) return Ending::threshold;
+  // A large scale counts many times over, so the least error of a minor cycle lifts it above the limit again.
+  if (measures.plain_peak <= measures.limit && has_settled(measures.limit)) return Ending::threshold;
   if (has_met_negative_) return Ending::negative;
   if (state.found.components == cleaning_.niter) return Ending::components;
   if (state.counts.retreats == most_retreats) return Ending::divergence;

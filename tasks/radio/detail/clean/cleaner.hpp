@@ -35,6 +35,7 @@ class Cleaner {
   /// What a major cycle left.
   struct Measures {
     double peak = 0;
+    double plain_peak = 0;  ///< Without the bias towards large scales.
     /// The peak by which divergence is judged. It lacks the factors of local rms, which change from cycle to cycle.
     double level = 0;
     double limit = 0;  ///< The peak at which the cleaning, or its search for the mask, is over.
@@ -43,6 +44,8 @@ class Cleaner {
   Measures measure(std::vector<Image> residuals, const CleanState& state);
   /// Undoes the last cycle, sets the ending, or runs a minor cycle.
   void act_on(const Measures& now, CleanState& state);
+  /// Returns whether the last minor cycle reached its limit, and the limit has then fallen by less than a tenth.
+  [[nodiscard]] bool has_settled(double limit) const { return limit >= 0.9 * reached_limit_; }
   [[nodiscard]] bool has_diverged(double level) const;
   [[nodiscard]] Cleaned::Ending ending_at(const Measures& measures, const CleanState& state) const;
   void retreat(CleanState& state);

@@ -33,10 +33,10 @@ class PointRounds final : public Rounds {
 
   void take(std::vector<Image> residuals) override { candidates_ = std::move(residuals[0]); }
 
-  double find_peak(const Mask& mask, const Image&) override {
+  Peak find_peak(const Mask& mask, const Image&) override {
     if (!mask.empty()) candidates_ = areas_.mapped(candidates_, 1, 1, mask);
     count();
-    return peak_;
+    return {peak_, peak_};
   }
 
   Stop clean_down_to(double floor, Found& found) override {

@@ -23,6 +23,11 @@ class Rounds {
  public:
   enum class Stop { at_floor, early, at_negative };
 
+  struct Peak {
+    double biased = 0;  ///< Each scale counts with its bias.
+    double plain = 0;   ///< No scale counts more than once.
+  };
+
   Rounds() = default;
   Rounds(const Rounds&) = delete;
   Rounds& operator=(const Rounds&) = delete;
@@ -32,7 +37,7 @@ class Rounds {
   virtual void take(std::vector<Image> residuals) = 0;
   /// Returns the peak among the pixels that the mask allows, each times its factor if there are factors. A second call
   /// may narrow the mask.
-  virtual double find_peak(const Mask& mask, const Image& factors) = 0;
+  virtual Peak find_peak(const Mask& mask, const Image& factors) = 0;
   /// Cleans until the peak is down to `floor`.
   virtual Stop clean_down_to(double floor, Found& found) = 0;
   /// Frees the residuals and all that was made from them.

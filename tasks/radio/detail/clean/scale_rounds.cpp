@@ -76,12 +76,14 @@ class ScaleRounds final : public Rounds {
 
   void take(std::vector<Image> residuals) override { residuals_ = spectra_.forward(std::move(residuals)); }
 
-  double find_peak(const Mask& mask, const Image& factors) override {
+  Peak find_peak(const Mask& mask, const Image& factors) override {
     mask_ = mask;
     factors_ = factors;
     for (Scale& scale : scales_) scale.is_active = scale.gain > 0;
     find_peaks();
-    return strongest().peak;
+    Peak peak{strongest().peak};
+    for (const Scale& scale : scales_) peak.plain = std::max(peak.plain, scale.peak / std::max(1.0, scale.bias));
+    return peak;
   }
 
   Stop clean_down_to(double floor, Found& found) override {
