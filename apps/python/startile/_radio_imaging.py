@@ -85,6 +85,10 @@ class _ImagingJob:
         for k, outcome in enumerate(firsts):
             if outcome["weight"] == 0:
                 yield f"output channel {k} has no usable samples: its dirty image and its PSF are 0"
+                continue
+            for letter, own in zip(self.data.pol, self._outcomes(k), strict=True):
+                if own["weight"] == 0:
+                    yield f"Stokes {letter} of output channel {k} has no usable samples: its dirty image is 0"
         cleaned = self.found["outcomes"] if "cleaning" in self.settings else []
         if any(own["weight"] != 0 and own["components"] == own["peak"] == own["retreats"] == 0 for own in cleaned):
             cause = "mask allows no pixel that has a peak" if "masks" in self.settings else "it has no peak"

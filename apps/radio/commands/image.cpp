@@ -183,7 +183,7 @@ class ImageCommand {
       return job.run(graph);
     } catch (const InputError& error) {
       const std::string message = error.unspelled();
-      if (error.on_every_rank() && message.ends_with("too long for this " + parameter("scale")))
+      if (message.ends_with("too long for this " + parameter("scale")))
         graph.ranks().together([&] { throw InputError(message + scale_remark(settings_)); });
       throw;
     }

@@ -65,6 +65,7 @@ ImageFiles::ImageFiles(Outputs& outputs, const RadioSettings& settings, const Im
   }
   if (layout.start_mjd.contains(interval)) labels.start_mjd = layout.start_mjd.at(interval);
   const std::vector<radio::ChannelGroup>& edges = layout.cut.edges();
+  middle_hz_ = (edges.front().low_hz + edges.back().high_hz) / 2;
   const Index channels = settings.channels_out;
   for (Index k = 0; k < (channels > 1 ? channels + 1 : 1); ++k) {
     labels.low_hz = edges[k < channels ? k : 0].low_hz;
@@ -133,8 +134,10 @@ void ImageFiles::finish(const radio::ImagingResult& result, const std::vector<ra
     }
   }
   if (sources_ == nullptr) return;
-  formats::write_source_list(result.spectrum, settings_->request.field, centre_,
-                             [&](std::string_view text) { sources_->append(text); });
+  radio::SpectralModel none;  // An interval with no samples has no frequency of its own.
+  none.reference_hz = middle_hz_;
+  formats::write_source_list(result.spectrum.reference_hz > 0 ? result.spectrum : none, settings_->request.field,
+                             centre_, [&](std::string_view text) { sources_->append(text); });
 }
 
 formats::drawing::Figure ImageFiles::figure(const std::vector<radio::Beam>& beams) const {

@@ -44,6 +44,7 @@ class ImageFiles {
 
   const RadioSettings* settings_;
   formats::Direction centre_;
+  double middle_hz_ = 0;
   std::vector<Set> sets_;
   OutputFile* sources_ = nullptr;
 };

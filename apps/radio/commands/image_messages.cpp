@@ -96,6 +96,11 @@ void tell_of_interval(const Inputs& inputs, const RadioSettings& settings, Index
                                          which(settings, interval, -1, -1),
                                          cleaning.fit_spectral_pol > 0 ? ", but for the fitted model" : "")});
     }
+    for (Index p = 1; p < count && has_weight(result.outcomes[k * count]); ++p) {
+      if (has_weight(result.outcomes[k * count + p])) continue;
+      inputs.console().warn({fmt::format("the dirty image{} is 0, because its correlations have no usable samples",
+                                         which(settings, interval, k, p))});
+    }
     if (!settings.cleans() || (cleaning.join_channels && k > 0)) continue;
     for (Index p = 0; p < (cleaning.joins_polarizations() ? 1 : count); ++p) {
       const radio::Outcome& outcome = result.outcomes[k * count + p];

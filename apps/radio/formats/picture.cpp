@@ -76,12 +76,14 @@ void add_beam(Panel& panel, const Beam& beam, double pixel, double pixel_radians
                             colour, centre, beam.major * pixel, beam.minor * pixel, 90 - beam.angle_deg, true});
 }
 
-/// Returns a panel of up to `side` × `side` pixels around the phase centre, whose colour bar is still to be set.
+/// Returns a panel around the phase centre, with the image's proportions and up to `side` pixels on its shorter side.
+/// Its colour bar is still to be set.
 Panel panel_of(const char* title, const RadioImage& image, Index side, const Beam& beam,
                const drawing::Colour& beam_colour = drawing::white) {
   const ImageLabels& labels = image.labels();
   const radio::Field& field = labels.field;
-  const Shape shown{std::min(side, field.nx), std::min(side, field.ny)};
+  const Index shorter = std::min(field.nx, field.ny);
+  const Shape shown{field.nx * std::min(side, shorter) / shorter, field.ny * std::min(side, shorter) / shorter};
   const Index longer = std::max(shown.nx, shown.ny);
   const Index half_x = shown.nx / 2;
   const Index half_y = shown.ny / 2;
@@ -128,6 +130,7 @@ drawing::Figure titled_figure(const ImageLabels& labels) {
                   std::string_view("IQUV").at(labels.stokes - 1), hz * unit.per_base, unit.name),
       fmt::format("Offsets from RA {:.6f}°, Dec {}° ({})", std::fmod(std::fmod(labels.centre.ra_deg, 360) + 360, 360),
                   with_sign(labels.centre.dec_deg, 6), labels.centre.frame == Frame::icrs ? "ICRS" : "J2000")};
+  figure.aspect = static_cast<double>(labels.field.nx) / static_cast<double>(labels.field.ny);
   if (!is_upright(labels))
     figure.subtitle += fmt::format("; m points to position angle {}°", with_sign(labels.centre.up_deg, 2));
   return figure;

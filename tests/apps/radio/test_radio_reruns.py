@@ -3,13 +3,15 @@
 import shutil
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from astropy.io import fits
+from casacore import tables
 from conftest import needs
 from radio_data import error, pixels
-from radio_lines import FIELD, NATIVE_FIELD, SCALE, SIZE, column, run, tiny_sky
+from radio_lines import FIELD, HZ, NATIVE_FIELD, SCALE, SIZE, column, run, tiny_sky
 
 CLEAN = f"wsclean -name a {FIELD} -niter 9 -mgain 0.8"
 PREDICT = "wsclean -name a -predict -model-column AGAIN"
@@ -123,6 +125,28 @@ def test_predict_names_its_column_in_two_ways_and_sees_swapped_arguments(startil
 def test_a_figure_names_its_interval(startile, obs):
     run(startile, f"image obs.ms -o a {NATIVE_FIELD} --intervals-out 2 --svg")
     assert "interval t0000 of 2" in (startile.folder / "a.svg").read_text()
+
+
+def test_a_figure_keeps_an_oblong_images_proportions(startile, obs):
+    def height_over_width(size):
+        run(startile, f"image obs.ms -o a --size {size} --scale {SCALE}rad --svg")
+        box = ElementTree.parse(startile.folder / "a.svg").getroot().get("viewBox").split()
+        return float(box[3]) / float(box[2])
+
+    assert height_over_width("64x32") < 0.8 * height_over_width("64x64")
+
+
+def test_a_flagged_polarisation_and_an_empty_interval(startile, obs, package):
+    with tables.table(str(obs), readonly=False, ack=False) as table:
+        flags, times = table.getcol("FLAG"), table.getcol("TIME")
+        flags[:, :, 1:3] = flags[times > np.median(np.unique(times))] = True
+        table.putcol("FLAG", flags)
+    said = run(startile, f"{CLEAN} -pol IU -intervals-out 2 -save-source-list obs.ms").stderr
+    assert "interval 0, Stokes U is 0" in said
+    reference = (startile.folder / "a-t0001-sources.txt").read_text().split("'")[1]
+    assert float(reference) == pytest.approx(HZ.mean())
+    with pytest.warns(RuntimeWarning, match="Stokes U of output channel 0 has no usable samples"):
+        package.radio.image(package.radio.read(obs, pol="IU"), size=SIZE, scale=SCALE)
 
 
 @pytest.mark.parametrize(("program", "text"), [("observe", "RICK directory"), ("simulate", "spiral-4k-wideband")])
