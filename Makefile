@@ -80,6 +80,7 @@ soak: test-packages all
 # Beyond CI, also every packaged CUDA and AMD target, the AMD assembly, Intel's FPGA emulator, and the packages.
 check-all: FUZZ_SECONDS = 10
 check-all: test lint docs sanitize fuzz soak
+	STARTILE=$(BUILD)/startile $(BUILD)/venv/bin/python3 -B -m pytest -q -p no:cacheprovider -n 2 --dist loadfile -m thorough
 	$(MAKE) tests FLAVOUR=hip BUILD=build-hip GPUS=$(GPUS) FORGET="$(FORGET)"
 	ctest --test-dir build-hip --output-on-failure -R '^(units|cpu)$$'
 	python3 -B tests/amd_assembly.py build-hip

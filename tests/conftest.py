@@ -18,6 +18,14 @@ NAMES = ["alphax", "alphay", "kappa", "gamma1", "gamma2", "mu", "potential"]
 IS_CI = os.environ.get("CI") == "true"
 IS_SANITIZED = "STARTILE_SANITIZED" in os.environ
 unsanitized = pytest.mark.skipif(IS_SANITIZED, reason="the sanitizers take memory, and must be loaded first")
+WORKERS = os.environ.get("STARTILE_WORKERS", "cpu opencl cpu/3").split()
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out the tests marked `thorough`, unless `-m` names that mark."""
+    if "thorough" not in config.option.markexpr:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
 class Program:
@@ -165,7 +173,7 @@ def real_sets(radio_data, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(params=os.environ.get("STARTILE_WORKERS", "cpu opencl cpu/3").split())
+@pytest.fixture(params=WORKERS)
 def workers(request):
     """Each is a `--devices` list, and after a slash a number of ranks."""
     devices, _, ranks = request.param.partition("/")
