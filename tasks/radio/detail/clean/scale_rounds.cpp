@@ -266,7 +266,8 @@ class ScaleRounds final : public Rounds {
       if (scale.peak <= floor) return Stop::at_floor;
       const auto highest = static_cast<float>(std::ranges::max_element(scales_, {}, &Scale::peak)->peak);
       if (highest > most) return Stop::early;
-      most = CleanMaths::runaway_peak(most, highest);
+      // Where a mask cuts a source, one scale's components can double another's peak in a cycle that converges.
+      most = CleanMaths::runaway_peak(most, scales_.size() > 1 ? 2 * highest : highest);
 
       const double level = std::max(multiscale ? (1 - multiscale->gain) * scale.peak : 0, floor);
       const auto wanted = static_cast<float>(level / scale.bias);
