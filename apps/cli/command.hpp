@@ -41,7 +41,7 @@ struct Command {
   void (*run)(Driver&) = nullptr;  ///< Null for a word that only groups other commands, such as `lens`.
   Index memory_mib = default_memory_mib;
   bool is_job = false;  ///< A job may be a line of a batch.
-  /// Only for a command with another program's syntax: reads the words after the command's name.
+  /// If given, it reads the words after the command's name first, such as those of another program's syntax.
   Translation (*translate)(const Command&, const std::vector<std::string>& words) = nullptr;
   Error::Spelling spelling = formats::as_flag;  ///< How messages name a job's parameters.
 

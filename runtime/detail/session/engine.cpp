@@ -63,6 +63,17 @@ std::atomic<bool> is_running = false;
 int idle_hook = -1;
 int progress_hook = -1;
 
+/// Returns the most memory that StarPU may take on each of a rank's devices. It does not see the other ranks there, and
+/// it keeps freed buffers for later tiles until it reaches this limit.
+Index device_limit(const Rank& rank) {
+  const WorkerGroup& device = rank.groups[1];
+  // The caller's arrays do not count towards the rank's bound, so a small bound says little about a job's needs.
+  constexpr Index least_followed = Index{16} << 30;
+  const Index bound = std::max(rank.memory_bytes, least_followed) / 10 * 9;  // The driver and FFT plans take the rest.
+  const Index share = device.memory_bytes / 10 * (device.busy > 1 ? 8 : 9);  // By itself, StarPU takes nine tenths.
+  return bound < share || device.busy > 1 ? std::min(bound, share) : device.memory_bytes;
+}
+
 }  // namespace
 
 Engine::Engine(const Allotment& allotment, const Host& host, const Models& models, const Scheduler& chosen,
@@ -155,9 +166,8 @@ std::vector<unsigned> Engine::start(const Rank& rank, const Host& host, const Mo
     for (int i = 0; i < STARPU_NMAXWORKERS; ++i) ids[i] = devices[i % count];
     // It packs small tiles into blocks of 32 MiB, and one tile in use keeps a whole block from being evicted.
     if (groups[1].memory_bytes < Index{2} << 30) variables.suggest("STARPU_SUBALLOCATOR", "0");
-    // StarPU does not see the other ranks on a device.
-    if (groups[1].busy > 1)
-      variables.suggest(memory_variable(groups[1].kind), std::to_string((groups[1].memory_bytes >> 20) * 8 / 10));
+    if (const Index bytes = device_limit(rank); bytes < groups[1].memory_bytes)
+      variables.suggest(memory_variable(groups[1].kind), std::to_string(bytes >> 20));
   };
   switch (groups.back().kind) {
     case Kind::cuda:

@@ -55,6 +55,8 @@ inline constexpr int bands_per_core = 4;
 inline constexpr int least_core_bands = 8;
 /// A thinner band would spend its time on the overhead of its tasks.
 inline constexpr Index least_band_lines = 16;
+/// Several channels keep the cores busy together, so each needs few bands, of at least this many pixels.
+inline constexpr Index least_shared_band = 1 << 15;
 /// A band's lines of one plane are in memory together, so their size is capped, and on a device is a small part of it.
 inline constexpr Index most_core_band_bytes = 1 << 24;
 inline constexpr Index most_device_band_bytes = 1 << 30;

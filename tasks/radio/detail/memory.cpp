@@ -37,9 +37,10 @@ void share_image(const Machine& machine, Plan& plan, const Survey& survey, const
     const Index device_bytes = machine.ranks[site.rank].groups[site.group].memory_bytes;
     const Index band_bytes =
         site.is_device ? std::min(most_device_band_bytes, device_bytes / bands_in_device_memory) : most_core_band_bytes;
-    site.band_lines =
-        static_cast<int>(std::min(round_up(std::max(least_band_lines, ceil_div(site.lines, bands)), line_step),
-                                  round_up(band_bytes / longest_line + 1, line_step)));
+    const Index least_lines = survey.batch_samples > survey.samples ? least_shared_band / g.nx : 0;
+    site.band_lines = static_cast<int>(
+        std::min(round_up(std::max({least_band_lines, least_lines, ceil_div(site.lines, bands)}), line_step),
+                 round_up(band_bytes / longest_line + 1, line_step)));
   }
   if (plan.split != Split::rows) return;
   // The ranks' images are added band by band.
