@@ -43,12 +43,15 @@ hip) backend=(--disable-cuda --enable-hip --enable-maxhipdev=64 --disable-hip-me
 *) echo "unknown flavour $flavour: use cpu, cuda or hip" >>"$log"; exit 2 ;;
 esac
 
-echo "Building StarPU ($flavour) in $prefix; this takes a few minutes, once."
+# STARPU_CHECKED=1 keeps StarPU's assertions, which catch misuse and slow a run, and its debugging information, which
+# slows the build.
+checks=(--enable-fast --disable-gdb)
+[ -z "${STARPU_CHECKED:-}" ] || checks=(--disable-fast --enable-gdb)
+
+echo "Building StarPU ($flavour) in $prefix; this takes a minute or two, once."
 {
-  # STARPU_CHECKED=1 keeps StarPU's assertions, which catch misuse and cost time.
   ./configure "--prefix=$prefix" "--libdir=$prefix/lib" "${backend[@]}" --enable-opencl --enable-mpi \
-    --enable-maxcpus=256 --enable-maxopencldev=64 --enable-maxnumanodes=8 --enable-maxnodes=32 \
-    "--enable-fast=$([ -n "${STARPU_CHECKED:-}" ] && echo no || echo yes)" \
+    --enable-maxcpus=256 --enable-maxopencldev=64 --enable-maxnumanodes=8 --enable-maxnodes=32 "${checks[@]}" \
     --disable-build-doc --disable-build-examples --disable-build-tests --disable-fortran --disable-starpupy \
     --disable-starpufft --disable-socl --disable-mlr --disable-openmp --disable-parallel-worker \
     --enable-blas-lib=none --disable-static --disable-dependency-tracking \
