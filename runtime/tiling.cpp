@@ -10,7 +10,7 @@ namespace startile {
 
 namespace {
 
-constexpr Index max_tile_bytes = Index{1} << 30;
+constexpr Index max_planned_tile_bytes = Index{1} << 30;
 // Buffers are reused, so small ones stay in a core's cache, and few pages are pinned for a GPU.
 constexpr Index cpu_buffer_bytes = Index{2} << 20;
 constexpr Index accelerator_buffer_bytes = Index{16} << 20;
@@ -53,8 +53,9 @@ Rates predict_rates(const Machine& machine, const Rank& rank, const TilingReques
 
 /// The most cells in a tile, if `at_once` of them must fit the memory.
 Index cells_that_fit(const Rank& rank, const TilingRequest& request, Index at_once) {
-  const Index bytes = std::min({max_tile_bytes, request.buffered ? rank.memory_bytes / at_once : max_tile_bytes,
-                                detail::least_device_bytes(rank) / 8});
+  const Index bytes =
+      std::min({max_planned_tile_bytes, request.buffered ? rank.memory_bytes / at_once : max_planned_tile_bytes,
+                detail::least_device_bytes(rank) / 8});
   return std::max<Index>(1, bytes / std::max<Index>(1, request.bytes_per_cell));
 }
 

@@ -127,7 +127,7 @@ Json tell_of(Driver& driver, const JobList& jobs, const Sharing& sharing, const 
   return rows;
 }
 
-void run(Driver& driver) {
+void run_batch(Driver& driver) {
   const Ranks& ranks = driver.ranks();
   JobList jobs{driver.arguments().text("JOBS"), {}};
   jobs.lines = ranks.from_root([&] { return formats::read_job_list(jobs.file); });
@@ -168,7 +168,8 @@ void run(Driver& driver) {
 Command batch_command() {
   const std::vector<Option> own{
       {"JOBS", "", "A text file with a command on each line, as typed after `startile`. # starts a comment", true}};
-  return {{"batch"}, "Runs many independent jobs in one runtime", own + computing_options(), run, half_of_the_host};
+  return {
+      {"batch"}, "Runs many independent jobs in one runtime", own + computing_options(), run_batch, half_of_the_host};
 }
 
 }  // namespace startile::cli

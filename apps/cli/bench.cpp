@@ -182,7 +182,7 @@ void dry_run(Driver& driver, const BenchRequest& request, const Machine& machine
   driver.finish_dry(machine, all, {{"workloads", rows}});
 }
 
-void run(Driver& driver) {
+void run_bench(Driver& driver) {
   BenchRequest request;
   driver.ranks().together([&] { request = request_from(driver.program(), driver.arguments()); });
   if (driver.arguments().has("--list")) return list(driver, request);
@@ -243,7 +243,7 @@ Command bench_command() {
   return {{"bench"},
           "Times and checks named workloads, from memory to memory",
           own + computing_options(),
-          run,
+          run_bench,
           half_of_the_host};
 }
 

@@ -120,7 +120,7 @@ void keep_samples(Driver& driver, const std::vector<detail::Calibrated>& fits) {
   }
 }
 
-void run(Driver& driver) {
+void run_calibrate(Driver& driver) {
   const Arguments& arguments = driver.arguments();
   Clock clock;
   std::vector<Domain> domains;
@@ -184,7 +184,7 @@ Command calibrate_command() {
   return {{"calibrate"},
           "Times every codelet on every device, and the links, and fits their models",
           own + worker_options(),
-          run,
+          run_calibrate,
           half_of_the_host};
 }
 

@@ -43,7 +43,7 @@ std::string as_text(const Machine& machine) {
   return text;
 }
 
-void run(Driver& driver) {
+void run_devices(Driver& driver) {
   const Machine machine = driver.start().machine();
   driver.console().print(driver.arguments().has("--json") ? as_json(machine) : as_text(machine));
 }
@@ -54,7 +54,7 @@ Command devices_command() {
   return {{"devices"},
           "Lists the workers that a large job would use",
           std::vector<Option>{json_option()} + worker_options(),
-          run};
+          run_devices};
 }
 
 }  // namespace startile::cli

@@ -174,7 +174,7 @@ void freeze_models(const Arguments& arguments, const fs::path& folder) {
   fs::rename(scratch.path() / "models", folder / "models");
 }
 
-void run(Driver& driver) {
+void run_sweep(Driver& driver) {
   const Arguments& arguments = driver.arguments();
   driver.ranks().together([&] {
     if (driver.ranks().size() > 1) throw InputError("`sweep` starts its own ranks: run it alone, and give `--ranks`");
@@ -250,7 +250,7 @@ Command sweep_command() {
            {"--quiet", "", "No progress bar"},
            {"--log", "", "Prints a timed line for each run"},
            no_mpi_option()},
-          run};
+          run_sweep};
 }
 
 }  // namespace startile::cli

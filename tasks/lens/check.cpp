@@ -10,8 +10,8 @@ using namespace detail;
 
 namespace {
 
-constexpr auto job_name = "lens_check";
-constexpr std::array start_radii{0.3, 1.0, 2.0};
+constexpr auto check_job_name = "lens_check";
+constexpr std::array check_start_radii{0.3, 1.0, 2.0};
 constexpr double farthest_match_arcsec = 5;
 
 LensPlanes planes_of(const Model& model, const CheckRequest& request) {
@@ -27,7 +27,7 @@ LensPlanes planes_of(const Model& model, const CheckRequest& request) {
 TilingRequest systems_of(const PlaneTables& tables, const CheckRequest& request) {
   double starts = 0;
   for (const System& system : request.systems)
-    starts += static_cast<double>(system.images.size() * (1 + 8 * start_radii.size()));
+    starts += static_cast<double>(system.images.size() * (1 + 8 * check_start_radii.size()));
   const Index count = std::ssize(request.systems);
   return tables.request(count, starts * rays_per_start / static_cast<double>(std::max<Index>(count, 1)),
                         maps_but_potential);
@@ -63,14 +63,14 @@ struct CheckJob::Plan {
 CheckJob::CheckJob(const Model& model, CheckRequest request) {
   LensPlanes planes = planes_of(model, request);
   const TilingRequest systems = systems_of(PlaneTables(planes), request);
-  add_stage(job_name, systems);
+  add_stage(check_job_name, systems);
   plan_ = std::make_shared<const Plan>(Plan{std::move(planes), systems, std::move(request)});
 }
 
 std::vector<Residual> CheckJob::run(Graph& graph) const {
   const CheckRequest& request = plan_->request;
   Tracer tracer(graph, plan_->planes, request.tile);
-  const Portion own = own_portion(graph, job_name, plan_->systems);
+  const Portion own = own_portion(graph, check_job_name, plan_->systems);
   const auto systems = std::span(request.systems).subspan(own.begin, own.end - own.begin);
   std::vector<Ray> rays;
   for (const System& system : systems) {
@@ -82,7 +82,7 @@ std::vector<Residual> CheckJob::run(Graph& graph) const {
   std::vector<Target> targets;
   std::vector<Start> starts;
   for (std::size_t first = 0; const System& system : systems) {
-    for (const Offset& at : system.images) add_starts(starts, narrow(std::ssize(targets)), at, start_radii);
+    for (const Offset& at : system.images) add_starts(starts, narrow(std::ssize(targets)), at, check_start_radii);
     targets.push_back({barycentre(system, std::span(traced).subspan(first), mu_power), rays[first].nearness});
     first += system.images.size();
   }

@@ -18,8 +18,8 @@ using namespace detail;
 
 namespace {
 
-constexpr auto job_name = "lens_curves";
-constexpr auto scanner = "scan_signs";
+constexpr auto curves_job_name = "lens_curves";
+constexpr auto sign_scanner = "scan_signs";
 constexpr double map_tolerance = 1e-6;
 constexpr double doubtful_mu = 1e4;
 constexpr double vertex_tolerance_arcsec = 2e-7;
@@ -42,7 +42,7 @@ struct SignMap {
       : planes(model, request.z_source),
         grid(grid_of(request.field, request.step_arcsec)),
         tables({planes}, grid, 1U << MAP_MU, map_tolerance),
-        pixels(FarTables::in_leaves(pixels_of(grid, tables.load(), sizeof(double), scanner, request.tile))) {}
+        pixels(FarTables::in_leaves(pixels_of(grid, tables.load(), sizeof(double), sign_scanner, request.tile))) {}
 
   [[nodiscard]] TilingRequest vertices(Index count) const {
     return PlaneTables(planes).request(count, rays_per_vertex, maps_but_potential);
@@ -75,7 +75,7 @@ struct Signs {
 
 /// Returns the runs of negative parity in this rank's pixels.
 std::vector<NegativeRun> negative_runs(Graph& graph, const SignMap& map, Tracer& tracer, double nearness) {
-  const Tiling tiling = graph.tiling(job_name, map.pixels);
+  const Tiling tiling = graph.tiling(curves_job_name, map.pixels);
   Signs all;
   std::mutex mutex;
   graph.run([&] {
@@ -83,7 +83,7 @@ std::vector<NegativeRun> negative_runs(Graph& graph, const SignMap& map, Tracer&
     tiling.for_each(graph.ranks().rank(), [&](const Box& box) {
       const Tile<double> tile = graph.buffer<double>({box.nx, box.ny});
       tables.evaluate(box, tile);
-      graph.write(scanner, tile, [&, box](In<double> mu) {
+      graph.write(sign_scanner, tile, [&, box](In<double> mu) {
         Signs own;
         own.scan(box, mu);
         const std::lock_guard lock(mutex);
@@ -207,8 +207,8 @@ struct CurvesJob::Plan {
 
 CurvesJob::CurvesJob(const Model& model, const CurveRequest& request)
     : plan_(std::make_shared<const Plan>(Plan{request, {model, request}})) {
-  add_stage(job_name, plan_->map.pixels);
-  add_stage(job_name, expected_vertices(plan_->map, request));
+  add_stage(curves_job_name, plan_->map.pixels);
+  add_stage(curves_job_name, expected_vertices(plan_->map, request));
 }
 
 std::vector<Curve> CurvesJob::run(Graph& graph) const {
@@ -225,7 +225,7 @@ std::vector<Curve> CurvesJob::run(Graph& graph) const {
 
   // The report's prediction is the one that could be made beforehand.
   graph.expect(graph.plan(
-      [&](const Machine& machine) { return forecast_of(job_name, expected_vertices(map, request), machine); }));
+      [&](const Machine& machine) { return forecast_of(curves_job_name, expected_vertices(map, request), machine); }));
   const Portion own = portion_in(
       graph, graph.plan([&](const Machine& machine) { return plan_tiling(machine, map.vertices(std::ssize(edges))); }));
   const std::vector<Vertex> vertices = joined(

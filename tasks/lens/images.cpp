@@ -9,7 +9,7 @@ using namespace detail;
 
 namespace {
 
-constexpr auto job_name = "lens_images";
+constexpr auto images_job_name = "lens_images";
 constexpr std::size_t sources_at_once = 1024;  // Each source has hundreds of starts.
 constexpr double widest_batch_arcsec = 1200;   // Sources that lie further apart do not share a mesh.
 
@@ -77,7 +77,7 @@ struct Search {
   std::vector<Solution> solutions(Tracer& tracer, std::span<const Target> targets, std::span<const double> redshifts,
                                   const Field& searched, std::span<const Start> more = {}) const {
     std::vector<Start> starts =
-        Mesh(tracer.planes(), redshifts, searched, tile).starts(graph, job_name, tracer, targets, patches);
+        Mesh(tracer.planes(), redshifts, searched, tile).starts(graph, images_job_name, tracer, targets, patches);
     starts.insert(starts.end(), more.begin(), more.end());
     return distinct(joined(graph, solve(tracer, targets, starts)));
   }
@@ -190,11 +190,11 @@ ImagesJob::ImagesJob(Model model, ImageRequest request) : model_(std::move(model
       const std::size_t known = patches.size();
       add_patches(patches, plane, field);
       if (is_behind_another(planes, plane) && patches.size() > known)
-        add_stage(job_name, Mesh(planes, std::array{plane.z}, field, batch.tile).cells);
+        add_stage(images_job_name, Mesh(planes, std::array{plane.z}, field, batch.tile).cells);
     }
     const Mesh mesh(planes, redshifts_of(batch), field, batch.tile);
-    add_stage(job_name, mesh.cells);
-    add_stage(job_name, mesh.work_on(tables, patches));
+    add_stage(images_job_name, mesh.cells);
+    add_stage(images_job_name, mesh.work_on(tables, patches));
   }
 }
 

@@ -16,7 +16,7 @@ using namespace detail;
 
 namespace {
 
-constexpr auto job_name = "lens_mass";
+constexpr auto mass_job_name = "lens_mass";
 constexpr int first_arcs = 32;
 constexpr int nodes_per_arc = 8;
 constexpr double rays_per_circle = 6 * first_arcs * nodes_per_arc;
@@ -133,11 +133,11 @@ Model as_mass(Model model, double unit) {
 
 MassJob::MassJob(std::span<const Model> models, MassRequest request)
     : models_(models), request_(std::move(request)), circles_(circles_of(models, request_)) {
-  add_stage(job_name, circles_);
+  add_stage(mass_job_name, circles_);
 }
 
 std::vector<double> MassJob::run(Graph& graph) const {
-  const Portion own = own_portion(graph, job_name, circles_);
+  const Portion own = own_portion(graph, mass_job_name, circles_);
   const Index count = std::ssize(request_.radii_arcsec);
   std::vector<double> masses;
   for (Index next = own.begin; next < own.end;) {

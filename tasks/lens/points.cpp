@@ -10,9 +10,9 @@ using namespace detail;
 
 namespace {
 
-constexpr auto job_name = "lens_points";
+constexpr auto points_job_name = "lens_points";
 
-LensPlanes planes_for(const Model& model, std::span<const Point> points) {
+LensPlanes planes_for_points(const Model& model, std::span<const Point> points) {
   check_points(points, "point");
   return LensPlanes::for_sources(model, points);
 }
@@ -37,7 +37,7 @@ struct PointsJob::Plan {
   TilingRequest cells;
 
   Plan(const Model& model, std::span<const Point> points, Index tile, bool with_potential)
-      : planes(planes_for(model, points)),
+      : planes(planes_for_points(model, points)),
         tables(planes),
         maps(maps_for(with_potential)),
         cells(tables.request(std::ssize(points), 1, maps, tile)) {}
@@ -51,7 +51,7 @@ std::vector<Load> PointsJob::loads() const { return {plan_->cells.compute.times(
 Forecast PointsJob::forecast(const Machine& machine) const {
   const TilingRequest& request = plan_->cells;
   const Tiling tiling = plan_tiling(machine, request);
-  Forecast forecast = forecast_of(job_name, request, tiling, 0);
+  Forecast forecast = forecast_of(points_job_name, request, tiling, 0);
   const Index point_bytes = std::popcount(plan_->maps) * Index{sizeof(double)};
   forecast.memory_bytes += request.nx * point_bytes;
   const auto gathered = static_cast<double>((request.nx - tiling.shares[0].cells) * point_bytes);
@@ -64,7 +64,7 @@ Forecast PointsJob::forecast(const Machine& machine) const {
 std::vector<double> PointsJob::run(Graph& graph) const {
   const PlaneTables& tables = plan_->tables;
   const Shape shape{std::ssize(points_), 1, std::popcount(plan_->maps)};
-  const Tiling tiling = graph.tiling(job_name, plan_->cells);
+  const Tiling tiling = graph.tiling(points_job_name, plan_->cells);
   std::vector<double> values(shape.size());
   const View<double> maps{values.data(), shape};
 
@@ -98,7 +98,7 @@ void detail::trace_arrays(Graph& graph, const Model& model, double z_source, In<
   if (graph.is_on_gpu(rays.data)) request.compute.bytes_up = request.compute.bytes_down = 0;
   const Tile<Plane> planes = graph.copy_of<Plane>(tables.planes);
   const Tile<Entry<double>> halos = graph.copy_of<Entry<double>>(tables.halos);
-  graph.tiling(job_name, request).for_each(graph.ranks().rank(), [&](const Box& box) {
+  graph.tiling(points_job_name, request).for_each(graph.ranks().rank(), [&](const Box& box) {
     TraceArgs args = tables.args(box.nx, maps_for(with_potential));
     args.tracing.listed = 2;
     graph.submit<TracePoints>(args, planes, halos, graph.borrow(rays.part(box)), graph.overwrite(maps.part(box)));

@@ -10,7 +10,7 @@ using namespace detail;
 namespace {
 
 constexpr auto images_job = "lens_images";
-constexpr std::array start_radii{0.1, 0.3, 1.0, 2.0, 4.0};
+constexpr std::array posterior_start_radii{0.1, 0.3, 1.0, 2.0, 4.0};
 
 bool lenses_any(const Model& model, std::span<const Source> sources) {
   return std::ranges::any_of(sources, [&](const Source& source) { return is_lensed(model, source.z_source); });
@@ -27,7 +27,7 @@ TilingRequest samples_of(std::span<const Model> samples, std::span<const std::ve
     const LensPlanes planes = planes_for(samples[s], sources[s]);
     if (!tables) tables.emplace(planes);
   }
-  const double rays = static_cast<double>(images * (1 + 8 * start_radii.size())) * rays_per_start;
+  const double rays = static_cast<double>(images * (1 + 8 * posterior_start_radii.size())) * rays_per_start;
   return (tables ? *tables : PlaneTables(planes_for(samples[0], sources[0])))
       .request(std::ssize(samples), rays, maps_but_potential);
 }
@@ -64,7 +64,8 @@ std::vector<Sighting> follow(Graph& graph, const Model& sample, std::span<const 
   const std::vector<Target> targets = targets_of(tracer, sources);
   std::vector<Start> starts;
   for (const Image& image : images) {
-    if (is_lensed(sample, sources[image.source].z_source)) add_starts(starts, image.source, image.at, start_radii);
+    if (is_lensed(sample, sources[image.source].z_source))
+      add_starts(starts, image.source, image.at, posterior_start_radii);
   }
   const std::vector<Solution> solutions = solve(tracer, targets, starts);
   const std::vector<Image> found = arrivals(tracer, sample, sources, targets, solutions);

@@ -9,7 +9,7 @@ using namespace detail;
 
 namespace {
 
-constexpr auto job_name = "lens_posterior";
+constexpr auto posterior_job_name = "lens_posterior";
 
 std::vector<LensPlanes> lists_of(std::span<const Model> samples, double z_source) {
   if (samples.empty()) throw InputError("there is no sample");
@@ -48,13 +48,13 @@ std::vector<std::string> summaries_of(Map map) {
 template <class T>
 PosteriorMapsJob<T>::PosteriorMapsJob(std::span<const Model> samples, const MapRequest& request, MapSink<T> sink)
     : plan_(std::make_shared<const Plan>(samples, request)), sink_(std::move(sink)) {
-  add_stage(job_name, plan_->pixels);
+  add_stage(posterior_job_name, plan_->pixels);
 }
 
 template <class T>
 void PosteriorMapsJob<T>::run(Graph& graph) const {
   const Plan& plan = *plan_;
-  const Tiling tiling = graph.tiling(job_name, plan.pixels);
+  const Tiling tiling = graph.tiling(posterior_job_name, plan.pixels);
 
   // The cores share an eighth of the memory, and an accelerator takes a quarter. Each works in pieces that fit.
   const Rank& rank = graph.own_rank();

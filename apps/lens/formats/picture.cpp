@@ -14,14 +14,14 @@ using lens::Map;
 
 namespace {
 
-struct Quantity {
+struct MapCaption {
   const char* title;
   const char* symbol_and_unit;
 };
 
-Quantity quantity_of(Map map, std::string_view name) {
+MapCaption caption_of(Map map, std::string_view name) {
   if (name.starts_with("mass")) return {"Surface mass density", "Σ (solar masses / arcsec²)"};
-  constexpr std::array<Quantity, lens::map_count> quantities{{{"Deflection along x", "α₁ (arcsec)"},
+  constexpr std::array<MapCaption, lens::map_count> captions{{{"Deflection along x", "α₁ (arcsec)"},
                                                               {"Deflection along y", "α₂ (arcsec)"},
                                                               {"Convergence", "κ"},
                                                               {"Shear, first component", "γ₁"},
@@ -29,14 +29,14 @@ Quantity quantity_of(Map map, std::string_view name) {
                                                               {"Magnification", "|μ|"},
                                                               {"Rotation", "ω"},
                                                               {"Lensing potential", "ψ (arcsec²)"}}};
-  return quantities.at(static_cast<std::size_t>(map));
+  return captions.at(static_cast<std::size_t>(map));
 }
 
-std::string title_of(const Quantity& quantity, const std::string& name) {
+std::string title_of(const MapCaption& caption, const std::string& name) {
   const std::size_t dash = name.find('-');
-  if (dash == std::string::npos) return quantity.title;
+  if (dash == std::string::npos) return caption.title;
   const std::string summary = name.substr(dash + 1);
-  return fmt::format("{}: {}", quantity.title,
+  return fmt::format("{}: {}", caption.title,
                      summary == "std"           ? "standard deviation"
                      : summary.starts_with('p') ? summary.substr(1) + "th percentile"
                                                 : summary);
@@ -92,14 +92,14 @@ drawing::Figure lens_figure(const ParFile& par, const lens::Field& field, std::o
 
 Panel map_panel(const lens::Model& model, const lens::Grid& grid, Map map, const std::string& name,
                 const Shape& samples, std::vector<double> values) {
-  const Quantity quantity = quantity_of(map, name);
+  const MapCaption caption = caption_of(map, name);
   if (map == Map::mu) std::ranges::transform(values, values.begin(), [](double mu) { return std::abs(mu); });
   // The field's corners are the centres of pixels, which reach half a step further.
   const drawing::Point low{grid.field.x_min - grid.step_x() / 2, grid.field.y_min - grid.step_y() / 2};
   const drawing::Point high{grid.field.x_max + grid.step_x() / 2, grid.field.y_max + grid.step_y() / 2};
   drawing::Raster raster{samples.nx, samples.ny, std::move(values), low, high};
   if (map == Map::kappa || map == Map::mu || name.ends_with("std")) {
-    raster.bar = drawing::logarithmic_scale(quantity.symbol_and_unit, raster.values);
+    raster.bar = drawing::logarithmic_scale(caption.symbol_and_unit, raster.values);
     // The magnification has no bound at a critical curve, whose few pixels should not take up most of the bar.
     if (map == Map::mu && raster.bar.from < 10 && raster.bar.to > 100) {
       raster.bar.from = std::min(raster.bar.from, 1.0);
@@ -107,12 +107,12 @@ Panel map_panel(const lens::Model& model, const lens::Grid& grid, Map map, const
     }
   } else if (map == Map::potential) {
     raster.palette = Palette::blue_to_yellow;
-    raster.bar = drawing::linear_scale(quantity.symbol_and_unit, raster.values);
+    raster.bar = drawing::linear_scale(caption.symbol_and_unit, raster.values);
   } else {
     raster.palette = Palette::diverging;
-    raster.bar = drawing::symmetric_scale(quantity.symbol_and_unit, raster.values);
+    raster.bar = drawing::symmetric_scale(caption.symbol_and_unit, raster.values);
   }
-  return {title_of(quantity, name),
+  return {title_of(caption, name),
           {model.reference ? "x (arcsec, to the West)" : "x (arcsec)", low.x, high.x},
           {model.reference ? "y (arcsec, to the North)" : "y (arcsec)", low.y, high.y},
           std::move(raster)};

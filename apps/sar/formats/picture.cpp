@@ -10,7 +10,7 @@ namespace startile::formats {
 using drawing::Palette;
 using drawing::Panel;
 using drawing::Raster;
-using Complex = std::complex<double>;
+using WideComplex = std::complex<double>;
 
 namespace {
 
@@ -26,7 +26,8 @@ struct Window {
 /// Returns a raster of at most `most` cells, with no corners or colour bar yet. A cell is `shown(mean of seen(pixel))`
 /// over its pixels that have data, or NaN if none has. Only a few lines are read for each row of cells.
 template <class T>
-Raster averaged(const FlatOutput<T>& image, const Shape& most, Complex (*seen)(Complex), double (*shown)(Complex)) {
+Raster averaged(const FlatOutput<T>& image, const Shape& most, WideComplex (*seen)(WideComplex),
+                double (*shown)(WideComplex)) {
   constexpr Index most_lines = 4;
   constexpr Index most_samples = 16;
   const Shape& shape = image.shape();
@@ -36,11 +37,11 @@ Raster averaged(const FlatOutput<T>& image, const Shape& most, Complex (*seen)(C
     const std::vector<T> lines = image.read_lines(down.first, down.count);
     for (Index x = 0; x < raster.nx; ++x) {
       const Window across(x, raster.nx, shape.nx, most_samples);
-      Complex sum = 0;
+      WideComplex sum = 0;
       double count = 0;
       for (Index line = 0; line < down.count; ++line) {
         for (const T& stored : std::span(lines).subspan(line * shape.nx + across.first, across.count)) {
-          const Complex pixel(stored);
+          const WideComplex pixel(stored);
           if (pixel == 0.0 || !std::isfinite(pixel.real() + pixel.imag())) continue;
           sum += seen(pixel);
           ++count;
@@ -100,15 +101,15 @@ class Geometry {
   std::array<const char*, 2> labels_{"x (unit of the map)", "y (unit of the map)"};
 };
 
-Complex unchanged(Complex value) { return value; }
+WideComplex unchanged(WideComplex value) { return value; }
 
 Raster amplitude_of(const SarImages& images, const Shape& cells) {
   // The magnitude of an interferogram is the product of two amplitudes, and so a power already.
-  const auto power_of_slc = [](Complex z) { return Complex(std::norm(z)); };
-  const auto power_of_fringes = [](Complex z) { return Complex(std::sqrt(std::norm(z))); };
+  const auto power_of_slc = [](WideComplex z) { return WideComplex(std::norm(z)); };
+  const auto power_of_fringes = [](WideComplex z) { return WideComplex(std::sqrt(std::norm(z))); };
   Raster raster =
       averaged(images.slc ? *images.slc : *images.fringes, cells, images.slc ? +power_of_slc : +power_of_fringes,
-               [](Complex power) { return 10 * std::log10(power.real()); });
+               [](WideComplex power) { return 10 * std::log10(power.real()); });
   raster.palette = Palette::grey;
   constexpr double outliers = 0.01;  // In decibels, speckle has a long tail of dark pixels.
   raster.bar = drawing::linear_scale("Amplitude (dB)", raster.values, outliers);
@@ -117,7 +118,7 @@ Raster amplitude_of(const SarImages& images, const Shape& cells) {
 
 Raster phase_of(const ComplexOutput& fringes, const Shape& cells) {
   using std::numbers::pi;
-  Raster raster = averaged(fringes, cells, unchanged, [](Complex mean) { return std::arg(mean); });
+  Raster raster = averaged(fringes, cells, unchanged, [](WideComplex mean) { return std::arg(mean); });
   raster.palette = Palette::cyclic;
   raster.bar = {.label = "Phase (rad)",
                 .from = -pi,
@@ -127,7 +128,7 @@ Raster phase_of(const ComplexOutput& fringes, const Shape& cells) {
 }
 
 Raster coherence_of(const FlatOutput<float>& coherence, const Shape& cells) {
-  Raster raster = averaged(coherence, cells, unchanged, [](Complex mean) { return mean.real(); });
+  Raster raster = averaged(coherence, cells, unchanged, [](WideComplex mean) { return mean.real(); });
   raster.palette = Palette::blue_to_yellow;
   raster.bar = {"Coherence", 0, 1};
   return raster;

@@ -59,7 +59,7 @@ unsigned starpu_number(const WorkerGroup& group, const std::vector<cl_device_id>
   return static_cast<unsigned>(found - opencl_ids.begin());
 }
 
-std::atomic<bool> is_running = false;
+std::atomic<bool> has_engine = false;
 int idle_hook = -1;
 int progress_hook = -1;
 
@@ -82,7 +82,7 @@ Engine::Engine(const Allotment& allotment, const Host& host, const Models& model
       groups(allotment.rank.groups),
       uses_starpu_models(starpu_models.has_value()),
       starpu_models_(starpu_models.value_or("")) {
-  if (is_running || starpu_is_initialized() != 0) throw InputError("a session is already running in this process");
+  if (has_engine || starpu_is_initialized() != 0) throw InputError("a session is already running in this process");
   use_simd(groups[0].simd);
   std::unique_ptr<scheduling::Policy> policy;
   if (chosen.make) policy = chosen.make(policy_workers(groups));
@@ -106,7 +106,7 @@ Engine::Engine(const Allotment& allotment, const Host& host, const Models& model
     throw MachineError(fmt::format("StarPU started {} workers for {} ({}), not {}: check the STARPU_ variables",
                                    found[g], kind_name(groups[g].kind), groups[g].name, groups[g].count));
   }
-  is_running = true;
+  has_engine = true;
   teach_starpu_about_tiles();
 
   idle_hook = starpu_idle_hook_register(rest_when_idle, this);
@@ -214,7 +214,7 @@ Engine::~Engine() {
   if (progress_hook >= 0) starpu_progression_hook_deregister(std::exchange(progress_hook, -1));
   starpu_shutdown();
   host_policy("", nullptr);
-  is_running = false;
+  has_engine = false;
 }
 
 void Engine::keep_starpu_model(const std::string& symbol) const {

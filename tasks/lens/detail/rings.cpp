@@ -12,7 +12,7 @@ constexpr double solved_arcsec = 1e-9;
 /// arcsec apart, so with a larger one the points between them miss the source by more than `solved_arcsec`.
 constexpr double softest_apart = 1e-4;
 constexpr std::array probe_shares{0.25, 0.5, 0.75};
-constexpr int settling_steps = 6;
+constexpr int ring_settling_steps = 6;
 
 /// Joins a solution to its nearest neighbour on one side, along the axis in which the lens stretches an image most (the
 /// soft axis). The link holds if the points between the two solve the lens equation as well.
@@ -50,14 +50,14 @@ void test_links(std::vector<Link>& links, Tracer& tracer, std::span<const Target
     for (const double share : probe_shares)
       probes.push_back({{from.at.x_arcsec + share * dx, from.at.y_arcsec + share * dy}, targets[from.target].nearness});
   }
-  for (int step = 0; step <= settling_steps; ++step) {
+  for (int step = 0; step <= ring_settling_steps; ++step) {
     const std::vector<Traced> traced = tracer.trace(probes);
     for (std::size_t n = 0; n < probes.size(); ++n) {
       Link& link = links[n / probe_shares.size()];
       Offset& at = probes[n].at;
       const Offset& source = targets[solutions[link.from].target].at;
       const Offset miss = from_to(traced[n].source_of(at), source);
-      if (step == settling_steps && !solves(at, traced[n], source)) link.holds = false;
+      if (step == ring_settling_steps && !solves(at, traced[n], source)) link.holds = false;
       const double chord = distance(solutions[link.from].at, solutions[link.to].at);
       const Offset move = Jacobian(traced[n]).step(miss, 0, chord / 16);
       at = {at.x_arcsec + move.x_arcsec, at.y_arcsec + move.y_arcsec};
