@@ -4,12 +4,14 @@ FLAVOUR ?= auto
 GPUS = native
 BUILD ?= build
 JOBS ?= $(shell nproc)
+# A new build folder compiles each source folder's files together. After `make UNITY=OFF` it compiles file by file.
+UNITY ?= $(if $(wildcard $(BUILD)/build.ninja),,ON)
 CMAKE_FLAGS ?=
 PREFIX ?= $(HOME)/.local
 FUZZ_SECONDS ?= 120
 
 CONFIGURE = cmake --preset default -B $(BUILD) -DSTARTILE_FLAVOUR=$(FLAVOUR) -DSTARTILE_TESTS=$(WITH_TESTS) \
-  -DSTARTILE_GPUS=$(GPUS) $(FORGET) $(CMAKE_FLAGS)
+  -DSTARTILE_GPUS=$(GPUS) $(if $(UNITY),-DSTARTILE_UNITY=$(UNITY)) $(FORGET) $(CMAKE_FLAGS)
 WITH_TESTS = ON
 
 # `deb` and `check-all` build for all cards, whatever targets an earlier build in the folder named. That holds for the

@@ -19,14 +19,17 @@ target_compile_features(startile_library INTERFACE cxx_std_20)
 add_library(startile_internal INTERFACE)
 target_link_libraries(startile_internal INTERFACE startile_library fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 
+# A module throws our errors, and cannot link the library that loads it.
+add_library(startile_errors OBJECT ${PROJECT_SOURCE_DIR}/runtime/error.cpp)
+target_include_directories(startile_errors PRIVATE ${STARTILE_INCLUDE})
+target_link_libraries(startile_errors PRIVATE fmt::fmt)
+
 # A library that is slow to load. The commands that need it load it from beside libstartile.so.
 function(startile_module name)
   add_library(${name} MODULE ${ARGN})
   target_include_directories(${name} PRIVATE ${STARTILE_INCLUDE})
   target_link_options(${name} PRIVATE LINKER:--no-undefined)
-  # A module throws our errors, and cannot link the library that loads it.
-  target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/runtime/error.cpp)
-  target_link_libraries(${name} PRIVATE fmt::fmt)
+  target_link_libraries(${name} PRIVATE startile_errors fmt::fmt)
   add_dependencies(startile_library ${name})
   set_property(GLOBAL APPEND PROPERTY startile_modules ${name})
 endfunction()

@@ -14,7 +14,8 @@ function(add_host_code domain)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${domain}/*.cpp)
   target_sources(startile_codelets PRIVATE ${sources})
   list(FILTER sources INCLUDE REGEX "_cpu\\.cpp$")
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  # Highway includes such a file once for each instruction set, so it must be a translation unit of its own.
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}" SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # Sets `result` to the files that a struct of a domain's list.hpp includes, in their order there.
@@ -35,8 +36,9 @@ foreach(domain_build IN LISTS domain_builds)
   include(${domain_build})
 endforeach()
 
-# VkFFT is one very large header that only writes text.
-set_source_files_properties(fft/vkfft_hip.cpp fft/vkfft_opencl.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# VkFFT is one very large header that only writes text. Each file includes it for another back end.
+set_source_files_properties(fft/vkfft_hip.cpp fft/vkfft_opencl.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 # Only the instruction sets that --simd names are built.
 target_compile_definitions(startile_codelets PRIVATE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
