@@ -46,7 +46,7 @@ Matrix orthonormal_polynomials(const std::vector<Group>& groups, Index count) {
 
 /// Fills in the channels' groups and the reference frequency, and returns the number of groups. If no channel has
 /// weight, there is one group of zeros.
-int group_channels(const JoinedImages& images, const Cleaning& cleaning, Basis& basis) {
+int number_groups(const JoinedImages& images, const Cleaning& cleaning, Basis& basis) {
   const Index channels = std::ssize(images.channels);
   const Index wanted =
       std::min(channels, cleaning.deconvolution_channels > 0 ? cleaning.deconvolution_channels : channels);
@@ -154,7 +154,7 @@ void add_polarisation(const Weighted& own, int terms, Basis& basis) {
 }  // namespace
 
 Basis::Basis(const JoinedImages& images, const Cleaning& cleaning) {
-  const int count = group_channels(images, cleaning, *this);
+  const int count = number_groups(images, cleaning, *this);
   const int terms = narrow(std::min<Index>(images.channels.size() == 1 ? 1 : cleaning.fit_spectral_pol, count));
   const bool is_fitted = terms > 0 && terms < count;
   joining.blocks = is_fitted ? 1 : count;

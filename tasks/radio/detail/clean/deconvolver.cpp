@@ -10,7 +10,7 @@ JoinedImages with_a_fringe(JoinedImages images) {
   return images;
 }
 
-SkyModel sum_of(std::span<const SkyModel> planes, const std::vector<double>& factors, SkyModel sum) {
+SkyModel weighted_sum(std::span<const SkyModel> planes, const std::vector<double>& factors, SkyModel sum) {
   for (std::size_t plane = 0; plane < factors.size(); ++plane) {
     if (factors[plane] != 0) add_to(sum, planes[plane], factors[plane]);
   }
@@ -166,7 +166,7 @@ Cleaned Deconvolver::cleaned(Index channel, Index polarisation) const {
   const State& own = *state_;
   Cleaned result = own.state.counts;
   result.model =
-      sum_of(own.planes_of(polarisation), own.basis.polarisations[polarisation].to_models[channel], own.empty);
+      weighted_sum(own.planes_of(polarisation), own.basis.polarisations[polarisation].to_models[channel], own.empty);
   result.components = own.state.found.components;
   result.rounds = own.state.found.rounds;
   return result;
@@ -179,7 +179,7 @@ SpectralModel Deconvolver::spectrum(Index polarisation) const {
   add_to(zeros, planes[0], 0);
   SpectralModel spectrum{own.basis.reference_hz};
   for (const std::vector<double>& factors : own.basis.polarisations[polarisation].to_polynomial)
-    spectrum.terms.push_back(sum_of(planes, factors, zeros));
+    spectrum.terms.push_back(weighted_sum(planes, factors, zeros));
   return spectrum;
 }
 

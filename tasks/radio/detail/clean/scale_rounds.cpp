@@ -13,7 +13,7 @@ static_assert(max_spectral_terms <= MAX_TERMS && max_joined_images + 12 <= MAX_V
 /// Within a round, a component reaches as far as the middle of the PSFs that this many floats hold.
 constexpr Index patch_floats = Index{1} << 28;
 
-Shape shape_of(const Field& field) { return {field.nx, field.ny}; }
+Shape image_shape(const Field& field) { return {field.nx, field.ny}; }
 
 Box patch_of(const Shape& image, const Joining& joining) {
   const auto side = static_cast<Index>(std::sqrt(static_cast<double>(patch_floats) / joining.stride));
@@ -22,7 +22,7 @@ Box patch_of(const Shape& image, const Joining& joining) {
   return {image.nx / 2 - nx / 2, image.ny / 2 - ny / 2, nx, ny};
 }
 
-Index longest_list(const Shape& image, const Joining& j) {
+Index list_limit(const Shape& image, const Joining& j) {
   return std::min(image.size(),
                   std::clamp<Index>((Index{1} << 22) / (Index{j.polarisations} * j.stride), 1 << 12, 1 << 18));
 }
@@ -63,7 +63,7 @@ class ScaleRounds final : public Rounds {
         empty_(empty_model(job.images, job.cleaning)),
         patch_(patch_of(areas.shape(), joining_)),
         most_patches_(1 + spare_bytes / (5 * patch_.size() * joining_.stride)),
-        longest_list_(longest_list(areas.shape(), joining_)),
+        longest_list_(list_limit(areas.shape(), joining_)),
         spectra_(areas, job.basis.table,
                  joining_.polarisations * std::max<Index>(job.basis.groups(), std::ssize(empty_.layers))),
         psfs_(spectra_.forward(std::move(psfs))),
@@ -321,13 +321,13 @@ SkyModel empty_model(const JoinedImages& images, const Cleaning& cleaning) {
 }
 
 Index scale_rounds_bytes(const ScaleJob& job, const startile::detail::Site& site) {
-  const Shape image = shape_of(job.images.field);
+  const Shape image = image_shape(job.images.field);
   const Padding p = padding_of(image);
   const Joining& j = job.basis.joining;
   const SkyModel model = empty_model(job.images, job.cleaning);
   const Index planes = CleanMaths::planes_of(j);
   const Index spectrum = 2 * Index{p.width / 2 + 1} * p.height;
-  const Index listed = longest_list(image, j);
+  const Index listed = list_limit(image, j);
   Index filters = 0;
   Index searching = patch_of(image, j).size() + listed * (j.polarisations * j.stride + 16 + planes * site.workers);
   for (const ScaleLayer& layer : model.layers) {
@@ -345,7 +345,7 @@ Index scale_rounds_bytes(const ScaleJob& job, const startile::detail::Site& site
 }
 
 std::vector<Load> scale_rounds_loads(const ScaleJob& job, Index components) {
-  const Shape image = shape_of(job.images.field);
+  const Shape image = image_shape(job.images.field);
   const Padding p = padding_of(image);
   const Joining& j = job.basis.joining;
   const SkyModel model = empty_model(job.images, job.cleaning);

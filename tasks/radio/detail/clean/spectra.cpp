@@ -5,16 +5,16 @@ namespace startile::radio::detail {
 
 namespace {
 
-using Complex = std::complex<float>;
+using SpectrumCell = std::complex<float>;
 
-constexpr Index mib = 1 << 20;
+constexpr Index mebi = 1 << 20;
 /// An area's rows are transformed in slices of at most this many pixels, so that their complex copies stay small.
-constexpr Index slice_pixels = 32 * mib;
+constexpr Index slice_pixels = 32 * mebi;
 /// Long batches are the fastest, but VkFFT transforms a whole batch however few lines it holds, so it gets less.
-constexpr Index cufft_bytes = 256 * mib;
-constexpr Index vkfft_bytes = 32 * mib;
+constexpr Index cufft_bytes = 256 * mebi;
+constexpr Index vkfft_bytes = 32 * mebi;
 
-Passband whole(const Padding& p) { return {p.width / 2 + 1, p.height / 2}; }
+Passband all_cells(const Padding& p) { return {p.width / 2 + 1, p.height / 2}; }
 
 /// A small image could not fill more lines than this.
 Index most_lines(const Padding& p) { return 2 * Index{std::max(p.width, p.height)}; }
@@ -46,12 +46,12 @@ Spectra::Spectra(const Areas& areas, const std::vector<float>& table, Index most
       graph_(areas.graph()),
       padding_(padding_of(areas.shape())),
       table_(graph_.copy_of<float>(table)),
-      is_worth_tuning_(areas.shape().size() * most_planes >= mib) {
+      is_worth_tuning_(areas.shape().size() * most_planes >= mebi) {
   const auto& site = areas.site();
   const WorkerGroup& group = graph_.own_rank().groups[site.group];
-  const Index tile_bytes = site.is_device ? std::min(2000 * mib, group.memory_bytes / 8) : 2000 * mib;
-  const Index widest = std::max<Index>(1, tile_bytes / (Index{sizeof(Complex)} * padding_.height * most_planes));
-  const int columns = whole(padding_).columns;
+  const Index tile_bytes = site.is_device ? std::min(2000 * mebi, group.memory_bytes / 8) : 2000 * mebi;
+  const Index widest = std::max<Index>(1, tile_bytes / (Index{sizeof(SpectrumCell)} * padding_.height * most_planes));
+  const int columns = all_cells(padding_).columns;
   for (int first = 0; first < columns; first += bands_.back().count) {
     // A large scale needs only the first columns, so those are cut finely enough to keep all cores busy.
     const Index wanted = site.is_device ? columns : std::clamp(first / site.workers / 8 * 8, 16, 128);
@@ -61,17 +61,17 @@ Spectra::Spectra(const Areas& areas, const std::vector<float>& table, Index most
   const Index line = std::max(padding_.width, padding_.height);
   if (site.is_device) {
     const Index bytes = std::min(group.kind == Kind::cuda ? cufft_bytes : vkfft_bytes, group.memory_bytes / 32);
-    const Index fitting = std::min(bytes / (line * Index{sizeof(Complex)}), most_lines(padding_));
+    const Index fitting = std::min(bytes / (line * Index{sizeof(SpectrumCell)}), most_lines(padding_));
     capacity_ = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(std::max<Index>(fitting, MAX_TERMS))));
   }
-  workspace_ = graph_.tile<Complex>({site.is_device ? capacity_ * line : 0});
+  workspace_ = graph_.tile<SpectrumCell>({site.is_device ? capacity_ * line : 0});
 }
 
 Index Spectra::workspace_bytes(const Shape& image, bool is_device) {
   const Padding p = padding_of(image);
-  const Index cells = std::min(image.size(), slice_pixels) + (image.ny + 8) * whole(p).columns;
+  const Index cells = std::min(image.size(), slice_pixels) + (image.ny + 8) * all_cells(p).columns;
   const Index lines = is_device ? std::min(cufft_bytes, most_lines(p) * std::max(p.width, p.height) * 8) : 0;
-  return cells * Index{sizeof(Complex)} + lines;
+  return cells * Index{sizeof(SpectrumCell)} + lines;
 }
 
 Tile<float> Spectra::part_of(const Filter& filter, std::size_t band) const {
@@ -82,7 +82,7 @@ Spectrum Spectra::allocate(Index planes, const Passband& passband) const {
   Spectrum spectrum;
   for (const ColumnBand& band : bands_) {
     if (band.within(passband) > 0)
-      spectrum.push_back(areas_.tile<Complex>({planes * band.within(passband) * padding_.height}));
+      spectrum.push_back(areas_.tile<SpectrumCell>({planes * band.within(passband) * padding_.height}));
   }
   return spectrum;
 }
@@ -90,7 +90,7 @@ Spectrum Spectra::allocate(Index planes, const Passband& passband) const {
 /// An area without a tile counts as zeros.
 void Spectra::transform(Image image, const Passband& passband, Index plane, const Spectrum& spectrum) const {
   const Padding& p = padding_;
-  std::vector<Tile<Complex>> halves;
+  std::vector<Tile<SpectrumCell>> halves;
   std::vector<Piece> pieces;
   for (std::size_t a = 0; a < image.size(); ++a) {
     const Tile<float> area = std::exchange(image[a], {});
@@ -99,13 +99,13 @@ void Spectra::transform(Image image, const Passband& passband, Index plane, cons
       const int first = narrow(slice.y);
       const int count = narrow(slice.ny);
       const int stride = narrow(round_up(count, 8));
-      const Tile<Complex> rows = areas_.tile<Complex>({slice.size()});
+      const Tile<SpectrumCell> rows = areas_.tile<SpectrumCell>({slice.size()});
       const Addition copying{narrow(slice.size()), narrow((slice.y - areas_.boxes()[a].y) * p.nx), 1, 0, 2, 1, 1, 0};
-      graph_.submit<AddPixels<float, Complex>>(areas_.placement(), {copying, true}, area, graph_.tile<unsigned>({0}),
-                                               rows);
+      graph_.submit<AddPixels<float, SpectrumCell>>(areas_.placement(), {copying, true}, area,
+                                                    graph_.tile<unsigned>({0}), rows);
       pieces.push_back({narrow(std::ssize(halves)), 0, stride, 0, passband.columns,
                         narrow(wrap(first - p.ny / 2, p.height)), count});
-      halves.push_back(areas_.tile<Complex>({Index{stride} * passband.columns}));
+      halves.push_back(areas_.tile<SpectrumCell>({Index{stride} * passband.columns}));
       graph_.submit<CleanTransform>(areas_.placement(),
                                     {lines(p.width, fft::Sign::minus),
                                      first,
@@ -125,9 +125,9 @@ void Spectra::transform(Image image, const Passband& passband, Index plane, cons
 }
 
 Spectrum Spectra::forward(std::vector<Image> images) const {
-  Spectrum spectrum = allocate(std::ssize(images), whole(padding_));
+  Spectrum spectrum = allocate(std::ssize(images), all_cells(padding_));
   for (Index plane = 0; plane < std::ssize(images); ++plane)
-    transform(std::move(images[plane]), whole(padding_), plane, spectrum);
+    transform(std::move(images[plane]), all_cells(padding_), plane, spectrum);
   return spectrum;
 }
 
@@ -147,10 +147,11 @@ Filter Spectra::filter(ScaleShape shape, double scale) const {
   }
   const Spectrum spectrum = allocate(1, filter.passband);
   transform(std::move(image), filter.passband, 0, spectrum);
-  for (const Tile<Complex>& band : spectrum) {
+  for (const Tile<SpectrumCell>& band : spectrum) {
     filter.bands.push_back(areas_.tile<float>(band.shape()));
-    graph_.submit<AddPixels<Complex, float>>(areas_.placement(), {{narrow(band.size()), 0, 2, 0, 1, 1, 1, 0}, true},
-                                             band, graph_.tile<unsigned>({0}), filter.bands.back());
+    graph_.submit<AddPixels<SpectrumCell, float>>(areas_.placement(),
+                                                  {{narrow(band.size()), 0, 2, 0, 1, 1, 1, 0}, true}, band,
+                                                  graph_.tile<unsigned>({0}), filter.bands.back());
   }
   return filter;
 }
@@ -178,7 +179,7 @@ std::pair<Spectrum, InvertRows::Args> Spectra::invert_columns(const Spectrum& sp
     std::vector<Tile<float>> kernels;
     kernels.reserve(filters.size());
     for (const Filter* filter : filters) kernels.push_back(part_of(*filter, b));
-    halves.push_back(areas_.tile<Complex>({args.lines() * rows.ny}));
+    halves.push_back(areas_.tile<SpectrumCell>({args.lines() * rows.ny}));
     next.bands.push_back(args.band);
     graph_.submit<InvertColumns>(areas_.placement(), args, table_, spectrum[b], kernels, halves.back(), workspace_);
   }

@@ -8,7 +8,7 @@ namespace {
 
 namespace fft = startile::detail::fft;
 namespace filters = startile::detail::filters;
-using Complex = std::complex<double>;
+using DoubleComplex = std::complex<double>;
 
 /// The beam and its spectrum are cut off where their exponents pass this, at 1.5e-8 of their peaks.
 constexpr double last_exponent = 18;
@@ -116,7 +116,7 @@ class BeamFilter::Pass {
   }
 
   /// Transforms `line`, and keeps its bins in `spectrum` as `correlate_columns` takes them.
-  void transform(Complex* line, Complex* spare, double* spectrum) const {
+  void transform(DoubleComplex* line, DoubleComplex* spare, double* spectrum) const {
     filter_.forward_(line, spare);
     for (Index bin = 0; bin < filter_.bins_; ++bin) {
       spectrum[bin] = spare[place_of(bin)].real();
@@ -129,9 +129,9 @@ class BeamFilter::Pass {
     const Index length = filter_.length_;
     const Index bins = filter_.bins_;
     const Index reach_x = filter_.reach_x_;
-    const startile::detail::Aligned<Complex> room(2 * length);
-    Complex* line = room.data;
-    Complex* spare = room.data + length;
+    const startile::detail::Aligned<DoubleComplex> room(2 * length);
+    DoubleComplex* line = room.data;
+    DoubleComplex* spare = room.data + length;
     if (beam_spectra_.view().size() == 0) {
       const View<double> spectra = beam_spectra_.resized({2 * bins, offsets_});
       for (Index t = 0; t < offsets_; ++t) {
