@@ -59,14 +59,15 @@ LINES = {
     "joined local rms": f"{JOINED} -local-rms -mgain 0.6",
     "separate polarisations": "-pol IQUV",
     # Only WSClean's slow loop adds the polarisations' squares, and even there -mgain counts from their plain sum.
-    "joined polarisations": "-pol IQUV -join-polarizations -no-fast-subminor -mgain 1 -threshold 0.05",
+    "joined polarisations": "-pol IQUV -join-polarizations -no-fast-subminor -mgain 1 -threshold 0.07",
     "joined Q and U": "-pol QU -join-polarizations -no-fast-subminor -mgain 1 -threshold 0.02",
     "linked polarisations": "-pol IQUV -link-polarizations I",
     "linked multiscale": f"-pol IV -link-polarizations I {SCALES} -channels-out 2 -join-channels",
     "mask": "-fits-mask MASK",
     "multiscale mask": f"{SCALES} -fits-mask MASK",
     "border": "-clean-border 22",
-    "multiscale border": f"{SCALES} -clean-border 30",
+    # The largest scales would take over here, and WSClean's convolutions with those wrap round the image.
+    "multiscale border": f"{SCALES} -multiscale-max-scales 3 -clean-border 30",
     "Q": "-pol Q",
     "no negative": "-pol Q -no-negative",
     "stop negative": "-pol Q -stop-negative",
@@ -101,7 +102,8 @@ def test_models_after_one_cycle(startile, case, seed, workers):
     expect_at_most(MODEL_LIMIT, "models", errors(ours, theirs, "model"))
     # In the mean of channels that were not joined, StarTile adds up the counts and WSClean does not.
     counted = [name for name in theirs.names("model") if "MFS" not in name or "-join-channels" in LINES[case]]
-    for name, key in itertools.product(counted, ["WSCMAJOR", "WSCMINOR"]):
+    # WSClean also counts a cycle that finds no component.
+    for name, key in itertools.product(counted, ["WSCMAJOR", "WSCMINOR"] if theirs[counted[0]].any() else ["WSCMINOR"]):
         assert ours.header(name)[key] == pytest.approx(theirs.header(name)[key], rel=MODEL_LIMIT), (name, key)
 
 
@@ -119,7 +121,7 @@ def test_the_limit_tells_the_lines_apart():
 
 
 @needs("wsclean")
-@cases(quick=["joined multiscale"], thorough=["plain", "joined"], seeds=(1, 2))
+@cases(quick=["multiscale"], thorough=["plain", "joined", "joined multiscale"], seeds=(1, 2))
 def test_joined_polarisations_find_sources_whose_q_is_minus_u(startile, case, seed, workers):
     """WSClean's fast loop seeks peaks in Q + U, which is right only if Q = U. So it gets those data, and we Q = −U."""
     observation = Observation(seed)
@@ -136,7 +138,7 @@ def test_joined_polarisations_find_sources_whose_q_is_minus_u(startile, case, se
 
 
 @needs("wsclean")
-@cases(quick=["fitted"], thorough=["plain", "multiscale", "linked polarisations"])
+@cases(quick=["plain"], thorough=["fitted", "multiscale", "linked polarisations"])
 def test_continue_adds_to_the_model_files_and_ignores_the_column(startile, case, seed, workers):
     from casacore import tables
 

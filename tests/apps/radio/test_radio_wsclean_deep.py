@@ -52,7 +52,7 @@ MASKED = {
 
 
 @needs("wsclean")
-@cases(main=["fitted multiscale"], quick=["plain"], thorough=list(LINES)[2:])
+@cases(main=["fitted multiscale"], thorough=list(LINES)[1:])
 def test_fluxes_residuals_and_restored_images(startile, case, seed, workers):
     observation = observed(seed)
     ours, theirs = both(startile, observation.path, workers, f"{DEEP} {LINES[case]}")
@@ -73,7 +73,7 @@ def expect_no_worse_residuals_and_empty_sky(ours, theirs, observation):
 
 
 @needs("wsclean")
-@cases(main=["plain"], quick=["oxkat"], thorough=["local rms", "fitted multiscale", "oxkat multiscale"])
+@cases(main=["plain"], thorough=["oxkat", "local rms", "fitted multiscale", "oxkat multiscale"])
 def test_an_automatic_mask_does_no_worse_than_wscleans(startile, case, seed, workers):
     """StarTile fixes its mask later than WSClean, so the limits hold on one side only, against the true sky."""
     observation = observed(seed)
