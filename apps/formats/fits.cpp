@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t card_size = 80;
 constexpr Index block_size = 2880;
-constexpr Index chunk_bytes = 256 << 10;  // A chunk stays in the cache between the swap and the read or write.
+constexpr Index swapped_bytes = 256 << 10;  // A chunk stays in the cache between the swap and the read or write.
 
 Index whole_blocks(Index bytes) { return ceil_div(bytes, block_size) * block_size; }
 
@@ -88,7 +88,7 @@ void FitsImage<T>::amend(const FitsHeader& start) const {
 
 template <class T>
 void FitsImage<T>::write(const Box& box, In<T> pixels) const {
-  constexpr Index chunk = chunk_bytes / sizeof(T);
+  constexpr Index chunk = swapped_bytes / sizeof(T);
   thread_local std::vector<T> stored(chunk);
   const bool is_one_run = box.nx == nx_ && pixels.row_stride == nx_;
   const Index length = is_one_run ? box.size() : box.nx;
@@ -103,7 +103,7 @@ void FitsImage<T>::write(const Box& box, In<T> pixels) const {
 
 template <class T>
 void FitsImage<T>::read(const Box& rows, View<T> pixels) const {
-  const Index step = pixels.row_stride == nx_ ? std::max<Index>(1, chunk_bytes / sizeof(T) / nx_) : 1;
+  const Index step = pixels.row_stride == nx_ ? std::max<Index>(1, swapped_bytes / sizeof(T) / nx_) : 1;
   for (Index y = 0; y < rows.ny; y += step) {
     const Index count = std::min(step, rows.ny - y) * nx_;
     file_->read_at(data_offset_ + (rows.y + y) * nx_ * sizeof(T), pixels.row(y), count * sizeof(T));
