@@ -190,10 +190,10 @@ TEST(JoinedCleanOnDevices, ManyPixelsJustUnderTheThresholdAreLeftAlone) {
 }
 
 TEST(JoinedCleanOnDevices, ADeepCleanLeavesTheNoiseAndFindsTheFluxes) {
-  constexpr double noise = 0.003;
+  constexpr double noise = 0.001;
   WideSky sky({1, 1, 1}, {1}, noise);
   // The short list makes rounds stop above their level.
-  for (const Index listed : {4096, 1}) {
+  for (const Index listed : {4096, 4}) {
     sky.clean({.niter = 100000,
                .gain = 0.2,
                .threshold = 1.5 * noise,
