@@ -196,6 +196,7 @@ struct Recording {
         return own;
       };
       std::vector<ImageSet> sets;
+      sets.reserve(count);
       for (std::size_t n = 0; n < count; ++n) sets.push_back({store(dirty[n]), store(psf[n]), store(residual[n])});
       return sets;
     };

@@ -219,7 +219,7 @@ TEST(WideImagingOnDevices, ContinuesFromEarlierModels) {
 }
 
 TEST(WideImagingOnDevices, GivesTheSameImagesInAnyMemoryThatIsNotRefused) {
-  Recording data(600 * session().ranks().size(), 8);
+  Recording data(Index{600} * session().ranks().size(), 8);
   const auto mask = std::make_shared<std::vector<char>>(data.shape().size());
   (*mask)[100] = 1;
   for (const bool joins : {true, false}) {
@@ -251,6 +251,7 @@ void expect_a_prediction(Recording& data) {
   const std::vector<int> stokes{4, 1};
   const SkyModel components{{{3, {{7 * 48 + 30, 0.5}}}}};
   std::vector<Pixels> models;
+  models.reserve(8);
   for (std::size_t n = 0; n < 8; ++n) models.push_back(data.sky(n / 2, stokes[n % 2]));
   const auto model_for = [&](std::size_t k, std::size_t p) {
     return ImageModel{store_in(In<double>{models[2 * k + p].data(), data.shape()}), p == 1 ? &components : nullptr};

@@ -256,7 +256,7 @@ int field_of(double source) { return static_cast<int>(std::clamp(source - 1, -1e
 /// field is its number less 1, and a file's only source is also field 0.
 std::set<double> choose_sources(const FitsReader& file, const std::set<double>& named, const RowSelection& selection,
                                 Recording& recording) {
-  const std::set<double> all = named.empty() ? std::set<double>{1} : named;
+  std::set<double> all = named.empty() ? std::set<double>{1} : named;
   std::set<int> present;
   for (const double source : all) present.insert(field_of(source));
   if (all.size() == 1) present.insert(0);
@@ -264,9 +264,8 @@ std::set<double> choose_sources(const FitsReader& file, const std::set<double>& 
   if (recording.fields.empty()) file.refuse(fmt::format("it has no field {}", fmt::join(selection.fields, " or ")));
   if (all.size() == 1) return all;
   recording.chosen = fmt::format("field {}", fmt::join(recording.fields, ","));
-  std::set<double> chosen = all;
-  std::erase_if(chosen, [&](double source) { return !recording.fields.contains(field_of(source)); });
-  return chosen;
+  std::erase_if(all, [&](double source) { return !recording.fields.contains(field_of(source)); });
+  return all;
 }
 
 /// Takes the centre and the name from a row of the AIPS SU table, which must be the current one.

@@ -1,6 +1,7 @@
 // The search for components among listed pixels that have a value in each group of channels and each polarisation.
 #pragma once
 
+#include <algorithm>
 #include <startile/codelets/radio/clean/types.hpp>
 
 namespace startile::radio::detail {
