@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from casacore import tables
-from conftest import ROOT
+from conftest import ROOT, unsanitized
 from radio_data import CENTRE, C, Data, error, phases, pixels
 
 NX, NY, SCALE = 64, 48, 0.003
@@ -245,6 +245,7 @@ def test_refusals(st, sky):
     assert clean(nowhere).sources.text(centre=CENTRE) == clean().sources.text()
 
 
+@unsanitized
 def test_the_examples_of_the_docs_run(startile):
     subprocess.run([Path(startile.path).with_name("startile_observe"), startile.folder / "galaxy.rick"], check=True)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "radio-library.md").read_text(), re.DOTALL)
