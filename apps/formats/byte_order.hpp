@@ -27,7 +27,7 @@ void copy_numbers(const void* from, Index count, bool swaps, void* to, Index str
   }
   Index n = 0;
   if constexpr (width == 4) {
-    // These shifts become vector instructions on every processor, which a swap of single words does not.
+    // Shifting four words at once compiles to vector instructions on every processor, unlike swapping single words.
     using Four = std::uint32_t __attribute__((vector_size(16)));
     for (Four words{}; stride == 1 && n + 4 <= count; n += 4) {
       std::memcpy(&words, static_cast<const std::byte*>(from) + 4 * n, sizeof words);

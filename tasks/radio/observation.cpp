@@ -9,7 +9,7 @@ namespace startile::radio {
 
 namespace {
 
-/// Its correlations are the Stokes parameters of the arrays.
+/// A spectral window over arrays in memory, whose Stokes parameters serve as the window's correlations.
 template <class V>
 class ArrayWindow final : public SpectralWindow {
  public:

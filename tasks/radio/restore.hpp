@@ -13,7 +13,7 @@ namespace startile::radio {
 /// shape. Nothing wraps around the edges. Throws InputError if the model has components and the beam fails `check`.
 void restore(Graph& graph, const Shape& shape, const SkyModel& model, const Beam& beam, const ImageStore& residual,
              const ImageStore& restored);
-/// The same for a model that is an image, in Jy per pixel.
+/// Restores a model that is given as an image, in Jy per pixel.
 void restore(Graph& graph, const Shape& shape, const ImageStore& model, const Beam& beam, const ImageStore& residual,
              const ImageStore& restored);
 

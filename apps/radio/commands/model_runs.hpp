@@ -12,7 +12,7 @@ namespace startile::cli {
 void check_one_run(const std::function<std::string(Index)>& member, Index count);
 
 /// Refuses models that were made for other intervals than those of `settings`, whose `interval_starts` must be set.
-/// It may open the sets, so call it before they are opened for writing.
+/// The check may open the Measurement Sets, so it must come before they are opened for writing.
 void check_model_intervals(const RadioSettings& settings);
 
 }  // namespace startile::cli

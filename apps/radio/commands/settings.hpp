@@ -20,7 +20,7 @@ struct RadioSettings {
   std::vector<std::string> paths;  ///< The visibilities.
   std::string name;                ///< The start of the images' names. For `predict`, it may be a model's whole name.
 
-  /// Its `column` is the one that is imaged, and its `stokes` are in ascending order.
+  /// The data to read. `selection.column` is the column that is imaged, and `selection.stokes` is in ascending order.
   formats::RowSelection selection;
   bool names_stokes = false;                      ///< False if the polarisations were left at their default.
   std::optional<formats::Range> window_channels;  ///< Counted in each window, as stored.

@@ -77,7 +77,7 @@ void add_beam(Panel& panel, const Beam& beam, double pixel, double pixel_radians
 }
 
 /// Returns a panel around the phase centre, with the image's proportions and up to `side` pixels on its shorter side.
-/// Its colour bar is still to be set.
+/// The caller sets the panel's colour bar.
 Panel panel_of(const char* title, const RadioImage& image, Index side, const Beam& beam,
                const drawing::Colour& beam_colour = drawing::white) {
   const ImageLabels& labels = image.labels();

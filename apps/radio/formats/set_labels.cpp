@@ -130,7 +130,7 @@ void read_labels(const MainTable& main, const FirstRows& chosen, double toleranc
     recording.telescope = text_in(observation, "TELESCOPE_NAME", 0);
     recording.observer = text_in(observation, "OBSERVER", 0);
   } catch (const casa::AipsError&) {  // NOLINT(bugprone-empty-catch)
-    // These names are only labels.
+    // The names read above only label the images, so a set whose tables lack them is still imaged.
   }
 }
 

@@ -2,7 +2,7 @@
 //
 // When those files are missing, or describe another number of cores or devices, StarPU measures the links itself. It
 // then starts every visible GPU, chosen or not, and resets each, which destroys the arrays that the caller holds there.
-// That measurement also writes to an FPGA before its bitstream is loaded. So StarPU must always find bus files.
+// Measuring the links also writes to an FPGA before its bitstream is loaded. So StarPU must always find bus files.
 #pragma once
 
 #include <filesystem>

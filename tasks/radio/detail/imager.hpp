@@ -32,7 +32,7 @@ void write_band(Graph& graph, const ImageStore& store, const Box& box, const Til
               [write = store.write, box](In<V> pixels) { write(box, pixels); });
 }
 
-/// Its methods are collective over the plan's team.
+/// Every rank of the plan's team must call each method of a ChannelImager.
 template <class V>
 class ChannelImager {
  public:

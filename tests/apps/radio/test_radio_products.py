@@ -81,7 +81,8 @@ def test_names_and_headers_are_wscleans(startile, real_sets, tmp_path, options):
     subprocess.run(f"wsclean -j 1 -quiet -use-wgridder {line}".split(), cwd=theirs, env=env, check=True)
     run(startile, f"wsclean {line}")
     assert outputs(startile) == {file.name for file in theirs.iterdir()}
-    # These tell of the writer, its gridder, its fit and its counts. WSClean also mislabels its mean of the models.
+    # The keys in `own` describe the program, its gridder, its beam fit and its counts, so the two programs differ.
+    # WSClean also mislabels its mean of the models.
     own = "ORIGIN|EXTEND|COMMENT|HISTORY|BMAJ|BMIN|BPA|WSC(VERSI|VDATE|GKRNL|NWLAY|E?NVIS|VWSUM|MAJOR|MINOR|NORMF)"
     for file in theirs.glob("*.fits"):
         ours, expected = fits.getheader(startile.folder / file.name), dict(fits.getheader(file))

@@ -59,7 +59,7 @@ LINES = {
     "joined local rms": f"{JOINED} -local-rms -mgain 0.6",
     "separate polarisations": "-pol IQUV",
     # Only WSClean's slow loop adds the polarisations' squares, and even there -mgain counts from their plain sum.
-    # That loop keeps no list, so it differs from the fast one if a pixel rises above the threshold during the cycle.
+    # The slow loop lists no pixels, so it differs from the fast one if a pixel rises above the threshold in a cycle.
     "joined polarisations": "-pol IQUV -join-polarizations -no-fast-subminor -mgain 1 -threshold 0.075",
     "joined Q and U": "-pol QU -join-polarizations -no-fast-subminor -mgain 1 -threshold 0.02",
     "linked polarisations": "-pol IQUV -link-polarizations I",

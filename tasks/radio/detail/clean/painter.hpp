@@ -6,7 +6,7 @@
 
 namespace startile::radio::detail {
 
-/// It keeps the kernel of each scale that it has drawn, so one Painter should serve all of a job's models.
+/// A Painter keeps the kernel of each scale that it has drawn, so one should serve all of a job's models.
 class Painter {
  public:
   Painter(Graph& graph, const Shape& image) : graph_(graph), image_(image) {}
