@@ -33,6 +33,9 @@ find_package(nlohmann_json QUIET)
 startile_need(nlohmann_json_FOUND nlohmann-json nlohmann-json3-dev)
 find_package(Eigen3 QUIET NO_MODULE)
 startile_need(Eigen3_FOUND Eigen libeigen3-dev)
+if(Eigen3_FOUND) # Eigen would otherwise size its blocks by each machine's caches, and so round differently on each.
+  target_compile_definitions(Eigen3::Eigen INTERFACE EIGEN_NO_CPUID)
+endif()
 find_package(CLI11 QUIET)
 startile_need(CLI11_FOUND CLI11 libcli11-dev)
 # Cairo's pkg-config file asks for the headers of X11, which conda-forge does not install with it.

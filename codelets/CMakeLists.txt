@@ -18,16 +18,25 @@ function(add_host_code domain)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}" SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-# Sets `result` to the files that a struct of a domain's list.hpp includes, in their order there.
-function(read_device_code result domain struct)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${domain}/list.hpp)
-  file(READ ${domain}/list.hpp text)
-  string(REGEX MATCH "struct ${struct} {[^}]*}" body "${text}")
-  string(REGEX MATCHALL "codelets/[a-z0-9_/]+\\.(math|kernels)\\.h" files "${body}")
+# Sets `result` to the device code that a file includes, in its order there. A further argument is a regular expression,
+# and only the part of the file that matches it counts.
+function(read_included_code result file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  if(ARGC GREATER 2)
+    string(REGEX MATCH "${ARGV2}" text "${text}")
+  endif()
+  string(REGEX MATCHALL "codelets/[a-z0-9_/]+\\.(math|kernels)\\.h" files "${text}")
   list(TRANSFORM files REPLACE "^codelets/" "")
   if(NOT files)
-    message(FATAL_ERROR "${domain}/list.hpp has no struct ${struct} that includes device code")
+    message(FATAL_ERROR "${file} includes no device code where it should: ${ARGN}")
   endif()
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the files that a struct of a domain's list.hpp includes.
+function(read_device_code result domain struct)
+  read_included_code(files ${domain}/list.hpp "struct ${struct} {[^}]*}")
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 

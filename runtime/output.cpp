@@ -167,7 +167,9 @@ void Outputs::rename_all() {
     const WholeStep step;
     for (const auto& file : files_) {
       if (file->temporary_.empty()) continue;
-      if (rename(file->temporary_.c_str(), file->target_.c_str()) != 0) file->fail();
+      const char* target = file->target_.c_str();
+      if (file->is_withdrawn_ ? unlink(target) != 0 && errno != ENOENT : rename(file->temporary_.c_str(), target) != 0)
+        file->fail();
       workspaces_.at(file->target_.parent_path())->continue_renaming();
     }
     workspaces_.clear();

@@ -38,6 +38,9 @@ class OutputFile {
   void read_at(Index offset, void* data, Index bytes) const;
   /// Adds to what was appended before.
   void append(std::string_view text);
+  /// Declares that the job has no such file after all. `commit` then removes any earlier file of this name, which would
+  /// not belong with the job's other files.
+  void withdraw();
 
  private:
   friend class Outputs;
@@ -72,6 +75,7 @@ class OutputFile {
   std::unique_ptr<detail::FileMap> map_;
   mutable std::mutex writing_;
   bool is_pretended_ = false;
+  bool is_withdrawn_ = false;
 };
 
 /// The files of one job. They get their names together in `commit`, and are removed if that is never reached.

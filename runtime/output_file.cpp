@@ -194,6 +194,12 @@ int OutputFile::open_again() const {
   return descriptor;
 }
 
+void OutputFile::withdraw() {
+  is_withdrawn_ = true;
+  close();
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
 void OutputFile::close() {
   map_.reset();
   const int descriptor = std::exchange(descriptor_, -1);

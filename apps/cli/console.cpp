@@ -81,7 +81,7 @@ bool Console::is_watched() const {
 }
 
 void Console::show_progress(double fraction) {
-  if (is_watched()) progress_.show(fraction);
+  if (has_bar_ && is_watched()) progress_.show(fraction);
 }
 
 void Console::summarize(const std::string& summary) {

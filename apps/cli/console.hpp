@@ -47,6 +47,8 @@ class Console {
   /// Returns true if stderr is a terminal that wants a progress bar.
   [[nodiscard]] bool is_watched() const;
   void show_progress(double fraction);
+  /// For a job whose length is not known beforehand, and which tells its progress in lines.
+  void leave_out_bar() { has_bar_ = false; }
   void clear_progress() { progress_.clear(); }
   /// Writes a run's summary to stderr, for a terminal or `--log`.
   void summarize(const std::string& summary);
@@ -67,6 +69,7 @@ class Console {
   Transcript transcript_;
   std::set<std::string> warned_;
   bool holds_stdout_ = false;
+  bool has_bar_ = true;
   int stdout_failure_ = 0;  // The errno of the first write that failed.
   ProgressBar progress_{stderr};
 };

@@ -57,8 +57,13 @@ std::string comment_of(const Record& record) {
 }
 
 std::string json_of(const Record& values, std::span<const RecordList> lists) {
+  return json_of(values, nlohmann::ordered_json::object(), lists);
+}
+
+std::string json_of(const Record& values, const nlohmann::ordered_json& more, std::span<const RecordList> lists) {
   detail::JsonWriter json;
   write_members(json, values);
+  for (const auto& [name, value] : more.items()) json.key(name).raw(detail::json_text(value));
   for (const auto& [name, rows] : lists) {
     json.key(name).open('[');
     for (const Record& row : rows) {

@@ -1,6 +1,7 @@
 // Rows of named values, as a table or as JSON.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <span>
 #include <startile/runtime/view.hpp>
 #include <string>
@@ -21,7 +22,8 @@ struct RecordList {
   std::string name;
   std::span<const Record> rows;
 };
-/// One object, with these values and then these lists.
+/// One object, with these values, then the members of the object `more`, and then these lists.
 std::string json_of(const Record& values, std::span<const RecordList> lists);
+std::string json_of(const Record& values, const nlohmann::ordered_json& more, std::span<const RecordList> lists);
 
 }  // namespace startile::formats

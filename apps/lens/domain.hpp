@@ -11,6 +11,7 @@ Command lens_images_command();
 Command lens_curves_command();
 Command lens_check_command();
 Command lens_mass_command();
+Command lens_fit_command();
 }  // namespace startile::cli
 
 namespace startile::bench {

@@ -272,7 +272,7 @@ void bind_lens(nb::module_& module) {
                           const nb::bytes& path) { new (memory) formats::ParFile(formats::read_par(to_text(path))); })
       .def("contents", contents_of)
       .def("redshifts", [](const formats::ParFile& par) { return to_dict(formats::fitted_redshifts(par)); })
-      .def("mu_power", formats::mu_power_of)
+      .def("mu_power", [](const formats::ParFile& par) { return formats::mu_power_of(par); })
       .def("read_bayes", read_bayes);
   module.def("read_systems", read_systems, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("points", at_points);

@@ -19,7 +19,7 @@ ST_FN void add_to_team(ST_LOCAL unsigned* team, int sum, Scaled x, bool in_step)
 
 ST_FN void count_in_team(ST_LOCAL unsigned* team, int word) { add_locally(team + TEAM_COUNTS + (word - CELLS), 1); }
 
-ST_RARELY_CALLED void add_stray(ST_LOCAL unsigned* team, int sum, double x) {
+ST_NOT_INLINED void add_stray(ST_LOCAL unsigned* team, int sum, double x) {
   if (is_finite(x)) {
     add_to_team(team, sum, scaled_of(x), false);
   } else if (sum != SUM_L) {
@@ -58,7 +58,7 @@ ST_FN int ceiling_for(int top) {
 }
 
 /// Empties the neighbours' ladders, and returns their next ceiling.
-ST_RARELY_CALLED int empty_ladders(ST_LOCAL unsigned* team, int sum, Ladder ladder, int top) {
+ST_NOT_INLINED int empty_ladders(ST_LOCAL unsigned* team, int sum, Ladder ladder, int top) {
   Scaled own = {0, 0};
   ST_UNROLL for (int n = 0; n < 3; ++n) {
     collect_rung(team, sum, n, ladder.rungs[n], rung_start(power_of_rank(ladder.ceiling), n), &own);

@@ -21,14 +21,14 @@ ST_FN int start_rungs(Rungs rungs, int wanted) {
 }
 
 /// Empties both ladders of the neighbours, and starts them again for products up to the ranks `top`.
-ST_RARELY_CALLED int restart_rungs(ST_LOCAL unsigned* team, int sum, Rungs rungs, int ceiling, int top) {
+ST_NOT_INLINED int restart_rungs(ST_LOCAL unsigned* team, int sum, Rungs rungs, int ceiling, int top) {
   Scaled own = {0, 0};
   ST_KEEP_LOOP for (int n = 0; n < 6; ++n) collect_rung(team, sum, n, rungs[n * TEAM], start_of_rung(ceiling, n), &own);
   add_to_team(team, sum, own, true);
   return start_rungs(rungs, ceiling_for(top));
 }
 
-ST_RARELY_CALLED void add_stray_product(ST_LOCAL unsigned* team, int sum, double w, double x) {
+ST_NOT_INLINED void add_stray_product(ST_LOCAL unsigned* team, int sum, double w, double x) {
   const double product = rounded_product(w, x);
   if (is_finite(product)) {
     const double remainder = product_remainder(w, x, product);

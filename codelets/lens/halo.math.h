@@ -1,4 +1,4 @@
-// One halo as the kernels read it. table.cpp works out every constant in double; docs/lensing.md has the symbols.
+// One halo as the kernels read it. physics/entry.math.h works out the constants, and docs/lensing.md has the symbols.
 
 // The members that a deflection needs come first, in the order of use, so that GPUs load them in wide words.
 typedef struct __attribute__((aligned(16))) Halo {

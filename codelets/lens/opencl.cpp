@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <startile/codelets/lens/fit/codelets.hpp>
 #include <startile/codelets/lens/on_device.hpp>
 #include <startile/codelets/prelude/launches.hpp>
 
@@ -8,6 +9,7 @@ namespace startile::lens::detail {
 extern const std::string_view opencl_source;  // The prelude, the maths and evaluate.cl.
 extern const std::string_view far_source;     // The preludes, the maths and the kernels.
 extern const std::string_view trace_source;
+extern const std::string_view fit_source;
 
 struct ClDevice {
   using ClTeams = startile::detail::ClTeams;
@@ -29,6 +31,10 @@ struct ClDevice {
 
 ClDevice device_for(const auto&, const OpenCl& worker) { return {worker}; }
 
+startile::detail::ClTeams device_for(const std::derived_from<FitCodelet> auto&, const OpenCl& worker) {
+  return {worker, {"lens_fit", fit_source, "-DST_BITS=64 -DST_WIDTH=1", startile::detail::registers_of(fit_images)}};
+}
+
 template <class T>
 void EvaluateGrid<T>::run(OpenCl cl, const Args& a, ClView<Entry<T>> halos, ClView<T> maps) {
   const int want = wanted_for(a.maps);
@@ -45,3 +51,4 @@ template void EvaluateGrid<double>::run(OpenCl, const Args&, ClView<Entry<double
 }  // namespace startile::lens::detail
 
 template struct startile::detail::Launches<startile::OpenCl, startile::lens::detail::Codelets>;
+template struct startile::detail::Launches<startile::OpenCl, startile::lens::detail::FitCodelets>;

@@ -1,4 +1,4 @@
-// What a .math.h file needs in OpenCL C 1.2: see pack.inl. Build with -DST_BITS=32 or 64, and -DST_WIDTH=2, 4 or 8.
+// What a .math.h file needs in OpenCL C 1.2: see pack.inl. Build with -DST_BITS=32 or 64, and -DST_WIDTH=1, 2, 4 or 8.
 
 #define ST_PASTE(a, b) a##b
 #define ST_JOIN(a, b) ST_PASTE(a, b)
@@ -14,7 +14,13 @@
 #pragma OPENCL FP_CONTRACT ON
 
 typedef ST_SCALAR scalar;
+#if ST_WIDTH == 1
+typedef scalar real;
+#define ST_ALL(truths) (truths)
+#else
 typedef ST_JOIN(ST_SCALAR, ST_WIDTH) real;
+#define ST_ALL(truths) all(truths)
+#endif
 typedef union {
   real all;
   scalar lane[ST_WIDTH];
@@ -30,7 +36,7 @@ ST_FN void set_lane(real* a, int n, scalar value) {
   *a = each.all;
 }
 ST_FN real magnitude(real a) { return fabs(a); }
-ST_FN real if_less(real a, real b, real x, real y) { return select(y, x, isless(a, b)); }
+ST_FN real if_less(real a, real b, real x, real y) { return isless(a, b) ? x : y; }
 ST_FN real arctan(real a) { return atan(a); }
 ST_FN real logarithm(real a) { return log(a); }
 ST_FN real log_one_plus(real a) { return log1p(a); }
@@ -85,7 +91,7 @@ ST_FN bool all_below(real a, real b, scalar limit) {
 #else
 ST_FN real root(real a) { return sqrt(a); }
 ST_FN real inverse(real a) { return ST_CONSTANT(1) / a; }
-ST_FN bool all_below(real a, real b, scalar limit) { return all((a < limit) & (b < limit)); }
+ST_FN bool all_below(real a, real b, scalar limit) { return ST_ALL((a < limit) & (b < limit)); }
 #endif
 
 ST_FN void invert_both(real* a, real* b) {

@@ -16,7 +16,7 @@
 #define ST_RESTRICT restrict
 #define ST_KEEP_LOOP _Pragma("unroll 1")
 #define ST_FUSED(a, b, c) fma(a, b, c)
-#define ST_RARELY_CALLED static __attribute__((noinline))
+#define ST_NOT_INLINED static __attribute__((noinline))
 
 #ifndef ST_WAVEFRONT
 #define ST_WAVEFRONT 32
@@ -41,6 +41,7 @@ typedef float scalar;
 #define team_x() ((int)get_group_id(0))
 #define team_y() ((int)get_group_id(1))
 #define team_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define team_sync() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define count_locally atomic_inc
 #define raise_locally atomic_max
 #define add_count atomic_add

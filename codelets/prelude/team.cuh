@@ -12,7 +12,7 @@
 #define ST_KEEP_LOOP _Pragma("unroll 1")
 #define ST_UNROLL_IN_HARDWARE
 #define ST_FUSED(a, b, c) fma(a, b, c)
-#define ST_RARELY_CALLED static __device__ __attribute__((noinline))
+#define ST_NOT_INLINED static __device__ __attribute__((noinline))
 #define ST_NEIGHBOURS 32
 // The smallest team. One HIP build may serve cards of both widths, so on a Radeon such a team is two wavefronts of 32.
 #ifdef STARTILE_HIP
@@ -27,6 +27,8 @@ ST_INLINE int team_thread() { return static_cast<int>(threadIdx.x); }
 ST_INLINE int team_x() { return static_cast<int>(blockIdx.x); }
 ST_INLINE int team_y() { return static_cast<int>(blockIdx.y); }
 ST_INLINE void team_barrier() { __syncthreads(); }
+/// A barrier after which the team's threads also see what each other wrote to global memory.
+ST_INLINE void team_sync() { __syncthreads(); }
 
 /// For a team of ST_WAVEFRONT: a bit for each of the first 32 threads that says yes. In a team of 64, thread 32 + n
 /// must vote as thread n does. The vote is a barrier too.

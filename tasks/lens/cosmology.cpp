@@ -10,26 +10,24 @@ namespace startile::lens {
 
 namespace {
 
-bool is_flat(const Cosmology& cosmology) { return std::abs(cosmology.omega_k()) <= 1e-9; }
-
 double transverse(const Cosmology& cosmology, double comoving) {
-  const double curvature = std::sqrt(std::abs(cosmology.omega_k()));
-  if (is_flat(cosmology)) return comoving;
-  return (cosmology.omega_k() > 0 ? std::sinh(curvature * comoving) : std::sin(curvature * comoving)) / curvature;
+  const detail::Universe universe = detail::universe_of(cosmology);
+  return detail::transverse_distance(&universe, comoving);
 }
 
 }  // namespace
 
+std::vector<detail::DistanceNode> detail::distance_nodes(int count) {
+  std::vector<DistanceNode> nodes;
+  for (const auto& node : startile::detail::gauss_legendre(count)) nodes.push_back({node.x, node.weight});
+  return nodes;
+}
+
 double detail::comoving(const Cosmology& cosmology, double z) {
   if (z == normalised) return normalised;
-  static const auto nodes = startile::detail::gauss_legendre(64);
-  const double half_range = std::log1p(z) / 2;  // The variable is ln(1 + z).
-  double sum = 0;
-  for (const auto& node : nodes) {
-    const double at = std::expm1(half_range * (1 + node.x));
-    sum += node.weight * (1 + at) / cosmology.expansion(at);
-  }
-  const double distance = sum * half_range;
+  static const std::vector<DistanceNode> nodes = distance_nodes(64);
+  const Universe universe = universe_of(cosmology);
+  const double distance = comoving_distance(&universe, z, nodes.data(), narrow(std::ssize(nodes)));
   if (!std::isfinite(distance) || (z > 0 && transverse(cosmology, distance) <= 0)) {
     throw InputError(fmt::format("the `cosmology` (`omegaM` {}, `omegaX` {}) has no distance to redshift {}",
                                  cosmology.omega_m, cosmology.omega_x, z));
@@ -37,25 +35,27 @@ double detail::comoving(const Cosmology& cosmology, double z) {
   return distance;
 }
 
-double detail::cotangent(const Cosmology& cosmology, double comoving) {
-  if (is_flat(cosmology)) return 1 / comoving;
-  const double curvature = std::sqrt(std::abs(cosmology.omega_k()));
-  return curvature / (cosmology.omega_k() > 0 ? std::tanh(curvature * comoving) : std::tan(curvature * comoving));
+double detail::nearness(const Cosmology& cosmology, double z) {
+  const Universe universe = universe_of(cosmology);
+  return z == normalised ? -HUGE_VAL : nearness_at(&universe, comoving(cosmology, z));
+}
+
+detail::Surroundings detail::surroundings_at(const Cosmology& cosmology, double z) {
+  const Universe universe = universe_of(cosmology);
+  return surroundings_of(&universe, z, cosmology.angular_distance_mpc(z));
 }
 
 double Cosmology::expansion(double z) const {
-  const double a = 1 + z;
-  const double dark_energy = omega_x * std::exp(3 * (1 + w0 + wa) * std::log(a) - 3 * wa * z / a);
-  return std::sqrt((omega_m * a + omega_k()) * a * a + dark_energy);
+  const detail::Universe universe = detail::universe_of(*this);
+  return detail::expansion_of(&universe, z);
 }
 
 double Cosmology::angular_distance_mpc(double z) const {
-  return detail::light_km_s / h0 * transverse(*this, detail::comoving(*this, z)) / (1 + z);
+  const detail::Universe universe = detail::universe_of(*this);
+  return detail::angular_mpc(&universe, transverse(*this, detail::comoving(*this, z)), z);
 }
 
-double Cosmology::kpc_per_arcsec(double z) const {
-  return 1000 * angular_distance_mpc(z) * detail::rad_per_deg / detail::arcsec_per_deg;
-}
+double Cosmology::kpc_per_arcsec(double z) const { return 1000 * detail::mpc_per_arcsec_at(angular_distance_mpc(z)); }
 
 double Cosmology::distance_ratio(double z_lens, double z_source) const {
   const double lens = detail::comoving(*this, z_lens);

@@ -3,23 +3,16 @@
 #include <algorithm>
 #include <cmath>
 #include <startile/tasks/lens/detail/constants.hpp>
-#include <startile/tasks/lens/model.hpp>
+#include <startile/tasks/lens/detail/distances.hpp>
 
 namespace startile::lens {
 
 using namespace detail;
 
 void set_concentration(Halo& halo, const Cosmology& cosmology, double concentration, double m200_solar) {
-  constexpr double pi = std::numbers::pi;
-  const double c = concentration;
-  const double hubble = cosmology.h0 * cosmology.expansion(halo.z);
-  const double critical_density = 3 * hubble * hubble * inverse_gravity / (8 * pi);
-  const double mpc_per_arcsec = cosmology.kpc_per_arcsec(halo.z) / 1000;
-  if (m200_solar != 0)
-    halo.core_arcsec = std::cbrt(3 * m200_solar / (800 * pi * critical_density)) / c / mpc_per_arcsec;
-  const double scale_mpc = halo.core_arcsec * mpc_per_arcsec;
-  const double overdensity = 200.0 / 3 * c * c * c / (std::log1p(c) - c / (1 + c));
-  halo.v_disp_km_s = std::sqrt(8.0 / 3 * scale_mpc * scale_mpc * critical_density * overdensity / inverse_gravity);
+  const Surroundings around = surroundings_at(cosmology, halo.z);
+  if (m200_solar != 0) halo.core_arcsec = r200_arcsec_of(&around, m200_solar) / concentration;
+  halo.v_disp_km_s = nfw_v_disp(&around, halo.core_arcsec, concentration);
 }
 
 std::string fault_of(const Halo& halo) {

@@ -1,4 +1,4 @@
-#include <cmath>
+#include <startile/tasks/lens/detail/distances.hpp>
 #include <startile/tasks/lens/nfw.hpp>
 
 namespace startile::lens {
@@ -15,18 +15,11 @@ NfwSize deciding_members(const NfwSize& size) {
 }
 
 void set_nfw_size(Halo& halo, const Cosmology& cosmology, const NfwSize& size) {
-  auto [c, m200, r200, rs, v_disp] = deciding_members(size);
-  if (m200 > 0) {
-    set_concentration(halo, cosmology, 1, m200);  // At a concentration of 1, the scale radius is r200.
-    r200 = halo.core_arcsec;
-  }
-  if (c == 0 && r200 > 0) {
-    // A mass alone takes the mass-concentration relation of Macciò et al. (2008).
-    c = rs > 0 ? r200 / rs : std::pow(10, 0.830 - 0.098 * (std::log10(m200) - 12));
-  }
-  halo.core_arcsec = rs == 0 && c > 0 ? r200 / c : rs;
-  halo.v_disp_km_s = v_disp;
-  if (c > 0) set_concentration(halo, cosmology, c);
+  const auto [c, m200, r200, rs, v_disp] = deciding_members(size);
+  const detail::Surroundings around = detail::surroundings_at(cosmology, halo.z);
+  const detail::NfwScale scale = detail::nfw_scale(&around, c, m200, r200, rs, v_disp);
+  halo.core_arcsec = scale.scale_arcsec;
+  halo.v_disp_km_s = scale.v_disp;
 }
 
 }  // namespace startile::lens

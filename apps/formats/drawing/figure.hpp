@@ -100,6 +100,8 @@ struct Panel {
   std::vector<Ellipse> ellipses = {};
   std::vector<Markers> markers = {};
   std::vector<Label> labels = {};
+  bool has_x_texts = true;  ///< If false, the axis has only its ticks, as it is like that of a panel beside it.
+  bool has_y_texts = true;
 };
 
 struct Figure {
@@ -107,6 +109,8 @@ struct Figure {
   std::string subtitle;
   double aspect = 1;  ///< Every panel's width over its height. It is kept within a factor of `most_aspect` of 1.
   std::vector<Panel> panels = {};  ///< At least one. A row holds three panels, or two if there are four in all.
+  /// If true, the panels are small and close, and row n has n of them. Only those on the edges should have texts.
+  bool is_triangle = false;
 };
 
 inline constexpr double most_aspect = 4;

@@ -66,12 +66,29 @@ Grid grid_of(const Canvas& canvas, const Figure& figure, double side_pt) {
   return grid;
 }
 
+Grid triangle_of(const Canvas& canvas, const Figure& figure, double side_pt) {
+  Margins around;
+  for (const Panel& panel : figure.panels) {
+    const Margins own = margins_of(canvas, panel, {0, 0, side_pt, side_pt});
+    around = {std::max(around.left, panel.has_y_texts ? own.left : 0), 0, std::max(around.top, own.top), own.bottom};
+  }
+  Grid grid;
+  const double pitch = side_pt + gap_pt;
+  for (int row = 0; grid.frames.size() < figure.panels.size(); ++row) {
+    for (int column = 0; column <= row; ++column)
+      grid.frames.push_back({around.left + column * pitch, around.top + row * pitch, side_pt, side_pt});
+  }
+  grid.width = grid.frames.back().right();
+  grid.height = grid.frames.back().bottom() + around.bottom;
+  return grid;
+}
+
 std::string draw_figure(const Figure& figure, FileFormat format) {
   std::unique_lock lock(fonts_mutex);
-  const double side_pt = figure.panels.size() == 1 ? 320 : 200;
-  const double pixels_per_point = static_cast<double>(panel_pixels(std::ssize(figure.panels))) / side_pt;
+  const double side_pt = figure.is_triangle ? 100 : figure.panels.size() == 1 ? 320 : 200;
+  const double pixels_per_point = figure.is_triangle ? 1.6 : static_cast<double>(panel_pixels(std::ssize(figure.panels))) / side_pt;
   const Canvas scratch = scratch_canvas();
-  const Grid grid = grid_of(scratch, figure, side_pt);
+  const Grid grid = (figure.is_triangle ? triangle_of : grid_of)(scratch, figure, side_pt);
   const double text_width = std::max(grid.width, least_width_pt);
   const Legend legend(scratch, figure, text_width);
   const double title_height = figure.title.empty() ? 0 : line_spacing * title_font_pt;
@@ -94,7 +111,7 @@ std::string draw_figure(const Figure& figure, FileFormat format) {
     canvas.start_group(fmt::format("panel-{}", n + 1));
     draw_panel(canvas, figure.panels[n],
                {on_pixel(frame.left + (width - grid.width) / 2), on_pixel(frame.top + grid_top), on_pixel(frame.width),
-                on_pixel(frame.height)});
+                on_pixel(frame.height)}, figure.is_triangle);
   }
   canvas.start_group("legend");
   legend.draw(canvas, {width / 2, legend_top});

@@ -43,7 +43,7 @@ double y_texts_width(const Canvas& canvas, const Axes& axes) {
   return tick_text_gap_pt + widest_text(canvas, y_ticks(axes)) + 1.6 * label_font_pt;
 }
 
-void draw_axes(Canvas& canvas, const Axes& axes) {
+void draw_axes(Canvas& canvas, const Axes& axes, const Panel& panel, bool is_crowded) {
   const Rectangle& frame = axes.frame;
   canvas.add_rectangle(frame);
   canvas.stroke(black, frame_width_pt);
@@ -51,17 +51,24 @@ void draw_axes(Canvas& canvas, const Axes& axes) {
   for (const Tick& tick : x_ticks(canvas, axes)) {
     const double x = axes.on_page({tick.value, 0}).x;
     canvas.draw_tick({x, frame.bottom()}, {x, frame.bottom() + length_of(tick)});
-    canvas.write(tick.text, {x, frame.bottom() + tick_text_gap_pt + tick_font_pt / 2}, {"x-tick", tick_font_pt});
+    // A text at the end of a crowded axis would run into the next panel's.
+    const double room = 2 * std::min(x - frame.left, frame.right() - x) + tick_length_pt;
+    if (panel.has_x_texts && (!is_crowded || canvas.width_of(tick.text, tick_font_pt) < room))
+      canvas.write(tick.text, {x, frame.bottom() + tick_text_gap_pt + tick_font_pt / 2}, {"x-tick", tick_font_pt});
   }
   for (const Tick& tick : y_ticks(axes)) {
     const double y = axes.on_page({0, tick.value}).y;
     canvas.draw_tick({frame.left, y}, {frame.left - length_of(tick), y});
-    canvas.write(tick.text, {frame.left - tick_text_gap_pt, y}, {"y-tick", tick_font_pt, Align::end});
+    if (panel.has_y_texts) canvas.write(tick.text, {frame.left - tick_text_gap_pt, y}, {"y-tick", tick_font_pt, Align::end});
   }
-  canvas.write(axes.x.label(), {frame.centre().x, frame.bottom() + x_texts_height_pt - 0.6 * label_font_pt},
-               {"x-label", canvas.size_to_fit(axes.x.label(), label_font_pt, frame.width + 70)});
-  canvas.write(axes.y.label(), {frame.left - y_texts_width(canvas, axes) + 0.6 * label_font_pt, frame.centre().y},
-               {"y-label", canvas.size_to_fit(axes.y.label(), label_font_pt, frame.height + 40), Align::middle, true});
+  if (panel.has_x_texts) {
+    canvas.write(axes.x.label(), {frame.centre().x, frame.bottom() + x_texts_height_pt - 0.6 * label_font_pt},
+                 {"x-label", canvas.size_to_fit(axes.x.label(), label_font_pt, frame.width + (is_crowded ? 0 : 70))});
+  }
+  if (panel.has_y_texts) {
+    canvas.write(axes.y.label(), {frame.left - y_texts_width(canvas, axes) + 0.6 * label_font_pt, frame.centre().y},
+                 {"y-label", canvas.size_to_fit(axes.y.label(), label_font_pt, frame.height + (is_crowded ? 0 : 40)), Align::middle, true});
+  }
 }
 
 }  // namespace
@@ -78,10 +85,10 @@ Margins margins_of(const Canvas& canvas, const Panel& panel, const Rectangle& fr
           panel.title.empty() ? tick_font_pt / 2 : title_height_pt, x_texts_height_pt};
 }
 
-void draw_panel(Canvas& canvas, const Panel& panel, const Rectangle& frame) {
+void draw_panel(Canvas& canvas, const Panel& panel, const Rectangle& frame, bool is_crowded) {
   const Axes axes{frame, Ruler(panel.x), Ruler(panel.y)};
   canvas.write(panel.title, {frame.centre().x, frame.top - title_height_pt / 2},
-               {"panel-title", canvas.size_to_fit(panel.title, label_font_pt + 1, frame.width + 70)});
+               {"panel-title", canvas.size_to_fit(panel.title, label_font_pt + 1, frame.width + (is_crowded ? 0 : 70))});
   if (has_blank_cells(panel)) draw_hatching(canvas, frame);
   cairo_save(canvas.cairo());
   canvas.add_rectangle(frame);
@@ -91,7 +98,7 @@ void draw_panel(Canvas& canvas, const Panel& panel, const Rectangle& frame) {
                       axes.on_page(raster->last_corner));
   draw_overlays(canvas, panel, axes);
   cairo_restore(canvas.cairo());
-  draw_axes(canvas, axes);
+  draw_axes(canvas, axes, panel, is_crowded);
   if (panel.raster) draw_colour_bar(canvas, *panel.raster, frame);
 }
 

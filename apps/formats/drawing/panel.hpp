@@ -16,7 +16,8 @@ struct Margins {
 /// `frame` gives only the panel's size.
 Margins margins_of(const Canvas& canvas, const Panel& panel, const Rectangle& frame);
 
-void draw_panel(Canvas& canvas, const Panel& panel, const Rectangle& frame);
+/// The texts of a crowded panel keep within the width and height of its frame.
+void draw_panel(Canvas& canvas, const Panel& panel, const Rectangle& frame, bool is_crowded);
 
 bool has_blank_cells(const Panel& panel);
 

@@ -78,6 +78,23 @@ std::vector<Option> posterior_options() {
           {"--samples", "N", "Takes this many of the samples, evenly spaced (default: all)"}};
 }
 
+std::vector<Option> likelihood_options() {
+  return {{"--forme", "N",
+           "Lenstool's likelihood: -1, -2 or -10 in the image plane, and 0, 4 or 7 in the source plane (default: the "
+           "model's, or -1)"},
+          {"--sigpos", "ARCSEC", "The error of an image's position (default: the model's sigposArcsec, or 0.2)"}};
+}
+
+formats::LikelihoodChoices likelihood_choices(const Arguments& arguments) {
+  formats::LikelihoodChoices choices{.is_distinct = arguments.has("--distinct")};
+  if (arguments.has("--forme")) {
+    constexpr std::array formes{-1, -2, -10, 0, 1, 4, 7};
+    choices.forme = formes.at(arguments.choice("--forme", {"-1", "-2", "-10", "0", "1", "4", "7"}));
+  }
+  if (arguments.has("--sigpos")) choices.sigpos_arcsec = arguments.number("--sigpos", 0, 1e-6, 1e6);
+  return choices;
+}
+
 Option field_option() {
   return {"--field", "XMIN,XMAX,YMIN,YMAX", "In arcsec, x to the West (default: the model's field)"};
 }

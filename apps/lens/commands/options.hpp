@@ -4,6 +4,7 @@
 #include <startile/apps/cli/job_command.hpp>
 #include <startile/apps/formats/records.hpp>
 #include <startile/apps/lens/formats/bayes.hpp>
+#include <startile/apps/lens/formats/fit/likelihood_keys.hpp>
 #include <startile/tasks/lens/posterior.hpp>
 
 namespace startile::cli {
@@ -14,6 +15,9 @@ Option model_option(bool several = false);
 std::vector<Option> plane_options();
 /// Returns `--bayes` and `--samples`.
 std::vector<Option> posterior_options();
+/// Returns `--forme` and `--sigpos`.
+std::vector<Option> likelihood_options();
+formats::LikelihoodChoices likelihood_choices(const Arguments& arguments);
 Option field_option();
 Option output_option();
 

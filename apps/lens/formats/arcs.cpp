@@ -12,28 +12,21 @@ namespace {
 
 constexpr Index max_arcs = 100'000;
 
-/// A line `z_m_limit N LABEL… CODE Z1 Z2 STEP`.
-struct RedshiftPrior {
-  std::vector<std::string> systems;
-  std::optional<double> value;  ///< Nothing if Z1 is only a bound.
-};
+}  // namespace
 
-std::vector<RedshiftPrior> redshift_priors(const ParSection& image) {
-  std::vector<RedshiftPrior> priors;
+std::vector<RedshiftLimit> redshift_limits(const ParFile& par) {
+  const ParSection image = par.joined("image");
+  std::vector<RedshiftLimit> limits;
   for (const ParSection::Line& line : image.lines) {
     if (line.name != "z_m_limit") continue;
     const ParEntry entry = image.entry_of(line);
     if (entry.number() == 0) continue;  // Lenstool's way to turn the line off.
     if (line.values.size() < 6) entry.refuse("needs N LABEL FLAG Z1 Z2 STEP");
-    const std::size_t code = line.values.size() - 4;
-    RedshiftPrior& prior = priors.emplace_back();
-    for (std::size_t label = 1; label < code; ++label) prior.systems.push_back(system_of(line.values[label]));
-    if (entry.number(code) == 0 || entry.number(code) == 3) prior.value = entry.number(code + 1);
+    RedshiftLimit& limit = limits.emplace_back(RedshiftLimit{entry, {}});
+    for (std::size_t label = 1; label < line.values.size() - 4; ++label) limit.systems.push_back(system_of(line.values[label]));
   }
-  return priors;
+  return limits;
 }
-
-}  // namespace
 
 std::string system_of(std::string_view id) {
   const std::size_t last_digit = id.find_last_of("0123456789");
@@ -45,10 +38,11 @@ std::string system_of(std::string_view id) {
   return std::string(end == 0 ? id : id.substr(0, end));
 }
 
-std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model) {
+std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model, bool with_axes) {
   using enum Quantity;
+  const std::vector needed = with_axes ? std::vector{id, x, y, a, b, z} : std::vector{id, x, y, z};
   Catalogue rows(path, model,
-                 {{"id x y a b angle z", {id, x, y, a, b, angle, z}, {id, x, y, z}},
+                 {{"id x y a b angle z", {id, x, y, a, b, angle, z}, needed},
                   Catalogue::Kind::arcs,
                   model.reference.has_value()});
   std::vector<Arc> arcs;
@@ -57,7 +51,7 @@ std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model&
     const std::string name = rows.id();
     if (split_words(name).size() != 1) rows.place().refuse("an id must be one word");
     const double redshift = rows.text(z).empty() ? 0 : std::max(0.0, rows.source_redshift());
-    arcs.push_back({name, system_of(name), rows.position(), redshift, rows.place()});
+    arcs.push_back({name, system_of(name), rows.position(), redshift, rows.place(), with_axes ? rows.number(a) : 0, with_axes ? rows.number(b) : 0});
   }
   if (arcs.empty()) Place{path.string()}.refuse("it has no row of `id x y a b angle z`");
   return arcs;
@@ -65,16 +59,17 @@ std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model&
 
 Redshifts fitted_redshifts(const ParFile& par) {
   Redshifts redshifts;
-  for (const RedshiftPrior& prior : redshift_priors(par.image)) {
-    if (!prior.value) continue;
-    for (const std::string& system : prior.systems) redshifts[system] = *prior.value;
+  for (const RedshiftLimit& limit : redshift_limits(par)) {
+    const double code = limit.entry.number(limit.code_at());
+    if (code != 0 && code != 3) continue;
+    for (const std::string& system : limit.systems) redshifts[system] = limit.entry.number(limit.code_at() + 1);
   }
   return redshifts;
 }
 
 std::vector<std::string> systems_fitted_with(const ParFile& par, const std::string& system) {
-  for (const RedshiftPrior& prior : redshift_priors(par.image)) {
-    if (std::ranges::count(prior.systems, system) > 0) return prior.systems;
+  for (const RedshiftLimit& limit : redshift_limits(par)) {
+    if (std::ranges::count(limit.systems, system) > 0) return limit.systems;
   }
   return {system};
 }

@@ -79,7 +79,7 @@ Chain read_bayes(const std::filesystem::path& path, ParFile& par, Index samples)
   const auto value_of = [&](std::size_t column) { return table.number(column, names[column].text); };
   for (const Index row : evenly_spaced(std::ssize(rows), samples)) {
     table.revisit(rows[row]);
-    columns.apply(value_of, table.place(), chain.models.emplace_back(par.model), chain.redshifts.emplace_back());
+    chain.models.push_back(columns.sample(value_of, table.place(), chain.redshifts.emplace_back()));
   }
   par.files.push_back(path);
   return chain;

@@ -1,10 +1,15 @@
-// What the columns of Lenstool's bayes.dat set in a model.
+// The names of the columns of Lenstool's bayes.dat, and what the columns set in a model.
 #pragma once
 
 #include <functional>
 #include <startile/apps/lens/formats/arcs.hpp>
 
 namespace startile::formats {
+
+/// Returns the name of the column for a variable of `model`, which must not be a redshift.
+std::string column_name(const lens::Model& model, const lens::Variable& variable);
+/// Returns the value of a variable for which its column holds 1. Lenstool counts a point mass in 1e12 M☉.
+double column_unit(const lens::Model& model, const lens::Variable& variable);
 
 /// Turns the rows of a chain into models.
 class ChainColumns {
@@ -20,35 +25,28 @@ class ChainColumns {
   /// Call once, after the last `add`. Refuses columns that together do not fix an NFW halo.
   void finish(const Place& place);
 
-  /// Makes one sample from the values that `value_of` returns, by column. `place` is the row's.
-  void apply(const std::function<double(std::size_t)>& value_of, const Place& place, lens::Model& model,
-             Redshifts& redshifts) const;
+  /// Returns one sample, from the values that `value_of` returns by column, and sets its `redshifts`. `place` is the
+  /// row's.
+  lens::Model sample(const std::function<double(std::size_t)>& value_of, const Place& place, Redshifts& redshifts) const;
 
  private:
-  /// What one row changes.
-  struct Sample {
-    lens::Model& model;
-    Redshifts& redshifts;
-    std::map<std::size_t, lens::NfwSize> nfw;          ///< By halo.
-    std::map<std::size_t, ParFile::Scaling> scalings;  ///< By potfile.
+  /// A column that holds a parameter.
+  struct Column {
+    std::size_t index;
+    std::string name;
+    lens::Variable variable;
+    std::vector<std::string> systems = {};  ///< For a redshift.
   };
-  /// Returns false for a value that must be above 0, and is not.
-  using Setter = std::function<bool(Sample&, double)>;
   class Name;
 
-  Setter of_cosmology(double lens::Cosmology::*member);
-  Setter of_potential(const Name& name);
-  Setter of_nfw(std::size_t halo, double lens::NfwSize::*member);
-  Setter of_potfile(const Name& name);
+  [[nodiscard]] lens::Variable of_potential(const Name& name) const;
+  lens::Variable of_potfile(const Name& name);
+  [[nodiscard]] bool is_allowed(const lens::Variable& variable, double value) const;
 
   ParFile& par_;
-  std::vector<Setter> setters_;  ///< Empty for a column that is not a parameter.
-  std::vector<std::string> names_;
-  /// By halo: until `finish`, 1 for each member that has a column; and then the members that no column sets.
-  std::map<std::size_t, lens::NfwSize> nfw_;
-  std::map<std::size_t, ParFile::Scaling> scalings_;
-  bool varies_cosmology_ = false;
-  bool varies_omega_x_ = false;
+  std::size_t count_ = 0;
+  std::vector<Column> columns_;
+  std::optional<lens::ModelFamily> family_;
 };
 
 }  // namespace startile::formats

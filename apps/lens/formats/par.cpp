@@ -10,17 +10,6 @@ namespace startile::formats {
 
 namespace {
 
-/// All the sections of one name as one, so that the last of a key counts.
-ParSection joined(const std::vector<ParSection>& sections, std::string_view name) {
-  ParSection all;
-  for (const ParSection& section : sections) {
-    if (section.name != name) continue;
-    all.place = section.place;
-    all.lines.insert(all.lines.end(), section.lines.begin(), section.lines.end());
-  }
-  return all;
-}
-
 std::optional<lens::SkyPosition> read_reference(const ParSection& runmode) {
   const auto entry = runmode.find({"reference"});
   if (!entry || entry->number() == 0) return std::nullopt;
@@ -63,22 +52,41 @@ void refuse_if_cut_short(const ParText& text, double announced, const ParFile& p
         "it seems to be cut short: it has no `fini`, and only {} of the {:.0f} halos that `nlentille` announces",
         par.model.halos.size(), announced));
   }
-  if (text.is_fit_result && std::ranges::count(text.sections, "cosmology", &ParSection::name) == 0)
+  if (text.is_fit_result && std::ranges::count(par.sections, "cosmology", &ParSection::name) == 0)
     file.refuse("it seems to be cut short: it has neither the `cosmology` nor the `fini` that Lenstool writes");
 }
 
 }  // namespace
 
-ParFile read_par(const std::filesystem::path& path) {
-  const ParText text = read_sections(path);
-  const std::vector<ParSection>& sections = text.sections;
+ParSection ParFile::joined(std::string_view name) const {
+  ParSection all{std::string(name), "", {files[0].string()}, {}};
+  for (const ParSection& section : sections) {
+    if (section.name != name) continue;
+    all.place = section.place;
+    all.lines.insert(all.lines.end(), section.lines.begin(), section.lines.end());
+  }
+  return all;
+}
+
+lens::ScaledModel ParFile::scaled_model() const {
+  lens::ScaledModel scaled{model, {}, {potfiles.begin(), potfiles.end()}};
+  for (std::size_t n = 0; n < potentials.size(); ++n) {
+    if (model.halos[n].profile == lens::Profile::nfw) scaled.nfw[n] = potentials[n].nfw;
+  }
+  return scaled;
+}
+
+ParFile read_par(const std::filesystem::path& path) { return par_of(read_sections(path), path); }
+
+ParFile par_of(ParText text, const std::filesystem::path& path) {
   ParFile par;
   par.files = {path};
-  par.image = joined(sections, "image");
+  par.sections = std::move(text.sections);
+  const std::vector<ParSection>& sections = par.sections;
   lens::Model& model = par.model;
-  model.reference = read_reference(joined(sections, "runmode"));
-  model.cosmology = read_cosmology(joined(sections, "cosmology"));
-  model.field = read_field(joined(sections, "field"));
+  model.reference = read_reference(par.joined("runmode"));
+  model.cosmology = read_cosmology(par.joined("cosmology"));
+  model.field = read_field(par.joined("field"));
   for (const ParSection& section : sections) {
     if (section.name == "potential") par.potentials.push_back(read_potential(section, model));
   }
@@ -87,7 +95,7 @@ ParFile read_par(const std::filesystem::path& path) {
   }
   if (model.halos.empty()) Place{path.string()}.refuse("it has no `potential`, and no `potfile` with galaxies");
 
-  const std::optional<ParEntry> nlens = joined(sections, "grid").find({"nlens"});
+  const std::optional<ParEntry> nlens = par.joined("grid").find({"nlens"});
   const double announced = halos_announced(nlens);
   refuse_if_cut_short(text, announced, par);
   if (text.halo_after_finish)
@@ -96,6 +104,9 @@ ParFile read_par(const std::filesystem::path& path) {
     par.warnings.push_back(nlens->place.says(
         fmt::format("{} keeps only the first {:.0f} of the {} halos", nlens->label, announced, model.halos.size())));
     model.halos.resize(static_cast<std::size_t>(announced));
+    par.potentials.resize(std::min(par.potentials.size(), model.halos.size()));
+    for (ParFile::Potfile& potfile : par.potfiles)
+      std::erase_if(potfile.members, [&](const lens::Member& galaxy) { return galaxy.halo >= model.halos.size(); });
   }
   if (constexpr std::size_t most = 10; par.warnings.size() > most) {
     par.warnings[most - 1] = fmt::format("{} has {} more warnings", path.string(), par.warnings.size() - most + 1);

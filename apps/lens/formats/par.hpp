@@ -4,34 +4,22 @@
 #include <filesystem>
 #include <map>
 #include <startile/apps/lens/formats/par_syntax.hpp>
-#include <startile/tasks/lens/nfw.hpp>
+#include <startile/tasks/lens/family.hpp>
 
 namespace startile::formats {
 
-/// A model, with what a chain needs to vary it.
+/// A model, with what a chain or a fit needs to vary it.
 struct ParFile {
   /// The n-th potential is the model's n-th halo.
   struct Potential {
     std::string label;
     lens::NfwSize nfw = {};  ///< As the file gives it.
   };
-  /// A potfile's galaxy of magnitude `mag0`, and the exponents that scale it to the others.
-  struct Scaling {
-    double v_disp_km_s = 0;
-    double cut_arcsec = std::numeric_limits<double>::infinity();
-    double slope = 4;
-    double vdslope = 4;
-  };
-  struct Member {
-    std::size_t halo = 0;   ///< May be past the last halo that `nlens` keeps.
-    double luminosity = 1;  ///< Relative to `mag0`.
-  };
-  struct Potfile {
+  /// It has no members unless its galaxies are scaled by their luminosity.
+  struct Potfile : lens::Potfile {
     Place place;
-    Scaling scaling = {};
-    std::vector<Member> members = {};  ///< Empty unless the galaxies are scaled by their luminosity.
-    /// The keys whose value is only the bound of a flat prior, each with the member that it sets.
-    std::map<std::string, double Scaling::*> flat_priors = {};
+    /// The keys whose value is only the bound of a flat prior, each with the quantity that it sets.
+    std::map<std::string, lens::Quantity> flat_priors = {};
   };
 
   lens::Model model;
@@ -39,9 +27,15 @@ struct ParFile {
   std::vector<std::string> warnings;
   std::vector<Potential> potentials;
   std::vector<Potfile> potfiles;
-  ParSection image;  ///< Unread, since only some commands need it.
+  std::vector<ParSection> sections;  ///< All of them, for the commands that need more than the model.
+
+  /// Returns all the sections of one name as one, so that the last of a key counts.
+  [[nodiscard]] ParSection joined(std::string_view name) const;
+  [[nodiscard]] lens::ScaledModel scaled_model() const;
 };
 
+/// Makes the model of the file at `path` from its sections.
+ParFile par_of(ParText text, const std::filesystem::path& path);
 ParFile read_par(const std::filesystem::path& path);
 
 }  // namespace startile::formats

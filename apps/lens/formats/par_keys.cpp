@@ -22,15 +22,15 @@ struct WordList {
 constexpr auto word_lists = std::to_array<WordList>({
     {"", ParUse::read,
      "runmode cosmology/cosmologie field/champ/frame grid/grille potential/potentiel potfile image/images finish/fini"},
-    {"", ParUse::passed_over,
-     "limit/limits/limite cosmolimit source cline grande/large observation/observ cleanlens shapemodel shapelimit "
-     "dynfile vfield vfieldlimit"},
+    {"", ParUse::fitting, "limit/limits/limite cosmolimit cleanlens dynfile"},
+    {"", ParUse::passed_over, "source cline grande/large observation/observ shapemodel shapelimit vfield vfieldlimit"},
     {"", ParUse::unsupported, "multiscale"},
 
     {"runmode", ParUse::read, "reference"},
+    {"runmode", ParUse::fitting, "inverse"},
     {"runmode", ParUse::passed_over,
      "ampli amplif amplifield arclet arclets chi2 corshear cube curv debug dpl fake flexion grid grille image imseeing "
-     "inverse local marker mass meanz minchi0 nbgridcells pixel poten profil prop propradius radialprop restart shear "
+     "local marker mass meanz minchi0 nbgridcells pixel poten profil prop propradius radialprop restart shear "
      "shearfield sort source sourceof study time verbose"},
 
     {"cosmology", ParUse::number, "model H0 omegaM/omega omegaX/lambda omegaK wX/w0/q wa/w1/n/delta"},
@@ -39,7 +39,8 @@ constexpr auto word_lists = std::to_array<WordList>({
     {"field", ParUse::passed_over, "lmin lmax"},
 
     {"grid", ParUse::number, "nlens/nlentille"},
-    {"grid", ParUse::passed_over, "nombre number polaire polar nlens_opt nlens_crit echant sp_exc sigposAs"},
+    {"grid", ParUse::fitting, "nlens_opt"},
+    {"grid", ParUse::passed_over, "nombre number polaire polar nlens_crit echant sp_exc sigposAs"},
     {"grid", ParUse::unsupported, "spline nmsgrid"},
 
     {"potential", ParUse::number,
@@ -59,9 +60,10 @@ constexpr auto word_lists = std::to_array<WordList>({
 
     {"image", ParUse::number, "forme/form"},
     {"image", ParUse::read, "z_m_limit"},
+    {"image", ParUse::fitting, "multfile sigpos sigposArcsec arcletstat critic shearmap sourcefit"},
     {"image", ParUse::passed_over,
-     "adjust arcletstat critic Dmag iterations multfile mult_wcs n_MonteCarlo newton nfilt npixseeing optMC seeing "
-     "shearmap sigamp sigell sigpos sigposArcsec sourcefit squares_par tosses_sq z_a_limit z_arclet z_opt"},
+     "adjust Dmag iterations mult_wcs n_MonteCarlo newton nfilt npixseeing optMC seeing sigamp sigell squares_par "
+     "tosses_sq z_a_limit z_arclet z_opt"},
 });
 
 /// By spelling, in lower case.
@@ -123,9 +125,14 @@ std::optional<ParWord> known_key(std::string_view section, std::string_view spel
 
 bool is_harmless_unknown(std::string_view section, std::string_view spelling) {
   if ((section != "runmode" && section != "image" && section != "grid") || runs_into_its_value(spelling)) return false;
-  const auto matters = [](const std::optional<ParWord>& word) { return word && word->use != ParUse::passed_over; };
+  const auto matters = [](const std::optional<ParWord>& word) { return word && word->use != ParUse::passed_over && word->use != ParUse::fitting; };
   const auto is_key_of = [&](const WordList& list) { return matters(known_key(list.section, spelling)); };
   return !matters(resembled_word(section, spelling)) && std::ranges::none_of(word_lists, is_key_of);
+}
+
+bool resembles_fitting_key(std::string_view section, std::string_view spelling) {
+  const std::optional<ParWord> word = resembled_word(section, spelling);
+  return word && word->use == ParUse::fitting;
 }
 
 std::string advice_on_unknown(std::string_view section, std::string_view spelling) {

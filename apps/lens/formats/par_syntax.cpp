@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <startile/apps/lens/formats/par_keys.hpp>
@@ -44,7 +45,6 @@ bool is_old_heading(std::string_view line, const Words& words) {
 }
 
 void add_line(const Words& words, const ParWord& key, const Place& place, ParSection& section) {
-  if (key.use == ParUse::passed_over) return;
   section.lines.push_back({place.line, key.name, std::string(words[0]), {words.begin() + 1, words.end()}});
   if (key.use == ParUse::unsupported)
     section.entry_of(section.lines.back()).refuse("is for a lens on a grid, which is not supported");
@@ -57,7 +57,7 @@ void add_line(const Words& words, const ParWord& key, const Place& place, ParSec
 
 /// Reads from the line that opens a section to its `end`.
 ParSection read_section(TextFile& file, const Words& opener, const ParWord& kind) {
-  ParSection section{std::string(kind.name), std::string(opener.size() > 1 ? opener[1] : ""), file.place(), {}};
+  ParSection section{std::string(kind.name), std::string(opener.size() > 1 ? opener[1] : ""), file.place(), {}, std::string(opener[0])};
   const auto refuse_open_section = [&](std::string_view before) {
     section.place.refuse(fmt::format("the section {} has no `end` before {}", in_quotes(opener[0]), before));
   };
@@ -74,6 +74,8 @@ ParSection read_section(TextFile& file, const Words& opener, const ParWord& kind
     } else if (kind.use == ParUse::read && !is_harmless_unknown(kind.name, words[0])) {
       file.place().refuse(fmt::format("{} is not a key of `{}`: {}", in_quotes(words[0]), kind.name,
                                       advice_on_unknown(kind.name, words[0])));
+    } else {
+      add_line(words, {"", ParUse::passed_over}, file.place(), section);
     }
   }
 }
@@ -91,7 +93,18 @@ double ParEntry::not_negative() const {
   return value;
 }
 
+std::filesystem::path ParEntry::named_file() const {
+  if (values.size() < 2) refuse("names no file");
+  const std::filesystem::path folder = std::filesystem::path(place.file).parent_path();
+  std::filesystem::path path = folder / fmt::format("{}", fmt::join(values.begin() + 1, values.end(), " "));
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) path = folder / values[1];  // Lenstool reads one word.
+  if (!std::filesystem::exists(path, ignored)) refuse(fmt::format("names {}, which is not there", path.string()));
+  return path;
+}
+
 ParEntry ParSection::entry_of(const Line& line) const {
+  if (line.name.empty()) return {{place.file, line.number}, in_quotes(line.key), line.values};
   std::string key = fmt::format("`{}`", line.name);
   if (line.key != line.name) key += fmt::format(" (written `{}`)", line.key);
   return {{place.file, line.number}, key, line.values};

@@ -17,20 +17,23 @@ struct ParEntry {
 
   [[nodiscard]] double number(std::size_t position = 0) const;
   [[nodiscard]] double not_negative() const;
+  /// Returns the file that the values after the first name, relative to the model's folder. Refuses one that is absent.
+  [[nodiscard]] std::filesystem::path named_file() const;
   [[noreturn]] void refuse(std::string_view why) const { place.refuse(label + ' ' + std::string(why)); }
 };
 
 struct ParSection {
   struct Line {
     Index number;
-    std::string_view name;  ///< The key's usual name.
+    std::string_view name;  ///< The key's usual name. It is empty for an unknown key, and in a section whose keys are not listed.
     std::string key;        ///< The key as the file spells it.
     std::vector<std::string> values;
   };
   std::string name;   ///< In English and lower case.
   std::string label;  ///< The word after the section's name, if any.
   Place place;
-  std::vector<Line> lines;  ///< Without the keys that are passed over.
+  std::vector<Line> lines;
+  std::string opener = {};  ///< The first word, as the file spells it.
 
   [[nodiscard]] ParEntry entry_of(const Line& line) const;
   /// Returns the last line with one of these keys.

@@ -117,6 +117,11 @@ lens::NfwSize read_nfw(const ParSection& section, const lens::Model& model, lens
 
 }  // namespace
 
+lens::Quantity as_kept_by(lens::Profile profile, lens::Quantity quantity) {
+  if (quantity != lens::Quantity::ellipticity && quantity != lens::Quantity::gamma) return quantity;
+  return profile == Profile::sheet ? lens::Quantity::gamma : lens::Quantity::ellipticity;
+}
+
 double arcsec_of_kpc(const lens::Model& model, const ParEntry& entry, double kpc, double z) {
   if (z <= 0) entry.refuse("needs a `z_lens` above 0");
   try {

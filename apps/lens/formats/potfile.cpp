@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 #include <startile/apps/lens/formats/catalogue.hpp>
 #include <startile/apps/lens/formats/potential.hpp>
@@ -13,17 +14,17 @@ namespace fs = std::filesystem;
 namespace {
 
 using lens::Profile;
-using Scaling = ParFile::Scaling;
+using lens::Scaling;
 
 /// Returns the first value of a line `KEY CODE A B`, which Lenstool uses until it has fitted the model. That is the
 /// value itself for code 0, and a Gaussian's mean for code 3. For other codes it is a bound.
-double read_prior(const ParEntry& entry, double Scaling::*member, ParFile::Potfile& potfile) {
+double read_prior(const ParEntry& entry, lens::Quantity quantity, ParFile::Potfile& potfile) {
   if (entry.values.size() < 2 || entry.values.size() > 4 || entry.number(0) != std::floor(entry.number(0)) ||
       std::abs(entry.number(0)) > 9) {
     entry.refuse("takes a prior's code, then its value, such as `0 4` for a fixed value of 4");
   }
   for (std::size_t n = 2; n < entry.values.size(); ++n) static_cast<void>(entry.number(n));
-  if (entry.number(0) != 0 && entry.number(0) != 3) potfile.flat_priors[entry.label] = member;
+  if (entry.number(0) != 0 && entry.number(0) != 3) potfile.flat_priors[entry.label] = quantity;
   return entry.number(1);
 }
 
@@ -43,13 +44,13 @@ lens::Halo read_scaling(const ParSection& section, const lens::Model& model, Par
   lens::Halo halo{.profile = type == 81 ? Profile::dpie : type == 8 ? Profile::piemd : Profile::sie};
   halo.z = section.require({"zlens"}).not_negative();
   Scaling& scaling = potfile.scaling;
-  scaling.v_disp_km_s = read_prior(section.require({"sigma"}), &Scaling::v_disp_km_s, potfile);
-  const auto read_exponent = [&](std::string_view key, double Scaling::*member) {
+  scaling.v_disp_km_s = read_prior(section.require({"sigma"}), lens::Quantity::galaxy_v_disp, potfile);
+  const auto read_exponent = [&](std::string_view key, lens::Quantity quantity, double& exponent) {
     const auto entry = section.find({key});
-    if (entry) scaling.*member = read_prior(*entry, member, potfile);
-    if (scaling.*member == 0) entry->refuse("must not be 0");
+    if (entry) exponent = read_prior(*entry, quantity, potfile);
+    if (exponent == 0) entry->refuse("must not be 0");
   };
-  read_exponent("vdslope", &Scaling::vdslope);
+  read_exponent("vdslope", lens::Quantity::vdslope, scaling.vdslope);
   if (halo.profile == Profile::sie) return halo;
 
   const auto core_arcsec = section.find({"core"});
@@ -61,12 +62,20 @@ lens::Halo read_scaling(const ParSection& section, const lens::Model& model, Par
 
   const auto cut_arcsec = section.find({"cut"});
   if (const auto entry = cut_arcsec ? cut_arcsec : section.find({"cutkpc"})) {
-    const double cut = read_prior(*entry, &Scaling::cut_arcsec, potfile);
+    const double cut = read_prior(*entry, lens::Quantity::galaxy_cut, potfile);
     if (cut <= 0) entry->refuse("must be above 0");
     scaling.cut_arcsec = cut_arcsec ? cut : arcsec_of_kpc(model, *entry, cut, halo.z);
   }
-  read_exponent("slope", &Scaling::slope);
+  read_exponent("slope", lens::Quantity::slope, scaling.slope);
   return halo;
+}
+
+std::string flat_prior_warning(const ParFile::Potfile& potfile) {
+  Words keys;
+  for (const auto& prior : potfile.flat_priors) keys.emplace_back(prior.first);
+  return potfile.place.says(
+      fmt::format("the first bound of a flat prior is taken for {}, as in Lenstool; best.par lists the fitted halos",
+                  fmt::join(keys, " and ")));
 }
 
 /// Lenstool's `filein` 1 and 3.
@@ -130,32 +139,19 @@ void add_listed_halos(const fs::path& path, lens::Model& model) {
   }
 }
 
-fs::path catalogue_of(const ParEntry& filein, const fs::path& folder) {
-  if (filein.values.size() < 2) filein.refuse("names no file");
-  fs::path path = folder / fmt::format("{}", fmt::join(filein.values.begin() + 1, filein.values.end(), " "));
-  std::error_code ignored;
-  if (!fs::exists(path, ignored)) path = folder / filein.values[1];  // Lenstool reads one word.
-  if (!fs::exists(path, ignored)) filein.refuse(fmt::format("names {}, which is not there", path.string()));
-  return path;
-}
-
 }  // namespace
 
-void scale_galaxy(lens::Halo& halo, const Scaling& scaling, double luminosity) {
-  halo.v_disp_km_s = scaling.v_disp_km_s * std::pow(luminosity, 1 / scaling.vdslope);
-  if (halo.profile == Profile::dpie) halo.cut_arcsec = scaling.cut_arcsec * std::pow(luminosity, 2 / scaling.slope);
-}
-
-std::string flat_prior_warning(const ParFile::Potfile& potfile) {
-  Words keys;
-  for (const auto& prior : potfile.flat_priors) keys.emplace_back(prior.first);
-  return potfile.place.says(
-      fmt::format("the first bound of a flat prior is taken for {}, as in Lenstool; best.par lists the fitted halos",
-                  fmt::join(keys, " and ")));
+void settle_flat_prior(ParFile& par, std::size_t n, lens::Quantity quantity) {
+  ParFile::Potfile& potfile = par.potfiles[n];
+  const auto warning = std::ranges::find(par.warnings, flat_prior_warning(potfile));
+  std::erase_if(potfile.flat_priors, [&](const auto& prior) { return prior.second == quantity; });
+  if (warning == par.warnings.end()) return;
+  *warning = flat_prior_warning(potfile);
+  if (potfile.flat_priors.empty()) par.warnings.erase(warning);
 }
 
 void read_potfile(const ParSection& section, ParFile& par) {
-  par.potfiles.push_back({section.place});
+  par.potfiles.push_back({{}, section.place});
   const ParEntry filein = section.require({"filein"});
   const double kind = filein.number();
   if (kind == 0) return;  // Lenstool's way to turn a potfile off.
@@ -164,7 +160,7 @@ void read_potfile(const ParSection& section, ParFile& par) {
     const auto entry = section.find({key});
     if (entry && entry->number() != 0) entry->refuse("is not supported: its flag must be 0");
   }
-  const fs::path path = catalogue_of(filein, par.files[0].parent_path());
+  const fs::path path = filein.named_file();
   par.files.push_back(path);
   const std::size_t before = par.model.halos.size();
   kind == 2 ? add_listed_halos(path, par.model) : add_scaled_galaxies(section, path, kind == 3, par);

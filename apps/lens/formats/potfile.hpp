@@ -8,10 +8,8 @@ namespace startile::formats {
 /// Adds the section's halos to a model whose reference and cosmology have been read.
 void read_potfile(const ParSection& section, ParFile& par);
 
-/// Sets the velocity and cut of a galaxy of this luminosity, relative to that of `mag0`.
-void scale_galaxy(lens::Halo& halo, const ParFile::Scaling& scaling, double luminosity);
-
-/// Returns the warning that some of the potfile's values are only the bounds of flat priors.
-std::string flat_prior_warning(const ParFile::Potfile& potfile);
+/// Notes that a chain gives a quantity of potfile `n`, and takes back the warning that its value is only the
+/// bound of a flat prior.
+void settle_flat_prior(ParFile& par, std::size_t n, lens::Quantity quantity);
 
 }  // namespace startile::formats

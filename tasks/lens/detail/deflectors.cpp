@@ -22,44 +22,37 @@ void check_model(const Model& model, double farthest_source, const std::string& 
   }
 }
 
-Deflector deflector_of(const Halo& halo, double lens_mpc) {
-  const double strength = arcsec_per_km2_s2 * halo.v_disp_km_s * halo.v_disp_km_s;
-  Deflector deflector{.x_arcsec = halo.x_arcsec,
-                      .y_arcsec = halo.y_arcsec,
-                      .angle_rad = halo.angle_deg * rad_per_deg,
-                      .ellipticity = halo.ellipticity,
-                      .amplitude = 6 * strength,
-                      .core_arcsec = halo.core_arcsec,
-                      .cut_arcsec = halo.cut_arcsec,
-                      .kappa = halo.kappa,
-                      .gamma = halo.gamma};
-  switch (halo.profile) {
+Deflector::Shape shape_of(Profile profile) {
+  switch (profile) {
     case Profile::dpie:
-      break;
     case Profile::piemd:
-      deflector.cut_arcsec = std::numeric_limits<double>::infinity();
-      break;
+      return Deflector::Shape::isothermal;
     case Profile::sie:
-      deflector.shape = Deflector::Shape::sie;
-      deflector.amplitude = 4 * strength;
-      break;
+      return Deflector::Shape::sie;
     case Profile::nfw:
-      deflector.shape = Deflector::Shape::nfw;
-      break;
+      return Deflector::Shape::nfw;
     case Profile::point_mass:
-      if (lens_mpc == 0) throw InputError("a point mass needs a `z_lens` above 0");
-      deflector.shape = Deflector::Shape::point;
-      deflector.ellipticity = 0;
-      deflector.amplitude = arcsec2_mpc_per_solar_mass * halo.mass_solar / lens_mpc;
-      break;
+      return Deflector::Shape::point;
     case Profile::sheet:
-      deflector.shape = Deflector::Shape::sheet;
-      deflector.amplitude = 1;
-      break;
-    default:
-      throw InputError(fmt::format("`profile` {} is not known", static_cast<int>(halo.profile)));
+      return Deflector::Shape::sheet;
   }
-  return deflector;
+  throw InputError(fmt::format("`profile` {} is not known", static_cast<int>(profile)));
+}
+
+Deflector deflector_of(const Halo& halo, double lens_mpc) {
+  const Deflector::Shape shape = shape_of(halo.profile);
+  const bool is_point = shape == Deflector::Shape::point;
+  if (is_point && lens_mpc == 0) throw InputError("a point mass needs a `z_lens` above 0");
+  return {.shape = shape,
+          .x_arcsec = halo.x_arcsec,
+          .y_arcsec = halo.y_arcsec,
+          .angle_rad = halo.angle_deg * rad_per_deg,
+          .ellipticity = is_point ? 0 : halo.ellipticity,
+          .amplitude = amplitude_of(static_cast<int>(shape), halo.v_disp_km_s, halo.mass_solar, lens_mpc),
+          .core_arcsec = halo.core_arcsec,
+          .cut_arcsec = halo.profile == Profile::piemd ? HUGE_VAL : halo.cut_arcsec,
+          .kappa = halo.kappa,
+          .gamma = halo.gamma};
 }
 
 double reach_of(const Deflector& halo) {

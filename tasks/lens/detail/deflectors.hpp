@@ -10,6 +10,8 @@ namespace startile::lens::detail {
 /// Throws InputError for a halo that cannot be evaluated, or if none is in front of the farthest source.
 void check_model(const Model& model, double farthest_source, const std::string& given_by = parameter("zs"));
 
+Deflector::Shape shape_of(Profile profile);
+
 /// Returns the halo at a distance ratio of 1. `lens_mpc` is its angular-diameter distance.
 Deflector deflector_of(const Halo& halo, double lens_mpc);
 

@@ -10,13 +10,6 @@
 
 namespace startile::lens::detail {
 
-namespace {
-
-/// A smaller distance counts as this, so that a lens at redshift 0 keeps its ratios of 1.
-constexpr double least_distance = 1e-150;
-
-}  // namespace
-
 double LensPlane::ratio(double source) const {
   return source == -HUGE_VAL ? 1 : distance * std::max(0.0, nearness - source);
 }
@@ -45,10 +38,7 @@ LensPlanes LensPlanes::in_front_of(double z_source) const {
   return nearer;
 }
 
-double LensPlanes::nearness_of(double z_source) const {
-  if (z_source == normalised) return -HUGE_VAL;
-  return cotangent(cosmology_, std::max(least_distance, comoving(cosmology_, z_source)));
-}
+double LensPlanes::nearness_of(double z_source) const { return nearness(cosmology_, z_source); }
 
 std::vector<Deflector> LensPlanes::scaled_halos() const {
   std::vector<Deflector> all;
