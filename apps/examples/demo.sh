@@ -16,6 +16,8 @@ show lens points "$examples/cluster.par" "$examples/points.txt" --zs column --qu
 show lens images "$examples/cluster.par" --source 4,3,1.5 --field -55,65,-45,50 --png "$out/images.png" \
   --svg "$out/images.svg"
 show lens check "$examples/cluster.par" "$examples/images.cat" --png "$out/check.png"
+show lens fit "$examples/fit.par" -o "$out/fit" --restart --log
+show lens mass "$out/fit/bestopt.par" --bayes "$out/fit/bayes.dat" --samples 200 --radii 10,50
 show lens curves "$examples/cluster.par" --zs 2 -o "$out/curves.reg"
 show lens mass "$examples/cluster.par" --radii 10,50
 "$(dirname "$startile")/startile_observe" "$out/galaxy.binMS"
@@ -36,4 +38,4 @@ show reduce "$out"/phase-*.raw --shape 64,64,64 --dtype f64 --profile z --histog
 show lens maps "$examples/cluster.par" -o "$out/large" --zs 2 --size 20000 --dry-run
 rm -rf "$out/sweep"
 show sweep --sched eager,lws,dmdas,affinity --repeat 3 -o "$out/sweep" -- bench mixed --scale 0.003 --repeat 3
-printf '\nThe results are in %s. Open cluster.png, images.png, check.png, galaxy.png, fringes.png, phases.html and sweep/index.html there.\n' "$out"
+printf '\nThe results are in %s. Open cluster.png, images.png, check.png, fit/corner.png, galaxy.png, fringes.png, phases.html and sweep/index.html there.\n' "$out"

@@ -1,66 +1,12 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <numbers>
 #include <startile/apps/lens/domain.hpp>
-#include <startile/tasks/lens.hpp>
+#include <startile/apps/lens/mock_cluster.hpp>
 
 namespace startile::bench {
 
 namespace {
-
-constexpr double pi = std::numbers::pi;
-
-/// Two large halos, and galaxies scattered by the fractional parts of multiples of square roots. With two planes, every
-/// other halo lies in the second.
-lens::Model cluster(int count, int planes) {
-  const auto halo = [](double x, double y, double e, double angle, double core, double cut, double v_disp) {
-    return lens::Halo{lens::Profile::dpie, 0.4, x, y, e, angle, v_disp, core, cut};
-  };
-  lens::Model model{{halo(0, 0, 0.5, 30, 12, 200, 950), halo(-25, 18, 0.3, 110, 8, 200, 600)}};
-  for (int i = 1; i <= count - 2; ++i) {
-    const auto uniform = [i](int prime) { return std::fmod(i * std::sqrt(prime), 1.0); };
-    const double size = std::pow(10, -uniform(5));
-    model.halos.push_back(halo(100 * uniform(2) * std::cos(2 * pi * uniform(3)),
-                               100 * uniform(2) * std::sin(2 * pi * uniform(3)), 0.6 * uniform(7), 180 * uniform(11),
-                               0.03 * size, 8 * size, 180 * std::sqrt(size)));
-  }
-  for (int i = 1; i < count && planes == 2; i += 2) model.halos[i].z = 0.9;
-  return model;
-}
-
-/// Returns one plane's deflection, from the standard library's atan and atanh, with no code shared with the kernels.
-std::array<double, 2> plane_deflection(const lens::Model& model, double z, double x, double y) {
-  std::array<double, 2> alpha{};
-  for (const lens::Halo& h : model.halos) {
-    if (h.z != z) continue;
-    const double q = std::sqrt((1 - h.ellipticity) / (1 + h.ellipticity));
-    const double k = std::sqrt(1 - q * q);
-    const double c = std::cos(h.angle_deg * pi / 180);
-    const double s = std::sin(h.angle_deg * pi / 180);
-    const double u = c * (x - h.x_arcsec) + s * (y - h.y_arcsec);
-    const double v = c * (y - h.y_arcsec) - s * (x - h.x_arcsec);
-    double weight = 6 * 7.209970e-6 * h.v_disp_km_s * h.v_disp_km_s * 2 * q / (1 + q) * h.cut_arcsec /
-                    (h.cut_arcsec - h.core_arcsec) / k;
-    for (const double radius : {h.core_arcsec, h.cut_arcsec}) {
-      const double scaled = 2 * radius / (1 + q);
-      const double w = std::sqrt(q * q * (scaled * scaled + u * u) + v * v);
-      const double along = weight * std::atan(k * u / (w + scaled));
-      const double across = weight * std::atanh(k * v / (w + q * q * scaled));
-      alpha[0] += c * along - s * across;
-      alpha[1] += s * along + c * across;
-      weight = -weight;
-    }
-  }
-  return alpha;
-}
-
-std::array<double, 2> plain_deflection(const lens::Model& model, double x, double y) {
-  static const double ratio = model.cosmology.distance_ratio(0.4, 0.9);
-  const auto near = plane_deflection(model, 0.4, x, y);
-  const auto far = plane_deflection(model, 0.9, x - ratio * near[0], y - ratio * near[1]);
-  return {near[0] + far[0], near[1] + far[1]};
-}
 
 template <class T>
 struct ClusterTrial {
@@ -149,10 +95,12 @@ Workload cluster_workload(int halos, double tolerance = 0, int planes = 1) {
 }  // namespace
 
 std::vector<Workload> lens_workloads() {
-  return {cluster_workload<double>(220),         cluster_workload<double>(2000),
+  std::vector<Workload> all{cluster_workload<double>(220),         cluster_workload<double>(2000),
           cluster_workload<float>(220),          cluster_workload<double>(220, 1e-7),
           cluster_workload<double>(2000, 1e-7),  cluster_workload<double>(220, 0, 2),
           cluster_workload<double>(220, 1e-7, 2)};
+  std::ranges::move(lens_fit_workloads(), std::back_inserter(all));
+  return all;
 }
 
 }  // namespace startile::bench

@@ -3,8 +3,9 @@
 #include <cmath>
 #include <startile/apps/lens/domain.hpp>
 #include <startile/apps/lens/formats/maps.hpp>
+#include <startile/apps/lens/mock_cluster.hpp>
 #include <startile/runtime/error.hpp>
-#include <startile/tasks/lens/posterior.hpp>
+#include <startile/tasks/lens/fit.hpp>
 
 namespace startile::calibration {
 
@@ -134,11 +135,31 @@ Exercise lens_points(const NoiseArrays& noise) {
           }};
 }
 
+/// Returns one of a few mock fits, each of which is made when it is first needed.
+const bench::MockFit& some_mock(std::map<int, bench::MockFit>& made, Random& random) {
+  const int kind = static_cast<int>(random() % 4);
+  if (!made.contains(kind)) made[kind] = bench::mock_fit(kind < 2 ? 12 : 60, kind % 2 == 0 ? 6 : 16, kind == 1 ? 7 : -1);
+  return made[kind];
+}
+
+/// The size is in models. A fit with no time makes one round of its chains.
+Exercise lens_fits(bool only_scores) {
+  return {4, only_scores ? 1e4 : 256, [only_scores, made = std::map<int, bench::MockFit>()](Graph& graph, double size, Random& random) mutable {
+            const auto& [problem, truth] = some_mock(made, random);
+            const Index models = whole(size, 4);
+            if (only_scores) {
+              lens::LikelihoodJob(problem, {truth.data(), {std::ssize(truth), models}, 0}, {.with_gradient = one_in(random, 2)}).run(graph);
+            } else {
+              lens::fit(graph, problem, {.seed = random(), .starts = models, .chains = models, .max_seconds = 0});
+            }
+          }};
+}
+
 }  // namespace
 
 std::vector<Exercise> lens_exercises(const NoiseArrays& noise) {
   using lens::Map;
-  std::vector<Exercise> all{lens_points(noise), lens_rays(noise), lens_rings(noise)};
+  std::vector<Exercise> all{lens_points(noise), lens_rays(noise), lens_rings(noise), lens_fits(true), lens_fits(false)};
   for (const bool is_far : {false, true}) {
     all.insert(all.end(), {posterior_maps(noise, is_far, 1), posterior_maps(noise, is_far, 2),
                            traced_maps(noise, {Map::alpha_x, Map::alpha_y}, is_far),

@@ -16,7 +16,9 @@ Command lens_fit_command();
 
 namespace startile::bench {
 std::vector<Workload> lens_workloads();
-}
+/// Returns those of `lens_workloads` that evaluate or fit a likelihood.
+std::vector<Workload> lens_fit_workloads();
+}  // namespace startile::bench
 
 namespace startile::calibration {
 std::vector<Exercise> lens_exercises(const NoiseArrays& noise);

@@ -8,7 +8,7 @@
 #include <startile/apps/lens/formats/bayes.hpp>
 #include <startile/apps/lens/formats/frame.hpp>
 #include <startile/apps/lens/formats/systems.hpp>
-#include <startile/apps/python/core/core.hpp>
+#include <startile/apps/lens/python_values.hpp>
 #include <startile/tasks/lens/curves.hpp>
 #include <startile/tasks/lens/detail/deflectors.hpp>
 #include <startile/tasks/lens/detail/rays.hpp>
@@ -19,53 +19,19 @@ namespace startile::python {
 namespace {
 
 using namespace lens;
+using namespace lens_values;
 
 // Lens structs pass to and from Python as lists of numbers, in the order of their members.
 using HaloRows = nb::ndarray<const double, nb::shape<-1, 12>, nb::c_contig, nb::device::cpu>;
 using Pair = std::array<double, 2>;
-using CosmologyValues = std::array<double, 5>;
 using FieldValues = std::array<double, 4>;
-using Doubles = nb::ndarray<nb::numpy, double, nb::ndim<1>>;
 
 Field field_of(const FieldValues& f) { return {f[0], f[1], f[2], f[3]}; }
 
-Doubles to_numpy(std::vector<double> values) {
-  auto* own = new std::vector<double>(std::move(values));
-  const nb::capsule owner(own, [](void* held) noexcept { delete static_cast<std::vector<double>*>(held); });
-  return {own->data(), {own->size()}, owner};
-}
-
-Doubles to_numpy(const std::vector<Offset>& vertices) {
+Doubles vertices_to_numpy(const std::vector<Offset>& vertices) {
   std::vector<double> values;
   for (const Offset& vertex : vertices) values.insert(values.end(), {vertex.x_arcsec, vertex.y_arcsec});
   return to_numpy(std::move(values));
-}
-
-/// Text from a file, or a file's name, need not be UTF-8.
-nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
-std::string to_text(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-nb::list to_list(const std::vector<std::string>& texts) {
-  nb::list list;
-  for (const std::string& text : texts) list.append(to_bytes(text));
-  return list;
-}
-
-nb::dict to_dict(const formats::Redshifts& redshifts) {
-  nb::dict dict;
-  for (const auto& [system, z] : redshifts) dict[to_bytes(system)] = z;
-  return dict;
-}
-
-/// Returns the values of all halos, one halo after another, and those of the cosmology.
-nb::tuple values_of(const Model& model) {
-  std::vector<double> halos;
-  for (const Halo& h : model.halos) {
-    halos.insert(halos.end(), {static_cast<double>(h.profile), h.z, h.x_arcsec, h.y_arcsec, h.ellipticity, h.angle_deg,
-                               h.v_disp_km_s, h.core_arcsec, h.cut_arcsec, h.kappa, h.gamma, h.mass_solar});
-  }
-  const Cosmology& c = model.cosmology;
-  return nb::make_tuple(to_numpy(std::move(halos)), CosmologyValues{c.h0, c.omega_m, c.omega_x, c.w0, c.wa});
 }
 
 void make_model(Model* memory, const HaloRows& halos, const CosmologyValues& c, bool is_summed, bool has_seen_centres) {
@@ -259,20 +225,21 @@ nb::list find_curves(Job& job, const Model& model, const FieldValues& field, dou
   run(job, [&](Graph& graph) { found = curves(graph, model, {field_of(field), z_source, step_arcsec}); });
   nb::list rows;
   for (const Curve& curve : found)
-    rows.append(nb::make_tuple(to_numpy(curve.critical), to_numpy(curve.caustic), curve.is_closed));
+    rows.append(nb::make_tuple(vertices_to_numpy(curve.critical), vertices_to_numpy(curve.caustic), curve.is_closed));
   return rows;
 }
 
 }  // namespace
 
 void bind_lens(nb::module_& module) {
+  bind_lens_fit(module);
   nb::class_<Model>(module, "LensModel").def("__init__", make_model);
   nb::class_<formats::ParFile>(module, "ParFile")
       .def("__init__", [](formats::ParFile* memory,
                           const nb::bytes& path) { new (memory) formats::ParFile(formats::read_par(to_text(path))); })
       .def("contents", contents_of)
       .def("redshifts", [](const formats::ParFile& par) { return to_dict(formats::fitted_redshifts(par)); })
-      .def("mu_power", [](const formats::ParFile& par) { return formats::mu_power_of(par); })
+      .def("mu_power", formats::mu_power_of, nb::arg("forme") = nb::none())
       .def("read_bayes", read_bayes);
   module.def("read_systems", read_systems, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("points", at_points);

@@ -12,6 +12,7 @@ using namespace detail;
 
 namespace {
 
+constexpr auto fit_job_name = "lens_fit";
 constexpr Index first_window = 8;
 /// The warm-up ends after a window whose chains agree this well.
 constexpr double warm_rhat = 1.3;
@@ -183,6 +184,7 @@ Forecast FitJob::forecast(const Machine& machine) const {
 }
 
 FitResult FitJob::run(Graph& graph) const {
+  graph.expect(graph.plan([&](const Machine& machine) { return forecast(machine); }));
   FitWorkers workers(graph, plan_->tables, plan_->request.tile);
   FitResult result;
   workers.follow([&] {

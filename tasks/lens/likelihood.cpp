@@ -74,11 +74,12 @@ LikelihoodJob::LikelihoodJob(const FitProblem& problem, In<double> values, Score
       plan.order.rows[n * count + p] = is_within ? value : plan.tables.bounds[p].most;
     }
   }
-  add_stage(fit_job_name, score_cells(plan.tables, rows, request.with_gradient));
+  add_stage(score_job_name, score_cells(plan.tables, rows, request.with_gradient));
   plan_ = std::make_shared<const Plan>(std::move(plan));
 }
 
 std::vector<Score> LikelihoodJob::run(Graph& graph) const {
+  graph.expect(graph.plan([&](const Machine& machine) { return forecast(machine); }));
   FitWorkers workers(graph, plan_->tables, plan_->tile);
   std::vector<Score> scores;
   workers.follow([&] { scores = scores_from(plan_->order.scores, workers.carry_out(plan_->order)); });

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+from lens_mocks import write_small_fit
 from radio_data import Data
 from sar_data import speckle
 
@@ -20,6 +21,7 @@ def write_inputs(startile, example):
     startile.write("points.txt", "1 2\n30 -4\n")
     halo = "potential\n profile 1\n v_disp 600\n x_centre {0}\n z_lens {0}\n end\n"
     startile.write("planes.par", halo.format(0.4) + halo.format(0.9) + "field\n dmax 30\n end\n")
+    write_small_fit(startile)
     field = ["--size", "32", "--scale", "0.005rad"]
     joined = ["--channels-out", "2", "--join-channels", "--multiscale", "--nmiter", "2"]
     startile.ok("image", "a.ms", "-o", "given", *field)
@@ -54,6 +56,7 @@ def write_inputs(startile, example):
         "curves": ["lens", "curves", str(example), "--zs", "2", "--step", "1", "-o", "c.reg"],
         "check": ["lens", "check", str(example), str(example.with_name("images.cat")), "-o", "check.txt"],
         "mass": ["lens", "mass", str(example), "--radii", "10,20", "-o", "mass.txt"],
+        "fit": ["lens", "fit", "in.par", "-o", "fit", "--starts", "4", "--best-only", "--restart"],
     }
 
 

@@ -55,7 +55,7 @@ def write_rick(folder, rows=6):
 
 
 def write_samples(folder, examples):
-    for name in ["cluster.par", "members.cat", "points.txt", "images.cat"]:
+    for name in ["cluster.par", "members.cat", "points.txt", "images.cat", "fit.par", "fit-images.cat"]:
         shutil.copy(examples / name, folder)
     shift = {"range_offset": {"coeffs": [[0.3, 0.01]], "range_norm": 2}, "azimuth_offset": {"coeffs": [[0.4]]}}
     write_pencil(folder / "data", noise(1, 2, 8, 8, 10), (2, 1, 1))
@@ -99,6 +99,7 @@ def write_samples(folder, examples):
     def snapshot(parser, file, entry, is_text=True):
         return Sample(parser, file, entry, ["reduce", entry], None, is_text)
 
+    fit = ["lens", "fit", "fit.par", "-o", "fit", "--restart", "--best-only", "--starts", "2"]
     points = ["lens", "points", "cluster.par", "--zs", "2"]
     shifted = ["resample", "slc.npy", "-o", "out", "--params", "resample.json"]
     sky = ["-o", "out", "--size", "16", "--scale", "0.005rad"]
@@ -106,6 +107,7 @@ def write_samples(folder, examples):
         *(Sample("par", file, "cluster.par", [*points, "points.txt"]) for file in ["cluster.par", "members.cat"]),
         *(Sample("points", file, file, [*points, file]) for file in ["points.txt", "points.csv", "sheet.csv"]),
         Sample("arcs", "images.cat", "images.cat", ["lens", "check", "cluster.par", "images.cat"]),
+        *(Sample("fit", file, "fit.par", fit) for file in ["fit.par", "fit-images.cat"]),
         Sample("bayes", "bayes.dat", "bayes.dat", [*points, "points.txt", "--bayes", "bayes.dat"]),
         Sample("parameters", "resample.json", "resample.json", shifted, "out"),
         Sample("swath", "IW1.xml", "IW1.xml", [*shifted, "--meta", "IW1.xml"], "out"),

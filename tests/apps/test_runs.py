@@ -173,6 +173,7 @@ def test_bench_checks_its_results(startile, flags, ranks):
         "cluster-2000-far",
         "cluster-220-planes",
         "cluster-220-planes-far",
+        *["lens-chi2", "lens-chi2-source", "lens-fit"],
         *spirals,
         "s1-burst",
         "stripmap",
@@ -195,7 +196,7 @@ def test_bench_checks_its_results(startile, flags, ranks):
     for row, name, tolerance in zip(
         rows,
         names,
-        [1e-7, 1e-7, 2e-4, *[1e-7] * 4, *[1e-5] * 6, 0.015, 0.05, 0.015, 0.01, 0.1, 1e-4, 1e-4, *[1e-14] * 7, 0, 1],
+        [1e-7, 1e-7, 2e-4, *[1e-7] * 4, *[1e-5] * 9, 0.015, 0.05, 0.015, 0.01, 0.1, 1e-4, 1e-4, *[1e-14] * 7, 0, 1],
         strict=True,
     ):
         assert row["name"] == name and row["rate"] > 0 and row["error"] <= tolerance

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(StarTileFuzz LANGUAGES CXX)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(libraries REQUIRED IMPORTED_TARGET fmt pugixml cfitsio icu-uc)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET fmt pugixml cfitsio icu-uc libdeflate)
 
 set(stems
   apps/formats/binary apps/formats/flag_values apps/formats/json_file apps/formats/npy apps/formats/text apps/formats/xml
@@ -14,12 +14,13 @@ macro(add_parsers folder)
   endforeach()
 endmacro()
 add_parsers(apps/lens/formats arcs bayes bayes_columns catalogue frame par par_keys par_syntax points potential potfile
-  tables/cells tables/columns tables/heading tables/layout tables/table)
+  fit/checkpoint fit/fit_file fit/likelihood_keys fit/limits tables/cells tables/columns tables/heading tables/layout tables/table)
 add_parsers(apps/radio/commands option_table option_values settings wsclean_line)
 add_parsers(apps/radio/formats model rick uvfits)
 add_parsers(apps/sar/formats flat headers parameter_file rasters readers sentinel_tiff tops vrt vrt_sources)
 add_parsers(apps/fields/formats arrays astaroth namelist pencil pencil_grid pencil_notes pencil_settings readers
   request_text snapshots storage)
+add_parsers(tasks/lens family fit/halo_table fit/priors fit/tables)
 add_parsers(tasks/fields/detail calculus formulas metric run_quantities steps)
 list(TRANSFORM stems REPLACE ".+" ../../\\0.cpp OUTPUT_VARIABLE parsers)
 add_executable(startile_fuzz parsers.cpp ${parsers})

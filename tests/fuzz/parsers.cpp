@@ -10,6 +10,7 @@
 #include <startile/apps/fields/formats/request_text.hpp>
 #include <startile/apps/fields/formats/snapshots.hpp>
 #include <startile/apps/lens/formats/bayes.hpp>
+#include <startile/apps/lens/formats/fit/checkpoint.hpp>
 #include <startile/apps/lens/formats/points.hpp>
 #include <startile/apps/radio/commands/wsclean_line.hpp>
 #include <startile/apps/radio/formats/model.hpp>
@@ -55,6 +56,15 @@ void arcs(Entry entry) {
 void bayes(Entry entry) {
   ParFile own = example();
   read_bayes(entry, own, 3);
+}
+
+void fit(Entry entry) { const lens::FitJob job(read_fit_file(entry).problem, {}); }
+
+void checkpoint(Entry entry) {
+  static const FitFile file = read_fit_file("fit.par");
+  lens::FitRequest request{.starts = 2, .chains = 4};
+  request.resume = read_checkpoint(entry, identity_of(file, request));
+  const lens::FitJob job(file.problem, request);
 }
 
 void parameters(Entry entry) {
@@ -152,6 +162,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"points", points},
       {"arcs", arcs},
       {"bayes", bayes},
+      {"fit", fit},
+      {"checkpoint", checkpoint},
       {"parameters", parameters},
       {"swath", [](Entry entry) { read_tops_burst(entry, 0, "burst"); }},
       {"machine", machine},

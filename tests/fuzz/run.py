@@ -43,6 +43,7 @@ def write_seeds(folder, build):
     (folder / "wsclean.txt").write_text("\n".join(WSCLEAN.split()))
     for words in [
         "image a.uvfits -o sky --size 16 --scale 0.005rad --models store",
+        "lens fit fit.par -o saved --starts 2 --chains 4 --best-only --models store",
         "sweep --repeat 2 --models store -o study -- reduce rho.npy",
     ]:
         subprocess.run([build / "startile", *words.split()], cwd=folder, check=True, capture_output=True)
@@ -50,6 +51,7 @@ def write_seeds(folder, build):
         Sample("flags", "flags.txt", "flags.txt", []),
         Sample("wsclean", "wsclean.txt", "wsclean.txt", []),
         Sample("model", "sky-dirty.fits", "sky-dirty.fits", []),
+        Sample("checkpoint", "saved/checkpoint", "saved/checkpoint", []),
         Sample("store", "store/models.json", "store", []),
         Sample("sweep", "study/sweep.json", "study", []),
     ]

@@ -51,9 +51,7 @@ void draw_axes(Canvas& canvas, const Axes& axes, const Panel& panel, bool is_cro
   for (const Tick& tick : x_ticks(canvas, axes)) {
     const double x = axes.on_page({tick.value, 0}).x;
     canvas.draw_tick({x, frame.bottom()}, {x, frame.bottom() + length_of(tick)});
-    // A text at the end of a crowded axis would run into the next panel's.
-    const double room = 2 * std::min(x - frame.left, frame.right() - x) + tick_length_pt;
-    if (panel.has_x_texts && (!is_crowded || canvas.width_of(tick.text, tick_font_pt) < room))
+    if (panel.has_x_texts)
       canvas.write(tick.text, {x, frame.bottom() + tick_text_gap_pt + tick_font_pt / 2}, {"x-tick", tick_font_pt});
   }
   for (const Tick& tick : y_ticks(axes)) {

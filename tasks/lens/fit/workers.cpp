@@ -148,10 +148,6 @@ void FitWorkers::for_each_tile(const typename C::Args& all, const auto& submit) 
     }
     first = end;
   }
-  Load load = load_of<C>(all);
-  load.most_workers = all.models;
-  graph_.expect({fit_job_name, {load}, 0, static_cast<double>(own_count_) / std::max(all.models, 1)});
-
   const Rank& rank = graph_.own_rank();
   const Index doubles = work_doubles(all.shape);
   const Index room = std::min({Index{1} << 30, rank.memory_bytes / 2, startile::detail::least_device_bytes(rank) / 4});

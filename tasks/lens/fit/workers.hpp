@@ -43,8 +43,6 @@ AdvanceChains::Args chain_args(const FitTables& tables, Index models);
 /// Returns the scores that ScoreModels delivered.
 std::vector<Score> scores_from(const ScoreModels::Args& args, const Delivery& delivery);
 
-inline constexpr auto fit_job_name = "lens_fit";
-
 class FitWorkers {
  public:
   /// `tile` is the number of models in a task, or 0. Collective.

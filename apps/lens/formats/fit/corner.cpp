@@ -16,6 +16,23 @@ constexpr drawing::Colour inner_colour{20, 70, 150};
 constexpr drawing::Colour outer_colour{110, 165, 220};
 constexpr drawing::Colour best_colour{210, 60, 30};
 
+/// Returns a number with a true minus sign. One that is too long for a small panel gets an exponent.
+std::string with_decimals(double value, double decimals) {
+  const double size = std::abs(value);
+  return (value < 0 ? "−" : "") + (size < 1e6 ? fmt::format("{:.{}f}", size, static_cast<int>(std::clamp(decimals, 0.0, 9.0))) : fmt::format("{:.2e}", size));
+}
+
+/// Returns a tick near each quarter point of an axis, which is all that a small panel has room for.
+std::vector<drawing::Tick> two_ticks(double from, double to) {
+  const double power = std::floor(std::log10((to - from) / 5));
+  std::vector<drawing::Tick> ticks;
+  for (const double share : {0.25, 0.75}) {
+    const double value = std::round(std::lerp(from, to, share) / std::pow(10, power)) * std::pow(10, power) + 0.0;
+    ticks.push_back({value, with_decimals(value, -power)});
+  }
+  return ticks;
+}
+
 /// One parameter's samples, in the unit of its column.
 struct Sampled {
   std::vector<int> bins;  ///< By sample. It is −1 for a sample outside the axis.
@@ -42,9 +59,9 @@ struct Sampled {
       const double place = (value / unit - axis.from) / (axis.to - axis.from) * corner_bins;
       bins.push_back(place >= 0 && place < corner_bins ? static_cast<int>(place) : -1);
     }
-    const int decimals = std::clamp(1 - static_cast<int>(std::floor(std::log10(marginal.std / unit + 1e-9))), 0, 9);
-    title = marginal.std / unit < 1e5 ? fmt::format("{:.{}f} ± {:.{}f}", marginal.mean / unit, decimals, marginal.std / unit, decimals)
-                                      : fmt::format("{:.3g} ± {:.2g}", marginal.mean / unit, marginal.std / unit);
+    axis.ticks = two_ticks(axis.from, axis.to);
+    const double decimals = 1 - std::floor(std::log10(marginal.std / unit + 1e-9));
+    title = with_decimals(marginal.mean / unit, decimals) + " ± " + with_decimals(marginal.std / unit, decimals);
   }
 
   /// `bin` counts from the axis's start, and may be a fraction.

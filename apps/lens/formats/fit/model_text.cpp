@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <set>
 #include <startile/apps/lens/formats/fit/model_text.hpp>
 #include <startile/apps/lens/formats/par_keys.hpp>
 #include <startile/apps/lens/formats/potential.hpp>
@@ -47,10 +48,8 @@ class FittedText {
     }
     text += par_section("grille", "", par_line("nombre", "128") + par_line("polaire", "0") + par_line("nlentille", std::to_string(model_.halos.size())));
     std::string image = likelihood_lines();
-    const Redshifts given = fitted_redshifts(par);
-    for_each_system([&](const Arc& first, double z, bool is_free) {
-      if (is_free || given.contains(first.system)) image += par_line("z_m_limit", fmt::format("1 {} 0 {} 0 0", first.id, decimal(z)));
-    });
+    for (const auto& [first, z] : limited_redshifts(file_, best_values(result_)))
+      image += par_line("z_m_limit", fmt::format("1 {} 0 {} 0 0", first->id, decimal(z)));
     text += par_section("image", "", image);
     for (std::size_t n = 0; n < model_.halos.size(); ++n) text += par_section("potentiel", fmt::format("O{}", n + 1), halo_lines(n));
     for (const ParSection& section : par.sections) {
@@ -82,20 +81,12 @@ class FittedText {
   }
 
  private:
-  void for_each_system(const auto& visit) const {
-    const lens::FitProblem& problem = file_.problem;
-    const std::vector<double> redshifts = redshifts_at(problem, best_values(result_));
-    for (std::size_t s = 0, first = 0; s < redshifts.size(); first += problem.observed.systems[s++].images.size())
-      visit(file_.images[first], redshifts[s], redshifts[s] != problem.observed.systems[s].z_source);
-  }
-
   [[nodiscard]] std::string head() const {
     std::string text = fmt::format("{}\n\n#{} plane optimization\n#Chi2tot(dof={}): {:.4f}\n#Chi2pos: {:.6f}\n", fitted_model_mark,
                                    file_.problem.observed.forme < 0 ? "Image" : "Source", lens::degrees_of_freedom(file_.problem),
                                    result_.score.chi2, result_.score.chi2);
-    for_each_system([&](const Arc& first, double z, bool is_free) {
-      if (is_free) text += fmt::format("#{} z:{:.6f} dlsds:{:.6f}\n", first.id, z, model_.cosmology.distance_ratio(model_.halos[0].z, z));
-    });
+    for (const auto& [first, z] : limited_redshifts(file_, best_values(result_)))
+      text += fmt::format("#{} z:{:.6f} dlsds:{:.6f}\n", first->id, z, model_.cosmology.distance_ratio(model_.halos[0].z, z));
     return text;
   }
 
@@ -206,6 +197,17 @@ std::vector<double> redshifts_at(const lens::FitProblem& problem, std::span<cons
     for (const std::size_t system : problem.parameters[p].systems) redshifts[system] = values[p];
   }
   return redshifts;
+}
+
+std::vector<std::pair<const Arc*, double>> limited_redshifts(const FitFile& file, std::span<const double> values) {
+  std::set<std::string> limited;
+  for (const RedshiftLimit& limit : redshift_limits(file.par)) limited.insert(limit.systems.begin(), limit.systems.end());
+  const std::vector<double> redshifts = redshifts_at(file.problem, values);
+  std::vector<std::pair<const Arc*, double>> found;
+  for (std::size_t s = 0, first = 0; s < redshifts.size(); first += file.problem.observed.systems[s++].images.size()) {
+    if (limited.contains(file.images[first].system)) found.emplace_back(&file.images[first], redshifts[s]);
+  }
+  return found;
 }
 
 std::vector<double> best_values(const lens::FitResult& result) {

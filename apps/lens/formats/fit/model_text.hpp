@@ -18,6 +18,8 @@ void check_catalogue_paths(const FitFile& file, const std::filesystem::path& fol
 
 /// Returns each system's redshift for these values of the parameters.
 std::vector<double> redshifts_at(const lens::FitProblem& problem, std::span<const double> values);
+/// Returns the first image and the redshift of each system that has a `z_m_limit`, for these values of the parameters.
+std::vector<std::pair<const Arc*, double>> limited_redshifts(const FitFile& file, std::span<const double> values);
 std::vector<double> best_values(const lens::FitResult& result);
 
 }  // namespace startile::formats

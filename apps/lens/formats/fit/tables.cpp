@@ -50,16 +50,25 @@ std::vector<double> column_units(const lens::FitProblem& problem) {
   return units;
 }
 
-void write_bayes(const FitFile& file, const lens::FitResult& result, const std::function<void(std::string_view)>& append) {
+std::vector<double> bayes_rows(const FitFile& file, const lens::FitResult& result) {
   const std::vector<double> units = column_units(file.problem);
+  std::vector<double> rows;
+  for (std::size_t n = 0; n < result.chi2.size(); ++n) {
+    rows.push_back(result.ln_likelihood[n]);
+    for (std::size_t p = 0; p < units.size(); ++p) rows.push_back(result.samples[n * units.size() + p] / units[p]);
+    rows.push_back(result.chi2[n]);
+  }
+  return rows;
+}
+
+void write_bayes(const FitFile& file, const lens::FitResult& result, const std::function<void(std::string_view)>& append) {
   std::string text = "#Nsample\n#ln(Lhood)\n";
   for (const lens::Parameter& parameter : file.problem.parameters) text += fmt::format("#{}\n", parameter.name);
   text += "#Chi2\n";
-  for (std::size_t n = 0; n < result.chi2.size(); ++n) {
-    fmt::format_to(std::back_inserter(text), "1 {:.8e}", result.ln_likelihood[n]);
-    for (std::size_t p = 0; p < units.size(); ++p)
-      fmt::format_to(std::back_inserter(text), " {:.8e}", result.samples[n * units.size() + p] / units[p]);
-    fmt::format_to(std::back_inserter(text), " {:.8e}\n", result.chi2[n]);
+  const std::vector<double> rows = bayes_rows(file, result);
+  const std::size_t width = file.problem.parameters.size() + 2;
+  for (std::size_t first = 0; first < rows.size(); first += width) {
+    fmt::format_to(std::back_inserter(text), "1 {:.8e}\n", fmt::join(std::span(rows).subspan(first, width), " "));
     if (text.size() > 1 << 20) append(std::exchange(text, {}));
   }
   append(text);
