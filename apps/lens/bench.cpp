@@ -96,9 +96,9 @@ Workload cluster_workload(int halos, double tolerance = 0, int planes = 1) {
 
 std::vector<Workload> lens_workloads() {
   std::vector<Workload> all{cluster_workload<double>(220),         cluster_workload<double>(2000),
-          cluster_workload<float>(220),          cluster_workload<double>(220, 1e-7),
-          cluster_workload<double>(2000, 1e-7),  cluster_workload<double>(220, 0, 2),
-          cluster_workload<double>(220, 1e-7, 2)};
+                            cluster_workload<float>(220),          cluster_workload<double>(220, 1e-7),
+                            cluster_workload<double>(2000, 1e-7),  cluster_workload<double>(220, 0, 2),
+                            cluster_workload<double>(220, 1e-7, 2)};
   std::ranges::move(lens_fit_workloads(), std::back_inserter(all));
   return all;
 }

@@ -9,7 +9,9 @@ namespace startile::bench {
 namespace {
 
 /// Returns `whole` times the scale, and at least `least`.
-int scaled_count(int whole, double scale, int least) { return std::max(least, static_cast<int>(std::lround(whole * scale))); }
+int scaled_count(int whole, double scale, int least) {
+  return std::max(least, static_cast<int>(std::lround(whole * scale)));
+}
 
 /// At a scale of 1 and above, the mock has about as many halos and images as SMACS 0723.
 MockFit mock_at(double scale, int forme) {
@@ -52,7 +54,8 @@ struct LikelihoodTrial {
 Workload likelihood_workload(const std::string& name, const std::string& plane, int forme) {
   const auto prepare = [=](Session&, double scale, Index tile) {
     const auto trial = std::make_shared<LikelihoodTrial>(scale, forme);
-    return Trial{static_cast<double>(trial->models), [trial, job = trial->job(tile)](Graph& graph) { trial->scores = job.run(graph); },
+    return Trial{static_cast<double>(trial->models),
+                 [trial, job = trial->job(tile)](Graph& graph) { trial->scores = job.run(graph); },
                  [trial] { return trial->error(); }};
   };
   const auto forecast = [=](const Machine& machine, double scale, Index tile) {
@@ -61,13 +64,18 @@ Workload likelihood_workload(const std::string& name, const std::string& plane, 
     for (Load& load : one.loads) load = load.times(scale / made);
     return one;
   };
-  return {name, "chi2 in the " + plane + " plane of 10000 models of 150 halos, for 20 systems of images", "chi2/s", 1e-5, prepare, forecast};
+  return {name,     "chi2 in the " + plane + " plane of 10000 models of 150 halos, for 20 systems of images",
+          "chi2/s", 1e-5,
+          prepare,  forecast};
 }
 
 /// A scale under a tenth leaves too few chains to converge, and the fit then only seeks its best model.
 lens::FitJob fit_at(const MockFit& mock, double scale, Index tile) {
-  return {mock.problem, {.starts = std::min(scaled_count(256, scale, 4), 100'000), .chains = std::min(scaled_count(64, scale, 4), 4096),
-                         .is_best_only = scale < 0.1, .tile = tile}};
+  return {mock.problem,
+          {.starts = std::min(scaled_count(256, scale, 4), 100'000),
+           .chains = std::min(scaled_count(64, scale, 4), 4096),
+           .is_best_only = scale < 0.1,
+           .tile = tile}};
 }
 
 Workload fit_workload() {
@@ -77,22 +85,32 @@ Workload fit_workload() {
     const bool is_root = session.ranks().is_root();
     const auto error = [=] {
       if (!is_root) return 0.0;
-      return result->is_converged ? relative_miss(result->score.chi2, plain_chi2(mock->problem, formats::best_values(*result))) : HUGE_VAL;
+      return result->is_converged
+                 ? relative_miss(result->score.chi2, plain_chi2(mock->problem, formats::best_values(*result)))
+                 : HUGE_VAL;
     };
     const auto figures = [=] {
       const double ess = result->chi2.empty() ? 0 : std::ranges::min(result->parameters, {}, &lens::Marginal::ess).ess;
       return std::vector<std::pair<std::string, double>>{{"evaluations", result->evaluations}, {"ess", ess}};
     };
-    return Trial{1, [=, job = fit_at(*mock, scale, tile)](Graph& graph) { *result = job.run(graph); }, error, {}, figures};
+    return Trial{
+        1, [=, job = fit_at(*mock, scale, tile)](Graph& graph) { *result = job.run(graph); }, error, {}, figures};
   };
-  return {"lens-fit", "a fit of 19 parameters of 150 halos to 20 systems of images, until it has converged", "fit/s", 1e-5, prepare,
-          [](const Machine& machine, double scale, Index tile) { return fit_at(mock_at(scale, -1), scale, tile).forecast(machine); }};
+  return {"lens-fit",
+          "a fit of 19 parameters of 150 halos to 20 systems of images, until it has converged",
+          "fit/s",
+          1e-5,
+          prepare,
+          [](const Machine& machine, double scale, Index tile) {
+            return fit_at(mock_at(scale, -1), scale, tile).forecast(machine);
+          }};
 }
 
 }  // namespace
 
 std::vector<Workload> lens_fit_workloads() {
-  return {likelihood_workload("lens-chi2", "image", -1), likelihood_workload("lens-chi2-source", "source", 7), fit_workload()};
+  return {likelihood_workload("lens-chi2", "image", -1), likelihood_workload("lens-chi2-source", "source", 7),
+          fit_workload()};
 }
 
 }  // namespace startile::bench

@@ -138,17 +138,21 @@ Exercise lens_points(const NoiseArrays& noise) {
 /// Returns one of a few mock fits, each of which is made when it is first needed.
 const bench::MockFit& some_mock(std::map<int, bench::MockFit>& made, Random& random) {
   const int kind = static_cast<int>(random() % 4);
-  if (!made.contains(kind)) made[kind] = bench::mock_fit(kind < 2 ? 12 : 60, kind % 2 == 0 ? 6 : 16, kind == 1 ? 7 : -1);
+  if (!made.contains(kind))
+    made[kind] = bench::mock_fit(kind < 2 ? 12 : 60, kind % 2 == 0 ? 6 : 16, kind == 1 ? 7 : -1);
   return made[kind];
 }
 
 /// The size is in models. A fit with no time makes one round of its chains.
 Exercise lens_fits(bool only_scores) {
-  return {4, only_scores ? 1e4 : 256, [only_scores, made = std::map<int, bench::MockFit>()](Graph& graph, double size, Random& random) mutable {
+  return {4, only_scores ? 1e4 : 256,
+          [only_scores, made = std::map<int, bench::MockFit>()](Graph& graph, double size, Random& random) mutable {
             const auto& [problem, truth] = some_mock(made, random);
             const Index models = whole(size, 4);
             if (only_scores) {
-              lens::LikelihoodJob(problem, {truth.data(), {std::ssize(truth), models}, 0}, {.with_gradient = one_in(random, 2)}).run(graph);
+              lens::LikelihoodJob(problem, {truth.data(), {std::ssize(truth), models}, 0},
+                                  {.with_gradient = one_in(random, 2)})
+                  .run(graph);
             } else {
               lens::fit(graph, problem, {.seed = random(), .starts = models, .chains = models, .max_seconds = 0});
             }

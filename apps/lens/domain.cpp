@@ -44,7 +44,7 @@ Domain lens_domain() {
                        lens_curves_command(),
                        lens_check_command(),
                        lens_mass_command(),
- lens_fit_command()},
+                       lens_fit_command()},
           .is_own_table = is_own_table,
           .workloads = bench::lens_workloads,
           .in_mixed = {"cluster-2000", 1},

@@ -45,7 +45,8 @@ std::array<double, 2> plane_deflection(const lens::Model& model, double z, doubl
 /// The lens equation of one source redshift, with derivatives by finite differences.
 class PlainRays {
  public:
-  PlainRays(const lens::Model& model, double z_source) : model_(model), ratio_(model.cosmology.distance_ratio(0.4, z_source)) {}
+  PlainRays(const lens::Model& model, double z_source)
+      : model_(model), ratio_(model.cosmology.distance_ratio(0.4, z_source)) {}
 
   [[nodiscard]] Spot source_of(Spot at) const {
     const auto [x, y] = plane_deflection(model_, 0.4, at.real(), at.imag());
@@ -68,7 +69,9 @@ class PlainRays {
 
  private:
   static double cross(Spot a, Spot b) { return (std::conj(a) * b).imag(); }
-  [[nodiscard]] Spot slope(Spot at, Spot way) const { return (source_of(at + 1e-5 * way) - source_of(at - 1e-5 * way)) / 2e-5; }
+  [[nodiscard]] Spot slope(Spot at, Spot way) const {
+    return (source_of(at + 1e-5 * way) - source_of(at - 1e-5 * way)) / 2e-5;
+  }
 
   const lens::Model& model_;
   double ratio_;
@@ -122,10 +125,12 @@ MockFit mock_fit(int halos, int systems, int forme) {
   lens::FitProblem& problem = mock.problem;
   const lens::Model& model = problem.lens.model;
   lens::Potfile& potfile = problem.lens.potfiles.emplace_back(lens::Potfile{{180, 8}});
-  for (std::size_t n = 2; n < model.halos.size(); ++n) potfile.members.push_back({n, std::pow(model.halos[n].cut_arcsec / 8, 2)});
+  for (std::size_t n = 2; n < model.halos.size(); ++n)
+    potfile.members.push_back({n, std::pow(model.halos[n].cut_arcsec / 8, 2)});
   const auto vary = [&](lens::Quantity quantity, std::size_t owner, double truth, double reach) {
     const lens::Variable variable{quantity, owner};
-    const std::string name = quantity == lens::Quantity::redshift ? "a redshift" : formats::column_name(model, variable);
+    const std::string name =
+        quantity == lens::Quantity::redshift ? "a redshift" : formats::column_name(model, variable);
     problem.parameters.push_back({name, variable, {lens::Prior::Kind::flat, truth - reach, truth + reach}});
     mock.truth.push_back(truth);
   };

@@ -14,16 +14,16 @@ namespace {
 
 using formats::FitFile;
 
-/// Returns each parameter's name, whether its prior is Gaussian, the prior's two numbers, and the least and the greatest
-/// value. All values in Python have the units of bayes.dat.
+/// Returns each parameter's name, whether its prior is Gaussian, the prior's two numbers, and the least and the
+/// greatest value. All values in Python have the units of bayes.dat.
 nb::list parameters_of(const FitFile& file) {
   const std::vector<double> units = formats::column_units(file.problem);
   nb::list rows;
   for (std::size_t p = 0; p < units.size(); ++p) {
     const auto& [name, variable, prior, systems] = file.problem.parameters[p];
     const lens::Bounds bounds = lens::bounds_of(file.problem, p);
-    rows.append(nb::make_tuple(to_bytes(name), prior.kind == lens::Prior::Kind::gaussian, prior.a / units[p], prior.b / units[p],
-                               bounds.least / units[p], bounds.most / units[p]));
+    rows.append(nb::make_tuple(to_bytes(name), prior.kind == lens::Prior::Kind::gaussian, prior.a / units[p],
+                               prior.b / units[p], bounds.least / units[p], bounds.most / units[p]));
   }
   return rows;
 }
@@ -51,7 +51,8 @@ Doubles scores_at(Job& job, const FitFile& file, const Array<const double, 2>& r
   const Shape shape{static_cast<Index>(rows.shape(1)), static_cast<Index>(rows.shape(0))};
   std::vector<double> answer;
   run(job, [&](Graph& graph) {
-    for (const lens::Score& score : lens::LikelihoodJob(file.problem, {values.data(), shape}, {with_gradient}).run(graph)) {
+    for (const lens::Score& score :
+         lens::LikelihoodJob(file.problem, {values.data(), shape}, {with_gradient}).run(graph)) {
       answer.insert(answer.end(), {score.chi2, score.ln_likelihood});
       std::ranges::transform(score.gradient, units, std::back_inserter(answer), std::multiplies());
     }
@@ -70,7 +71,8 @@ lens::FitRequest fit_request_of(const FitFile& file, const nb::dict& given) {
 
 /// Returns fit.json, why the fit has not converged, and the rows of bayes.dat without their first column. All three are
 /// empty on other ranks than rank 0.
-nb::tuple run_fit(Job& job, const FitFile& file, const nb::dict& given, const std::optional<nb::bytes>& output, const nb::object& progress) {
+nb::tuple run_fit(Job& job, const FitFile& file, const nb::dict& given, const std::optional<nb::bytes>& output,
+                  const nb::object& progress) {
   lens::FitRequest request = fit_request_of(file, given);
   const bool restarts = nb::cast<bool>(given["restart"]);
   std::optional<formats::FitFolder> folder;
@@ -106,13 +108,15 @@ nb::tuple run_fit(Job& job, const FitFile& file, const nb::dict& given, const st
 }  // namespace
 
 void bind_lens_fit(nb::module_& module) {
-  const auto make = [](FitFile* memory, const nb::bytes& path, std::optional<int> forme, std::optional<double> sigpos, bool is_distinct) {
+  const auto make = [](FitFile* memory, const nb::bytes& path, std::optional<int> forme, std::optional<double> sigpos,
+                       bool is_distinct) {
     new (memory) FitFile(formats::read_fit_file(to_text(path), {forme, sigpos, is_distinct}));
   };
   nb::class_<FitFile>(module, "FitFile")
       .def("__init__", make, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def("par", [](const FitFile& file) { return file.par; })
-      .def("identity", [](const FitFile& file) { return detail::json_text(nlohmann::json(formats::identity_of(file, {}))); })
+      .def("identity",
+           [](const FitFile& file) { return detail::json_text(nlohmann::json(formats::identity_of(file, {}))); })
       .def("forme", [](const FitFile& file) { return file.problem.observed.forme; })
       .def("parameters", parameters_of)
       .def("sample", sample_at);

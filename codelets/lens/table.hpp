@@ -22,7 +22,13 @@ using Entry = typename Layout<T>::Halo;
 
 /// A halo in angles, with its distance ratio in the amplitude.
 struct Deflector {
-  enum class Shape { isothermal = SHAPE_DPIE, sie = SHAPE_SIE, nfw = SHAPE_NFW, point = SHAPE_POINT, sheet = SHAPE_SHEET };
+  enum class Shape {
+    isothermal = SHAPE_DPIE,
+    sie = SHAPE_SIE,
+    nfw = SHAPE_NFW,
+    point = SHAPE_POINT,
+    sheet = SHAPE_SHEET
+  };
   Shape shape = Shape::isothermal;  ///< An isothermal halo is a PIEMD, or with a finite cut a dPIE.
   double x_arcsec = 0;
   double y_arcsec = 0;

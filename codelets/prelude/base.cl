@@ -3,5 +3,6 @@
 #define ST_FN static inline __attribute__((always_inline))
 #define ST_UNROLL _Pragma("unroll")
 #define ST_CONSTEXPR __constant
-#define ST_ZEROS {0}
+#define ST_ZEROS \
+  { 0 }
 #define ST_GLOBAL __global

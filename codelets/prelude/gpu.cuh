@@ -14,7 +14,8 @@
 #define ST_UNROLL _Pragma("unroll")
 #define ST_CONSTANT(value) static_cast<scalar>(value)
 #define ST_CONSTEXPR static constexpr
-#define ST_ZEROS {}
+#define ST_ZEROS \
+  {}
 #define ST_GLOBAL
 
 // Caps a kernel's registers so that `resident` blocks of this many threads fit one multiprocessor.

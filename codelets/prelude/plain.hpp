@@ -8,7 +8,8 @@
 #define ST_UNROLL _Pragma("GCC unroll 32")
 #define ST_CONSTANT(value) static_cast<scalar>(value)
 #define ST_CONSTEXPR static constexpr
-#define ST_ZEROS {}
+#define ST_ZEROS \
+  {}
 #define ST_UNROLL_IN_HARDWARE
 #define ST_GLOBAL
 #define ST_LOCAL

@@ -26,7 +26,8 @@ auto known_members(const NfwSize& size) {
 }
 
 /// Returns what an NFW halo keeps from the model beside the `varied` members. Lenstool's bestopt.par lists all five, so
-/// those of the model could otherwise outrank the variables. A single variable takes the first partner that it can have.
+/// those of the model could otherwise outrank the variables. A single variable takes the first partner that it can
+/// have.
 std::optional<NfwSize> kept_members(const NfwSize& varied, const NfwSize& given, const Halo& halo) {
   if (known_members(varied) == 0) return deciding_members(given);
   if (known_members(deciding_members(varied)) == 2) return NfwSize{};
@@ -45,7 +46,8 @@ std::optional<NfwSize> kept_members(const NfwSize& varied, const NfwSize& given,
 
 void check_variable(const ScaledModel& base, const Variable& variable) {
   const auto [quantity, owner] = variable;
-  if (is_of_halo(quantity) && (owner >= base.model.halos.size() || !depends_on(base.model.halos[owner].profile, quantity)))
+  if (is_of_halo(quantity) &&
+      (owner >= base.model.halos.size() || !depends_on(base.model.halos[owner].profile, quantity)))
     throw InputError(fmt::format("the model has no halo {} with the quantity that is to vary", owner + 1));
   if (is_of_potfile(quantity) && (owner >= base.potfiles.size() || base.potfiles[owner].members.empty()))
     throw InputError(fmt::format("the model has no potfile {} with scaled galaxies", owner));
@@ -65,9 +67,10 @@ double& place_of(ScaledModel& scaled, const Variable& variable) {
   }
   Halo& halo = scaled.model.halos[owner];
   if (halo.profile == Profile::nfw && nfw_member(quantity) != nullptr) return scaled.nfw[owner].*nfw_member(quantity);
-  constexpr std::array<double Halo::*, 11> members{
-      &Halo::x_arcsec,    &Halo::y_arcsec,    &Halo::ellipticity, &Halo::gamma,      &Halo::kappa,     &Halo::angle_deg,
-      &Halo::core_arcsec, &Halo::v_disp_km_s, nullptr,            &Halo::cut_arcsec, &Halo::mass_solar};
+  constexpr std::array<double Halo::*, 11> members{&Halo::x_arcsec,    &Halo::y_arcsec,    &Halo::ellipticity,
+                                                   &Halo::gamma,       &Halo::kappa,       &Halo::angle_deg,
+                                                   &Halo::core_arcsec, &Halo::v_disp_km_s, nullptr,
+                                                   &Halo::cut_arcsec,  &Halo::mass_solar};
   return halo.*members[after(Quantity::x)];
 }
 
@@ -75,7 +78,8 @@ double& place_of(ScaledModel& scaled, const Variable& variable) {
 
 void scale_galaxy(Halo& halo, const Scaling& scaling, double luminosity) {
   halo.v_disp_km_s = scaling.v_disp_km_s * detail::v_disp_factor(luminosity, scaling.vdslope);
-  if (halo.profile == Profile::dpie) halo.cut_arcsec = scaling.cut_arcsec * detail::cut_factor(luminosity, scaling.slope);
+  if (halo.profile == Profile::dpie)
+    halo.cut_arcsec = scaling.cut_arcsec * detail::cut_factor(luminosity, scaling.slope);
 }
 
 bool depends_on(Profile profile, Quantity quantity) {
@@ -120,7 +124,8 @@ ModelFamily::ModelFamily(ScaledModel base, std::vector<Variable> variables)
 
   std::map<std::size_t, NfwSize> varied;
   for (const auto& [quantity, owner] : variables_) {
-    if (nfw_member(quantity) != nullptr && halos[owner].profile == Profile::nfw) varied[owner].*nfw_member(quantity) = 1;
+    if (nfw_member(quantity) != nullptr && halos[owner].profile == Profile::nfw)
+      varied[owner].*nfw_member(quantity) = 1;
   }
   // The velocity of an NFW halo with a given mass or concentration depends on the cosmology.
   for (const auto& [halo, size] : base_.nfw) {
@@ -130,7 +135,8 @@ ModelFamily::ModelFamily(ScaledModel base, std::vector<Variable> variables)
     const NfwSize own{.scale_arcsec = halos[halo].core_arcsec, .v_disp_km_s = halos[halo].v_disp_km_s};
     const std::optional<NfwSize> kept = kept_members(size, base_.nfw.try_emplace(halo, own).first->second, halos[halo]);
     if (!kept)
-      throw InputError(fmt::format("the parameters of O{} do not fix an NFW halo, even with what the model gives", halo + 1));
+      throw InputError(
+          fmt::format("the parameters of O{} do not fix an NFW halo, even with what the model gives", halo + 1));
     size = *kept;
   }
   base_.nfw = std::move(varied);

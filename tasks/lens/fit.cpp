@@ -35,14 +35,13 @@ void check_state(const FitState& state, const FitTables& tables, Index chains) {
   const Index count = tables.shape.parameters;
   const Index record = record_doubles(&tables.shape);
   const Index peaks = std::ssize(state.peaks) / record;
-  const bool has_sizes = peaks > 0 && std::ssize(state.peaks) == peaks * record &&
-                         std::ssize(state.curvatures) == peaks * count * count &&
-                         std::ssize(state.chains) == chains * record && std::ssize(state.metric) == count * count &&
-                         std::ssize(state.draws) % (chains * record) == 0 &&
-                         std::ssize(state.earlier_draws) % (chains * record) == 0;
+  const bool has_sizes =
+      peaks > 0 && std::ssize(state.peaks) == peaks * record && std::ssize(state.curvatures) == peaks * count * count &&
+      std::ssize(state.chains) == chains * record && std::ssize(state.metric) == count * count &&
+      std::ssize(state.draws) % (chains * record) == 0 && std::ssize(state.earlier_draws) % (chains * record) == 0;
   const Index done = state.trajectories - state.window_start;
-  const bool has_counts = state.step > 0 && state.length > 0 && state.windows >= 0 && state.window_start >= 0 && done >= 0 &&
-                          (state.window_length == 0 || done < state.window_length) && state.thinning > 0 &&
+  const bool has_counts = state.step > 0 && state.length > 0 && state.windows >= 0 && state.window_start >= 0 &&
+                          done >= 0 && (state.window_length == 0 || done < state.window_length) && state.thinning > 0 &&
                           std::ssize(state.draws) == ceil_div(done, state.thinning) * chains * record;
   if (!has_sizes || !has_counts) throw InputError("the state to resume from is not one of this fit");
 }
@@ -61,7 +60,8 @@ class Schedule {
     }
     progress_.best_chi2 = least_chi2(state_.peaks);
     // A resumed fit may have converged already.
-    if (state_.window_length == 0 && state_.tested_at == state_.trajectories) mixing_ = worst_mixing(fit_, state_.draws);
+    if (state_.window_length == 0 && state_.tested_at == state_.trajectories)
+      mixing_ = worst_mixing(fit_, state_.draws);
     bool is_last = fit_.request.is_best_only || has_converged();
     tell(is_last);
     while (!is_last) {
@@ -77,15 +77,17 @@ class Schedule {
   }
 
  private:
-  [[nodiscard]] double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count(); }
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count();
+  }
   [[nodiscard]] Index done() const { return state_.trajectories - state_.window_start; }
   [[nodiscard]] Index rows() const { return fit_.records(state_.draws).cols(); }
   [[nodiscard]] double least_chi2(const std::vector<double>& records) const {
     return fit_.records(records).row(fit_.count() + RECORD_CHI2).minCoeff();
   }
   [[nodiscard]] bool has_converged() const {
-    return state_.window_length == 0 && done() > 0 && state_.tested_at == state_.trajectories && mixing_.rhat < converged_rhat &&
-           mixing_.ess >= fit_.request.ess && rows() >= fit_.request.least_rows;
+    return state_.window_length == 0 && done() > 0 && state_.tested_at == state_.trajectories &&
+           mixing_.rhat < converged_rhat && mixing_.ess >= fit_.request.ess && rows() >= fit_.request.least_rows;
   }
 
   void warm_up() {
@@ -95,7 +97,8 @@ class Schedule {
     retune(fit_);
     ++state_.windows;
     // The step was tuned for the metric before this one, so the last two must be alike.
-    const bool is_warm = state_.windows >= 3 && mixing_.rhat < warm_rhat && mixing_.ess >= static_cast<double>(fit_.count());
+    const bool is_warm =
+        state_.windows >= 3 && mixing_.rhat < warm_rhat && mixing_.ess >= static_cast<double>(fit_.count());
     state_.window_length = is_warm ? 0 : ceil_div(7 * state_.window_length, 5);
     state_.window_start = state_.trajectories;
     state_.earlier_draws = std::exchange(state_.draws, {});
@@ -119,7 +122,8 @@ class Schedule {
     mixing_ = worst_mixing(fit_, state_.draws);
     // R̂² − 1 falls as one over the chains' length, and the other two grow with it.
     const double factor = std::max({(mixing_.rhat * mixing_.rhat - 1) / (converged_rhat * converged_rhat - 1),
-                                    fit_.request.ess / mixing_.ess, static_cast<double>(fit_.request.least_rows) / static_cast<double>(rows())});
+                                    fit_.request.ess / mixing_.ess,
+                                    static_cast<double>(fit_.request.least_rows) / static_cast<double>(rows())});
     trajectories_needed_ = factor * static_cast<double>(done());
   }
 
@@ -127,8 +131,8 @@ class Schedule {
     if (!fit_.request.on_round) return;
     const bool is_warming_up = state_.window_length > 0;
     const double left = trajectories_needed_ + static_cast<double>(state_.window_length - done());
-    progress_ = {is_warming_up, is_last, std::min(progress_.best_chi2, least_chi2(state_.chains)), mixing_.rhat, mixing_.ess,
-                 std::isfinite(left) ? std::max(left, 0.0) * seconds_each_ : NAN};
+    progress_ = {is_warming_up, is_last,     std::min(progress_.best_chi2, least_chi2(state_.chains)),
+                 mixing_.rhat,  mixing_.ess, std::isfinite(left) ? std::max(left, 0.0) * seconds_each_ : NAN};
     fit_.request.on_round(state_, progress_);
   }
 
@@ -178,7 +182,8 @@ Forecast FitJob::forecast(const Machine& machine) const {
   const Index count = plan_->tables.shape.parameters;
   const Index rows = std::max(most_kept_draws * request.chains, request.least_rows);
   const Index workspaces = machine.ranks[0].groups[0].count * work_doubles(peak_args(plan_->tables, 1, {}).shape);
-  const Index doubles = workspaces + 3 * rows * (count + RECORD_EXTRAS) + 4 * std::max<Index>(request.chains, 128) * count * count;
+  const Index doubles =
+      workspaces + 3 * rows * (count + RECORD_EXTRAS) + 4 * std::max<Index>(request.chains, 128) * count * count;
   return {fit_job_name, loads(), 2 * request.starts + (request.is_best_only ? 0 : 50 * request.chains),
           1 / static_cast<double>(machine.ranks.size()), doubles * Index{sizeof(double)}};
 }
@@ -194,6 +199,8 @@ FitResult FitJob::run(Graph& graph) const {
   return result;
 }
 
-FitResult fit(Graph& graph, const FitProblem& problem, const FitRequest& request) { return FitJob(problem, request).run(graph); }
+FitResult fit(Graph& graph, const FitProblem& problem, const FitRequest& request) {
+  return FitJob(problem, request).run(graph);
+}
 
 }  // namespace startile::lens

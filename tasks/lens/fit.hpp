@@ -11,19 +11,19 @@ namespace startile::lens {
 /// docs/graphs/lens.md describes them. A record is a model's coordinates, and some of its figures.
 struct FitState {
   Index evaluations = 0;
-  std::vector<double> peaks;       ///< A record for each distinct peak of the posterior, the heaviest first.
-  std::vector<double> curvatures;  ///< For each peak, a square matrix.
-  std::vector<double> chains;      ///< A record for each chain.
-  std::vector<double> metric;      ///< The inverse of the mass matrix.
-  double step = 0;                 ///< The typical step of a trajectory.
-  double length = 0;               ///< The greatest length of a trajectory.
-  Index trajectories = 0;          ///< How many each chain has made.
-  Index windows = 0;               ///< The windows of warm-up that have ended.
-  Index window_length = 0;         ///< The trajectories of the present window, or 0 once the warm-up has ended.
-  Index window_start = 0;          ///< The trajectories before the present window, or before the end of the warm-up.
-  Index thinning = 1;              ///< One draw in this many is kept.
-  Index tested_at = 0;             ///< The trajectories at the last test of convergence.
-  double accepted = 0;             ///< The moves of all chains since `window_start`.
+  std::vector<double> peaks;          ///< A record for each distinct peak of the posterior, the heaviest first.
+  std::vector<double> curvatures;     ///< For each peak, a square matrix.
+  std::vector<double> chains;         ///< A record for each chain.
+  std::vector<double> metric;         ///< The inverse of the mass matrix.
+  double step = 0;                    ///< The typical step of a trajectory.
+  double length = 0;                  ///< The greatest length of a trajectory.
+  Index trajectories = 0;             ///< How many each chain has made.
+  Index windows = 0;                  ///< The windows of warm-up that have ended.
+  Index window_length = 0;            ///< The trajectories of the present window, or 0 once the warm-up has ended.
+  Index window_start = 0;             ///< The trajectories before the present window, or before the end of the warm-up.
+  Index thinning = 1;                 ///< One draw in this many is kept.
+  Index tested_at = 0;                ///< The trajectories at the last test of convergence.
+  double accepted = 0;                ///< The moves of all chains since `window_start`.
   std::vector<double> draws;          ///< For each kept trajectory since `window_start`, each chain's record.
   std::vector<double> earlier_draws;  ///< Those of the last window, for as long as `draws` has fewer.
 };
@@ -40,10 +40,10 @@ struct FitProgress {
 
 struct FitRequest {
   std::uint64_t seed = 1;
-  Index starts = 256;  ///< The draws of the prior from which peaks are sought, from 1 to 10⁵.
-  Index chains = 64;   ///< From 4 to 4096.
-  double ess = 400;    ///< The effective sample size that each parameter must reach, from 1 to 10⁵.
-  Index least_rows = 0;  ///< The fewest samples to return, up to 10⁶.
+  Index starts = 256;         ///< The draws of the prior from which peaks are sought, from 1 to 10⁵.
+  Index chains = 64;          ///< From 4 to 4096.
+  double ess = 400;           ///< The effective sample size that each parameter must reach, from 1 to 10⁵.
+  Index least_rows = 0;       ///< The fewest samples to return, up to 10⁶.
   bool is_best_only = false;  ///< If true, no chain is run.
   double max_seconds = 3600;  ///< The fit ends, converged or not, with the first round that ends after this time.
   Index tile = 0;             ///< The number of starts or chains in a task, or 0 to choose it.

@@ -43,7 +43,16 @@ bool is_known_forme(int forme) { return std::ranges::count(std::array{-10, -2, -
 ModelFamily FitProblem::family() const {
   std::vector<Variable> variables(parameters.size());
   std::ranges::transform(parameters, variables.begin(), &Parameter::variable);
-  return {lens, std::move(variables)};
+  ModelFamily family(lens, variables);
+  for (const auto& [halo, size] : family.base().nfw) {
+    const auto is_of_size = [&, owner = halo](const Variable& variable) {
+      return variable.owner == owner && variable.quantity >= Quantity::core && is_of_halo(variable.quantity);
+    };
+    if (std::ranges::count_if(variables, is_of_size) > 2)
+      throw InputError(
+          fmt::format("O{} has more than two priors on its size and mass, and two values set an NFW halo", halo + 1));
+  }
+  return family;
 }
 
 struct LikelihoodJob::Plan {

@@ -47,6 +47,7 @@ def test_an_unconverged_fit_warns_and_has_no_posterior(st, par):
     assert st.lens.fit(par, **QUICK, best_only=True).samples.shape == (0, 9)
 
 
+@pytest.mark.filterwarnings("ignore:.*nlens")
 def test_the_likelihood_takes_any_batch_and_has_its_gradient(on_devices, lens_data):
     likelihood = on_devices.lens.Likelihood(lens_data / "smacs0723" / "input.par")
     published = np.loadtxt(lens_data / "smacs0723" / "bayes.dat")[:6].reshape(2, 3, -1)
@@ -123,7 +124,8 @@ cosmology
 def draw(prior, random):
     if prior.kind == "flat":
         return random.uniform(prior.least, prior.most)
-    return stats.truncnorm.rvs(*((np.array([prior.least, prior.most]) - prior.a) / prior.b), prior.a, prior.b, 1, random)[0]
+    bounds = [(bound - prior.a) / prior.b for bound in (prior.least, prior.most)]
+    return stats.truncnorm(*bounds, prior.a, prior.b).ppf(random.uniform())
 
 
 def observe(model, zs, random):
@@ -147,7 +149,9 @@ def ranks_of_truths(st, folder, mocks):
     """Returns the share of each posterior that lies under the truth, as an array of [mocks, parameters]."""
     (folder / "mock.par").write_text(MOCK)
     (folder / "mock.cat").write_text("1.1 1 1 0 0 0 2\n1.2 2 2 0 0 0 2\n")
-    (folder / "members.cat").write_text("".join(f"{n} {40 * np.cos(n)} {36 * np.sin(n)} 1 0.8 0 19.5\n" for n in range(1, 7)))
+    (folder / "members.cat").write_text(
+        "".join(f"{n} {40 * np.cos(n)} {36 * np.sin(n)} 1 0.8 0 19.5\n" for n in range(1, 7))
+    )
     family = st.lens.Likelihood(folder / "mock.par")
     ranks = []
     for seed in range(mocks):

@@ -14,8 +14,10 @@ struct Mock {
 
   /// Adds a parameter with a flat prior about its true value.
   void vary(Quantity quantity, std::size_t owner, double value, double reach, std::vector<std::size_t> systems = {}) {
-    problem.parameters.push_back({"parameter " + std::to_string(truth.size()), {quantity, owner},
-                                  {Prior::Kind::flat, value - reach, value + reach}, std::move(systems)});
+    problem.parameters.push_back({"parameter " + std::to_string(truth.size()),
+                                  {quantity, owner},
+                                  {Prior::Kind::flat, value - reach, value + reach},
+                                  std::move(systems)});
     truth.push_back(value);
   }
 
@@ -28,19 +30,16 @@ struct Mock {
       const double z = std::uniform_real_distribution(1.5, 4.0)(random);
       const double angle = std::uniform_real_distribution(0.0, 6.28)(random);
       const PlainLens plain(model, z);
-      const Offset outer{22 * std::cos(angle), 22 * std::sin(angle)};
+      const Offset outer{38 * std::cos(angle), 38 * std::sin(angle)};
       const Offset source = plain.source_of(outer);
-      // The plain barycentre of two images lies between their rays, so this moves the second half-way at a time.
-      Observations pair{{{{outer, {-0.45 * outer.x_arcsec, -0.45 * outer.y_arcsec}}, z}}};
-      Offset& inner = pair.systems[0].images[1];
-      for (int n = 0; n < 30; ++n) {
-        const Offset miss = reference::score(model, pair).images[1].miss;
-        inner = {inner.x_arcsec + miss.x_arcsec, inner.y_arcsec + miss.y_arcsec};
-      }
-      const double mu = std::abs(plain.mu(inner));
-      if (apart(plain.source_of(inner), source) > 1e-6 || apart(inner, outer) < 10 || mu < 0.7 || mu > 6) continue;
-      for (Offset& at : pair.systems[0].images) at = {at.x_arcsec + error * normal(random), at.y_arcsec + error * normal(random)};
-      problem.observed.systems.push_back(pair.systems[0]);
+      const Offset inner = reference::image_near(plain, {-0.3 * outer.x_arcsec, -0.3 * outer.y_arcsec}, source);
+      const auto is_mild = [&](const Offset& at) { return std::abs(plain.mu(at)) > 0.7 && std::abs(plain.mu(at)) < 5; };
+      if (apart(plain.source_of(inner), source) > 1e-6 || apart(inner, outer) < 10 || !is_mild(inner) ||
+          !is_mild(outer))
+        continue;
+      System pair{{outer, inner}, z};
+      for (Offset& at : pair.images) at = {at.x_arcsec + error * normal(random), at.y_arcsec + error * normal(random)};
+      problem.observed.systems.push_back(pair);
       problem.observed.variances.insert(problem.observed.variances.end(), {0.02 + 0.01 * made, 0.05});
       ++made;
     }

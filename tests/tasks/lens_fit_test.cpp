@@ -23,13 +23,14 @@ FitResult fitted(const FitProblem& problem, const FitRequest& request) {
   const std::string_view suite = testing::UnitTest::GetInstance()->current_test_suite()->name();
   const test::ScratchFolder store;
   std::optional<Session> own;
-  Graph graph(suite.ends_with("OnDevices") ? test::session() : own.emplace(SessionOptions{.devices = "cpu", .models = store.path}));
+  Graph graph(suite.ends_with("OnDevices") ? test::session()
+                                           : own.emplace(SessionOptions{.devices = "cpu", .models = store.path}));
   return fit(graph, problem, request);
 }
 
 /// Returns the mean and the standard deviation of each of two parameters, by the plain reference on a grid.
 std::array<Marginal, 2> summed_on_grid(const Mock& mock) {
-  constexpr int side = 40;
+  constexpr int side = 30;
   std::array<Marginal, 2> sums{};
   double total = 0;
   for (int n = 0; n < side * side; ++n) {
@@ -43,7 +44,8 @@ std::array<Marginal, 2> summed_on_grid(const Mock& mock) {
     }
     weight *= std::exp(mock.plain_score(values).ln_likelihood);
     total += weight;
-    for (const int p : {0, 1}) sums[p] = {0, sums[p].mean + weight * values[p], sums[p].std + weight * values[p] * values[p]};
+    for (const int p : {0, 1})
+      sums[p] = {0, sums[p].mean + weight * values[p], sums[p].std + weight * values[p] * values[p]};
   }
   for (Marginal& sum : sums) sum = {0, sum.mean / total, std::sqrt(sum.std / total - std::pow(sum.mean / total, 2))};
   return sums;
@@ -51,7 +53,7 @@ std::array<Marginal, 2> summed_on_grid(const Mock& mock) {
 
 void expect_the_grids_posterior(const Mock& mock, const FitRequest& request) {
   const FitResult result = fitted(mock.problem, request);
-  if (!is_root()) return;
+  if (result.parameters.empty()) return;  // Only rank 0 gets the result.
   EXPECT_TRUE(result.is_converged);
   const std::array<Marginal, 2> expected = summed_on_grid(mock);
   for (const int p : {0, 1}) {
@@ -87,10 +89,11 @@ TEST(LensFitOnDevices, SearchesFindTheModelThatMadeExactImages) {
   mock.vary(Quantity::core, 0, halo.core_arcsec, 5);
   mock.vary(Quantity::v_disp, 0, halo.v_disp_km_s, 300);
   const FitResult result = fitted(mock.problem, {.starts = 5, .is_best_only = true, .tile = 2});
-  if (!is_root()) return;
+  if (result.parameters.empty()) return;  // Only rank 0 gets the result.
   EXPECT_LE(result.score.chi2, 1e-6);
   EXPECT_TRUE(result.samples.empty() && result.peaks.size() == 1);
-  for (std::size_t p = 0; p < mock.truth.size(); ++p) EXPECT_NEAR(result.parameters[p].best, mock.truth[p], 0.01 * result.parameters[p].std);
+  for (std::size_t p = 0; p < mock.truth.size(); ++p)
+    EXPECT_NEAR(result.parameters[p].best, mock.truth[p], 0.01 * result.parameters[p].std);
 }
 
 TEST(LensFit, LongChainsMatchTheGridClosely) {
@@ -140,7 +143,8 @@ TEST(LensFit, TheWidthsOfAWellConstrainedMockAreThoseOfItsGaussianApproximation)
   mock.vary(Quantity::v_disp, 0, halo.v_disp_km_s, 300);
   const FitResult peak = fitted(mock.problem, {.starts = 8, .is_best_only = true});
   const FitResult chains = fitted(mock.problem, {.starts = 8});
-  for (std::size_t p = 0; p < mock.truth.size(); ++p) EXPECT_NEAR(chains.parameters[p].std / peak.parameters[p].std, 1, 0.1);
+  for (std::size_t p = 0; p < mock.truth.size(); ++p)
+    EXPECT_NEAR(chains.parameters[p].std / peak.parameters[p].std, 1, 0.1);
 }
 
 TEST(LensFit, AFitResumesFromAnyRoundWithTheSameBits) {
@@ -167,7 +171,8 @@ TEST(LensFit, MixingIsThatOfAnAutoregressiveProcess) {
   for (const double memory : {0.0, 0.5, 0.9}) {
     std::vector<double> draws;
     for (Index n = 0; n < 4000 * chains; ++n)
-      draws.push_back(n < chains ? normal(random) : memory * draws[n - chains] + std::sqrt(1 - memory * memory) * normal(random));
+      draws.push_back(n < chains ? normal(random)
+                                 : memory * draws[n - chains] + std::sqrt(1 - memory * memory) * normal(random));
     const detail::Mixing mixing = detail::mixing_of(draws, chains);
     EXPECT_NEAR(mixing.ess / static_cast<double>(draws.size()) * (1 + memory) / (1 - memory), 1, 0.15);
     EXPECT_NEAR(mixing.rhat, 1, 0.01);

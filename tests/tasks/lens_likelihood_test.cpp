@@ -24,7 +24,8 @@ Mock make_rich_mock(bool planes) {
   for (int n = 0; n < 15; ++n) {
     const double luminosity = 0.2 + 0.1 * n;
     potfile.members.push_back({model.halos.size(), luminosity});
-    model.halos.push_back({Profile::dpie, 0.4, (30 + n) * std::cos(n), (30 + n) * std::sin(n), 0.04 * n, 17.0 * n, 0, 0.05});
+    model.halos.push_back(
+        {Profile::dpie, 0.4, (44 + n) * std::cos(n), (44 + n) * std::sin(n), 0.04 * n, 17.0 * n, 0, 0.05});
     scale_galaxy(model.halos.back(), potfile.scaling, luminosity);
   }
   Mock mock{{{model, {{1, size}}, {potfile}}, {}}};
@@ -32,11 +33,12 @@ Mock make_rich_mock(bool planes) {
   const Halo first = main_halo();
   for (const auto& [quantity, owner, value, reach] : std::vector<std::tuple<Quantity, std::size_t, double, double>>{
            {x, 0, first.x_arcsec, 2}, {y, 0, first.y_arcsec, 2}, {ellipticity, 0, 0.2, 0.15}, {angle, 0, 25, 90},
-           {core, 0, 2, 1.5}, {v_disp, 0, 900, 100}, {cut, 0, 300, 200}, {x, 1, 30, 3}, {concentration, 1, 5, 2},
-           {mass, 1, 1e14, 5e13}, {ellipticity, 2, 0.3, 0.2}, {v_disp, 2, 200, 100}, {gamma, 3, 0.03, 0.03},
-           {kappa, 3, 0.02, 0.02}, {angle, 3, 100, 40}, {mass, 4, 5e11, 4e11}, {core, 5, 4, 3}, {v_disp, 6, 300, 100},
-           {omega_m, 0, 0.3, 0.2}, {w0, 0, -1, 0.5}, {wa, 0, 0, 0.5}, {galaxy_cut, 0, 6, 4},
-           {galaxy_v_disp, 0, 120, 50}, {slope, 0, 3.5, 1}, {vdslope, 0, 4.5, 1}})
+           {core, 0, 2, 1.5},         {v_disp, 0, 900, 100},     {cut, 0, 300, 200},          {x, 1, 30, 3},
+           {concentration, 1, 5, 2},  {mass, 1, 1e14, 5e13},     {ellipticity, 2, 0.3, 0.2},  {v_disp, 2, 200, 100},
+           {gamma, 3, 0.03, 0.03},    {kappa, 3, 0.02, 0.02},    {angle, 3, 100, 40},         {mass, 4, 5e11, 4e11},
+           {core, 5, 4, 3},           {v_disp, 6, 300, 100},     {omega_m, 0, 0.3, 0.2},      {w0, 0, -1, 0.5},
+           {wa, 0, 0, 0.5},           {galaxy_cut, 0, 6, 4},     {galaxy_v_disp, 0, 120, 50}, {slope, 0, 3.5, 1},
+           {vdslope, 0, 4.5, 1}})
     mock.vary(quantity, owner, value, reach);
   if (planes) mock.vary(omega_x, 0, 0.6, 0.2);
   std::vector<System>& systems = mock.problem.observed.systems;
@@ -60,7 +62,8 @@ std::vector<double> rows_near(const Mock& mock, int count, double share, unsigne
   std::vector<double> rows;
   for (int n = 0; n < count; ++n) {
     for (std::size_t p = 0; p < mock.truth.size(); ++p)
-      rows.push_back(mock.truth[p] + share * reach_of(mock.problem.parameters[p]) * std::uniform_real_distribution(-1.0, 1.0)(random));
+      rows.push_back(mock.truth[p] +
+                     share * reach_of(mock.problem.parameters[p]) * std::uniform_real_distribution(-1.0, 1.0)(random));
   }
   return rows;
 }
@@ -85,7 +88,8 @@ TEST(LensLikelihoodOnDevices, EveryFormeInOneAndSeveralPlanesWithRaggedTiles) {
       const std::vector<Score> scores = scores_of(mock.problem, rows, {.with_images = true, .tile = planes ? 2 : 0});
       ASSERT_EQ(scores.size(), 5U);
       for (const std::size_t n : {0, 4})
-        expect_like(scores[n], mock.plain_score(std::span(rows).subspan(n * mock.truth.size(), mock.truth.size())), forme);
+        expect_like(scores[n], mock.plain_score(std::span(rows).subspan(n * mock.truth.size(), mock.truth.size())),
+                    forme);
     }
   }
   EXPECT_TRUE(scores_of(rich_mock(false).problem, {}, {.with_gradient = true}).empty());
@@ -118,6 +122,7 @@ TEST(LensLikelihoodOnDevices, SummedPlanesAndFixedModels) {
   std::vector<Model> models(3, rich_mock(true).problem.lens.model);
   std::vector<Observations> observed(3, rich_mock(true).problem.observed);
   models[1].planes = Planes::summed;
+  std::erase_if(models[1].halos, [](const Halo& halo) { return halo.profile == Profile::point_mass; });
   observed[1].forme = 4;
   observed[2].systems[3].z_source = 0.1;
   Graph graph(test::session());
@@ -134,7 +139,8 @@ TEST(LensLikelihoodOnDevices, ImagesAreSharedAndThenLostAsTheirSourceLeavesAFold
   double fold = 1;
   while (plain.source_of({fold + 1e-3, 0}).x_arcsec < plain.source_of({fold, 0}).x_arcsec) fold += 1e-3;
   double outer = -20;
-  for (int n = 0; n < 99; ++n) outer += plain.source_of({fold + 0.5, 0}).x_arcsec - plain.source_of({outer, 0}).x_arcsec;
+  for (int n = 0; n < 99; ++n)
+    outer += plain.source_of({fold + 0.5, 0}).x_arcsec - plain.source_of({outer, 0}).x_arcsec;
   mock.problem.observed.systems = {{{{fold - 0.5, 0}, {fold + 0.5, 0}, {outer, 0}}, 2}};
   mock.vary(Quantity::v_disp, 0, 1000, 50);
   std::vector<double> rows(40);
@@ -148,7 +154,8 @@ TEST(LensLikelihoodOnDevices, ImagesAreSharedAndThenLostAsTheirSourceLeavesAFold
       const bool is_lost = std::isnan(expected.chi2);
       ++counts[is_lost ? 2 : expected.images[0].shares_with == 1 ? 1 : 0];
       EXPECT_EQ(scores[n].images[0].shares_with, expected.images[0].shares_with) << n;
-      EXPECT_TRUE(is_lost ? scores[n].ln_likelihood == -HUGE_VAL : std::abs(scores[n].chi2 / expected.chi2 - 1) < 1e-3) << n;
+      EXPECT_TRUE(is_lost ? scores[n].ln_likelihood == -HUGE_VAL : std::abs(scores[n].chi2 / expected.chi2 - 1) < 1e-3)
+          << n;
     }
     EXPECT_TRUE(counts[0] > 0 && (counts[1] > 0) != is_distinct && counts[2] > 0) << counts[0] << ' ' << counts[1];
   }
@@ -191,13 +198,25 @@ TEST(LensLikelihood, BadProblemsAreRefused) {
       [](FitProblem& p) { p.observed.sigpos_arcsec = 0; },
       [](FitProblem& p) { p.observed.systems[0].images.pop_back(); },
       [](FitProblem& p) { p.observed.systems[0].z_source = 0.4; },
-      [](FitProblem& p) { p.observed = {p.observed.systems, -10}; },
-      [](FitProblem& p) { p.observed = {p.observed.systems, 0, 0.2, {}, true}; },
+      [](FitProblem& p) {
+        p.observed = {p.observed.systems, -10};
+      },
+      [](FitProblem& p) {
+        p.observed = {p.observed.systems, 0, 0.2, {}, true};
+      },
       [](FitProblem& p) { p.parameters[1] = p.parameters[0]; },
-      [](FitProblem& p) { p.parameters[0].variable = {Quantity::cut, 2}; },
-      [](FitProblem& p) { p.parameters[0].variable = {Quantity::x, 99}; },
-      [](FitProblem& p) { p.parameters[0].variable = {Quantity::slope, 1}; },
-      [](FitProblem& p) { p.parameters[0].variable = {Quantity::core, 1}; },
+      [](FitProblem& p) {
+        p.parameters[0].variable = {Quantity::cut, 2};
+      },
+      [](FitProblem& p) {
+        p.parameters[0].variable = {Quantity::x, 99};
+      },
+      [](FitProblem& p) {
+        p.parameters[0].variable = {Quantity::slope, 1};
+      },
+      [](FitProblem& p) {
+        p.parameters[0].variable = {Quantity::core, 1};
+      },
       [](FitProblem& p) { p.parameters.back().systems = {17}; }};
   for (std::size_t n = 0; n < faults.size(); ++n) {
     FitProblem problem = rich_mock(false).problem;

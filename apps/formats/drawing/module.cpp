@@ -86,7 +86,8 @@ Grid triangle_of(const Canvas& canvas, const Figure& figure, double side_pt) {
 std::string draw_figure(const Figure& figure, FileFormat format) {
   std::unique_lock lock(fonts_mutex);
   const double side_pt = figure.is_triangle ? 100 : figure.panels.size() == 1 ? 320 : 200;
-  const double pixels_per_point = figure.is_triangle ? 1.6 : static_cast<double>(panel_pixels(std::ssize(figure.panels))) / side_pt;
+  const double pixels_per_point =
+      figure.is_triangle ? 1.6 : static_cast<double>(panel_pixels(std::ssize(figure.panels))) / side_pt;
   const Canvas scratch = scratch_canvas();
   const Grid grid = (figure.is_triangle ? triangle_of : grid_of)(scratch, figure, side_pt);
   const double text_width = std::max(grid.width, least_width_pt);
@@ -111,7 +112,8 @@ std::string draw_figure(const Figure& figure, FileFormat format) {
     canvas.start_group(fmt::format("panel-{}", n + 1));
     draw_panel(canvas, figure.panels[n],
                {on_pixel(frame.left + (width - grid.width) / 2), on_pixel(frame.top + grid_top), on_pixel(frame.width),
-                on_pixel(frame.height)}, figure.is_triangle);
+                on_pixel(frame.height)},
+               figure.is_triangle);
   }
   canvas.start_group("legend");
   legend.draw(canvas, {width / 2, legend_top});

@@ -57,7 +57,8 @@ void draw_axes(Canvas& canvas, const Axes& axes, const Panel& panel, bool is_cro
   for (const Tick& tick : y_ticks(axes)) {
     const double y = axes.on_page({0, tick.value}).y;
     canvas.draw_tick({frame.left, y}, {frame.left - length_of(tick), y});
-    if (panel.has_y_texts) canvas.write(tick.text, {frame.left - tick_text_gap_pt, y}, {"y-tick", tick_font_pt, Align::end});
+    if (panel.has_y_texts)
+      canvas.write(tick.text, {frame.left - tick_text_gap_pt, y}, {"y-tick", tick_font_pt, Align::end});
   }
   if (panel.has_x_texts) {
     canvas.write(axes.x.label(), {frame.centre().x, frame.bottom() + x_texts_height_pt - 0.6 * label_font_pt},
@@ -65,7 +66,8 @@ void draw_axes(Canvas& canvas, const Axes& axes, const Panel& panel, bool is_cro
   }
   if (panel.has_y_texts) {
     canvas.write(axes.y.label(), {frame.left - y_texts_width(canvas, axes) + 0.6 * label_font_pt, frame.centre().y},
-                 {"y-label", canvas.size_to_fit(axes.y.label(), label_font_pt, frame.height + (is_crowded ? 0 : 40)), Align::middle, true});
+                 {"y-label", canvas.size_to_fit(axes.y.label(), label_font_pt, frame.height + (is_crowded ? 0 : 40)),
+                  Align::middle, true});
   }
 }
 
@@ -85,8 +87,9 @@ Margins margins_of(const Canvas& canvas, const Panel& panel, const Rectangle& fr
 
 void draw_panel(Canvas& canvas, const Panel& panel, const Rectangle& frame, bool is_crowded) {
   const Axes axes{frame, Ruler(panel.x), Ruler(panel.y)};
-  canvas.write(panel.title, {frame.centre().x, frame.top - title_height_pt / 2},
-               {"panel-title", canvas.size_to_fit(panel.title, label_font_pt + 1, frame.width + (is_crowded ? 0 : 70))});
+  canvas.write(
+      panel.title, {frame.centre().x, frame.top - title_height_pt / 2},
+      {"panel-title", canvas.size_to_fit(panel.title, label_font_pt + 1, frame.width + (is_crowded ? 0 : 70))});
   if (has_blank_cells(panel)) draw_hatching(canvas, frame);
   cairo_save(canvas.cairo());
   canvas.add_rectangle(frame);

@@ -42,7 +42,8 @@ formats::Record record_of(const formats::Arc& arc, const lens::Residual& residua
 std::filesystem::path catalogue_from(const Arguments& arguments, const formats::ParFile& par) {
   if (arguments.has("IMAGES")) return arguments.text("IMAGES");
   const std::optional<std::filesystem::path> named = formats::multfile_of(par);
-  if (!named) throw InputError(par.files[0].string() + " has no `multfile`: give the catalogue of multiple images after it");
+  if (!named)
+    throw InputError(par.files[0].string() + " has no `multfile`: give the catalogue of multiple images after it");
   return *named;
 }
 
@@ -58,7 +59,8 @@ class CheckCommand {
   static Usage usage() {
     const std::vector<Option> own{
         model_option(),
-        {"IMAGES", "", "Lenstool's catalogue of multiple images: rows of id RA Dec a b angle z (default: the model's multfile)"},
+        {"IMAGES", "",
+         "Lenstool's catalogue of multiple images: rows of id RA Dec a b angle z (default: the model's multfile)"},
         {"--bayes", "FILE", "Also gives the chi2 of each row of this chain. MODEL is then its bestopt.par"},
         posterior_options()[1],
         {"--barycenter,--barycentre", "mean|mu|root-mu",
@@ -66,10 +68,10 @@ class CheckCommand {
          "forme)"},
         json_option(),
         output_option()};
-    return {
-        {"lens", "check"},
-        "How well a model gives back the observed images: each residual, the rms and chi2",
-        own + likelihood_options() + picture_options("the observed and predicted images over the magnification", "check") + plane_options()};
+    return {{"lens", "check"},
+            "How well a model gives back the observed images: each residual, the rms and chi2",
+            own + likelihood_options() +
+                picture_options("the observed and predicted images over the magnification", "check") + plane_options()};
   }
 
   explicit CheckCommand(Inputs& inputs)
@@ -95,7 +97,8 @@ class CheckCommand {
     job_.add_stages_of(rows);
     picture_.plan(field_about(systems_.kept), median_redshift(systems_.kept), job_);
     job_.run = [this, check, own, rows](Graph& graph) {
-      return CheckResult{check.run(graph), own ? own->run(graph) : std::vector<lens::Score>(), rows.run(graph), picture_.compute(graph)};
+      return CheckResult{check.run(graph), own ? own->run(graph) : std::vector<lens::Score>(), rows.run(graph),
+                         picture_.compute(graph)};
     };
   }
 
@@ -125,17 +128,19 @@ class CheckCommand {
       console.warn({fmt::format("{} of the {} images have no match within 5 arcsec, so there is no `rms_image`",
                                 count - rms.matched, count)});
     formats::Record summary{{"n_systems", std::ssize(systems_.kept)},
-                                  {"n_images", count},
-                                  {"n_matched", rms.matched},
-                                  {"n_left_out", std::ssize(systems_.arcs) - count},
-                                  {"rms_image", rms.rms_image},
-                                  {"rms_matched", rms.rms_matched},
-                                  {"rms_source", rms.rms_source}};
+                            {"n_images", count},
+                            {"n_matched", rms.matched},
+                            {"n_left_out", std::ssize(systems_.arcs) - count},
+                            {"rms_image", rms.rms_image},
+                            {"rms_matched", rms.rms_matched},
+                            {"rms_source", rms.rms_source}};
     const lens::Score score = result.own_score.empty() ? lens::Score{NAN, NAN} : result.own_score[0];
-    summary.insert(summary.end(), {{"chi2", score.chi2}, {"ln_likelihood", std::isnan(score.chi2) ? NAN : score.ln_likelihood}});
+    summary.insert(summary.end(),
+                   {{"chi2", score.chi2}, {"ln_likelihood", std::isnan(score.chi2) ? NAN : score.ln_likelihood}});
     ReportKeys lists{{"shared", formats::shared_pairs(observed_, score)}};
     std::string comments = formats::comment_of(summary);
-    for (const std::array<std::string, 2> pair : lists["shared"]) comments += formats::comment_of({{"shared", pair[0] + ' ' + pair[1]}});
+    for (const std::array<std::string, 2> pair : lists["shared"])
+      comments += formats::comment_of({{"shared", pair[0] + ' ' + pair[1]}});
     for (Index n = 0; n < std::ssize(result.row_scores); ++n) {
       lists["chi2_rows"].push_back(result.row_scores[n].chi2);
       comments += formats::comment_of({{"sample", n + 1}, {"chi2", result.row_scores[n].chi2}});
@@ -148,14 +153,16 @@ class CheckCommand {
   }
 
  private:
-  [[nodiscard]] lens::Observations observations_of(const formats::Systems& systems, const formats::LikelihoodChoices& choices) const {
+  [[nodiscard]] lens::Observations observations_of(const formats::Systems& systems,
+                                                   const formats::LikelihoodChoices& choices) const {
     lens::Observations observed = formats::read_likelihood(models_.par, choices, systems.arcs, systems.rows);
     observed.systems = systems.kept;
     return observed;
   }
 
   /// The residuals need no likelihood, so one that we lack is refused only if a flag asks for it.
-  std::optional<lens::ScoreJob> score_of_model(const formats::LikelihoodChoices& choices, std::vector<std::string>& warnings) {
+  std::optional<lens::ScoreJob> score_of_model(const formats::LikelihoodChoices& choices,
+                                               std::vector<std::string>& warnings) {
     try {
       observed_ = observations_of(systems_, choices);
       return lens::ScoreJob({&models_.par.model, 1}, {&observed_, 1}, true);

@@ -24,10 +24,12 @@ lens::FitRequest fit_request_from(const Inputs& inputs) {
 }
 
 std::string progress_line(const lens::FitProgress& progress) {
-  std::string line = fmt::format("{}: best chi2 {:.2f}", progress.is_warming_up ? "warming up" : "sampling", progress.best_chi2);
+  std::string line =
+      fmt::format("{}: best chi2 {:.2f}", progress.is_warming_up ? "warming up" : "sampling", progress.best_chi2);
   if (std::isfinite(progress.rhat)) line += fmt::format(", Rhat {:.3f}, ESS {:.0f}", progress.rhat, progress.ess);
   if (std::isfinite(progress.seconds_left) && !progress.is_last)
-    line += fmt::format(", {} {:.0f} s left", progress.is_warming_up ? "at least" : "about", std::ceil(progress.seconds_left));
+    line += fmt::format(", {} {:.0f} s left", progress.is_warming_up ? "at least" : "about",
+                        std::ceil(progress.seconds_left));
   return line;
 }
 
@@ -36,7 +38,8 @@ class FitCommand {
   static Usage usage() {
     const std::vector<Option> own{
         {"MODEL", "", "A Lenstool .par file with priors, whose multfile names the multiple images", true},
-        {"-o,--output", "DIR", "The folder for best.par, bestopt.par, bayes.dat, chires.dat, fit.json and corner.png", true},
+        {"-o,--output", "DIR", "The folder for best.par, bestopt.par, bayes.dat, chires.dat, fit.json and corner.png",
+         true},
         {"--seed", "N", "Sets the random numbers (default: 1)"},
         {"--starts", "N", "Seeks peaks from this many draws of the prior (default: 256)"},
         {"--chains", "N", "Runs this many Markov chains (default: 64). Fewer end sooner on few cores"},
@@ -44,16 +47,20 @@ class FitCommand {
         {"--best-only", "", "Finds the best model, and runs no chain"},
         {"--distinct", "", "Rules out models that predict one image where two are seen"},
         {"--max-seconds", "S", "After this time, a fit that has not converged ends with exit code 3 (default: 3600)"},
-        {"--checkpoint-seconds", "S", "Saves DIR/checkpoint this often. The same command resumes from it (default: 60)"},
+        {"--checkpoint-seconds", "S",
+         "Saves DIR/checkpoint this often. The same command resumes from it (default: 60)"},
         {"--restart", "", "Begins again, and replaces the checkpoint"}};
-    return {{"lens", "fit"}, "Fits a model to multiple images: the best model, and samples of the posterior", own + likelihood_options()};
+    return {{"lens", "fit"},
+            "Fits a model to multiple images: the best model, and samples of the posterior",
+            own + likelihood_options()};
   }
 
   explicit FitCommand(Inputs& inputs)
       : inputs_(inputs),
         file_(formats::read_fit_file(inputs.arguments().text("MODEL"), likelihood_choices(inputs.arguments()))),
         request_(formats::request_for(file_, fit_request_from(inputs))),
-        folder_(inputs.arguments().text("--output"), file_, request_, inputs.arguments().number("--checkpoint-seconds", 60, 0, 1e9)) {
+        folder_(inputs.arguments().text("--output"), file_, request_,
+                inputs.arguments().number("--checkpoint-seconds", 60, 0, 1e9)) {
     for (const std::filesystem::path& path : file_.par.files) inputs.add(path, as_settings);
     Console& console = inputs.console();
     console.warn(file_.par.warnings);
@@ -77,9 +84,9 @@ class FitCommand {
     console.print(formats::fit_summary(file_, result));
     if (!result.is_converged)
       console.end_with(3, formats::why_unconverged(file_, request_, result) + ". The same command goes on from here");
-    return {{"halos", file_.par.model.halos.size()}, {"images", file_.images.size()},
-            {"parameters", file_.priors.size()},     {"evaluations", result.evaluations},
-            {"chi2", result.score.chi2},             {"converged", result.is_converged}};
+    return {
+        {"halos", file_.par.model.halos.size()}, {"images", file_.images.size()}, {"parameters", file_.priors.size()},
+        {"evaluations", result.evaluations},     {"chi2", result.score.chi2},     {"converged", result.is_converged}};
   }
 
  private:

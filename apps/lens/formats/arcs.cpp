@@ -23,7 +23,8 @@ std::vector<RedshiftLimit> redshift_limits(const ParFile& par) {
     if (entry.number() == 0) continue;  // Lenstool's way to turn the line off.
     if (line.values.size() < 6) entry.refuse("needs N LABEL FLAG Z1 Z2 STEP");
     RedshiftLimit& limit = limits.emplace_back(RedshiftLimit{entry, {}});
-    for (std::size_t label = 1; label < line.values.size() - 4; ++label) limit.systems.push_back(system_of(line.values[label]));
+    for (std::size_t label = 1; label < line.values.size() - 4; ++label)
+      limit.systems.push_back(system_of(line.values[label]));
   }
   return limits;
 }
@@ -41,17 +42,17 @@ std::string system_of(std::string_view id) {
 std::vector<Arc> read_arcs(const std::filesystem::path& path, const lens::Model& model, bool with_axes) {
   using enum Quantity;
   const std::vector needed = with_axes ? std::vector{id, x, y, a, b, z} : std::vector{id, x, y, z};
-  Catalogue rows(path, model,
-                 {{"id x y a b angle z", {id, x, y, a, b, angle, z}, needed},
-                  Catalogue::Kind::arcs,
-                  model.reference.has_value()});
+  Catalogue rows(
+      path, model,
+      {{"id x y a b angle z", {id, x, y, a, b, angle, z}, needed}, Catalogue::Kind::arcs, model.reference.has_value()});
   std::vector<Arc> arcs;
   while (rows.next()) {
     if (std::ssize(arcs) == max_arcs) rows.place().refuse(fmt::format("a catalogue has at most {} rows", max_arcs));
     const std::string name = rows.id();
     if (split_words(name).size() != 1) rows.place().refuse("an id must be one word");
     const double redshift = rows.text(z).empty() ? 0 : std::max(0.0, rows.source_redshift());
-    arcs.push_back({name, system_of(name), rows.position(), redshift, rows.place(), with_axes ? rows.number(a) : 0, with_axes ? rows.number(b) : 0});
+    arcs.push_back({name, system_of(name), rows.position(), redshift, rows.place(), with_axes ? rows.number(a) : 0,
+                    with_axes ? rows.number(b) : 0});
   }
   if (arcs.empty()) Place{path.string()}.refuse("it has no row of `id x y a b angle z`");
   return arcs;

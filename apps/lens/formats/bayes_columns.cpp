@@ -45,8 +45,10 @@ constexpr auto of_potfiles = std::to_array<KnownName>({{"rcut", "(arcsec)", lens
 std::optional<lens::Quantity> quantity_named(std::span<const KnownName> names, std::string_view text) {
   const Words words = split_words(text);
   if (words.empty() || words.size() > 2) return std::nullopt;
-  const auto known = std::ranges::find(names, lower_case(words[0]), [](const auto& one) { return lower_case(one.name); });
-  if (known == names.end() || (words.size() == 2 && lower_case(words[1]) != lower_case(known->unit))) return std::nullopt;
+  const auto known =
+      std::ranges::find(names, lower_case(words[0]), [](const auto& one) { return lower_case(one.name); });
+  if (known == names.end() || (words.size() == 2 && lower_case(words[1]) != lower_case(known->unit)))
+    return std::nullopt;
   return known->quantity;
 }
 
@@ -71,7 +73,8 @@ std::string column_name(const lens::Model& model, const lens::Variable& variable
   const auto [quantity, owner] = variable;
   if (lens::is_of_cosmology(quantity)) return name_in(of_cosmologies, quantity);
   if (lens::is_of_potfile(quantity)) return fmt::format("Pot{} {}", owner, name_in(of_potfiles, quantity));
-  return fmt::format("O{} : {}", owner + 1, name_in(of_halos, quantity, model.halos[owner].profile == lens::Profile::nfw));
+  return fmt::format("O{} : {}", owner + 1,
+                     name_in(of_halos, quantity, model.halos[owner].profile == lens::Profile::nfw));
 }
 
 double column_unit(const lens::Model& model, const lens::Variable& variable) {
@@ -145,7 +148,8 @@ lens::Variable ChainColumns::of_potential(const Name& name) const {
   }
   const std::optional<lens::Quantity> named = quantity_named(of_halos, name.parameter);
   if (!named) name.refuse_as_unknown();
-  if (index < 0 || index >= std::ssize(par_.potentials)) name.refuse("is of no `potential` in " + par_.files[0].string());
+  if (index < 0 || index >= std::ssize(par_.potentials))
+    name.refuse("is of no `potential` in " + par_.files[0].string());
   const lens::Profile profile = par_.model.halos[index].profile;
   const lens::Quantity quantity = as_kept_by(profile, *named);
   if (!lens::depends_on(profile, quantity))
@@ -200,7 +204,8 @@ lens::Model ChainColumns::sample(const std::function<double(std::size_t)>& value
   std::vector<double> values;
   for (const Column& column : columns_) {
     const double value = values.emplace_back(value_of(column.index) * column_unit(par_.model, column.variable));
-    if (!is_allowed(column.variable, value)) place.refuse(fmt::format("the column {} must be above 0", in_quotes(column.name)));
+    if (!is_allowed(column.variable, value))
+      place.refuse(fmt::format("the column {} must be above 0", in_quotes(column.name)));
     for (const std::string& system : column.systems) redshifts[system] = value;
   }
   try {

@@ -27,7 +27,8 @@ class ChainColumns {
 
   /// Returns one sample, from the values that `value_of` returns by column, and sets its `redshifts`. `place` is the
   /// row's.
-  lens::Model sample(const std::function<double(std::size_t)>& value_of, const Place& place, Redshifts& redshifts) const;
+  lens::Model sample(const std::function<double(std::size_t)>& value_of, const Place& place,
+                     Redshifts& redshifts) const;
 
  private:
   /// A column that holds a parameter.

@@ -125,7 +125,9 @@ std::optional<ParWord> known_key(std::string_view section, std::string_view spel
 
 bool is_harmless_unknown(std::string_view section, std::string_view spelling) {
   if ((section != "runmode" && section != "image" && section != "grid") || runs_into_its_value(spelling)) return false;
-  const auto matters = [](const std::optional<ParWord>& word) { return word && word->use != ParUse::passed_over && word->use != ParUse::fitting; };
+  const auto matters = [](const std::optional<ParWord>& word) {
+    return word && word->use != ParUse::passed_over && word->use != ParUse::fitting;
+  };
   const auto is_key_of = [&](const WordList& list) { return matters(known_key(list.section, spelling)); };
   return !matters(resembled_word(section, spelling)) && std::ranges::none_of(word_lists, is_key_of);
 }

@@ -57,7 +57,11 @@ void add_line(const Words& words, const ParWord& key, const Place& place, ParSec
 
 /// Reads from the line that opens a section to its `end`.
 ParSection read_section(TextFile& file, const Words& opener, const ParWord& kind) {
-  ParSection section{std::string(kind.name), std::string(opener.size() > 1 ? opener[1] : ""), file.place(), {}, std::string(opener[0])};
+  ParSection section{std::string(kind.name),
+                     std::string(opener.size() > 1 ? opener[1] : ""),
+                     file.place(),
+                     {},
+                     std::string(opener[0])};
   const auto refuse_open_section = [&](std::string_view before) {
     section.place.refuse(fmt::format("the section {} has no `end` before {}", in_quotes(opener[0]), before));
   };

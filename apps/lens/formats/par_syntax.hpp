@@ -25,8 +25,9 @@ struct ParEntry {
 struct ParSection {
   struct Line {
     Index number;
-    std::string_view name;  ///< The key's usual name. It is empty for an unknown key, and in a section whose keys are not listed.
-    std::string key;        ///< The key as the file spells it.
+    std::string_view
+        name;  ///< The key's usual name. It is empty for an unknown key, and in a section whose keys are not listed.
+    std::string key;  ///< The key as the file spells it.
     std::vector<std::string> values;
   };
   std::string name;   ///< In English and lower case.

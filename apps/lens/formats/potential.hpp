@@ -11,8 +11,8 @@ inline constexpr double point_mass_unit_solar = 1e12;
 /// Adds the section's halo to a model whose reference and cosmology have been read.
 ParFile::Potential read_potential(const ParSection& section, lens::Model& model);
 
-/// Lenstool keeps a sheet's shear and a halo's ellipticity under one key. Returns the one of the two that a profile has,
-/// and any other quantity as it is.
+/// Lenstool keeps a sheet's shear and a halo's ellipticity under one key. Returns the one of the two that a profile
+/// has, and any other quantity as it is.
 lens::Quantity as_kept_by(lens::Profile profile, lens::Quantity quantity);
 
 /// Converts the length that `entry` gives. Refuses a redshift at which kpc have no angle.

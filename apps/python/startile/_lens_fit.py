@@ -153,7 +153,12 @@ def fit(
             progress(Progress(*figures))
 
     alike = {"likelihood": likelihood._identity, "arguments": (settings, folder)}
-    answer = call("lens.fit", comm, lambda job: core.fit(job, likelihood._file, settings, folder, None if progress is None else tell), alike)
+    answer = call(
+        "lens.fit",
+        comm,
+        lambda job: core.fit(job, likelihood._file, settings, folder, None if progress is None else tell),
+        alike,
+    )
     summary, why, rows = answer if comm is None else comm.bcast(answer)
     if why:
         warnings.warn(lens_values.decoded(why), RuntimeWarning, stacklevel=2)

@@ -1,4 +1,5 @@
-// Hamiltonian Monte Carlo with a dense metric, whose trajectories bounce off the priors' bounds. A team takes one chain.
+// Hamiltonian Monte Carlo with a dense metric, whose trajectories bounce off the priors' bounds. A team takes one
+// chain.
 //
 // The force is only close to the gradient beside a fold. The chain is exact all the same, since a leapfrog with any
 // force that depends on the position alone can be reversed and keeps volumes.
@@ -39,7 +40,8 @@ ST_FN bool drift(const Fit* f, ST_GLOBAL const double* metric, double duration) 
       time = fabs(room / velocity[p]);
       wall = p;
     }
-    for (int p = 0; p < count; ++p) x[p] = fmin(fmax(x[p] + time * velocity[p], parameters[p].least), parameters[p].most);
+    for (int p = 0; p < count; ++p)
+      x[p] = fmin(fmax(x[p] + time * velocity[p], parameters[p].least), parameters[p].most);
     if (wall < 0) return true;
     left -= time;
     const double impulse = 2 * velocity[wall] / metric[wall * count + wall];
@@ -56,7 +58,8 @@ ST_FN double land(const Fit* f, const FitMethod* method, const Standing* standin
   if (notes[CHAIN_HAS_DIVERGED] != 0) return 0;
   double kinetic = 0;
   for (int p = 0; p < f->shape->parameters; ++p) kinetic += sampler_row(f, MOMENTUM)[p] * sampler_row(f, MOTION)[p] / 2;
-  const double rise = standing->energy + standing->prior - notes[CHAIN_START_ENERGY] + kinetic - chances[CHANCE_KINETIC];
+  const double rise =
+      standing->energy + standing->prior - notes[CHAIN_START_ENERGY] + kinetic - chances[CHANCE_KINETIC];
   for (int p = 0; rise < chances[CHANCE_RISE] && standing->lost == 0 && p < f->shape->parameters; ++p)
     keep_coordinate(f, method, p);
   return is_number(rise) ? exp(-fmax(rise, 0.0)) : 0;
@@ -82,13 +85,15 @@ ST_FN void steer(const Fit* f, const FitMethod* method, const Leap* leap, ST_GLO
   }
 }
 
-// Judges the last jump of a redshift, and returns the coordinate to evaluate next. A proposal is a draw of the prior, so
-// the likelihood alone decides.
-ST_FN double jump_redshift(const Fit* f, const FitMethod* method, const Leap* leap, ST_GLOBAL const double* chances, int p) {
+// Judges the last jump of a redshift, and returns the coordinate to evaluate next. A proposal is a draw of the prior,
+// so the likelihood alone decides.
+ST_FN double jump_redshift(const Fit* f, const FitMethod* method, const Leap* leap, ST_GLOBAL const double* chances,
+                           int p) {
   const int redshift = parameter_of(f, p).redshift;
   if (redshift < 0) return sampler_row(f, KEPT_POSITION)[p];
   ST_GLOBAL const double* own = chances + (CHANCE_MOMENTUM + f->shape->parameters + 2 * redshift * leap->jumps);
-  if (leap->stage == LEAP_JUMP && redshift_energy(f, method, p) - sampler_row(f, KEPT_FORCE)[p] < own[2 * leap->jump - 1])
+  if (leap->stage == LEAP_JUMP &&
+      redshift_energy(f, method, p) - sampler_row(f, KEPT_FORCE)[p] < own[2 * leap->jump - 1])
     keep_coordinate(f, method, p);
   return leap->jump < leap->jumps ? own[2 * leap->jump] : sampler_row(f, KEPT_POSITION)[p];
 }

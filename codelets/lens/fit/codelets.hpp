@@ -1,6 +1,6 @@
 // The three codelets of a lens fit: the likelihoods of some models, the searches from some starts, and the trajectories
-// of some chains. Each is a sequence of kernels, which is the same on every back end. A GPU takes all of a task's models
-// through it side by side, and a core takes one after another.
+// of some chains. Each is a sequence of kernels, which is the same on every back end. A GPU takes all of a task's
+// models through it side by side, and a core takes one after another.
 #pragma once
 
 #include <startile/codelets/lens/trace.hpp>
@@ -32,7 +32,8 @@ struct FitArgs {
   [[nodiscard]] Work work(double evaluations) const {
     const bool has_slopes = method.slopes != SLOPES_NONE;
     const double with_variants = has_slopes ? shape.all_halos : shape.own_halos;
-    const double halos = with_variants + method.in_image_plane * (2.5 * shape.own_halos + (has_slopes ? with_variants : 0));
+    const double halos =
+        with_variants + method.in_image_plane * (2.5 * shape.own_halos + (has_slopes ? with_variants : 0));
     const double images = evaluations * models * shape.images;
     return {images * halos, images * (has_slopes ? shape.variants : 1), evaluations};
   }
@@ -85,7 +86,8 @@ struct FindPeaks : FitCodelet {
   static Work work(const Args& a) { return a.work(ceil_div(a.most_iterations, 3)); }
   static void run(Cpu, const Args& a, In<char> tables, In<double> starts, Scratch<double>, Out<double> peaks,
                   Out<double> curvatures);
-  static void launch(const auto& teams, const Args& a, auto tables, auto starts, auto work, auto peaks, auto curvatures) {
+  static void launch(const auto& teams, const Args& a, auto tables, auto starts, auto work, auto peaks,
+                     auto curvatures) {
     if (a.models == 0) return;
     teams.launch(fit_take_records, a.models, 1, a.shape, starts, tables, work);
     for (SearchStep step = a.step; step.iteration < a.most_iterations; ++step.iteration) {

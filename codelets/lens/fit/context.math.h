@@ -30,7 +30,9 @@ ST_FN ST_GLOBAL double* plane_of(const Fit* f, int universe, int plane) {
   return f->work + (f->at.planes + 2 * (universe * f->shape->planes + plane));
 }
 
-ST_FN ST_GLOBAL double* row_at(const Fit* f, int offset, int row) { return f->work + (offset + row * f->shape->stride); }
+ST_FN ST_GLOBAL double* row_at(const Fit* f, int offset, int row) {
+  return f->work + (offset + row * f->shape->stride);
+}
 ST_FN ST_GLOBAL double* row_of(const Fit* f, int row) { return row_at(f, f->at.rows, row); }
 ST_FN ST_GLOBAL double* variant_row(const Fit* f, int variant, int row) {
   return row_at(f, f->at.variant_rows, variant * VARIANT_ROWS + row);

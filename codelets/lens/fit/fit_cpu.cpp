@@ -42,7 +42,9 @@ struct FitCode {
   }
   ST_FN real load_own_lanes(const double* first) { return load_lanes(first); }
   ST_FN void store_lanes(real values, double* first) { hn::StoreU(values.lane[0], hn::ScalableTag<double>(), first); }
-  ST_FN double sum_of_lanes(real values) { return hn::GetLane(hn::SumOfLanes(hn::ScalableTag<double>(), values.lane[0])); }
+  ST_FN double sum_of_lanes(real values) {
+    return hn::GetLane(hn::SumOfLanes(hn::ScalableTag<double>(), values.lane[0]));
+  }
 
 #include <startile/codelets/lens/fit/kernels.inl>
 };
@@ -78,11 +80,12 @@ Args for_one(Args a) {
   return a;
 }
 
-void score_models(const ScoreModels::Args& a, const In<char>& tables, const In<double>& values, const Out<double>& scores,
-                  const Out<ImageScore>& images) {
+void score_models(const ScoreModels::Args& a, const In<char>& tables, const In<double>& values,
+                  const Out<double>& scores, const Out<ImageScore>& images) {
   OneTeam team(a.shape);
   for (int n = 0; n < a.models; ++n)
-    ScoreModels::launch(team, for_one(a), tables.data, row_for(values, n), team.work(), scores.row(n), row_for(images, n));
+    ScoreModels::launch(team, for_one(a), tables.data, row_for(values, n), team.work(), scores.row(n),
+                        row_for(images, n));
 }
 
 void find_peaks(const FindPeaks::Args& a, const In<char>& tables, const In<double>& starts, const Out<double>& peaks,

@@ -10,6 +10,8 @@ namespace startile::lens::detail {
 #include <startile/codelets/lens/fit/workspace.math.h>
 
 /// Returns the doubles in the workspace of one model.
-inline Index work_doubles(const FitShape& shape) { return work_layout(&shape, sizeof(Entry<double>) / sizeof(double)).size; }
+inline Index work_doubles(const FitShape& shape) {
+  return work_layout(&shape, sizeof(Entry<double>) / sizeof(double)).size;
+}
 
 }  // namespace startile::lens::detail

@@ -56,7 +56,8 @@ ST_FN void set_barycentre(const Fit* f, const FitMethod* method, int v, IndexRan
   double weights = 0;
   double all_d = 0;
   for (int i = images.first; i < images.end; ++i) {
-    const double weight = method->weights == WEIGHTS_EQUAL ? 1 : 1 / (method->weights == WEIGHTS_MU ? d[i] : sqrt(d[i]));
+    const double weight =
+        method->weights == WEIGHTS_EQUAL ? 1 : 1 / (method->weights == WEIGHTS_MU ? d[i] : sqrt(d[i]));
     x += weight * variant_row(f, v, BETA_X)[i];
     y += weight * variant_row(f, v, BETA_Y)[i];
     weights += weight;
@@ -66,7 +67,8 @@ ST_FN void set_barycentre(const Fit* f, const FitMethod* method, int v, IndexRan
   for (int i = images.first; i < images.end; ++i) {
     variant_row(f, v, SOURCE_X)[i] = x * share;
     variant_row(f, v, SOURCE_Y)[i] = y * share;
-    if (v == 0) set_pair(f, OFFSET_X, i, variant_row(f, 0, BETA_X)[i] - x * share, variant_row(f, 0, BETA_Y)[i] - y * share);
+    if (v == 0)
+      set_pair(f, OFFSET_X, i, variant_row(f, 0, BETA_X)[i] - x * share, variant_row(f, 0, BETA_Y)[i] - y * share);
     if (v > 0 && method->variance == VARIANCE_GIVEN) continue;
     const double factor = method->variance == VARIANCE_BY_IMAGE    ? d[i]
                           : method->variance == VARIANCE_BY_SYSTEM ? all_d / (images.end - images.first)
@@ -79,11 +81,13 @@ ST_KERNEL fit_sources(FitShape shape, FitMethod method, ST_GLOBAL const char* ta
   const Fit f = fit_of(&shape, tables, work);
   const Batch batch = batch_of(&f);
   const int variants = variants_for(&f, &method);
-  ST_SHARE(i, batch.images.first, batch.images.end) set_ray(&f, i, i, seen_value(&f, SEEN_X, i), seen_value(&f, SEEN_Y, i));
+  ST_SHARE(i, batch.images.first, batch.images.end)
+  set_ray(&f, i, i, seen_value(&f, SEEN_X, i), seen_value(&f, SEEN_Y, i));
   trace_images(&f, batch.images, variants, needs_determinants(&method) ? WANT_BOTH : WANT_DEFLECTION);
   const int systems = batch.systems.end - batch.systems.first;
   ST_SHARE(n, 0, variants * systems) {
-    set_barycentre(&f, &method, n / systems, ST_TABLE(&f, FitSystem, systems)[batch.systems.first + n % systems].images);
+    set_barycentre(&f, &method, n / systems,
+                   ST_TABLE(&f, FitSystem, systems)[batch.systems.first + n % systems].images);
   }
   ST_SHARE(i, batch.images.first, batch.images.end) {
     const Matrix a = matrix_at(&f, END_XX, i);

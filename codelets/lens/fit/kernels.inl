@@ -1,5 +1,5 @@
-// The maths and kernels of a fit, for every back end. build.cmake joins these files into OpenCL source too, so each file
-// must follow the files that it uses.
+// The maths and kernels of a fit, for every back end. build.cmake joins these files into OpenCL source too, so each
+// file must follow the files that it uses.
 
 // clang-format off
 #include <startile/codelets/lens/profiles.math.h>

@@ -66,7 +66,8 @@ ST_FN void set_halo(const Fit* f, int h) {
     mpc = angular_mpc(&u, plane_of(f, variant.universe, recipe->plane)[PLANE_DISTANCE], z);
     if (recipe->shape == SHAPE_NFW) {
       const Surroundings around = surroundings_of(&u, z, mpc);
-      const NfwScale size = nfw_scale(&around, of[OF_CONCENTRATION], of[OF_MASS], of[OF_CUT], of[OF_CORE], of[OF_V_DISP]);
+      const NfwScale size =
+          nfw_scale(&around, of[OF_CONCENTRATION], of[OF_MASS], of[OF_CUT], of[OF_CORE], of[OF_V_DISP]);
       of[OF_CORE] = size.scale_arcsec;
       of[OF_V_DISP] = size.v_disp;
     }

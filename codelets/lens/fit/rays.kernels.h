@@ -155,8 +155,9 @@ ST_FN void sum_planes(const Fit* f, IndexRange rays, int for_variants) {
       const int i = rays.first + n % packs * LANES;
       const int want = s < plane.own.end ? WANT_BOTH : for_variants;
       const Bend lag = trace_variant(f, 0, i, rays.end, k, WANT_DEFLECTION).lag;
-      const Lensing part = sum_segment(halos_of(f), ST_TABLE(f, IndexRange, segments)[s],
-                                       load_lanes(row_of(f, RAY_X) + i) - lag.x, load_lanes(row_of(f, RAY_Y) + i) - lag.y, want);
+      const Lensing part =
+          sum_segment(halos_of(f), ST_TABLE(f, IndexRange, segments)[s], load_lanes(row_of(f, RAY_X) + i) - lag.x,
+                      load_lanes(row_of(f, RAY_Y) + i) - lag.y, want);
       store_lensing(f, f->at.parts, s, i, &part, want);
     }
     team_sync();

@@ -14,7 +14,8 @@ ST_KERNEL fit_give_scores(FitShape shape, FitMethod method, int with_images, ST_
   sum_images(&f, &method);
   const int count = SCORE_DOUBLES + (method.slopes == SLOPES_NONE ? 0 : shape.parameters);
   ST_SHARE(n, 0, count) {
-    scores[(long)team_x() * count + n] = n < SCORE_DOUBLES ? f.work[f.at.score + n] : gradient_of(&f)[n - SCORE_DOUBLES];
+    scores[(long)team_x() * count + n] =
+        n < SCORE_DOUBLES ? f.work[f.at.score + n] : gradient_of(&f)[n - SCORE_DOUBLES];
   }
   ST_SHARE(i, 0, with_images * shape.images) {
     const Pair offset = pair_at(&f, OFFSET_X, i);

@@ -22,7 +22,8 @@ ST_FN void judge_trial(const Fit* f, const SearchStep* step, ST_GLOBAL double* r
   const double gain = is_first ? 0 : notes[SEARCH_MERIT] - merit;
   if (is_first || gain > 0) {
     const double fit = is_first || notes[SEARCH_PROMISE] <= 0 ? 0 : 2 * gain / notes[SEARCH_PROMISE] - 1;
-    notes[SEARCH_DAMPING] = is_first ? step->damping : fmax(1e-3, notes[SEARCH_DAMPING] * fmax(0.2, 1 - fit * fit * fit));
+    notes[SEARCH_DAMPING] =
+        is_first ? step->damping : fmax(1e-3, notes[SEARCH_DAMPING] * fmax(0.2, 1 - fit * fit * fit));
     notes[SEARCH_CALM] = !is_first && gain < step->tolerance ? notes[SEARCH_CALM] + 1 : 0;
     notes[SEARCH_GROWTH] = 2;
     notes[SEARCH_MERIT] = merit;
@@ -175,5 +176,6 @@ ST_KERNEL fit_give_curvatures(FitShape shape, ST_GLOBAL const char* tables, ST_G
                               ST_GLOBAL double* curvatures) {
   const Fit f = fit_of(&shape, tables, work);
   const int count = shape.parameters;
-  ST_SHARE(n, 0, count * count) curvatures[(long)team_x() * count * count + n] = curvature_row(&f, n / count)[n % count];
+  ST_SHARE(n, 0, count * count)
+  curvatures[(long)team_x() * count * count + n] = curvature_row(&f, n / count)[n % count];
 }

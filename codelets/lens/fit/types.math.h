@@ -22,7 +22,19 @@ typedef struct {
 } Setting;
 
 // For an NFW halo, OF_CORE is the scale radius and OF_CUT is r200. The slopes are those of a potfile's galaxy.
-enum { OF_X, OF_Y, OF_ELLIPTICITY, OF_GAMMA, OF_KAPPA, OF_ANGLE, OF_CORE, OF_V_DISP, OF_CONCENTRATION, OF_CUT, OF_MASS };
+enum {
+  OF_X,
+  OF_Y,
+  OF_ELLIPTICITY,
+  OF_GAMMA,
+  OF_KAPPA,
+  OF_ANGLE,
+  OF_CORE,
+  OF_V_DISP,
+  OF_CONCENTRATION,
+  OF_CUT,
+  OF_MASS
+};
 enum { OF_SLOPE = OF_MASS + 1, OF_VDSLOPE, HALO_SETTINGS };
 enum { OF_OMEGA_M, OF_OMEGA_X, OF_W0, OF_WA, COSMOLOGY_SETTINGS };
 

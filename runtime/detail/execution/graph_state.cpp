@@ -89,7 +89,8 @@ void GraphState::wait_until(const std::function<bool()>& done, const std::functi
   while (!failed && !done()) {
     try {
       collect(std::max<Index>(1, batch()));
-      if (options.progress && ledger.work_expected > 0) options.progress(std::min(1.0, ledger.work_done / ledger.work_expected));
+      if (options.progress && ledger.work_expected > 0)
+        options.progress(std::min(1.0, ledger.work_done / ledger.work_expected));
     } catch (...) {
       fail(std::current_exception());
     }

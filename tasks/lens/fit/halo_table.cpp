@@ -94,7 +94,8 @@ HaloTable::HaloTable(const ScaledModel& lens, std::span<const Parameter> paramet
   for (const Halo& halo : lens.model.halos) redshifts.insert(halo.z);
   for (const double z : redshifts) planes.push_back({z, {}, 0, 0});
   for (std::size_t h = 0; h < recipes.size(); ++h)
-    recipes[h].plane = narrow(std::ranges::lower_bound(planes, lens.model.halos[h].z, {}, &FitPlane::z) - planes.begin());
+    recipes[h].plane =
+        narrow(std::ranges::lower_bound(planes, lens.model.halos[h].z, {}, &FitPlane::z) - planes.begin());
   std::ranges::stable_sort(recipes, {}, group_key);
 
   add_variants(parameters);
@@ -123,16 +124,20 @@ void HaloTable::add_variants(std::span<const Parameter> parameters) {
   });
   const int universes = narrow(std::ssize(variants));
   for_each([](Quantity quantity) { return is_of_halo(quantity) || is_of_potfile(quantity); },
-           [&](int n) { variants.push_back({n, 0, 0, none_moved}); });
+           [&](int n) {
+             variants.push_back({n, 0, 0, none_moved});
+           });
   for_each([](Quantity quantity) { return quantity == Quantity::redshift; },
            [&](int) {
-             if (variants.back().parameter != ALL_REDSHIFTS) variants.push_back({ALL_REDSHIFTS, 0, universes, none_moved});
+             if (variants.back().parameter != ALL_REDSHIFTS)
+               variants.push_back({ALL_REDSHIFTS, 0, universes, none_moved});
            });
 }
 
 IndexRange HaloTable::add_segments(IndexRange halos) {
   const int first = narrow(std::ssize(segments));
-  for (int h = halos.first; h < halos.end; h += FIT_SEGMENT) segments.push_back({h, std::min(h + FIT_SEGMENT, halos.end)});
+  for (int h = halos.first; h < halos.end; h += FIT_SEGMENT)
+    segments.push_back({h, std::min(h + FIT_SEGMENT, halos.end)});
   return {first, narrow(std::ssize(segments))};
 }
 

@@ -28,7 +28,13 @@ constexpr Stage peak_stage{.iterations = 150};
 constexpr Stage settling_stage{.iterations = 30, .damping = 1, .lost_penalty = 20, .pull_from = 0.08, .pull = 100};
 constexpr Stage climbing_stage{.is_polish = true, .iterations = 200, .tolerance = 1e-4};
 /// Its pull keeps the best model clear of losing an image, so that rounding the model's values cannot lose one.
-constexpr Stage polishing_stage{.is_polish = true, .iterations = 100, .damping = 1, .tolerance = 1e-6, .lost_penalty = 1e3, .pull_from = 0.09, .pull = 300};
+constexpr Stage polishing_stage{.is_polish = true,
+                                .iterations = 100,
+                                .damping = 1,
+                                .tolerance = 1e-6,
+                                .lost_penalty = 1e3,
+                                .pull_from = 0.09,
+                                .pull = 300};
 
 /// Peaks are kept if their Gaussian approximations have at least e to the minus this of the heaviest one's mass.
 constexpr double least_log_mass = 15;
@@ -60,7 +66,8 @@ Records draws_of_prior(const Fitting& fit) {
   Records starts = Records::Zero(fit.count() + RECORD_EXTRAS, fit.request.starts);
   for (Index n = 0; n < starts.cols(); ++n) {
     Random random = random_for(fit.request.seed, Purpose::start, n);
-    for (Index p = 0; p < fit.count(); ++p) starts(p, n) = draw_from_prior(fit.tables.parameters[p], fit.tables.bounds[p], random);
+    for (Index p = 0; p < fit.count(); ++p)
+      starts(p, n) = draw_from_prior(fit.tables.parameters[p], fit.tables.bounds[p], random);
   }
   return starts;
 }
@@ -71,7 +78,8 @@ std::vector<Index> best_first(const Fitting& fit, const Records& records, Index 
   std::vector<Index> order(records.cols());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](Index n) {
-    return std::pair(counts_lost ? records(fit.count() + RECORD_LOST, n) : 0, std::isfinite(energies[n]) ? energies[n] : HUGE_VAL);
+    return std::pair(counts_lost ? records(fit.count() + RECORD_LOST, n) : 0,
+                     std::isfinite(energies[n]) ? energies[n] : HUGE_VAL);
   });
   order.resize(std::min(most, records.cols()));
   return order;
@@ -80,7 +88,8 @@ std::vector<Index> best_first(const Fitting& fit, const Records& records, Index 
 std::vector<Score> scores_of(Fitting& fit, const Records& records, const FitMethod& method) {
   Order order{Order::Kind::scores, score_args(fit.tables, records.cols(), false, true)};
   order.scores.method = method;
-  for (const auto& record : records.colwise()) std::ranges::copy(values_in(fit, record), std::back_inserter(order.rows));
+  for (const auto& record : records.colwise())
+    std::ranges::copy(values_in(fit, record), std::back_inserter(order.rows));
   fit.state.evaluations += records.cols();
   return scores_from(order.scores, fit.workers.carry_out(order));
 }
@@ -92,7 +101,8 @@ std::vector<Score> scores_of(Fitting& fit, const Records& records, const FitMeth
   for (std::size_t i = 0; i < images.size() && lost.size() < 5; ++i) {
     if (images[i].is_lost) lost.push_back(i < names.size() ? names[i] : std::to_string(i + 1));
   }
-  if (lost.empty()) throw InputError("no start led to a model whose fitted cores are all below their cuts: check those priors");
+  if (lost.empty())
+    throw InputError("no start led to a model whose fitted cores are all below their cuts: check those priors");
   throw InputError(fmt::format(
       "none of the {} starts led to a model that predicts every image, and the nearest loses {}: check those images, "
       "widen the priors, or raise {}",
@@ -132,14 +142,16 @@ void find_peaks(Fitting& fit) {
     const auto holds_it = [&](const auto& known) {
       return (known.first.root * fit.way(known.first.centre, peak.centre)).squaredNorm() < 16 + 2.0 * fit.count();
     };
-    if (std::isfinite(peak.log_mass) && std::ranges::none_of(distinct, holds_it)) distinct.emplace_back(std::move(peak), n);
+    if (std::isfinite(peak.log_mass) && std::ranges::none_of(distinct, holds_it))
+      distinct.emplace_back(std::move(peak), n);
   }
   if (distinct.empty()) refuse_as_unmatched(fit, probed.records.col(0));
   std::ranges::stable_sort(distinct, std::greater(), [](const auto& peak) { return peak.first.log_mass; });
   for (const auto& [peak, n] : std::span(distinct).first(std::min(most_peaks, std::ssize(distinct)))) {
     if (peak.log_mass < distinct[0].first.log_mass - least_log_mass) break;
     std::ranges::copy(probed.records.col(n), std::back_inserter(fit.state.peaks));
-    std::ranges::copy(to_list(probed.curvatures.middleCols(n * fit.count(), fit.count())), std::back_inserter(fit.state.curvatures));
+    std::ranges::copy(to_list(probed.curvatures.middleCols(n * fit.count(), fit.count())),
+                      std::back_inserter(fit.state.curvatures));
   }
 }
 
@@ -157,7 +169,8 @@ std::vector<double> values_in(const Fitting& fit, const VectorXd& record) {
     const Bounds& bounds = fit.tables.bounds[p];
     const double middle = (bounds.least + bounds.most) / 2;
     const double value = value_at(&fit.tables.parameters[p], record[p]);
-    values[p] = bounds.wraps ? middle + std::remainder(value - middle, half_turn_deg) : std::clamp(value, bounds.least, bounds.most);
+    values[p] = bounds.wraps ? middle + std::remainder(value - middle, half_turn_deg)
+                             : std::clamp(value, bounds.least, bounds.most);
   }
   return values;
 }
@@ -165,7 +178,8 @@ std::vector<double> values_in(const Fitting& fit, const VectorXd& record) {
 std::pair<std::vector<double>, Score> best_model(Fitting& fit, const Records& candidates) {
   Records starts = candidates;
   for (Index p = 0; p < fit.count(); ++p)
-    starts.row(p) = starts.row(p).cwiseMax(fit.tables.parameters[p].near_least).cwiseMin(fit.tables.parameters[p].near_most);
+    starts.row(p) =
+        starts.row(p).cwiseMax(fit.tables.parameters[p].near_least).cwiseMin(fit.tables.parameters[p].near_most);
   Records both(starts.rows(), 2 * starts.cols());
   both << starts, after_stage(fit, starts, climbing_stage);
   Records polished = after_stage(fit, both, polishing_stage);

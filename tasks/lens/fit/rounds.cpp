@@ -21,7 +21,8 @@ AdvanceChains::Args round_args(const Fitting& fit) {
   const Index done = state.trajectories - state.window_start;
   const double pairs = args.work(args.most_steps + args.jumps + 1)[0];
   Index count = std::min<Index>(static_cast<Index>(pairs_per_round / pairs), 32);
-  count = std::min(count, state.window_length > 0 ? std::min(state.window_length / 6, state.window_length - done) : 4 + done / 16);
+  count = std::min(
+      count, state.window_length > 0 ? std::min(state.window_length / 6, state.window_length - done) : 4 + done / 16);
   if (fit.records(state.peaks).cols() > 1) count = std::min<Index>(count, 2);
   args.trajectories = narrow(std::max<Index>(count, 1));
   return args;
@@ -74,7 +75,8 @@ void jump_between_peaks(Fitting& fit) {
     const std::size_t from = nearest_peak(fit, peaks, chains.col(c));
     const std::size_t to = (from + 1 + random() % (peaks.size() - 1)) % peaks.size();
     const double rise = std::exponential_distribution()(random);
-    const VectorXd way = peaks[to].root.triangularView<Eigen::Upper>().solve(peaks[from].root * fit.way(peaks[from].centre, chains.col(c)));
+    const VectorXd way = peaks[to].root.triangularView<Eigen::Upper>().solve(
+        peaks[from].root * fit.way(peaks[from].centre, chains.col(c)));
     offers.col(c).head(fit.count()) = peaks[to].centre + way;
     // The jump back must lead to the same place.
     bool is_open = nearest_peak(fit, peaks, offers.col(c)) == to;
@@ -91,7 +93,8 @@ void jump_between_peaks(Fitting& fit) {
   const Records judged = probe(fit, offers(Eigen::all, offered)).records;
   const VectorXd new_energies = fit.energies(judged);
   for (Index n = 0; n < judged.cols(); ++n) {
-    if (judged(fit.count() + RECORD_LOST, n) == 0 && new_energies[n] < most_energy[n]) chains.col(offered[n]) = judged.col(n);
+    if (judged(fit.count() + RECORD_LOST, n) == 0 && new_energies[n] < most_energy[n])
+      chains.col(offered[n]) = judged.col(n);
   }
   fit.state.chains = to_list(chains);
 }
@@ -104,17 +107,22 @@ void run_round(Fitting& fit) {
   const AdvanceChains::Args args = round_args(fit);
   VectorXd jitters;
   const MatrixXd chances = chances_for(fit, args, jitters);
-  const Delivery delivery = fit.workers.carry_out(
-      {.kind = Order::Kind::chains, .chains = args, .rows = state.chains, .metric = state.metric, .chances = to_list(chances)});
+  const Delivery delivery = fit.workers.carry_out({.kind = Order::Kind::chains,
+                                                   .chains = args,
+                                                   .rows = state.chains,
+                                                   .metric = state.metric,
+                                                   .chances = to_list(chances)});
   const auto draws = fit.records(delivery.rows);
   state.evaluations += args.evaluations() * args.models;
   if (state.window_length > 0) adapt_step(state, jitters, draws.row(fit.count() + RECORD_EFFORT));
 
   // A redshift also moves by its own jumps, so another parameter tells whether a trajectory was accepted.
-  const auto telling = std::ranges::min_element(fit.tables.parameters, {}, &FitParameter::redshift) - fit.tables.parameters.begin();
+  const auto telling =
+      std::ranges::min_element(fit.tables.parameters, {}, &FitParameter::redshift) - fit.tables.parameters.begin();
   for (int n = 0; n < args.trajectories; ++n) {
     const Records next = draws(Eigen::all, Eigen::seqN(n, args.models, args.trajectories));
-    state.accepted += static_cast<double>((next.row(telling).array() != fit.records(state.chains).row(telling).array()).count());
+    state.accepted +=
+        static_cast<double>((next.row(telling).array() != fit.records(state.chains).row(telling).array()).count());
     state.chains = to_list(next);
     if ((state.trajectories++ - state.window_start) % state.thinning == 0)
       std::ranges::copy(state.chains, std::back_inserter(state.draws));

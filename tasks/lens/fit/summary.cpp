@@ -37,7 +37,8 @@ Marginal marginal_of(const Fitting& fit, const std::vector<double>& draws, Index
   const std::vector<double> values = values_over(fit, draws, p);
   const auto column = as_matrix(values, 1).array();
   const Mixing mixing = mixing_of(values, fit.request.chains);
-  return {best, column.mean(), std::sqrt((column - column.mean()).square().mean()), spread_of(values), mixing.ess, mixing.rhat};
+  return {best,       column.mean(), std::sqrt((column - column.mean()).square().mean()), spread_of(values),
+          mixing.ess, mixing.rhat};
 }
 
 /// Describes a parameter by the Gaussian approximation of a peak.
@@ -85,9 +86,11 @@ FitResult detail::result_of(Fitting& fit, bool is_converged) {
   double mass = 0;
   for (const Gaussian& peak : peaks) mass += std::exp(peak.log_mass - peaks[0].log_mass);
   for (Index k = 0; k < std::ssize(peaks); ++k)
-    result.peaks.push_back({fit.records(state.peaks)(fit.count() + RECORD_CHI2, k), std::exp(peaks[k].log_mass - peaks[0].log_mass) / mass});
+    result.peaks.push_back({fit.records(state.peaks)(fit.count() + RECORD_CHI2, k),
+                            std::exp(peaks[k].log_mass - peaks[0].log_mass) / mass});
   for (Index p = 0; p < fit.count(); ++p)
-    result.parameters.push_back(draws.empty() ? marginal_about(fit, peaks[0], p, best[p]) : marginal_of(fit, draws, p, best[p]));
+    result.parameters.push_back(draws.empty() ? marginal_about(fit, peaks[0], p, best[p])
+                                              : marginal_of(fit, draws, p, best[p]));
   if (draws.empty()) return result;
 
   const auto records = fit.records(draws);
@@ -96,7 +99,8 @@ FitResult detail::result_of(Fitting& fit, bool is_converged) {
     result.chi2.push_back(record[fit.count() + RECORD_CHI2]);
     result.ln_likelihood.push_back(-record[fit.count() + RECORD_ENERGY]);
   }
-  result.acceptance = state.accepted / static_cast<double>((state.trajectories - state.window_start) * fit.request.chains);
+  result.acceptance =
+      state.accepted / static_cast<double>((state.trajectories - state.window_start) * fit.request.chains);
   return result;
 }
 

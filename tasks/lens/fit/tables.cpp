@@ -18,7 +18,8 @@ template <class T>
 int append_table(std::vector<char>& bytes, const std::vector<T>& table) {
   const Index offset = round_up(std::ssize(bytes), 64);
   const auto size = static_cast<Index>(table.size() * sizeof(T));
-  if (offset + size > Index{1} << 30) throw InputError("the fit has too many halos and parameters: its tables pass 1 GiB");
+  if (offset + size > Index{1} << 30)
+    throw InputError("the fit has too many halos and parameters: its tables pass 1 GiB");
   bytes.resize(offset + size);
   if (size > 0) std::memcpy(bytes.data() + offset, table.data(), size);
   return narrow(offset);
@@ -27,7 +28,8 @@ int append_table(std::vector<char>& bytes, const std::vector<T>& table) {
 void check_parameters(const FitProblem& problem) {
   const std::vector<Parameter>& parameters = problem.parameters;
   if (std::ssize(parameters) > max_parameters)
-    throw InputError(fmt::format("a fit has at most {} parameters, and this has {}", max_parameters, parameters.size()));
+    throw InputError(
+        fmt::format("a fit has at most {} parameters, and this has {}", max_parameters, parameters.size()));
   std::vector<bool> has_parameter(problem.observed.systems.size());
   for (const Parameter& parameter : parameters) {
     if (parameter.variable.quantity != Quantity::redshift) {
@@ -108,7 +110,9 @@ void check_observations(const Observations& observed) {
   if (observed.systems.empty()) throw InputError("there is no system of images");
   Index images = 0;
   for (const System& system : observed.systems) {
-    const auto is_near = [](const Offset& at) { return std::abs(at.x_arcsec) + std::abs(at.y_arcsec) <= max_angle_arcsec; };
+    const auto is_near = [](const Offset& at) {
+      return std::abs(at.x_arcsec) + std::abs(at.y_arcsec) <= max_angle_arcsec;
+    };
     if (system.images.size() < 2 || std::ssize(system.images) > max_system_images ||
         !std::ranges::all_of(system.images, is_near)) {
       throw InputError(fmt::format("system {} must have from 2 to {} images, within {:g} arcsec of the reference",
@@ -122,7 +126,8 @@ void check_observations(const Observations& observed) {
     throw InputError("`forme` -10 needs a variance for each image, from 1e-12 to 1e12 square arcsec");
 }
 
-FitTables::FitTables(const FitProblem& problem) : method(method_for(problem.observed.forme, problem.observed.is_distinct)) {
+FitTables::FitTables(const FitProblem& problem)
+    : method(method_for(problem.observed.forme, problem.observed.is_distinct)) {
   const Model& model = problem.lens.model;
   check_model(model, normalised);
   check_observations(problem.observed);

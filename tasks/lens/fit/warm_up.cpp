@@ -8,7 +8,9 @@ namespace {
 /// The longest trajectory, in standard deviations of the widest direction. The mean is then near a quarter period.
 constexpr double length_in_widths = 2.5;
 
-MatrixXd inverse_of(const MatrixXd& positive) { return positive.llt().solve(MatrixXd::Identity(positive.rows(), positive.cols())); }
+MatrixXd inverse_of(const MatrixXd& positive) {
+  return positive.llt().solve(MatrixXd::Identity(positive.rows(), positive.cols()));
+}
 
 /// Returns the matrix that has these eigenvalues along the columns of `axes`.
 MatrixXd with_eigenvalues(const MatrixXd& axes, const VectorXd& values) {

@@ -153,7 +153,9 @@ void FitWorkers::for_each_tile(const typename C::Args& all, const auto& submit) 
   const Index room = std::min({Index{1} << 30, rank.memory_bytes / 2, startile::detail::least_device_bytes(rank) / 4});
   for (const auto& [group, run] : runs) {
     // Models take unequal times, so a core gets many small tasks. An accelerator needs all its models at once.
-    const Index wanted = tile_ > 0 ? tile_ : group > 0 ? run.ny : std::min<Index>(run.ny / (16 * rank.groups[0].count), 256);
+    const Index wanted = tile_ > 0   ? tile_
+                         : group > 0 ? run.ny
+                                     : std::min<Index>(run.ny / (16 * rank.groups[0].count), 256);
     const Index size = std::max<Index>(1, std::min({wanted, run.ny, room / (doubles * Index{sizeof(double)})}));
     const Tile<double> work = graph_.device_scratch<double>({group > 0 ? doubles : 0, size});
     for (Index done = 0; done < run.ny; done += size) {
@@ -181,9 +183,10 @@ void FitWorkers::submit_own(const Order& order, Delivery& own) {
     });
   } else if (order.kind == Order::Kind::peaks) {
     for_each_tile<FindPeaks>(order.peaks, [&](Placement at, const auto& a, const Box& models, const auto& work) {
-      graph_.submit<FindPeaks>(at, a, tables_, input_rows(graph_, order.rows, order.peaks.models, models), work,
-                               rows_for(own.rows, record_doubles(&a.shape), models),
-                               rows_for(own.curvatures, a.with_curvatures * a.shape.parameters * a.shape.parameters, models));
+      graph_.submit<FindPeaks>(
+          at, a, tables_, input_rows(graph_, order.rows, order.peaks.models, models), work,
+          rows_for(own.rows, record_doubles(&a.shape), models),
+          rows_for(own.curvatures, a.with_curvatures * a.shape.parameters * a.shape.parameters, models));
     });
   } else {
     const Tile<double> metric = graph_.copy_of<double>(order.metric);

@@ -49,7 +49,9 @@ def test_abell_s1063_gives_the_known_posterior_in_lenstools_files(startile, lens
     assert [len(line) for line in lines[-5:]] == [len(line) for line in theirs[-5:]]
     single = {row[1]: row for row in map(str.split, lines[2:-5]) if row[3] == "1"}
     for image in checked["images"]:
-        assert [float(cell) for cell in single[image["id"]][10:12]] == pytest.approx([-image["dx"], image["dy"]], abs=0.006)
+        assert [float(cell) for cell in single[image["id"]][10:12]] == pytest.approx(
+            [-image["dx"], image["dy"]], abs=0.006
+        )
     assert (out / "corner.png").read_bytes().startswith(b"\x89PNG") and not (out / "corner-2.png").exists()
 
 
@@ -111,7 +113,9 @@ def test_every_kind_of_parameter_comes_back_from_the_files(startile):
 def test_limits_go_by_their_order_and_starting_values_play_no_part(startile):
     write_small_fit(startile)
     expected = fit(startile, "in.par", *QUICK)
-    write_small_fit(startile, potential={"v_disp": None, "ellipticity": 1, "angle_pos": 99}, limit={"angle_pos": "1 180 0"})
+    write_small_fit(
+        startile, potential={"v_disp": None, "ellipticity": 1, "angle_pos": 99}, limit={"angle_pos": "1 180 0"}
+    )
     assert fit(startile, "in.par", *QUICK) == expected
 
     more = halo(v_disp=20, x_centre=50).replace("potential", "potential 1") + section("limit 7", {"v_disp": "1 1 50"})
@@ -135,7 +139,7 @@ REFUSALS = [
     ({"limit": {"v_disp": "1 700"}}, ["in.par:15", "`v_disp`"]),
     ({"limit": {"v_disp": "1 700 700"}}, ["in.par:15", "O1 : sigma"]),
     ({"limit": {"v_disp": "1 -9 0"}}, ["in.par:15", "no physical value"]),
-    ({"limit": {"v_dsip": "1 1 2"}}, ["in.par:16", "v_dsip", "`v_disp`?"]),
+    ({"limit": {"v_dis": "1 1 2"}}, ["in.par:16", "v_dis", "`v_disp`?"]),
     ({"limit": {"z_lens": "1 0.2 0.4"}}, ["in.par:16", "`z_lens`"]),
     ({"limit": {"cut_radius": "1 2 4"}}, ["in.par:16", "`cut_radius`", "`profile` 1"]),
     ({"limit": dict.fromkeys(["ellipticity", "angle_pos", "v_disp"], "0 1 2")}, ["in.par", "no free parameter"]),

@@ -12,7 +12,9 @@ namespace {
 constexpr std::string_view checkpoint_mark = "startile lens fit checkpoint ";
 constexpr int checkpoint_version = 1;
 
-std::string checksum_of(std::string_view bytes) { return fmt::format("{:08x}", libdeflate_crc32(0, bytes.data(), bytes.size())); }
+std::string checksum_of(std::string_view bytes) {
+  return fmt::format("{:08x}", libdeflate_crc32(0, bytes.data(), bytes.size()));
+}
 
 std::string first_line_for(std::string_view body) {
   return fmt::format("{}{} {}\n", checkpoint_mark, checkpoint_version, checksum_of(body));
@@ -64,18 +66,22 @@ std::string checkpoint_bytes(const FitIdentity& identity, const lens::FitState& 
   return first_line_for(body) + body;
 }
 
-bool is_checkpoint(const std::filesystem::path& path) { return BinaryFile(path).start(std::ssize(checkpoint_mark)) == checkpoint_mark; }
+bool is_checkpoint(const std::filesystem::path& path) {
+  return BinaryFile(path).start(std::ssize(checkpoint_mark)) == checkpoint_mark;
+}
 
 lens::FitState read_checkpoint(const std::filesystem::path& path, const FitIdentity& identity) {
   const auto refuse = [&](const std::string& why) {
-    Place{path.string()}.refuse(fmt::format("{}: give {} to begin again and replace it, or choose another folder", why, parameter("restart")));
+    Place{path.string()}.refuse(
+        fmt::format("{}: give {} to begin again and replace it, or choose another folder", why, parameter("restart")));
   };
   const BinaryFile file(path);
   const std::string bytes = file.start(file.size());
   const std::string_view line = std::string_view(bytes).substr(0, bytes.find('\n') + 1);
   const std::string_view body = std::string_view(bytes).substr(line.size());
   const Words words = split_words(line.substr(std::min(line.size(), checkpoint_mark.size())));
-  if (!words.empty() && to_number(words[0]) > checkpoint_version) refuse("a later version of StarTile wrote this checkpoint");
+  if (!words.empty() && to_number(words[0]) > checkpoint_version)
+    refuse("a later version of StarTile wrote this checkpoint");
   if (line != first_line_for(body)) refuse("this checkpoint is damaged");
   lens::FitState state;
   FitIdentity saved;
@@ -89,7 +95,8 @@ lens::FitState read_checkpoint(const std::filesystem::path& path, const FitIdent
   for (const auto& [name, value] : identity) {
     if (saved[name] == value) continue;
     refuse(name == "files" ? "the model or one of its catalogues has changed since this checkpoint was written"
-                           : fmt::format("this checkpoint is of a fit whose {} was {}, and it is now {}", parameter(name), in_quotes(saved[name]), in_quotes(value)));
+                           : fmt::format("this checkpoint is of a fit whose {} was {}, and it is now {}",
+                                         parameter(name), in_quotes(saved[name]), in_quotes(value)));
   }
   return state;
 }

@@ -19,7 +19,9 @@ constexpr drawing::Colour best_colour{210, 60, 30};
 /// Returns a number with a true minus sign. One that is too long for a small panel gets an exponent.
 std::string with_decimals(double value, double decimals) {
   const double size = std::abs(value);
-  return (value < 0 ? "−" : "") + (size < 1e6 ? fmt::format("{:.{}f}", size, static_cast<int>(std::clamp(decimals, 0.0, 9.0))) : fmt::format("{:.2e}", size));
+  return (value < 0 ? "−" : "") + (size < 1e6
+                                       ? fmt::format("{:.{}f}", size, static_cast<int>(std::clamp(decimals, 0.0, 9.0)))
+                                       : fmt::format("{:.2e}", size));
 }
 
 /// Returns a tick near each quarter point of an axis, which is all that a small panel has room for.
@@ -42,7 +44,8 @@ struct Sampled {
 
   Sampled(const FitFile& file, const lens::FitResult& result, std::size_t p) {
     std::vector<double> values;
-    for (std::size_t n = p; n < result.samples.size(); n += result.parameters.size()) values.push_back(result.samples[n]);
+    for (std::size_t n = p; n < result.samples.size(); n += result.parameters.size())
+      values.push_back(result.samples[n]);
     const lens::Marginal& marginal = result.parameters[p];
     values.push_back(marginal.best);
     values = lens::unwrapped(std::move(values), lens::bounds_of(file.problem, p));
@@ -94,7 +97,8 @@ class PairDensity {
       const Cells last = smooth_;
       for (int n = 0; n < std::ssize(last); ++n) {
         const int along = n / stride % corner_bins;
-        smooth_[n] = (2 * last[n] + last[along > 0 ? n - stride : n] + last[along + 1 < corner_bins ? n + stride : n]) / 4;
+        smooth_[n] =
+            (2 * last[n] + last[along > 0 ? n - stride : n] + last[along + 1 < corner_bins ? n + stride : n]) / 4;
       }
     }
   }
@@ -122,7 +126,8 @@ class PairDensity {
       for (const Index crossing : chain.crossings) {
         const Edge& edge = edges[crossing];
         const double part = (level - height(edge.start())) / (height(edge.end()) - height(edge.start()));
-        path.push_back({x_.at(edge.x + 0.5 + (edge.is_upright ? 0 : part)), y_.at(edge.y + 0.5 + (edge.is_upright ? part : 0))});
+        path.push_back(
+            {x_.at(edge.x + 0.5 + (edge.is_upright ? 0 : part)), y_.at(edge.y + 0.5 + (edge.is_upright ? part : 0))});
       }
       if (chain.is_closed) path.push_back(path.front());
     }
@@ -155,7 +160,8 @@ class PairDensity {
 drawing::Panel pair_panel(const Sampled& x, const Sampled& y) {
   const PairDensity density(x, y);
   drawing::Panel panel{"", x.axis, y.axis};
-  panel.lines = {{"68% of the samples", inner_colour, density.contours(0.68), 1.1}, {"95% of the samples", outer_colour, density.contours(0.95), 1.1}};
+  panel.lines = {{"68% of the samples", inner_colour, density.contours(0.68), 1.1},
+                 {"95% of the samples", outer_colour, density.contours(0.95), 1.1}};
   panel.markers = {{"Best model", best_colour, drawing::Symbol::plus, {{x.best, y.best}}}};
   return panel;
 }
@@ -169,12 +175,15 @@ drawing::Figure corner_figure(const FitFile& file, const lens::FitResult& result
   const Index pages = corner_pages(file.problem);
   std::vector<Sampled> shown;
   for (Index p = page * count / pages; p < (page + 1) * count / pages; ++p) shown.emplace_back(file, result, p);
-  drawing::Figure figure{fmt::format("Posterior of {}{}", file.par.files[0].filename().string(), result.is_converged ? "" : ", NOT CONVERGED"),
-                         fmt::format("{} samples, best chi2 {:.2f}, page {} of {}", result.chi2.size(), result.score.chi2, page + 1, pages)};
+  drawing::Figure figure{fmt::format("Posterior of {}{}", file.par.files[0].filename().string(),
+                                     result.is_converged ? "" : ", NOT CONVERGED"),
+                         fmt::format("{} samples, best chi2 {:.2f}, page {} of {}", result.chi2.size(),
+                                     result.score.chi2, page + 1, pages)};
   figure.is_triangle = true;
   for (std::size_t row = 0; row < shown.size(); ++row) {
     for (std::size_t column = 0; column <= row; ++column) {
-      drawing::Panel& panel = figure.panels.emplace_back(column == row ? histogram_panel(shown[row]) : pair_panel(shown[column], shown[row]));
+      drawing::Panel& panel = figure.panels.emplace_back(column == row ? histogram_panel(shown[row])
+                                                                       : pair_panel(shown[column], shown[row]));
       panel.has_x_texts = row + 1 == shown.size();
       panel.has_y_texts = column == 0 && row > 0;
     }

@@ -61,7 +61,8 @@ void check_system(const Arc& first, std::size_t images, const lens::Model& model
   }
   if (static_cast<Index>(images) > lens::max_system_images)
     first.place.refuse(fmt::format("system {} has more than {} images", name, lens::max_system_images));
-  if (first.z == 0) first.place.refuse(fmt::format("system {} has neither a redshift nor a `z_m_limit` in the model", name));
+  if (first.z == 0)
+    first.place.refuse(fmt::format("system {} has neither a redshift nor a `z_m_limit` in the model", name));
   if (first.z <= lens::nearest_redshift(model)) {
     first.place.refuse(fmt::format("system {} is at redshift {}, which is not behind the nearest halo, at {}", name,
                                    first.z, lens::nearest_redshift(model)));
@@ -102,7 +103,8 @@ FitFile read_fit_file(const std::filesystem::path& path, const LikelihoodChoices
   refuse_other_constraints(read.par);
   const std::optional<std::filesystem::path> catalogue = multfile_of(read.par);
   if (!catalogue)
-    Place{path.string()}.refuse("it names no catalogue of multiple images: add `multfile 1 FILE` to its `image` section");
+    Place{path.string()}.refuse(
+        "it names no catalogue of multiple images: add `multfile 1 FILE` to its `image` section");
   std::vector<Arc> arcs = read_arcs(*catalogue, read.par.model, reads_axes(forme_of(read.par, choices)));
   const ListedSystems systems(arcs);
   read_redshifts(read, arcs, systems);

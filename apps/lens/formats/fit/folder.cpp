@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
+#include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/drawing/drawing.hpp>
 #include <startile/apps/formats/earlier_outputs.hpp>
-#include <startile/apps/formats/binary.hpp>
 #include <startile/apps/lens/formats/fit/corner.hpp>
 #include <startile/apps/lens/formats/fit/folder.hpp>
 #include <startile/apps/lens/formats/fit/tables.hpp>
@@ -28,7 +28,8 @@ bool is_file_of_fit(const fs::path& path) {
   if (path.extension() == ".par") return is_fitted_model(path);
   if (path.extension() == ".json") return starts_like(path, {R"({"converged":*,"resumed":*)"});
   if (path.filename().string().starts_with("bayes"))
-    return starts_like(path, {"#Nsample#ln(Lhood)#*#Chi21?.????????e[-+]*", "#Nsample#ln(Lhood)#*#Chi21-?.????????e[-+]*"});
+    return starts_like(path,
+                       {"#Nsample#ln(Lhood)#*#Chi21?.????????e[-+]*", "#Nsample#ln(Lhood)#*#Chi21-?.????????e[-+]*"});
   return is_fitted_model(path.parent_path() / "best.par");
 }
 
@@ -47,7 +48,11 @@ lens::FitRequest request_for(const FitFile& file, lens::FitRequest request) {
 }
 
 FitFolder::FitFolder(fs::path path, const FitFile& file, const lens::FitRequest& request, double checkpoint_seconds)
-    : path_(std::move(path)), file_(file), identity_(identity_of(file, request)), has_chain_(!request.is_best_only), interval_(checkpoint_seconds) {
+    : path_(std::move(path)),
+      file_(file),
+      identity_(identity_of(file, request)),
+      has_chain_(!request.is_best_only),
+      interval_(checkpoint_seconds) {
   if (path_.empty()) throw InputError(parameter("output") + " is empty: name a folder");
   check_catalogue_paths(file, path_);
 }
@@ -56,7 +61,8 @@ std::optional<lens::FitState> FitFolder::saved_state(bool restarts) const {
   const fs::path checkpoint = path_ / "checkpoint";
   if (std::error_code ignored; !fs::exists(checkpoint, ignored)) return std::nullopt;
   if (!is_checkpoint(checkpoint))
-    throw InputError(checkpoint.string() + " exists, and is not a fit's checkpoint: choose another folder, or remove that file first");
+    throw InputError(checkpoint.string() +
+                     " exists, and is not a fit's checkpoint: choose another folder, or remove that file first");
   if (restarts) return std::nullopt;
   return read_checkpoint(checkpoint, identity_);
 }

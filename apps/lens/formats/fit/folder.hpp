@@ -13,7 +13,8 @@ lens::FitRequest request_for(const FitFile& file, lens::FitRequest request);
 class FitFolder {
  public:
   /// `file` must outlive this object. Nothing is read or written yet.
-  FitFolder(std::filesystem::path path, const FitFile& file, const lens::FitRequest& request, double checkpoint_seconds);
+  FitFolder(std::filesystem::path path, const FitFile& file, const lens::FitRequest& request,
+            double checkpoint_seconds);
 
   /// Returns the state in the folder's checkpoint, or nothing if there is none or the fit `restarts`. Refuses a
   /// checkpoint of another fit, and any other file of that name.

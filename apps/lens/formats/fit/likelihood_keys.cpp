@@ -27,7 +27,8 @@ void refuse_flags(const ParSection& section, KeyNames keys) {
   for (const ParSection::Line& line : section.lines) {
     const ParEntry entry = section.entry_of(line);
     if (std::ranges::count(keys, lower_case(line.key)) > 0 && entry.number() != 0)
-      entry.refuse("adds a constraint that this fit lacks, which uses only the positions of multiple images: set its flag to 0");
+      entry.refuse(
+          "adds a constraint that this fit lacks, which uses only the positions of multiple images: set its flag to 0");
   }
 }
 
@@ -43,7 +44,8 @@ int forme_of(const ParFile& par, const LikelihoodChoices& choices) {
   if (choices.forme) return *choices.forme;
   const std::optional<ParEntry> entry = par.joined("image").find({"forme"});
   if (!entry) return -1;
-  if (entry->number() != std::floor(entry->number()) || std::abs(entry->number()) > 1000) entry->refuse("must be a whole number");
+  if (entry->number() != std::floor(entry->number()) || std::abs(entry->number()) > 1000)
+    entry->refuse("must be a whole number");
   return static_cast<int>(entry->number());
 }
 
@@ -68,10 +70,12 @@ lens::Observations read_likelihood(const ParFile& par, const LikelihoodChoices& 
     const Arc& arc = arcs[row];
     observed.names.push_back(arc.id);
     if (forme == 1 && arc.a != arc.b)
-      arc.place.refuse("`a` and `b` differ, and `forme` 1 would fit the image's shape, which is not supported: use `forme` 0");
+      arc.place.refuse(
+          "`a` and `b` differ, and `forme` 1 would fit the image's shape, which is not supported: use `forme` 0");
     if (forme != -10) continue;
     if (!(arc.a >= 1e-6 && arc.b >= 1e-6 && arc.a <= 1e6 && arc.b <= 1e6))
-      arc.place.refuse("`a` and `b` must be from 1e-6 to 1e6 arcsec, since `forme` -10 takes them as the position's error");
+      arc.place.refuse(
+          "`a` and `b` must be from 1e-6 to 1e6 arcsec, since `forme` -10 takes them as the position's error");
     observed.variances.push_back(arc.a * arc.b);
   }
   return observed;

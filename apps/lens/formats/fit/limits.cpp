@@ -63,7 +63,9 @@ std::vector<FreeLine> free_lines(const ParSection& section, std::string_view lik
   std::vector<FreeLine> found;
   for (ParSection::Line line : section.lines) {
     const std::optional<ParWord> word = known_key(like, line.key);
-    if (!word) section.entry_of(line).refuse(fmt::format("is not a key of `{}`: {}", section.name, advice_on_unknown(like, line.key)));
+    if (!word)
+      section.entry_of(line).refuse(
+          fmt::format("is not a key of `{}`: {}", section.name, advice_on_unknown(like, line.key)));
     line.name = word->name;
     const ParEntry entry = section.entry_of(line);
     const std::optional<lens::Prior> prior = read_prior_at(entry);
@@ -85,7 +87,8 @@ std::vector<FreeLine> free_lines(const ParSection& section, std::string_view lik
 void give_stand_in(ParSection& potential, const FreeLine& free) {
   const std::string_view stem = free.key->name.substr(0, free.key->name.find("_kpc"));
   std::erase_if(potential.lines, [&](const ParSection::Line& line) { return line.name.starts_with(stem); });
-  potential.lines.push_back({free.entry.place.line, free.key->name, std::string(free.key->name), {std::string(free.key->stand_in)}});
+  potential.lines.push_back(
+      {free.entry.place.line, free.key->name, std::string(free.key->name), {std::string(free.key->stand_in)}});
 }
 
 /// Returns the priors of a potfile, and puts a fixed value in the place of each.
@@ -97,7 +100,8 @@ std::vector<FreeLine> take_potfile_priors(ParSection& potfile) {
     if (!entry || entry->values.size() < 2) continue;
     const std::optional<lens::Prior> prior = read_prior_at(*entry);
     if (!prior) continue;
-    if (key.is_in_kpc() && potfile.find({"cut"})) entry->refuse("has a prior, but `cut` stands in its place: remove one of the two");
+    if (key.is_in_kpc() && potfile.find({"cut"}))
+      entry->refuse("has a prior, but `cut` stands in its place: remove one of the two");
     found.push_back({&key, *prior, *entry});
     potfile.lines.push_back({entry->place.line, key.name, std::string(key.name), {"0", std::string(key.stand_in)}});
   }
@@ -105,12 +109,15 @@ std::vector<FreeLine> take_potfile_priors(ParSection& potfile) {
 }
 
 /// `z` is the redshift at which a prior in kpc becomes one in arcsec.
-ListedParameter parameter_from(const FreeLine& free, const lens::Model& model, const lens::Variable& variable, double z) {
+ListedParameter parameter_from(const FreeLine& free, const lens::Model& model, const lens::Variable& variable,
+                               double z) {
   const double unit = free.key->is_in_kpc() ? arcsec_of_kpc(model, free.entry, 1, z) : column_unit(model, variable);
-  return {{column_name(model, variable), variable, {free.prior.kind, free.prior.a * unit, free.prior.b * unit}}, free.entry};
+  return {{column_name(model, variable), variable, {free.prior.kind, free.prior.a * unit, free.prior.b * unit}},
+          free.entry};
 }
 
-ListedParameter halo_parameter(const FreeLine& free, const ParSection& potential, const lens::Model& model, std::size_t n) {
+ListedParameter halo_parameter(const FreeLine& free, const ParSection& potential, const lens::Model& model,
+                               std::size_t n) {
   if (n >= model.halos.size()) free.entry.refuse("is a prior for a potential that `nlens` leaves out");
   const lens::Halo& halo = model.halos[n];
   const lens::Quantity quantity = as_kept_by(halo.profile, free.key->quantity);
@@ -162,14 +169,17 @@ LimitedModel read_limited_model(const std::filesystem::path& path) {
   for (const ParSection* limit : sections_named(text, "limit")) {
     const std::size_t n = of_halos.size();
     if (n >= fitted) {
-      const auto is_free = [](const ParSection::Line& line) { return !line.values.empty() && to_number(line.values[0]) != 0.0; };
+      const auto is_free = [](const ParSection::Line& line) {
+        return !line.values.empty() && to_number(line.values[0]) != 0.0;
+      };
       if (std::ranges::any_of(limit->lines, is_free))
         warnings.push_back(limit->place.says(fmt::format("this `limit` is not used, since `nlens_opt` is {}", fitted)));
       continue;
     }
     for (const FreeLine& free : of_halos.emplace_back(free_lines(*limit, "potential", halo_keys))) {
       if (n >= potentials.size())
-        limit->place.refuse(fmt::format("this is `limit` number {}, and there are only {} potentials", n + 1, potentials.size()));
+        limit->place.refuse(
+            fmt::format("this is `limit` number {}, and there are only {} potentials", n + 1, potentials.size()));
       give_stand_in(*potentials[n], free);
     }
   }
@@ -181,7 +191,8 @@ LimitedModel read_limited_model(const std::filesystem::path& path) {
   par.sections = std::move(as_typed);
   par.warnings.insert(par.warnings.end(), warnings.begin(), warnings.end());
   for (std::size_t n = 0; n < of_halos.size(); ++n) {
-    for (const FreeLine& free : of_halos[n]) read.parameters.push_back(halo_parameter(free, *potentials[n], par.model, n));
+    for (const FreeLine& free : of_halos[n])
+      read.parameters.push_back(halo_parameter(free, *potentials[n], par.model, n));
   }
   for (std::size_t n = 0; n < of_potfiles.size(); ++n) {
     for (const FreeLine& free : of_potfiles[n]) read.parameters.push_back(potfile_parameter(free, par, n));

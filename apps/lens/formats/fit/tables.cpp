@@ -28,8 +28,9 @@ std::string chires_columns(std::span<const lens::ImageFit> images, bool is_sum) 
   for (const lens::ImageFit& image : images) chi2 += image.chi2;
   const lens::Offset miss = is_sum ? lens::Offset{NAN, NAN} : images[0].miss;
   const double rms = rms_of(images, &lens::ImageFit::miss);
-  return fmt::format(" {:9.2f}    0.00    0.00    0.00 {:7.3f}{}{}{}  {}\n", chi2, rms_of(images, &lens::ImageFit::source_offset),
-                     chires_cell(rms), chires_cell(-miss.x_arcsec), chires_cell(miss.y_arcsec), std::isnan(rms) ? 1 : 0);
+  return fmt::format(" {:9.2f}    0.00    0.00    0.00 {:7.3f}{}{}{}  {}\n", chi2,
+                     rms_of(images, &lens::ImageFit::source_offset), chires_cell(rms), chires_cell(-miss.x_arcsec),
+                     chires_cell(miss.y_arcsec), std::isnan(rms) ? 1 : 0);
 }
 
 /// Returns the first `most` of the indices under `count`, by falling `size`.
@@ -46,7 +47,8 @@ std::vector<std::size_t> greatest(std::size_t count, std::size_t most, const aut
 std::vector<double> column_units(const lens::FitProblem& problem) {
   std::vector<double> units;
   units.reserve(problem.parameters.size());
-  for (const lens::Parameter& parameter : problem.parameters) units.push_back(column_unit(problem.lens.model, parameter.variable));
+  for (const lens::Parameter& parameter : problem.parameters)
+    units.push_back(column_unit(problem.lens.model, parameter.variable));
   return units;
 }
 
@@ -61,7 +63,8 @@ std::vector<double> bayes_rows(const FitFile& file, const lens::FitResult& resul
   return rows;
 }
 
-void write_bayes(const FitFile& file, const lens::FitResult& result, const std::function<void(std::string_view)>& append) {
+void write_bayes(const FitFile& file, const lens::FitResult& result,
+                 const std::function<void(std::string_view)>& append) {
   std::string text = "#Nsample\n#ln(Lhood)\n";
   for (const lens::Parameter& parameter : file.problem.parameters) text += fmt::format("#{}\n", parameter.name);
   text += "#Chi2\n";
@@ -75,7 +78,8 @@ void write_bayes(const FitFile& file, const lens::FitResult& result, const std::
 }
 
 std::string chires_dat(const FitFile& file, const lens::FitResult& result) {
-  std::string text = "chi multiples\n N    ID    z   Narcs    chip    chix    chiy    chia   rmss     rmsi    dx      dy    nwarn\n";
+  std::string text =
+      "chi multiples\n N    ID    z   Narcs    chip    chix    chiy    chia   rmss     rmsi    dx      dy    nwarn\n";
   const std::span all(result.score.images);
   const std::vector<double> redshifts = redshifts_at(file.problem, best_values(result));
   for (std::size_t s = 0, first = 0; s < redshifts.size(); ++s) {
@@ -88,8 +92,10 @@ std::string chires_dat(const FitFile& file, const lens::FitResult& result) {
     row(first, count);
     first += count;
   }
-  return text + fmt::format("chimul             {0}log(Likelihood)    {1:10.2f}\n\nchitot        {2:9.2f}\nlog(Likelihood) {1:10.2f}\n",
-                            chires_columns(all, true), result.score.ln_likelihood, result.score.chi2);
+  return text + fmt::format(
+                    "chimul             {0}log(Likelihood)    {1:10.2f}\n\nchitot        {2:9.2f}\nlog(Likelihood) "
+                    "{1:10.2f}\n",
+                    chires_columns(all, true), result.score.ln_likelihood, result.score.chi2);
 }
 
 nlohmann::ordered_json shared_pairs(const lens::Observations& observed, const lens::Score& score) {
@@ -135,19 +141,25 @@ std::string fit_summary(const FitFile& file, const lens::FitResult& result) {
   const std::vector<double> units = column_units(file.problem);
   const bool has_chain = !result.chi2.empty();
   std::string text = fmt::format("{:<24}{:>13}", "parameter", "best");
-  text += has_chain ? fmt::format("{:>13}{:>13}{:>8}{:>7}\n", "mean", "std", "ESS", "Rhat") : fmt::format("{:>13}\n", "rough std");
+  text += has_chain ? fmt::format("{:>13}{:>13}{:>8}{:>7}\n", "mean", "std", "ESS", "Rhat")
+                    : fmt::format("{:>13}\n", "rough std");
   for (std::size_t p = 0; p < units.size(); ++p) {
     const lens::Marginal& m = result.parameters[p];
     text += fmt::format("{:<24}{:13.6g}", on_one_line(file.problem.parameters[p].name), m.best / units[p]);
-    text += has_chain ? fmt::format("{:13.6g}{:13.3g}{:8.0f}{:7.3f}\n", m.mean / units[p], m.std / units[p], m.ess, m.rhat)
-                      : fmt::format("{:13.3g}\n", m.std / units[p]);
+    text += has_chain
+                ? fmt::format("{:13.6g}{:13.3g}{:8.0f}{:>7.3f}\n", m.mean / units[p], m.std / units[p], m.ess, m.rhat)
+                : fmt::format("{:13.3g}\n", m.std / units[p]);
   }
   const std::vector<lens::ImageFit>& images = result.score.images;
-  const auto in_arcsec = [](double length) { return std::isnan(length) ? "no predicted image" : fmt::format("{:.3f} arcsec", length); };
-  text += fmt::format("\nThe best model has chi2 {:.2f} for {} degrees of freedom, and an rms of {}. Its worst images:\n",
-                      result.score.chi2, lens::degrees_of_freedom(file.problem), in_arcsec(rms_of(images, &lens::ImageFit::miss)));
+  const auto in_arcsec = [](double length) {
+    return std::isnan(length) ? "no predicted image" : fmt::format("{:.3f} arcsec", length);
+  };
+  text += fmt::format(
+      "\nThe best model has chi2 {:.2f} for {} degrees of freedom, and an rms of {}. Its worst images:\n",
+      result.score.chi2, lens::degrees_of_freedom(file.problem), in_arcsec(rms_of(images, &lens::ImageFit::miss)));
   for (const std::size_t i : greatest(images.size(), 5, [&](std::size_t n) { return images[n].chi2; }))
-    text += fmt::format("  {:<10} chi2 {:.2f}, {}\n", on_one_line(file.images[i].id), images[i].chi2, in_arcsec(length_of(images[i].miss)));
+    text += fmt::format("  {:<10} chi2 {:.2f}, {}\n", on_one_line(file.images[i].id), images[i].chi2,
+                        in_arcsec(length_of(images[i].miss)));
   std::vector<std::string> shared;
   for (const std::array<std::string, 2> pair : shared_pairs(file.problem.observed, result.score))
     shared.push_back(on_one_line(pair[0] + " and " + pair[1]));
@@ -158,13 +170,17 @@ std::string fit_summary(const FitFile& file, const lens::FitResult& result) {
 std::string why_unconverged(const FitFile& file, const lens::FitRequest& request, const lens::FitResult& result) {
   const std::vector<lens::Marginal>& all = result.parameters;
   std::vector<std::string> slowest;
-  for (const std::size_t p : greatest(all.size(), 3, [&](std::size_t n) { return std::pair(-all[n].ess, all[n].rhat); }))
-    slowest.push_back(fmt::format("{} (Rhat {:.3f}, ESS {:.0f})", file.problem.parameters[p].name, all[p].rhat, all[p].ess));
+  for (const std::size_t p :
+       greatest(all.size(), 3, [&](std::size_t n) { return std::pair(-all[n].ess, all[n].rhat); }))
+    slowest.push_back(
+        fmt::format("{} (Rhat {:.3f}, ESS {:.0f})", file.problem.parameters[p].name, all[p].rhat, all[p].ess));
   const Index rows = std::ssize(result.chi2);
-  return fmt::format("the fit has not converged in {:g} s. It needs an Rhat under {} and an ESS of {:g}{}, and the slowest parameters are {}",
-                     request.max_seconds, lens::converged_rhat, request.ess,
-                     rows < request.least_rows ? fmt::format(", with {} rows where it has {}", request.least_rows, rows) : "",
-                     fmt::join(slowest, ", "));
+  return fmt::format(
+      "the fit has not converged in {:g} s. It needs an Rhat under {} and an ESS of {:g}{}, and the slowest parameters "
+      "are {}",
+      request.max_seconds, lens::converged_rhat, request.ess,
+      rows < request.least_rows ? fmt::format(", with {} rows where it has {}", request.least_rows, rows) : "",
+      fmt::join(slowest, ", "));
 }
 
 }  // namespace startile::formats

@@ -12,7 +12,8 @@ std::vector<double> column_units(const lens::FitProblem& problem);
 /// Returns the rows of bayes.dat without their first column: ln L, the parameters and chi2.
 std::vector<double> bayes_rows(const FitFile& file, const lens::FitResult& result);
 /// Passes the text of bayes.dat to `append`, piece by piece.
-void write_bayes(const FitFile& file, const lens::FitResult& result, const std::function<void(std::string_view)>& append);
+void write_bayes(const FitFile& file, const lens::FitResult& result,
+                 const std::function<void(std::string_view)>& append);
 std::string chires_dat(const FitFile& file, const lens::FitResult& result);
 
 /// Returns a list of the pairs of images that have one predicted image, by their names.
