@@ -94,6 +94,14 @@ OutputFile* Outputs::create(const fs::path& name, const Replaces& replaces) {
   return ranks_.is_root() ? files_.back().get() : nullptr;
 }
 
+void Outputs::make_folder(const fs::path& name) {
+  if (pretends_ || !ranks_.is_root()) return;
+  std::error_code error;
+  const bool is_new = fs::create_directories(name, error);
+  if (error) throw InputError(fmt::format("cannot make the folder {}: {}", name.string(), error.message()));
+  if (is_new) made_folders_.emplace_back(nullptr, [name](void*) { rmdir(name.c_str()); });
+}
+
 void Outputs::will_change(const fs::path& name) {
   const fs::path folder = changed_.emplace_back(resolved(name));
   std::error_code ignored;

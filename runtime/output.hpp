@@ -92,6 +92,9 @@ class Outputs {
   void pretend() { pretends_ = true; }
   /// Notes a file or folder that the job changes in place. It refuses a folder that another job is changing.
   void will_change(const std::filesystem::path& name);
+  /// Makes a folder for the job's files on rank 0, unless it is there. A job that fails removes it again if it is
+  /// empty.
+  void make_folder(const std::filesystem::path& name);
   /// Both have their links followed.
   [[nodiscard]] std::vector<std::filesystem::path> read() const;
   [[nodiscard]] std::vector<std::filesystem::path> written() const;
@@ -120,8 +123,9 @@ class Outputs {
   void rename_all();
 
   Ranks ranks_;
-  std::vector<std::filesystem::path> inputs_;                                       // With links followed.
-  std::set<std::string> targets_;                                                   // Those of `files_`.
+  std::vector<std::shared_ptr<void>> made_folders_;  // Each removes its folder if that is empty, after all else.
+  std::vector<std::filesystem::path> inputs_;        // With links followed.
+  std::set<std::string> targets_;                    // Those of `files_`.
   std::map<std::filesystem::path, std::unique_ptr<detail::Workspace>> workspaces_;  // By folder, on rank 0.
   std::vector<std::unique_ptr<OutputFile>> files_;
   std::vector<std::filesystem::path> changed_;

@@ -34,11 +34,9 @@ void export_sources(Driver& driver) {
   const fs::path folder = driver.arguments().text("--output");
   driver.ranks().together([&] {
     if (!driver.ranks().is_root()) return;
-    std::error_code error;
-    fs::create_directories(folder, error);
-    if (error) throw InputError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
     const std::vector<FpgaProgram> programs = driver.program().all(&Domain::fpga_programs);
     Outputs outputs;
+    outputs.make_folder(folder);
     for (const FpgaProgram& program : programs)
       outputs.create(folder / (program.name + ".cl"), formats::earlier_fpga_source())->append(program.source);
     outputs.create(folder / "commands.txt", formats::earlier_fpga_source())->append(command_lines(programs));

@@ -69,7 +69,7 @@ lens::FitRequest fit_request_of(const FitFile& file, const nb::dict& given) {
                                      .max_seconds = nb::cast<double>(given["max_seconds"])});
 }
 
-/// Returns fit.json, why the fit has not converged, and the rows of bayes.dat without their first column. All three are
+/// Returns fit.json, the warnings, and the rows of bayes.dat without their first column. All three are
 /// empty on other ranks than rank 0.
 nb::tuple run_fit(Job& job, const FitFile& file, const nb::dict& given, const std::optional<nb::bytes>& output,
                   const nb::object& progress) {
@@ -84,6 +84,7 @@ nb::tuple run_fit(Job& job, const FitFile& file, const nb::dict& given, const st
     progress(now.is_warming_up, now.best_chi2, now.rhat, now.ess, now.seconds_left);
   };
   lens::FitResult result;
+  std::vector<std::string> warnings;
   run(job, [&](Graph& graph) {
     const Ranks& ranks = graph.ranks();
     Outputs outputs(ranks, file.par.files);
@@ -95,13 +96,13 @@ nb::tuple run_fit(Job& job, const FitFile& file, const nb::dict& given, const st
     if (folder) folder->open(outputs, ranks);
     result = fit->run(graph);
     ranks.together([&] {
-      if (folder && ranks.is_root()) folder->write(request, result);
+      if (folder && ranks.is_root()) warnings = folder->write(request, result);
     });
     outputs.commit();
   });
-  if (result.parameters.empty()) return nb::make_tuple("", to_bytes(""), to_numpy({}));
-  return nb::make_tuple(detail::json_text(formats::fit_json(file, request, result)),
-                        to_bytes(result.is_converged ? "" : formats::why_unconverged(file, request, result)),
+  if (result.parameters.empty()) return nb::make_tuple("", nb::list(), to_numpy({}));
+  if (!result.is_converged) warnings.push_back(formats::why_unconverged(file, request, result));
+  return nb::make_tuple(detail::json_text(formats::fit_json(file, request, result)), to_list(warnings),
                         to_numpy(formats::bayes_rows(file, result)));
 }
 

@@ -16,6 +16,8 @@ constexpr auto fit_job_name = "lens_fit";
 constexpr Index first_window = 8;
 /// The warm-up ends after a window whose chains agree this well.
 constexpr double warm_rhat = 1.3;
+/// R̂ says too little about shorter chains.
+constexpr Index least_draws = 30;
 /// A chain keeps at most about this many draws, unless they are nearly independent or are asked for.
 constexpr Index most_kept_draws = 256;
 
@@ -60,8 +62,7 @@ class Schedule {
     }
     progress_.best_chi2 = least_chi2(state_.peaks);
     // A resumed fit may have converged already.
-    if (state_.window_length == 0 && state_.tested_at == state_.trajectories)
-      mixing_ = worst_mixing(fit_, state_.draws);
+    if (state_.window_length == 0 && state_.tested_at == state_.trajectories) measure();
     bool is_last = fit_.request.is_best_only || has_converged();
     tell(is_last);
     while (!is_last) {
@@ -87,7 +88,8 @@ class Schedule {
   }
   [[nodiscard]] bool has_converged() const {
     return state_.window_length == 0 && done() > 0 && state_.tested_at == state_.trajectories &&
-           mixing_.rhat < converged_rhat && mixing_.ess >= fit_.request.ess && rows() >= fit_.request.least_rows;
+           mixing_.rhat < converged_rhat && mixing_.ess >= fit_.request.ess &&
+           reported_rows_ >= fit_.request.least_rows;
   }
 
   void warm_up() {
@@ -108,9 +110,9 @@ class Schedule {
 
   /// Tests convergence whenever the chains have grown by a sixteenth.
   void test() {
-    if (done() < 8 || 16 * (state_.trajectories - state_.tested_at) < done()) return;
+    if (done() < least_draws || 16 * (state_.trajectories - state_.tested_at) < done()) return;
     measure();
-    if (rows() >= std::max(most_kept_draws * fit_.request.chains, 2 * fit_.request.least_rows) &&
+    if (rows() >= std::max(most_kept_draws * fit_.request.chains, 3 * fit_.request.least_rows) &&
         8 * mixing_.ess < static_cast<double>(rows())) {
       thin_draws(fit_);
       measure();
@@ -119,7 +121,9 @@ class Schedule {
   }
 
   void measure() {
-    mixing_ = worst_mixing(fit_, state_.draws);
+    const std::vector<double> draws = reported_draws(fit_, state_.draws);
+    mixing_ = worst_mixing(fit_, draws);
+    reported_rows_ = fit_.records(draws).cols();
     // R̂² − 1 falls as one over the chains' length, and the other two grow with it.
     const double factor = std::max({(mixing_.rhat * mixing_.rhat - 1) / (converged_rhat * converged_rhat - 1),
                                     fit_.request.ess / mixing_.ess,
@@ -140,6 +144,7 @@ class Schedule {
   FitState& state_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   Mixing mixing_{NAN, NAN};
+  Index reported_rows_ = 0;
   FitProgress progress_;
   double seconds_each_ = NAN;  ///< For one trajectory of all chains.
   double trajectories_needed_ = NAN;

@@ -72,6 +72,9 @@ struct ImageFit {
   Offset source_offset;  ///< From the system's source to the place to which this image's ray leads.
   bool is_lost = false;
   Index shares_with = -1;  ///< Another observed image that has the same predicted image, or −1.
+  /// False if the model has no image there, so that `miss` leads to the fold at which the ray comes nearest to its
+  /// source.
+  bool is_exact = false;
 };
 
 /// What a model gives for all observed images.

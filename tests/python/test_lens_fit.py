@@ -32,6 +32,7 @@ def test_a_fit_gives_the_commands_files_and_a_posterior(st, startile, par):
     truth = st.lens.Model.from_par(par.with_name("cluster.par")).mass(30)
     low, middle, high = fit.posterior(100).mass(30)
     assert abs(middle - truth) < 3 * (high - low) < 0.1 * truth
+    assert st.lens.Likelihood(startile.folder / "a" / "best.par").chi2([]) == pytest.approx(fit.chi2)
     assert np.array_equal(st.lens.fit(par, **QUICK).samples, fit.samples)
 
 
@@ -82,6 +83,10 @@ startile.configure(devices="cpu")
 fit = startile.lens.fit({str(par)!r}, "out", **{QUICK}, comm=MPI.COMM_WORLD)
 chi2 = fit.likelihood.chi2(fit.samples[:9], comm=MPI.COMM_WORLD)
 assert abs(chi2 - fit.sample_chi2[:9]).max() < 1e-6
+try:
+    startile.lens.fit({str(par)!r}, **{QUICK}, progress=lambda _: 1 / 0, comm=MPI.COMM_WORLD)
+except RuntimeError as error:
+    assert "ZeroDivisionError" in str(error)
 if MPI.COMM_WORLD.rank == 1:
     print(repr(float(fit.samples.sum())))
 """

@@ -83,11 +83,10 @@ class CheckCommand {
     const std::filesystem::path catalogue = catalogue_from(arguments_, par);
     const formats::LikelihoodChoices choices = likelihood_choices(arguments_);
     const double power = mu_power(arguments_, par);
-    const bool with_axes = formats::reads_axes(formats::forme_of(par, choices));
-    systems_ = formats::read_systems(catalogue, par.model, formats::fitted_redshifts(par), warnings, with_axes);
+    systems_ = formats::read_systems(catalogue, par.model, formats::fitted_redshifts(par), warnings);
     inputs.add(catalogue, as_settings);
     const lens::CheckJob check(par.model, {systems_.kept, power > 0, inputs.tile(), power});
-    const std::optional<lens::ScoreJob> own = score_of_model(choices, warnings);
+    const std::optional<lens::ScoreJob> own = score_of_model(catalogue, choices, warnings);
     inputs.console().warn(warnings);
     for (const formats::Redshifts& redshifts : models_.chain.redshifts)
       observed_in_rows_.push_back(observations_of(formats::systems_at(systems_.arcs, redshifts), choices));
@@ -137,6 +136,8 @@ class CheckCommand {
     const lens::Score score = result.own_score.empty() ? lens::Score{NAN, NAN} : result.own_score[0];
     summary.insert(summary.end(),
                    {{"chi2", score.chi2}, {"ln_likelihood", std::isnan(score.chi2) ? NAN : score.ln_likelihood}});
+    if (!result.own_score.empty())
+      summary.insert(summary.end(), {{"forme", Index{observed_.forme}}, {"sigpos", observed_.sigpos_arcsec}});
     ReportKeys lists{{"shared", formats::shared_pairs(observed_, score)}};
     std::string comments = formats::comment_of(summary);
     for (const std::array<std::string, 2> pair : lists["shared"])
@@ -161,9 +162,15 @@ class CheckCommand {
   }
 
   /// The residuals need no likelihood, so one that we lack is refused only if a flag asks for it.
-  std::optional<lens::ScoreJob> score_of_model(const formats::LikelihoodChoices& choices,
+  std::optional<lens::ScoreJob> score_of_model(const std::filesystem::path& catalogue,
+                                               const formats::LikelihoodChoices& choices,
                                                std::vector<std::string>& warnings) {
     try {
+      if (formats::reads_axes(formats::forme_of(models_.par, choices))) {
+        const std::vector<formats::Arc> shaped = formats::read_arcs(catalogue, models_.par.model, true);
+        for (std::size_t row = 0; row < shaped.size(); ++row)
+          std::tie(systems_.arcs.at(row).a, systems_.arcs.at(row).b) = std::pair(shaped[row].a, shaped[row].b);
+      }
       observed_ = observations_of(systems_, choices);
       return lens::ScoreJob({&models_.par.model, 1}, {&observed_, 1}, true);
     } catch (const InputError& error) {

@@ -24,8 +24,8 @@ lens::FitRequest fit_request_from(const Inputs& inputs) {
 }
 
 std::string progress_line(const lens::FitProgress& progress) {
-  std::string line =
-      fmt::format("{}: best chi2 {:.2f}", progress.is_warming_up ? "warming up" : "sampling", progress.best_chi2);
+  std::string line = fmt::format("{}: least chi2 so far {:.2f}", progress.is_warming_up ? "warming up" : "sampling",
+                                 progress.best_chi2);
   if (std::isfinite(progress.rhat)) line += fmt::format(", Rhat {:.3f}, ESS {:.0f}", progress.rhat, progress.ess);
   if (std::isfinite(progress.seconds_left) && !progress.is_last)
     line += fmt::format(", {} {:.0f} s left", progress.is_warming_up ? "at least" : "about",
@@ -68,7 +68,7 @@ class FitCommand {
     if (inputs.ranks().is_root()) request_.resume = folder_.saved_state(inputs.arguments().has("--restart"));
     request_.on_round = [this](const lens::FitState& state, const lens::FitProgress& progress) {
       folder_.keep(state, progress);
-      tell(progress);
+      if (!request_.is_best_only) tell(progress);
     };
     job_.emplace(file_.problem, request_);
     console.log(fmt::format("read {} halos, {} parameters, and {} images of {} systems{}", file_.par.model.halos.size(),
@@ -80,7 +80,7 @@ class FitCommand {
   [[nodiscard]] lens::FitJob job() const { return *job_; }
 
   ReportKeys write(const lens::FitResult& result, Console& console) {
-    folder_.write(request_, result);
+    console.warn(folder_.write(request_, result));
     console.print(formats::fit_summary(file_, result));
     if (!result.is_converged)
       console.end_with(3, formats::why_unconverged(file_, request_, result) + ". The same command goes on from here");

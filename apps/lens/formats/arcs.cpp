@@ -21,7 +21,7 @@ std::vector<RedshiftLimit> redshift_limits(const ParFile& par) {
     if (line.name != "z_m_limit") continue;
     const ParEntry entry = image.entry_of(line);
     if (entry.number() == 0) continue;  // Lenstool's way to turn the line off.
-    if (line.values.size() < 6) entry.refuse("needs N LABEL FLAG Z1 Z2 STEP");
+    if (line.values.size() < 6) entry.refuse("needs N LABEL CODE Z1 Z2 STEP");
     RedshiftLimit& limit = limits.emplace_back(RedshiftLimit{entry, {}});
     for (std::size_t label = 1; label < line.values.size() - 4; ++label)
       limit.systems.push_back(system_of(line.values[label]));

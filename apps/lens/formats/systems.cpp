@@ -40,8 +40,8 @@ Systems systems_at(std::vector<Arc> arcs, const Redshifts& sampled) {
 }
 
 Systems read_systems(const std::filesystem::path& path, const lens::Model& model, const Redshifts& fitted,
-                     std::vector<std::string>& warnings, bool with_axes) {
-  Systems systems{read_arcs(path, model, with_axes), {}, {}};
+                     std::vector<std::string>& warnings) {
+  Systems systems{read_arcs(path, model), {}, {}};
   share_redshifts(systems.arcs, fitted, warnings);
   const auto left_out = keep_systems(systems, lens::nearest_redshift(model));
   if (systems.kept.empty())

@@ -15,7 +15,7 @@ struct Systems {
 /// Reads a catalogue of multiple images. `fitted` has the redshifts that replace the catalogue's. Warns of the systems
 /// that are left out, and refuses a catalogue of which none is kept.
 Systems read_systems(const std::filesystem::path& path, const lens::Model& model, const Redshifts& fitted,
-                     std::vector<std::string>& warnings, bool with_axes = false);
+                     std::vector<std::string>& warnings);
 
 /// Returns every system that has two images or more and a redshift, whether or not it lies behind the lens. `sampled`
 /// has the redshifts that replace those of `arcs`.

@@ -72,7 +72,7 @@ class Fit:
     likelihood: Likelihood
 
     def __repr__(self) -> str:
-        state = "converged" if self.converged else "NOT converged"
+        state = "with no chain" if len(self.samples) == 0 else "converged" if self.converged else "NOT converged"
         return f"<startile.lens.Fit of {len(self.parameters)} parameters, {state}, best chi2 {self.chi2:.2f}>"
 
     def posterior(self, samples: int = 500) -> Posterior:
@@ -159,7 +159,7 @@ def fit(
         lambda job: core.fit(job, likelihood._file, settings, folder, None if progress is None else tell),
         alike,
     )
-    summary, why, rows = answer if comm is None else comm.bcast(answer)
-    if why:
-        warnings.warn(lens_values.decoded(why), RuntimeWarning, stacklevel=2)
+    summary, doubts, rows = answer if comm is None else comm.bcast(answer)
+    for doubt in doubts:
+        warnings.warn(lens_values.decoded(doubt), RuntimeWarning, stacklevel=2)
     return _fit_of(likelihood, json.loads(summary), rows)

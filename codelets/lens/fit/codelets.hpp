@@ -27,15 +27,15 @@ struct FitArgs {
   FitMethod method = {};
   int models = 0;
 
-  /// Returns the pairs of a ray and a halo, the pairs of an image and a variant, and the number of evaluations that
-  /// follow one another, for this many evaluations of each model.
+  /// Returns the pairs of a ray and a halo in this many evaluations of each model, with the other work counted as
+  /// pairs. All tasks of a fit are alike, so a performance model could not tell several measures apart.
   [[nodiscard]] Work work(double evaluations) const {
     const bool has_slopes = method.slopes != SLOPES_NONE;
     const double with_variants = has_slopes ? shape.all_halos : shape.own_halos;
     const double halos =
         with_variants + method.in_image_plane * (2.5 * shape.own_halos + (has_slopes ? with_variants : 0));
-    const double images = evaluations * models * shape.images;
-    return {images * halos, images * (has_slopes ? shape.variants : 1), evaluations};
+    const double variants = has_slopes ? shape.variants : 1;
+    return {evaluations * models * (shape.images * (halos + 4 * variants) + 10 * with_variants + 1000)};
   }
 
   /// Evaluates the models whose values are in `work`.
@@ -50,7 +50,7 @@ struct FitArgs {
 struct FitCodelet {
   static constexpr int version = 1;
   static constexpr bool needs_double = true;
-  static Work operations(const FitArgs&) { return {100, 100, 1e4}; }
+  static Work operations(const FitArgs&) { return {100, 0, 0}; }
 };
 
 /// Takes a row of values for each model, and writes its row of scores and perhaps of images: see `fit_give_scores`.

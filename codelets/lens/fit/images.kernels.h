@@ -26,6 +26,10 @@ ST_FN void set_matrix(const Fit* f, int first_row, int i, Matrix a) {
   set_pair(f, first_row, i, a.xx, a.xy);
   set_pair(f, first_row + 2, i, a.yx, a.yy);
 }
+ST_FN Pair offset_of_image(const Fit* f, int i) {
+  const Pair offset = {variant_row(f, 0, OFFSET_X)[i], variant_row(f, 0, OFFSET_Y)[i]};
+  return offset;
+}
 ST_FN int status_of(const Fit* f, int i) { return (int)row_of(f, STATUS)[i]; }
 ST_FN double length2(Pair p) { return p.x * p.x + p.y * p.y; }
 ST_FN double determinant_of(Matrix a) { return a.xx * a.yy - a.xy * a.yx; }
@@ -67,8 +71,10 @@ ST_FN void set_barycentre(const Fit* f, const FitMethod* method, int v, IndexRan
   for (int i = images.first; i < images.end; ++i) {
     variant_row(f, v, SOURCE_X)[i] = x * share;
     variant_row(f, v, SOURCE_Y)[i] = y * share;
-    if (v == 0)
-      set_pair(f, OFFSET_X, i, variant_row(f, 0, BETA_X)[i] - x * share, variant_row(f, 0, BETA_Y)[i] - y * share);
+    if (v == 0 || method->split > 0) {
+      variant_row(f, v, OFFSET_X)[i] = variant_row(f, v, BETA_X)[i] - x * share;
+      variant_row(f, v, OFFSET_Y)[i] = variant_row(f, v, BETA_Y)[i] - y * share;
+    }
     if (v > 0 && method->variance == VARIANCE_GIVEN) continue;
     const double factor = method->variance == VARIANCE_BY_IMAGE    ? d[i]
                           : method->variance == VARIANCE_BY_SYSTEM ? all_d / (images.end - images.first)

@@ -12,6 +12,22 @@ ST_FN int image_shared_with(const Fit* f, int i) {
   return -1;
 }
 
+// A typical fold parts two images by s arcsec if their source lies this many arcsec times s² inside it.
+ST_CONSTEXPR double fold_depth = 0.003;
+
+ST_FN void add_split(const Fit* f, double split, int i) {
+  const int other = (int)row_of(f, SHARES_WITH)[i];
+  set_pair(f, SPLIT_X, i, 0, 0);
+  if (other < 0) return;
+  const Pair gap = {seen_value(f, SEEN_X, other) - seen_value(f, SEEN_X, i),
+                    seen_value(f, SEEN_Y, other) - seen_value(f, SEEN_Y, i)};
+  const double scale = split / (fold_depth * fmin(length2(gap), 25.0) + 1e-4);
+  const Pair offset = offset_of_image(f, i);
+  const double length = sqrt(length2(offset)) + 1e-300;
+  row_of(f, RESIDUAL_PULL)[i] += scale * length;
+  set_pair(f, SPLIT_X, i, scale * offset.x / length, scale * offset.y / length);
+}
+
 // Sets the residuals of a predicted image, and their derivatives by the ray's miss.
 ST_FN void set_image_residuals(const Fit* f, const FitMethod* method, int i, double weight) {
   const Pair at = pair_at(f, AT_X, i);
@@ -26,6 +42,7 @@ ST_FN void set_image_residuals(const Fit* f, const FitMethod* method, int i, dou
   const double along = is_pulled ? pull / length : 0;
   row_of(f, RESIDUAL_PULL)[i] = pull * (length - method->pull_from * d);
   set_pair(f, PULL_X, i, along * miss.x, along * miss.y);
+  if (method->split > 0) add_split(f, method->split, i);
   if (method->slopes == SLOPES_NONE) return;
 
   // At a fold, the image follows only the part of the miss that the lens does not squeeze to nothing.
@@ -40,7 +57,8 @@ ST_FN void set_image_residuals(const Fit* f, const FitMethod* method, int i, dou
 
 ST_FN void set_source_residuals(const Fit* f, int i, double weight) {
   const Matrix gain = {weight, 0, 0, weight};
-  set_pair(f, RESIDUAL_X, i, -weight * row_of(f, OFFSET_X)[i], -weight * row_of(f, OFFSET_Y)[i]);
+  const Pair offset = offset_of_image(f, i);
+  set_pair(f, RESIDUAL_X, i, -weight * offset.x, -weight * offset.y);
   set_matrix(f, GAIN_XX, i, gain);
   set_pair(f, PULL_X, i, 0, 0);
   row_of(f, RESIDUAL_PULL)[i] = 0;
@@ -73,7 +91,9 @@ ST_FN void set_slopes(const Fit* f, const FitMethod* method, int v, int i) {
   const real miss_y = change_of(f, v, SOURCE_Y, i) - change_of(f, v, BETA_Y, i);
   real x = dot_rows(f, GAIN_XX, i, miss_x, miss_y);
   real y = dot_rows(f, GAIN_YX, i, miss_x, miss_y);
-  const real pull = dot_rows(f, PULL_X, i, miss_x, miss_y);
+  real pull = dot_rows(f, PULL_X, i, miss_x, miss_y);
+  if (method->split > 0)
+    pull = pull + dot_rows(f, SPLIT_X, i, change_of(f, v, OFFSET_X, i), change_of(f, v, OFFSET_Y, i));
   real energy = load_lanes(row_of(f, RESIDUAL_PULL) + i) * pull;
   if (method->variance != VARIANCE_GIVEN) {
     const real growth = change_of(f, v, VARIANCE, i) * inverse(load_lanes(variant_row(f, 0, VARIANCE) + i));

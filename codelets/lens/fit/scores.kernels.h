@@ -18,7 +18,7 @@ ST_KERNEL fit_give_scores(FitShape shape, FitMethod method, int with_images, ST_
         n < SCORE_DOUBLES ? f.work[f.at.score + n] : gradient_of(&f)[n - SCORE_DOUBLES];
   }
   ST_SHARE(i, 0, with_images * shape.images) {
-    const Pair offset = pair_at(&f, OFFSET_X, i);
+    const Pair offset = offset_of_image(&f, i);
     const ImageScore image = {row_of(&f, CHI2)[i],
                               method.in_image_plane ? row_of(&f, AT_X)[i] - seen_value(&f, SEEN_X, i) : NAN,
                               method.in_image_plane ? row_of(&f, AT_Y)[i] - seen_value(&f, SEEN_Y, i) : NAN,

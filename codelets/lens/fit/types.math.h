@@ -123,6 +123,9 @@ typedef struct {
   double softening;
   // A ray that misses its source by more than `pull_from` times d adds a residual, which pulls a lost image back.
   double pull_from, pull;
+  // If this is above 0, a shared image adds a residual too, which pulls its observed ray towards its source. Once two
+  // observed rays meet there, each is an image of its own.
+  double split;
 } FitMethod;
 
 enum { IMAGE_FOUND, IMAGE_AT_FOLD, IMAGE_LOST };

@@ -6,10 +6,10 @@ enum {
   RAY_X, RAY_Y, RAY_IMAGE,  // The rays to trace. During the descent they are those of the unsettled images, packed.
   END_X, END_Y, END_XX, END_XY, END_YX, END_YY,  // Where each ray ends, and ∂β/∂θ.
   SEEN_D, SEEN_STRETCH,  // |det A| at the observed image, and the square of the least singular value of A there.
-  OFFSET_X, OFFSET_Y,  // From the system's source to the end of the observed image's ray.
   AT_X, AT_Y, MISS_X, MISS_Y, AT_XX, AT_XY, AT_YX, AT_YY, DAMPING, STATUS,  // The descent's best point so far.
   TRY_X, TRY_Y,
   GAIN_XX, GAIN_XY, GAIN_YX, GAIN_YY, PULL_X, PULL_Y,  // The residuals' derivatives by the miss in the source plane.
+  SPLIT_X, SPLIT_Y,  // The pull's derivatives by the offset.
   RESIDUAL_X, RESIDUAL_Y, RESIDUAL_PULL, CHI2, ENERGY, SHARES_WITH,
   IMAGE_ROWS
 };
@@ -17,6 +17,7 @@ enum {
 // Rows for each variant.
 enum {
   BETA_X, BETA_Y, DETERMINANT, SOURCE_X, SOURCE_Y, VARIANCE,
+  OFFSET_X, OFFSET_Y,  // From the system's source to the end of the observed image's ray.
   SLOPE_X, SLOPE_Y, SLOPE_PULL, SLOPE_ENERGY,  // The derivatives of the three residuals, and of the image's energy.
   VARIANT_ROWS
 };

@@ -20,10 +20,14 @@ struct Stage {
   double lost_penalty = 0;
   double pull_from = 0.05;
   double pull = 10;
+  double split = 30;  ///< Only for distinct images.
 };
 
 constexpr Stage rough_stage{.is_rough = true, .iterations = 60, .damping = 1000, .tolerance = 0.5};
-constexpr Stage peak_stage{.iterations = 150};
+constexpr Stage peak_stage{.iterations = 150, .split = 0};
+/// These part shared images, ever more firmly.
+constexpr std::array splitting_stages{Stage{.iterations = 80, .split = 0.3}, Stage{.iterations = 80, .split = 3},
+                                      Stage{.iterations = 80}};
 /// Moves a peak that just loses an image to where it does not.
 constexpr Stage settling_stage{.iterations = 30, .damping = 1, .lost_penalty = 20, .pull_from = 0.08, .pull = 100};
 constexpr Stage climbing_stage{.is_polish = true, .iterations = 200, .tolerance = 1e-4};
@@ -45,6 +49,7 @@ FindPeaks::Args stage_args(const FitTables& tables, Index models, const Stage& s
   method.softening = 0.1;
   method.pull_from = stage.pull_from;
   method.pull = stage.pull;
+  method.split = method.is_distinct != 0 ? stage.split : 0;
   FindPeaks::Args args = peak_args(tables, models, method);
   args.step = {0, stage.is_polish ? 1 : 0, stage.damping, stage.tolerance, stage.lost_penalty};
   args.most_iterations = stage.iterations;
@@ -124,17 +129,21 @@ Gaussian::Gaussian(const Fitting& fit, const VectorXd& record, const MatrixXd& c
   log_mass = log_volume - fit.energies(record)[0];
 }
 
-Probed probe(Fitting& fit, const Records& models) {
+Probed probe(Fitting& fit, const Records& models, bool with_curvatures) {
   FindPeaks::Args args = peak_args(fit.tables, models.cols(), chain_args(fit.tables, 0).method);
   args.step.damping = 1;
-  args.with_curvatures = 1;
+  args.with_curvatures = with_curvatures ? 1 : 0;
   return searched(fit, args, models);
 }
 
 void find_peaks(Fitting& fit) {
   Records found = after_stage(fit, after_stage(fit, draws_of_prior(fit), rough_stage), peak_stage);
-  found = after_stage(fit, found(Eigen::all, best_first(fit, found, 8 * most_peaks, false)), settling_stage);
-  const Probed probed = probe(fit, found(Eigen::all, best_first(fit, found, found.cols(), true)));
+  found = found(Eigen::all, best_first(fit, found, 8 * most_peaks, false)).eval();
+  for (const Stage& stage : splitting_stages) {
+    if (fit.problem.observed.is_distinct) found = after_stage(fit, found, stage);
+  }
+  found = after_stage(fit, found, settling_stage);
+  const Probed probed = probe(fit, found(Eigen::all, best_first(fit, found, found.cols(), true)), true);
 
   std::vector<std::pair<Gaussian, Index>> distinct;
   for (Index n = 0; n < probed.records.cols() && probed.records(fit.count() + RECORD_LOST, n) == 0; ++n) {
@@ -182,7 +191,10 @@ std::pair<std::vector<double>, Score> best_model(Fitting& fit, const Records& ca
         starts.row(p).cwiseMax(fit.tables.parameters[p].near_least).cwiseMin(fit.tables.parameters[p].near_most);
   Records both(starts.rows(), 2 * starts.cols());
   both << starts, after_stage(fit, starts, climbing_stage);
-  Records polished = after_stage(fit, both, polishing_stage);
+  // A polish keeps clear of lost images, so it may end lower than it began.
+  Records all(starts.rows(), 2 * both.cols());
+  all << after_stage(fit, both, polishing_stage), both;
+  Records polished = probe(fit, all).records;
   // If the near bounds hold no model that predicts every image, the heaviest peak must do.
   if (polished.row(fit.count() + RECORD_LOST).minCoeff() > 0) polished = fit.records(fit.state.peaks).col(0);
   const std::vector<Score> scores = scores_of(fit, polished, fit.tables.method);
@@ -198,6 +210,7 @@ std::pair<std::vector<double>, Score> best_model(Fitting& fit, const Records& ca
   for (std::size_t i = 0; i < predicted.size(); ++i) {
     score.images[i].miss = predicted[i].miss;
     score.images[i].shares_with = predicted[i].shares_with;
+    score.images[i].is_exact = predicted[i].is_exact;
   }
   return {values_in(fit, polished.col(best)), std::move(score)};
 }

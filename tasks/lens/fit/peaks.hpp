@@ -28,7 +28,7 @@ struct Probed {
 };
 
 /// Evaluates models as the chains do.
-Probed probe(Fitting& fit, const Records& models);
+Probed probe(Fitting& fit, const Records& models, bool with_curvatures = false);
 
 /// Fills the state's peaks from the request's starts. Throws InputError if every start loses an image.
 void find_peaks(Fitting& fit);

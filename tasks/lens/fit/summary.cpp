@@ -16,18 +16,27 @@ std::vector<double> values_over(const Fitting& fit, const std::vector<double>& d
   return unwrapped(std::move(values), fit.tables.bounds[p]);
 }
 
-/// Returns the peaks, and the likeliest draws of the chains that have the likeliest.
+/// Whether a record lies within the bounds of a best model.
+bool is_near(const Fitting& fit, const VectorXd& record) {
+  return std::ranges::equal(fit.tables.parameters, record.head(fit.count()),
+                            [](const FitParameter& p, double x) { return x >= p.near_least && x <= p.near_most; });
+}
+
+/// Returns the peaks, and some of the likeliest draws, from different chains.
 Records candidates_for_best(const Fitting& fit, const std::vector<double>& list) {
   constexpr Index most_draws = 16;
   const auto draws = fit.records(list);
   const auto energy = [&](Index n) { return draws(fit.count() + RECORD_ENERGY, n); };
   std::vector<Index> best(std::min(fit.request.chains, draws.cols()));
   std::iota(best.begin(), best.end(), 0);
+  std::optional<Index> best_near;
   for (Index n = 0; n < draws.cols(); ++n) {
     if (Index& own = best[n % fit.request.chains]; energy(n) < energy(own)) own = n;
+    if (is_near(fit, draws.col(n)) && (!best_near || energy(n) < energy(*best_near))) best_near = n;
   }
   std::ranges::stable_sort(best, {}, energy);
   best.resize(std::min(most_draws, std::ssize(best)));
+  if (best_near) best.push_back(*best_near);
   std::vector<double> all = fit.state.peaks;
   for (const Index n : best) std::ranges::copy(draws.col(n), std::back_inserter(all));
   return fit.records(all);
@@ -65,6 +74,17 @@ std::vector<double> unwrapped(std::vector<double> samples, const Bounds& bounds)
   return samples;
 }
 
+std::vector<double> detail::reported_draws(const Fitting& fit, const std::vector<double>& draws) {
+  const Index row = std::ssize(fit.state.chains);
+  Index length = std::ssize(draws) / row;
+  for (Index factor = 2; factor * factor <= length; ++factor) {
+    if (length % factor != 0) continue;
+    --length;
+    factor = 1;
+  }
+  return {draws.end() - length * row, draws.end()};
+}
+
 Mixing detail::worst_mixing(const Fitting& fit, const std::vector<double>& draws) {
   Mixing worst{0, HUGE_VAL};
   for (Index p = 0; p < fit.count(); ++p) {
@@ -76,9 +96,10 @@ Mixing detail::worst_mixing(const Fitting& fit, const std::vector<double>& draws
 
 FitResult detail::result_of(Fitting& fit, bool is_converged) {
   const FitState& state = fit.state;
-  const std::vector<double> none;
   const bool is_longer = is_converged || state.draws.size() >= state.earlier_draws.size();
-  const std::vector<double>& draws = fit.request.is_best_only ? none : is_longer ? state.draws : state.earlier_draws;
+  const std::vector<double> draws = fit.request.is_best_only
+                                        ? std::vector<double>()
+                                        : reported_draws(fit, is_longer ? state.draws : state.earlier_draws);
   const auto [best, score] = best_model(fit, candidates_for_best(fit, draws));
   FitResult result{is_converged, fit.problem.family().at(best), score, {}, {}, {}, {}, {}, NAN, state.evaluations};
 

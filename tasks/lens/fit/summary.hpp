@@ -6,6 +6,10 @@
 
 namespace startile::lens::detail {
 
+/// Returns the last of these draws, of which each chain has a prime number. Evenly spaced rows of the interleaved
+/// chains then come from all chains, where they could otherwise all come from one.
+std::vector<double> reported_draws(const Fitting& fit, const std::vector<double>& draws);
+
 /// Returns the greatest R̂ and the least effective sample size of any parameter in these draws.
 Mixing worst_mixing(const Fitting& fit, const std::vector<double>& draws);
 

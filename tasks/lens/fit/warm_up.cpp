@@ -98,7 +98,7 @@ void adapt_step(FitState& state, const VectorXd& jitters, const VectorXd& accept
 
 void retune(Fitting& fit) {
   FitState& state = fit.state;
-  Probed now = probe(fit, fit.records(state.chains));
+  Probed now = probe(fit, fit.records(state.chains), true);
   std::vector<Gaussian> about;
   VectorXd log_volumes(now.records.cols());
   for (Index c = 0; c < now.records.cols(); ++c) log_volumes[c] = about.emplace_back(now.gaussian(fit, c)).log_volume;

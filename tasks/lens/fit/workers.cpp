@@ -61,7 +61,8 @@ std::vector<Score> scores_from(const ScoreModels::Args& args, const Delivery& de
                               has_none ? Offset{NAN, NAN} : Offset{image.dx, image.dy},
                               {image.source_dx, image.source_dy},
                               has_none,
-                              image.shares_with});
+                              image.shares_with,
+                              image.status == IMAGE_FOUND});
     }
   }
   return scores;
@@ -101,6 +102,8 @@ void FitWorkers::follow(const std::function<void()>& lead) {
       lead();
     } catch (const Error& error) {
       if (error.on_every_rank()) throw;
+      failure = std::current_exception();
+    } catch (const std::exception&) {
       failure = std::current_exception();
     }
     static_cast<void>(ranks.from_root([] { return Order{}; }));

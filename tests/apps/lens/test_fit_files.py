@@ -37,6 +37,10 @@ def test_abell_s1063_gives_the_known_posterior_in_lenstools_files(startile, lens
             [row[key] for key in ["mean", "std", "p16", "p50", "p84"]], rel=1e-6
         )
 
+    for wanted in [10, 50, 100]:  # Evenly spaced rows must come from most chains.
+        assert len(set(np.arange(wanted) * summary["rows"] // wanted % 16)) >= min(wanted, 16)
+    assert summary["chi2"] <= chain["Chi2"].min()
+
     assert "#Chi2tot(dof=51): 46.97" in (out / "best.par").read_text()
     checked = startile.json("lens", "check", "out/best.par")
     assert (checked["chi2"], checked["rms_image"]) == pytest.approx((summary["chi2"], summary["rms_image"]))
@@ -67,9 +71,14 @@ def test_the_best_model_of_smacs_0723_beats_the_published_one(startile, lens_dat
         assert startile.json("lens", "check", f"out/{name}")["chi2"] == pytest.approx(summary["chi2"], rel=1e-6)
 
 
+def test_distinct_images_are_parted(startile, lens_data):
+    summary = fit(startile, lens_data / "smacs0723" / "input.par", "--best-only", "--starts", 16, "--distinct")
+    assert summary["chi2"] <= 28.2 and summary["shared"] == summary["inexact"] == []
+
+
 def test_the_best_model_of_macs_j1149(startile, lens_data):
     summary = fit(startile, lens_data / "macs1149" / "input.par", "--best-only", "--starts", 48)
-    assert summary["chi2"] < 130 and summary["shared"]
+    assert summary["chi2"] < 130 and summary["shared"] and summary["inexact"]
     assert len(startile.json("lens", "check", "out/best.par")["shared"]) == len(summary["shared"])
 
 
@@ -126,6 +135,15 @@ def test_limits_go_by_their_order_and_starting_values_play_no_part(startile):
     assert "O2" not in result.stdout and "`nlens_opt` is 1" in result.stderr
 
 
+def test_a_limit_that_seems_misplaced_and_a_best_value_at_its_bound_are_named(startile):
+    far = {"v_disp": 20, "x_centre": 50}
+    more = halo(**far) + halo(**far).replace("potential", "potential last") + section("limit last", {"v_disp": "1 1 9"})
+    write_small_fit(startile, limit={"v_disp": "1 600 690"}, more=more)
+    result = startile.ok("lens", "fit", "in.par", "-o", "out", "--best-only", "--starts", 4)
+    assert "belongs to potential number 2" in result.stderr and "meant for number 3" in result.stderr
+    assert [line.endswith("at a bound") for line in result.stdout.splitlines()[1:4]] == [False, False, True]
+
+
 def test_inverse_asks_for_rows_or_for_the_best_model(startile):
     write_small_fit(startile, more="runmode\ninverse 3 0.1 300\nend\n")
     assert fit(startile, "in.par", *QUICK)["rows"] >= 3000
@@ -156,6 +174,9 @@ REFUSALS = [
     ({"image": {"multfile": "1 absent.cat"}}, ["in.par:2", "absent.cat"]),
     ({"image": {"z_m_limit": "1 2 -1 1 4 0.1"}}, ["in.par:4", "`z_m_limit`", "code -1"]),
     ({"image": {"z_m_limit": "1 2 1 0.1 0.2 0.1"}}, ["in.par:4", "Redshift of 2.2"]),
+    ({"images": IMAGES + IMAGES.splitlines(True)[0]}, ["arcs.cat:7", "exactly where"]),
+    ({"image": {"z_m_limit": "1 2 1 1 4 0.1\nz_m_limit 1 1 2.2 0 3 0 0"}}, ["in.par:5", "earlier line"]),
+    ({"potential": {"profile": 8}, "limit": {"core_radius": "1 1 2", "core_radius_kpc": "1 1 2"}}, "in.par:17"),
     ({"images": IMAGES + "4.1 3 3 0.1 0.1 0 2 25\n"}, ["arcs.cat:7", "only one image"]),
     ({"images": IMAGES.replace(" 3 25", " 0 25")}, ["arcs.cat:3", "z_m_limit"]),
     ({"images": IMAGES.replace(" 3 25", " 0.2 25")}, ["arcs.cat:3", "not behind"]),
@@ -181,3 +202,4 @@ def test_images_that_no_model_gives_are_named(startile):
     words = ["lens", "fit", "in.par", "-o", "apart", "--distinct", "--starts", 8]
     startile.refuses(*words, naming=["1.1, 1.3", "--starts"])
     startile.refuses(*words, "--forme", 0, naming="--distinct")
+    assert not (startile.folder / "apart").exists()

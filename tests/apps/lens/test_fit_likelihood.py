@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from lens_mocks import read_bayes, write_small_fit
+from lens_mocks import read_bayes, small_fit, write_small_fit
 
 CATALOGUES = {"as1063": "mul_gold.cat", "smacs0723": "arcs.dat", "macs1149": "imawcs_spiral_secured.mul"}
 SIGPOS = {"as1063": 0.5, "smacs0723": 0.44271887242357316, "macs1149": 0.5}
@@ -71,5 +71,8 @@ def test_the_model_gives_the_catalogue_and_the_error_unless_flags_do(startile):
 def test_a_likelihood_that_we_lack_costs_check_only_its_chi2(startile):
     result = startile.ok("lens", "check", write_small_fit(startile, image={"forme": 6}), "--json")
     assert '"chi2": null' in result.stdout.replace('":n', '": n') and "`forme` 6" in result.stderr
+    startile.write("bare.csv", "id,x,y,z\n1.1,-5.66,13.34,2\n1.2,0.41,-8.17,2\n")
+    startile.write("axes.par", small_fit(image={"forme": -10}))
+    assert startile.json("lens", "check", "axes.par", "bare.csv")["chi2"] is None
     startile.refuses("lens", "check", "in.par", "--sigpos", 1, naming=["in.par:4", "`forme` 6"])
     startile.refuses("lens", "check", write_small_fit(startile, image={"multfile": None}), naming="`multfile`")

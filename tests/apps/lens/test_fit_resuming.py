@@ -106,6 +106,19 @@ def test_a_checkpoint_of_version_1_resumes(startile):
     assert summary["parameters"][2]["mean"] == pytest.approx(700, abs=15)
 
 
+def test_files_that_a_user_made_or_edited_are_never_replaced(startile):
+    startile.ok(*WORDS, *CPU, "-o", "a")
+    before = contents(startile, "a")
+    for name in ["bestopt.par", "corner.png", "corner-2.png"]:
+        startile.write(f"a/{name}", before.get(name, b"") + b"# mine")
+        startile.refuses(*WORDS, "-o", "a/", naming=name)
+        (startile.folder / "a" / name).unlink()
+    assert "bayes.dat is removed" in startile.ok(*WORDS, *CPU, "-o", "a", "--best-only").stderr
+    startile.ok(*WORDS, *CPU, "-o", "a")
+    assert contents(startile, "a") == before
+    startile.refuses("lens", "fit", "a/bestopt.par", "-o", "a", naming="another folder")
+
+
 def test_lenstools_own_results_are_never_replaced(startile, lens_data):
     for name in ["best.par", "bestopt.par", "bayes.dat", "chires.dat"]:
         shutil.copy(lens_data / "macs1149" / name, startile.folder)

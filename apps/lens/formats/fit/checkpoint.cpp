@@ -12,10 +12,6 @@ namespace {
 constexpr std::string_view checkpoint_mark = "startile lens fit checkpoint ";
 constexpr int checkpoint_version = 1;
 
-std::string checksum_of(std::string_view bytes) {
-  return fmt::format("{:08x}", libdeflate_crc32(0, bytes.data(), bytes.size()));
-}
-
 std::string first_line_for(std::string_view body) {
   return fmt::format("{}{} {}\n", checkpoint_mark, checkpoint_version, checksum_of(body));
 }
@@ -42,12 +38,18 @@ void for_each_member(auto& state, const auto& visit) {
 
 }  // namespace
 
+std::string checksum_of(std::string_view bytes, const std::string& earlier) {
+  return fmt::format("{:08x}", libdeflate_crc32(std::stoul(earlier, nullptr, 16), bytes.data(), bytes.size()));
+}
+
+std::string checksum_of_file(const std::filesystem::path& path) {
+  const BinaryFile file(path);
+  return checksum_of(file.start(file.size()));
+}
+
 FitIdentity identity_of(const FitFile& file, const lens::FitRequest& request) {
   std::string checksums;
-  for (const std::filesystem::path& path : file.par.files) {
-    const BinaryFile input(path);
-    checksums += checksum_of(input.start(input.size()));
-  }
+  for (const std::filesystem::path& path : file.par.files) checksums += checksum_of_file(path);
   const lens::Observations& observed = file.problem.observed;
   return {{"files", checksums},
           {"seed", std::to_string(request.seed)},

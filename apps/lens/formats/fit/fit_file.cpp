@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <startile/apps/lens/formats/fit/fit_file.hpp>
 #include <startile/apps/lens/formats/fit/limits.hpp>
 
@@ -26,10 +27,6 @@ struct ListedSystems {
 /// Adds a parameter for each free `z_m_limit`, and gives each image its fixed redshift, or else infinity.
 void read_redshifts(LimitedModel& read, std::vector<Arc>& arcs, const ListedSystems& systems) {
   const std::vector<RedshiftLimit> limits = redshift_limits(read.par);
-  std::map<std::string, const RedshiftLimit*> last_line;
-  for (const RedshiftLimit& limit : limits) {
-    for (const std::string& system : limit.systems) last_line[system] = &limit;
-  }
   Redshifts given;
   for (const RedshiftLimit& limit : limits) {
     const std::optional<lens::Prior> prior = read_prior_at(limit.entry, limit.code_at());
@@ -38,8 +35,10 @@ void read_redshifts(LimitedModel& read, std::vector<Arc>& arcs, const ListedSyst
       if (!systems.index.contains(system)) {
         read.par.warnings.push_back(limit.entry.place.says(
             fmt::format("`z_m_limit` names the system {}, which the catalogue does not have", in_quotes(system))));
-      } else if (last_line[system] == &limit && !given.contains(system)) {
-        given[system] = prior ? HUGE_VAL : limit.entry.number(limit.code_at() + 1);
+      } else if (std::ranges::count(parameter.systems, systems.index.at(system)) == 0) {
+        if (!given.emplace(system, prior ? HUGE_VAL : limit.entry.number(limit.code_at() + 1)).second)
+          limit.entry.refuse(fmt::format("names the system {}, which an earlier line names too: keep one of the two",
+                                         in_quotes(system)));
         parameter.systems.push_back(systems.index.at(system));
       }
     }
@@ -66,6 +65,16 @@ void check_system(const Arc& first, std::size_t images, const lens::Model& model
   if (first.z <= lens::nearest_redshift(model)) {
     first.place.refuse(fmt::format("system {} is at redshift {}, which is not behind the nearest halo, at {}", name,
                                    first.z, lens::nearest_redshift(model)));
+  }
+}
+
+void refuse_repeated_image(std::span<const Arc> arcs, std::span<const std::size_t> rows) {
+  std::set<std::pair<double, double>> places;
+  for (const std::size_t row : rows) {
+    if (!places.emplace(arcs[row].at.x_arcsec, arcs[row].at.y_arcsec).second)
+      arcs[row].place.refuse(
+          fmt::format("{} lies exactly where an earlier image of its system does: remove one of the two rows",
+                      in_quotes(arcs[row].id)));
   }
 }
 
@@ -115,6 +124,7 @@ FitFile read_fit_file(const std::filesystem::path& path, const LikelihoodChoices
   std::vector<lens::System> kept;
   for (const std::vector<std::size_t>& of_system : systems.rows) {
     check_system(arcs[of_system[0]], of_system.size(), file.par.model);
+    refuse_repeated_image(arcs, of_system);
     lens::System& system = kept.emplace_back(lens::System{{}, arcs[of_system[0]].z});
     for (const std::size_t row : of_system) system.images.push_back(file.images.emplace_back(arcs[row]).at);
     rows.insert(rows.end(), of_system.begin(), of_system.end());

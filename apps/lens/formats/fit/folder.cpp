@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include <startile/apps/formats/binary.hpp>
 #include <startile/apps/formats/drawing/drawing.hpp>
 #include <startile/apps/formats/earlier_outputs.hpp>
+#include <startile/apps/formats/json_file.hpp>
 #include <startile/apps/lens/formats/fit/corner.hpp>
 #include <startile/apps/lens/formats/fit/folder.hpp>
 #include <startile/apps/lens/formats/fit/tables.hpp>
@@ -19,18 +19,14 @@ bool is_regular(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-bool is_fitted_model(const fs::path& path) {
-  return is_regular(path) && BinaryFile(path).start(std::ssize(fitted_model_mark)) == fitted_model_mark;
-}
-
-/// Lenstool's files have the same names and layouts, so ours are known by their digits, or by the best.par beside them.
+/// Lenstool's files have the same names and layouts, and users edit ours. So fit.json lists the checksum of each file.
 bool is_file_of_fit(const fs::path& path) {
-  if (path.extension() == ".par") return is_fitted_model(path);
-  if (path.extension() == ".json") return starts_like(path, {R"({"converged":*,"resumed":*)"});
-  if (path.filename().string().starts_with("bayes"))
-    return starts_like(path,
-                       {"#Nsample#ln(Lhood)#*#Chi21?.????????e[-+]*", "#Nsample#ln(Lhood)#*#Chi21-?.????????e[-+]*"});
-  return is_fitted_model(path.parent_path() / "best.par");
+  const fs::path summary = path.parent_path() / "fit.json";
+  if (!is_regular(summary) || !starts_like(summary, {R"({"converged":*,"resumed":*)"})) return false;
+  if (path == summary) return true;
+  const JsonFile listed(summary, 16 << 20);
+  const auto place = JsonFile::Json::json_pointer("/files") / path.filename().string();
+  return listed.root().contains(place) && listed.root().at(place) == checksum_of_file(path);
 }
 
 std::string corner_name(Index page) { return page == 0 ? "corner.png" : fmt::format("corner-{}.png", page + 1); }
@@ -54,6 +50,12 @@ FitFolder::FitFolder(fs::path path, const FitFile& file, const lens::FitRequest&
       has_chain_(!request.is_best_only),
       interval_(checkpoint_seconds) {
   if (path_.empty()) throw InputError(parameter("output") + " is empty: name a folder");
+  if (!path_.has_filename()) path_ = path_.parent_path();
+  for (const char* name : {"best.par", "bestopt.par"}) {
+    if (std::error_code ignored; fs::equivalent(file.par.files[0], path_ / name, ignored))
+      throw InputError(fmt::format("{} is the fit's input, and would be its output too: choose another folder",
+                                   (path_ / name).string()));
+  }
   check_catalogue_paths(file, path_);
 }
 
@@ -74,17 +76,17 @@ void FitFolder::open(Outputs& outputs, const Ranks& ranks, bool is_dry) {
     if (has_chain_) drawing::check_can_draw();
     std::error_code error;
     if (is_dry && !fs::exists(path_, error)) return Index{-1};
-    fs::create_directories(path_, error);
-    if (error) throw InputError(fmt::format("cannot make the folder {}: {}", path_.string(), error.message()));
+    outputs.make_folder(path_);
     Index count = own_pages;
     while (is_regular(path_ / corner_name(count))) ++count;
     return count;
   });
   if (pages < 0) return outputs.will_change(path_);
-  const Replaces of_fit{"a file that `startile lens fit` wrote", is_file_of_fit};
+  const Replaces of_fit{"an unchanged file of the fit that its folder's fit.json describes", is_file_of_fit};
   for (const char* name : {"best.par", "bestopt.par", "bayes.dat", "bayes-unconverged.dat", "chires.dat", "fit.json"})
     files_[name] = outputs.create(path_ / name, of_fit);
-  for (Index page = 0; page < pages; ++page) corners_.push_back(outputs.create(path_ / corner_name(page), of_fit));
+  for (Index page = 0; page < pages; ++page)
+    files_[corner_name(page)] = outputs.create(path_ / corner_name(page), of_fit);
 }
 
 void FitFolder::keep(const lens::FitState& state, const lens::FitProgress& progress) {
@@ -93,26 +95,34 @@ void FitFolder::keep(const lens::FitState& state, const lens::FitProgress& progr
   kept_at_ = std::chrono::steady_clock::now();
 }
 
-void FitFolder::write(const lens::FitRequest& request, const lens::FitResult& result) const {
-  files_.at("best.par")->append(best_par(file_, result, path_));
-  files_.at("bestopt.par")->append(bestopt_par(file_, result, path_));
-  files_.at("chires.dat")->append(chires_dat(file_, result));
-  files_.at("fit.json")->append(detail::json_text(fit_json(file_, request, result), 2) + '\n');
-  for (const bool is_converged : {true, false}) {
-    OutputFile& chain = *files_.at(is_converged ? "bayes.dat" : "bayes-unconverged.dat");
-    if (has_chain_ && is_converged == result.is_converged) {
-      write_bayes(file_, result, [&](std::string_view text) { chain.append(text); });
-    } else {
-      chain.withdraw();
-    }
+std::vector<std::string> FitFolder::write(const lens::FitRequest& request, const lens::FitResult& result) const {
+  std::map<std::string, std::string> checksums;
+  const auto append = [&](const std::string& name, std::string_view bytes) {
+    files_.at(name)->append(bytes);
+    std::string& checksum = checksums.try_emplace(name, "0").first->second;
+    checksum = checksum_of(bytes, checksum);
+  };
+  append("best.par", best_par(file_, result, path_));
+  append("bestopt.par", bestopt_par(file_, result, path_));
+  append("chires.dat", chires_dat(file_, result));
+  if (has_chain_) {
+    write_bayes(file_, result, [&](std::string_view text) {
+      append(result.is_converged ? "bayes.dat" : "bayes-unconverged.dat", text);
+    });
+    for (Index page = 0; page < corner_pages(file_.problem); ++page)
+      append(corner_name(page), drawing::draw(corner_figure(file_, result, page), drawing::FileFormat::png));
   }
-  for (Index page = 0; page < std::ssize(corners_); ++page) {
-    if (has_chain_ && page < corner_pages(file_.problem)) {
-      corners_[page]->append(drawing::draw(corner_figure(file_, result, page), drawing::FileFormat::png));
-    } else {
-      corners_[page]->withdraw();
-    }
+  nlohmann::ordered_json summary = fit_json(file_, request, result);
+  summary["files"] = checksums;
+  append("fit.json", detail::json_text(summary, 2) + '\n');
+
+  for (const auto& [name, file] : files_) {
+    if (!checksums.contains(name)) file->withdraw();
   }
+  if (checksums.contains("bayes.dat") || !is_regular(path_ / "bayes.dat")) return {};
+  return {fmt::format(
+      "the earlier {} is removed, since it does not belong with the new files{}", (path_ / "bayes.dat").string(),
+      request.resume ? ". The checkpoint still holds that chain, and the earlier command writes it again" : "")};
 }
 
 }  // namespace startile::formats

@@ -21,12 +21,12 @@ class FitFolder {
   [[nodiscard]] std::optional<lens::FitState> saved_state(bool restarts) const;
 
   /// Makes the folder unless this is a dry run, and opens its files. Refuses to replace a file that no fit of ours
-  /// wrote, such as Lenstool's. Collective.
+  /// wrote, such as Lenstool's, or one that has been edited. Collective.
   void open(Outputs& outputs, const Ranks& ranks, bool is_dry = false);
   /// Replaces the checkpoint if it is the first or the last, or if it is due. For rank 0.
   void keep(const lens::FitState& state, const lens::FitProgress& progress);
-  /// Writes the files, and withdraws those of an earlier fit that this one lacks. For rank 0.
-  void write(const lens::FitRequest& request, const lens::FitResult& result) const;
+  /// Writes the files, and withdraws those of an earlier fit that this one lacks. Returns warnings. For rank 0.
+  [[nodiscard]] std::vector<std::string> write(const lens::FitRequest& request, const lens::FitResult& result) const;
 
  private:
   std::filesystem::path path_;
@@ -36,7 +36,6 @@ class FitFolder {
   std::chrono::duration<double> interval_;
   std::optional<std::chrono::steady_clock::time_point> kept_at_;
   std::map<std::string, OutputFile*> files_;
-  std::vector<OutputFile*> corners_;
 };
 
 }  // namespace startile::formats

@@ -57,8 +57,7 @@ std::vector<ParSection*> sections_named(ParText& text, std::string_view name) {
   return found;
 }
 
-/// Returns the priors of a section whose keys are those of the section `like`. The last line for a quantity counts,
-/// except that a prior in kpc wins over one in arcsec.
+/// Returns the priors of a section whose keys are those of the section `like`. The last line of a key counts.
 std::vector<FreeLine> free_lines(const ParSection& section, std::string_view like, std::span<const FreeKey> keys) {
   std::vector<FreeLine> found;
   for (ParSection::Line line : section.lines) {
@@ -71,12 +70,15 @@ std::vector<FreeLine> free_lines(const ParSection& section, std::string_view lik
     const std::optional<lens::Prior> prior = read_prior_at(entry);
     const auto key = std::ranges::find(keys, word->name, &FreeKey::name);
     if (key == keys.end()) {
+      if (prior && word->name == "ellip_pot")
+        entry.refuse("cannot be fitted: give a prior for the mass's `ellipticity`");
       if (prior) entry.refuse("cannot be fitted: give it the code 0, or put a # before the line");
       continue;
     }
     const auto earlier = std::ranges::find(found, key->quantity, [](const FreeLine& one) { return one.key->quantity; });
     if (earlier != found.end()) {
-      if (prior && earlier->key->is_in_kpc() && !key->is_in_kpc()) continue;
+      if (prior && earlier->key != &*key)
+        entry.refuse(fmt::format("has a prior, and so has {}: keep one of the two", earlier->entry.label));
       found.erase(earlier);
     }
     if (prior) found.push_back({&*key, *prior, entry});
@@ -130,9 +132,25 @@ ListedParameter halo_parameter(const FreeLine& free, const ParSection& potential
 
 ListedParameter potfile_parameter(const FreeLine& free, const ParFile& par, std::size_t n) {
   const std::vector<lens::Member>& members = par.potfiles[n].members;
-  if (members.empty() || !lens::depends_on(par.model.halos[members[0].halo].profile, free.key->quantity))
+  if (members.empty())
+    free.entry.refuse("has a prior, but `filein 2` scales no galaxy, or `nlens` leaves out all of this potfile's");
+  if (!lens::depends_on(par.model.halos[members[0].halo].profile, free.key->quantity))
     free.entry.refuse("has a prior, but no galaxy of this potfile depends on it");
   return parameter_from(free, par.model, {free.key->quantity, n}, par.model.halos[members[0].halo].z);
+}
+
+/// Returns the potential for which a `limit` seems to be meant, if that is not the n-th, to which it belongs.
+std::optional<std::size_t> seemingly_meant(const ParSection& limit, std::size_t n,
+                                           std::span<ParSection* const> potentials) {
+  const auto is_above = [&](const ParSection* potential) { return potential + 1 == &limit; };
+  const auto has_label = [&](const ParSection* potential) {
+    return !limit.label.empty() && potential->label == limit.label;
+  };
+  if (is_above(potentials[n]) || has_label(potentials[n])) return std::nullopt;
+  auto meant = std::ranges::find_if(potentials, has_label);
+  if (meant == potentials.end()) meant = std::ranges::find_if(potentials, is_above);
+  if (meant == potentials.end()) return std::nullopt;
+  return meant - potentials.begin();
 }
 
 /// Returns how many potentials are fitted: those that `nlens_opt` counts, or else all.
@@ -154,7 +172,8 @@ std::optional<lens::Prior> read_prior_at(const ParEntry& entry, std::size_t code
   if (code == 0) return std::nullopt;
   if (code != 1 && code != 3)
     entry.refuse(fmt::format("has the prior's code {}, which must be 0 (fixed), 1 (flat) or 3 (Gaussian)", code));
-  if (entry.values.size() > code_at + 4) entry.refuse("takes a prior's code, its two numbers and at most a step");
+  if (entry.values.size() < code_at + 3 || entry.values.size() > code_at + 4)
+    entry.refuse("takes a prior as CODE A B, and at most a step after it");
   return lens::Prior{code == 1 ? lens::Prior::Kind::flat : lens::Prior::Kind::gaussian, entry.number(code_at + 1),
                      entry.number(code_at + 2)};
 }
@@ -181,6 +200,12 @@ LimitedModel read_limited_model(const std::filesystem::path& path) {
         limit->place.refuse(
             fmt::format("this is `limit` number {}, and there are only {} potentials", n + 1, potentials.size()));
       give_stand_in(*potentials[n], free);
+    }
+    if (const auto meant = of_halos[n].empty() ? std::nullopt : seemingly_meant(*limit, n, potentials)) {
+      warnings.push_back(limit->place.says(
+          fmt::format("this is `limit` number {0}, so it belongs to potential number {0}, as in Lenstool. If it is "
+                      "meant for number {1}, give each potential before that one a `limit`, which may be empty",
+                      n + 1, *meant + 1)));
     }
   }
   std::vector<std::vector<FreeLine>> of_potfiles;

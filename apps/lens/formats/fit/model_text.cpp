@@ -94,9 +94,10 @@ class FittedText {
 
  private:
   [[nodiscard]] std::string head() const {
-    std::string text = fmt::format("{}\n\n#{} plane optimization\n#Chi2tot(dof={}): {:.4f}\n#Chi2pos: {:.6f}\n",
-                                   fitted_model_mark, file_.problem.observed.forme < 0 ? "Image" : "Source",
-                                   lens::degrees_of_freedom(file_.problem), result_.score.chi2, result_.score.chi2);
+    std::string text = fmt::format(
+        "#Fitted by startile lens fit\n\n#{} plane optimization\n#Chi2tot(dof={}): {:.4f}\n#Chi2pos: {:.6f}\n",
+        file_.problem.observed.forme < 0 ? "Image" : "Source", lens::degrees_of_freedom(file_.problem),
+        result_.score.chi2, result_.score.chi2);
     for (const auto& [first, z] : limited_redshifts(file_, best_values(result_)))
       text += fmt::format("#{} z:{:.6f} dlsds:{:.6f}\n", first->id, z,
                           model_.cosmology.distance_ratio(model_.halos[0].z, z));

@@ -7,9 +7,6 @@
 
 namespace startile::formats {
 
-/// Both files begin with this line.
-inline constexpr std::string_view fitted_model_mark = "#Fitted by startile lens fit";
-
 /// `folder` is where the file will lie, since the paths of its catalogues are relative.
 std::string best_par(const FitFile& file, const lens::FitResult& result, const std::filesystem::path& folder);
 std::string bestopt_par(const FitFile& file, const lens::FitResult& result, const std::filesystem::path& folder);

@@ -30,7 +30,7 @@ std::string chires_columns(std::span<const lens::ImageFit> images, bool is_sum) 
   const double rms = rms_of(images, &lens::ImageFit::miss);
   return fmt::format(" {:9.2f}    0.00    0.00    0.00 {:7.3f}{}{}{}  {}\n", chi2,
                      rms_of(images, &lens::ImageFit::source_offset), chires_cell(rms), chires_cell(-miss.x_arcsec),
-                     chires_cell(miss.y_arcsec), std::isnan(rms) ? 1 : 0);
+                     chires_cell(miss.y_arcsec), std::ranges::count(images, false, &lens::ImageFit::is_exact));
 }
 
 /// Returns the first `most` of the indices under `count`, by falling `size`.
@@ -40,6 +40,26 @@ std::vector<std::size_t> greatest(std::size_t count, std::size_t most, const aut
   std::ranges::stable_sort(order, std::greater(), size);
   order.resize(std::min(count, most));
   return order;
+}
+
+/// Returns the names of the images for which the best model has no exact image.
+std::vector<std::string> inexact_images(const FitFile& file, const lens::FitResult& result) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < file.images.size(); ++i) {
+    if (!result.score.images[i].is_exact) names.push_back(file.images[i].id);
+  }
+  return names;
+}
+
+/// Returns a remark if the best value lies on one of the bounds that its prior sets for it.
+std::string_view bound_remark(const lens::FitProblem& problem, std::size_t p, double best) {
+  const lens::Bounds bounds = lens::bounds_of(problem, p);
+  const lens::Prior& prior = problem.parameters[p].prior;
+  const double near = 1e-7 * (bounds.most - bounds.least);
+  if (!bounds.wraps && (best < bounds.least + near || best > bounds.most - near)) return "  best at a bound";
+  return prior.kind == lens::Prior::Kind::gaussian && std::abs(best - prior.a) > 3 * prior.b - near
+             ? "  best at 3 sigma of the prior"
+             : "";
 }
 
 }  // namespace
@@ -116,6 +136,7 @@ nlohmann::ordered_json fit_json(const FitFile& file, const lens::FitRequest& req
                               {"dof", lens::degrees_of_freedom(file.problem)},
                               {"rms_image", rms_of(result.score.images, &lens::ImageFit::miss)},
                               {"shared", shared_pairs(file.problem.observed, result.score)},
+                              {"inexact", inexact_images(file, result)},
                               {"chains", request.chains},
                               {"rows", result.chi2.size()},
                               {"acceptance", result.acceptance},
@@ -147,16 +168,18 @@ std::string fit_summary(const FitFile& file, const lens::FitResult& result) {
     const lens::Marginal& m = result.parameters[p];
     text += fmt::format("{:<24}{:13.6g}", on_one_line(file.problem.parameters[p].name), m.best / units[p]);
     text += has_chain
-                ? fmt::format("{:13.6g}{:13.3g}{:8.0f}{:>7.3f}\n", m.mean / units[p], m.std / units[p], m.ess, m.rhat)
-                : fmt::format("{:13.3g}\n", m.std / units[p]);
+                ? fmt::format("{:13.6g}{:13.3g}{:8.0f}{:>7.3f}", m.mean / units[p], m.std / units[p], m.ess, m.rhat)
+                : fmt::format("{:13.3g}", m.std / units[p]);
+    text += fmt::format("{}\n", bound_remark(file.problem, p, m.best));
   }
   const std::vector<lens::ImageFit>& images = result.score.images;
   const auto in_arcsec = [](double length) {
     return std::isnan(length) ? "no predicted image" : fmt::format("{:.3f} arcsec", length);
   };
-  text += fmt::format(
-      "\nThe best model has chi2 {:.2f} for {} degrees of freedom, and an rms of {}. Its worst images:\n",
-      result.score.chi2, lens::degrees_of_freedom(file.problem), in_arcsec(rms_of(images, &lens::ImageFit::miss)));
+  const double rms = rms_of(images, &lens::ImageFit::miss);
+  text += fmt::format("\nThe best model has chi2 {:.2f} for {} degrees of freedom{}. Its worst images:\n",
+                      result.score.chi2, lens::degrees_of_freedom(file.problem),
+                      std::isnan(rms) ? "" : ", and an rms of " + in_arcsec(rms));
   for (const std::size_t i : greatest(images.size(), 5, [&](std::size_t n) { return images[n].chi2; }))
     text += fmt::format("  {:<10} chi2 {:.2f}, {}\n", on_one_line(file.images[i].id), images[i].chi2,
                         in_arcsec(length_of(images[i].miss)));
@@ -164,6 +187,8 @@ std::string fit_summary(const FitFile& file, const lens::FitResult& result) {
   for (const std::array<std::string, 2> pair : shared_pairs(file.problem.observed, result.score))
     shared.push_back(on_one_line(pair[0] + " and " + pair[1]));
   if (!shared.empty()) text += fmt::format("It predicts one image where two are seen: {}\n", fmt::join(shared, "; "));
+  if (const std::vector<std::string> inexact = inexact_images(file, result); !inexact.empty())
+    text += on_one_line(fmt::format("It has no exact image for {}", fmt::join(inexact, ", "))) + '\n';
   return text;
 }
 
