@@ -52,7 +52,7 @@ deb: tests
 	cd $(BUILD) && cpack
 
 demo: all
-	cmake --build $(BUILD) -j $(JOBS) --target startile_in_situ startile_observe startile_two_passes
+	cmake --build $(BUILD) -j $(JOBS) --target startile_in_situ startile_observe startile_two_passes startile_sentinel_pair
 	@apps/examples/demo.sh $(BUILD)/startile demo
 
 docs-packages:

@@ -99,7 +99,10 @@ void Outputs::make_folder(const fs::path& name) {
   std::error_code error;
   const bool is_new = fs::create_directories(name, error);
   if (error) throw InputError(fmt::format("cannot make the folder {}: {}", name.string(), error.message()));
-  if (is_new) made_folders_.emplace_back(nullptr, [name](void*) { rmdir(name.c_str()); });
+  if (!is_new) return;
+  const auto listed = std::make_shared<detail::Temporary>(resolved(name), detail::Temporary::Extent::if_empty);
+  // A later folder may lie in an earlier one, and must go first.
+  made_folders_.emplace(made_folders_.begin(), nullptr, [listed](void*) { listed->remove(); });
 }
 
 void Outputs::will_change(const fs::path& name) {

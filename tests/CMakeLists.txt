@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS reference/*.cpp runtime/*.cpp tasks/*.cpp)
-add_executable(startile_tests support/main.cpp ${sources} ../apps/sar/baseline/plain_resample.cpp)
+file(GLOB sources CONFIGURE_DEPENDS reference/*.cpp runtime/*.cpp tasks/*.cpp ../apps/sar/baseline/*.cpp)
+add_executable(startile_tests support/main.cpp ${sources})
 startile_gpu_sources(startile_tests runtime/fault_gpu.cu)
 target_compile_options(startile_tests PRIVATE -O1 -ffp-contract=off)
 startile_precompile(startile_tests <gtest/gtest.h> <startile/runtime/graph.hpp>)

@@ -30,6 +30,12 @@ show wsclean -name "$out/lobes" -size 256 256 -scale 8asec -weight briggs 0 -max
 "$(dirname "$startile")/startile_two_passes" "$out"
 show resample "$out/second.slc" -o "$out/coregistered.slc" --params "$out/resample.json" --reference "$out/first.slc" \
   --interferogram "$out/pair.int" --coherence "$out/pair.cor" --looks 4x4 --png "$out/fringes.png" --log
+"$(dirname "$startile")/startile_sentinel_pair" "$out"
+rm -rf "$out/stack"
+show coregister "$out/first.SAFE" "$out/second.SAFE" --dem "$out/volcano.dem" --geoid none --orbits annotation \
+  -o "$out/stack" --png --log
+show interferogram "$out/stack/SLC/20260105/20260105.slc" "$out/stack/SLC/20260117/20260117.slc" -o "$out/volcano.int" \
+  --coherence "$out/volcano.cor" --looks 2x8 --png "$out/volcano.png"
 printf '\n$ startile_in_situ %s\n' "$out"
 "$(dirname "$startile")/startile_in_situ" "$out"
 show reduce "$out/phase-20.raw" "$out/phase-60.raw" --shape 64,64,64 --dtype f64 --where --log
@@ -38,4 +44,4 @@ show reduce "$out"/phase-*.raw --shape 64,64,64 --dtype f64 --profile z --histog
 show lens maps "$examples/cluster.par" -o "$out/large" --zs 2 --size 20000 --dry-run
 rm -rf "$out/sweep"
 show sweep --sched eager,lws,dmdas,affinity --repeat 3 -o "$out/sweep" -- bench mixed --scale 0.003 --repeat 3
-printf '\nThe results are in %s. Open cluster.png, images.png, check.png, fit/corner.png, galaxy.png, fringes.png, phases.html and sweep/index.html there.\n' "$out"
+printf '\nThe results are in %s. Open cluster.png, images.png, check.png, fit/corner.png, galaxy.png, fringes.png, stack/coregister.png, volcano.png, phases.html and sweep/index.html there.\n' "$out"

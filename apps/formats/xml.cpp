@@ -7,7 +7,11 @@ namespace startile::formats {
 
 namespace {
 
-constexpr Index max_xml_bytes = 64 << 20;
+std::string bytes_of_xml(const std::filesystem::path& path) {
+  const BinaryFile file(path);
+  if (file.size() > max_xml_bytes) Place{path}.refuse("it is larger than the limit of 64 MiB");
+  return file.start(file.size());
+}
 
 std::string trimmed(std::string_view text) {
   constexpr auto blanks = " \t\r\n";
@@ -54,6 +58,22 @@ XmlNode XmlNode::child(std::string_view tag, std::string_view name) const {
   return {{}, *place_};
 }
 
+XmlNode XmlNode::at(std::string_view path) const {
+  XmlNode found = *this;
+  for (const std::string_view tag : split_fields(path, '/')) found = found.child(tag);
+  if (!found) place_->refuse(fmt::format("{} has no `{}`", in_quotes(node_.name()), path));
+  return found;
+}
+
+double XmlNode::number(std::string_view path) const {
+  return place_->number(at(path).text(), fmt::format("`{}`", path));
+}
+
+XmlNode XmlNode::descendant(std::string_view tag) const {
+  return {node_.find_node([&](const pugi::xml_node& node) { return lower_case(node.name()) == lower_case(tag); }),
+          *place_};
+}
+
 std::string XmlNode::property(std::string_view name, const char* absent) const {
   const XmlNode node = child("property", name);
   if (node) return node.child("value") ? node.child("value").text() : node.text();
@@ -62,10 +82,9 @@ std::string XmlNode::property(std::string_view name, const char* absent) const {
   place_->refuse(fmt::format("{} has no property `{}`", owner.empty() ? "it" : in_quotes(owner), name));
 }
 
-XmlFile::XmlFile(const std::filesystem::path& path) : place_{path.string()} {
-  const BinaryFile file(path);
-  if (file.size() > max_xml_bytes) place_.refuse("it is larger than the limit of 64 MiB");
-  const std::string bytes = file.start(file.size());
+XmlFile::XmlFile(const std::filesystem::path& path) : XmlFile(path, bytes_of_xml(path)) {}
+
+XmlFile::XmlFile(std::string name, std::string_view bytes) : place_{std::move(name)} {
   const pugi::xml_parse_result result = document_.load_buffer(bytes.data(), bytes.size());
   if (!result)
     place_.refuse(fmt::format("it is not XML: {} at byte {}", lower_case(result.description()), result.offset));

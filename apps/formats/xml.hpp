@@ -25,6 +25,13 @@ class XmlNode {
   /// The first with this tag, and with this `name` attribute if one is given.
   [[nodiscard]] XmlNode child(std::string_view tag, std::string_view name = {}) const;
 
+  /// Follows tags such as `adsHeader/mode`, and refuses a file that lacks one.
+  [[nodiscard]] XmlNode at(std::string_view path) const;
+  /// Returns the number that such an element holds.
+  [[nodiscard]] double number(std::string_view path) const;
+  /// Returns the first element below this one that has this tag, at any depth.
+  [[nodiscard]] XmlNode descendant(std::string_view tag) const;
+
   // ISCE nests <component name> and <property name><value>.
 
   [[nodiscard]] XmlNode component(std::string_view name) const { return child("component", name); }
@@ -36,9 +43,13 @@ class XmlNode {
   const Place* place_;
 };
 
+inline constexpr Index max_xml_bytes = 64 << 20;
+
 class XmlFile {
  public:
   explicit XmlFile(const std::filesystem::path& path);
+  /// Takes a file that has been read already, such as a member of a zip.
+  XmlFile(std::string name, std::string_view bytes);
   XmlFile(const XmlFile&) = delete;
   XmlFile& operator=(const XmlFile&) = delete;
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <startile/apps/cli/workloads/splitmix.hpp>
 #include <startile/apps/sar/baseline/plain_resample.hpp>
+#include <startile/apps/sar/bench_noise.hpp>
 #include <startile/apps/sar/domain.hpp>
 
 namespace startile::bench {
@@ -25,15 +25,6 @@ struct Scene {
   std::vector<double> doppler;
   sar::Polynomial carrier;
 };
-
-Complex noise(std::uint64_t at) {
-  const std::uint64_t h = splitmix(at);
-  return {static_cast<float>(h >> 40) * 0x1p-23F - 1, static_cast<float>(h >> 8 & 0xffffff) * 0x1p-23F - 1};
-}
-
-Index side_at(Index whole, double scale) {
-  return std::max<Index>(16, std::llround(static_cast<double>(whole) * std::sqrt(scale)));
-}
 
 sar::Resampling request_of(const Scene& scene, Index lines, Index samples, Index tile,
                            const std::array<const void*, 3>& data) {
@@ -67,10 +58,10 @@ class SceneTrial {
         const auto offset = [&](const std::array<double, 4>& c) {
           return c[0] + c[1] * u + c[2] * v + c[3] * swell * ripple[j];
         };
-        secondary_[at] = noise(at);
+        secondary_[at] = noise_pixel(at);
         azimuth_[at] = static_cast<float>(offset(scene.azimuth));
         range_[at] = static_cast<float>(offset(scene.range));
-        out_[at] = unwritten;
+        out_[at] = unwritten_pixel;
       }
     });
     request_ = request_of(scene, lines, samples, tile, {secondary_.get(), azimuth_.get(), range_.get()});
@@ -88,8 +79,8 @@ class SceneTrial {
     double worst = 0;
     Index written = 0;
     for (Index at = 0; at < pixels; at += every) {
-      const Complex value = std::exchange(out_[at], unwritten);
-      if (value == unwritten) continue;
+      const Complex value = std::exchange(out_[at], unwritten_pixel);
+      if (value == unwritten_pixel) continue;
       ++written;
       const auto expected = plain_resampled(request_, at / request_.samples, at % request_.samples);
       const double miss = std::abs(std::complex<double>(value) - expected.value_or(0)) / std::sqrt(2.0 / 3);
@@ -100,8 +91,6 @@ class SceneTrial {
   }
 
  private:
-  static constexpr Complex unwritten{1e30F, 1e30F};
-
   Ranks ranks_;
   std::shared_ptr<Complex[]> secondary_;
   std::shared_ptr<float[]> azimuth_;
@@ -141,16 +130,6 @@ Workload workload_of(const Scene& scene) {
 }  // namespace
 
 std::vector<Workload> sar_workloads() {
-  const sar::Polynomial carrier{{{13200.6, -696.999, 42.5829, 1.06271},
-                                 {-51385.1, 2542.63, -130.555, -3.73064},
-                                 {50005.6, -2308.43, 93.3272, 3.0589},
-                                 {0, 0, 0, 0},
-                                 {0, 0, 0, 0},
-                                 {0, 0, 0, 0}},
-                                1,
-                                1450,
-                                1,
-                                20500};
   return {workload_of({"s1-burst",
                        "a Sentinel-1 burst",
                        1500,
@@ -159,7 +138,7 @@ std::vector<Workload> sar_workloads() {
                        {36.4, 0, 6, 0.3},
                        {0.05546576, 0, 2.329562},
                        {0.12, -0.16, 0.035},
-                       carrier}),
+                       burst_carrier()}),
           workload_of({"stripmap",
                        "a stripmap frame",
                        16384,
@@ -168,7 +147,8 @@ std::vector<Workload> sar_workloads() {
                        {-45.7, 3, 80, 2},
                        {0.238404, 0, 6.245676},
                        {0.9, -0.2, 0.03},
-                       {}})};
+                       {}}),
+          stack_workload()};
 }
 
 }  // namespace startile::bench

@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <startile/apps/sar/baseline/made_up_stack.hpp>
+#include <startile/apps/sar/bench_noise.hpp>
 #include <startile/apps/sar/domain.hpp>
-#include <startile/tasks/sar.hpp>
 
 namespace startile::calibration {
 
@@ -43,10 +44,28 @@ Exercise interferogram(const NoiseArrays& noise) {
           }};
 }
 
+Exercise coregistration(const NoiseArrays& noise, bool has_carrier) {
+  return {2e5, static_cast<double>(noise.bytes) / 24, [=, &noise](Graph& graph, double size, Random& random) {
+            const sar::Raster slc = slc_of(noise, size, random);
+            const bench::MadeUpScene scene;
+            sar::Coregistration job{bench::made_up_acquisition(scene, slc, 0),
+                                    {bench::made_up_acquisition(scene, slc, 10)},
+                                    bench::made_up_dem(scene),
+                                    false};
+            if (has_carrier) job.secondaries[0].bursts[0].phases.azimuth_carrier = bench::burst_carrier();
+            const Shape shape{slc.samples, slc.lines};
+            const auto offsets = [&](Index n) {
+              return sar::Sink<double>{{noise.results.get() + n * shape.size(), shape}};
+            };
+            sar::CoregisterJob(job, {{{{result_in<std::complex<float>>(noise, shape)}, offsets(1), offsets(2)}}})
+                .run(graph);
+          }};
+}
+
 }  // namespace
 
 std::vector<Exercise> sar_exercises(const NoiseArrays& noise) {
-  std::vector<Exercise> all{interferogram(noise)};
+  std::vector<Exercise> all{interferogram(noise), coregistration(noise, false), coregistration(noise, true)};
   for (const bool has_table : {false, true})
     all.insert(all.end(), {resampling(noise, false, has_table), resampling(noise, true, has_table)});
   return all;

@@ -4,7 +4,7 @@
 namespace startile::cli {
 
 Domain sar_domain() {
-  return {.commands = {resample_command(), interferogram_command()},
+  return {.commands = {coregister_command(), resample_command(), interferogram_command()},
           .workloads = bench::sar_workloads,
           .in_mixed = {"stripmap", 1},
           .calibration_name = "resample",

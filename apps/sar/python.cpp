@@ -7,8 +7,8 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
-#include <startile/apps/python/core/core.hpp>
 #include <startile/apps/sar/formats/resampling.hpp>
+#include <startile/apps/sar/python.hpp>
 
 namespace startile::python {
 
@@ -140,6 +140,7 @@ void bind_sar(nb::module_& module) {
   module.def("resample", resample_into, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
              nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg());
   module.def("interferogram", interfere);
+  bind_sar_stacks(module);
   nb::class_<StoredImage>(module, "SarImage")
       .def(nb::init<const std::filesystem::path&, const std::string&, const std::string&>())
       .def("layout", &StoredImage::layout)

@@ -1,8 +1,9 @@
 #include <fftw3.h>
 #include <fmt/format.h>
 
+#include <map>
 #include <mutex>
-#include <startile/codelets/fft/fft.hpp>
+#include <startile/codelets/fft/square.hpp>
 #include <startile/runtime/detail/system/environment.hpp>
 #include <startile/runtime/error.hpp>
 
@@ -77,6 +78,17 @@ template <class T>
 CpuPlan<T> plan(const Cpu& cpu, const Lines& lines) {
   const std::string key = fmt::format("{} {} {}", lines.length, static_cast<int>(lines.sign), lines.worth_tuning);
   return {&cpu.cached<typename Fftw<T>::Plan>(key, [&] { return make_plan<T>(lines); })};
+}
+
+void transform_square(int side, Sign sign, std::vector<std::complex<float>>& values) {
+  static std::map<std::pair<int, Sign>, fftwf_plan> plans;
+  // Every vector has the alignment of 16 bytes that a plan of FFTW assumes.
+  auto* data = reinterpret_cast<fftwf_complex*>(values.data());
+  std::unique_lock lock(planner);
+  fftwf_plan& made = plans[{side, sign}];
+  if (made == nullptr) made = fftwf_plan_dft_2d(side, side, data, data, static_cast<int>(sign), FFTW_ESTIMATE);
+  lock.unlock();
+  fftwf_execute_dft(made, data, data);
 }
 
 template struct CpuPlan<float>;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <startile/codelets/prelude/team.hpp>
-#include <startile/codelets/sar/resample.hpp>
+#include <startile/codelets/sar/lattice.hpp>
 
 #ifdef ST_GPU_COMPILER
 #include <startile/codelets/prelude/team.cuh>
@@ -10,7 +10,7 @@
 
 namespace startile::sar::detail {
 
-using Codelets = CodeletList<Resample, Interfere>;
+using Codelets = CodeletList<Resample, Interfere, SolveHeights, EvaluateFields, ResampleDate>;
 
 /// Returns one load for each variant of each codelet.
 std::vector<Load> listed_loads();
@@ -28,6 +28,8 @@ struct DeviceCode {
 #include <startile/codelets/sar/pixels.math.h>
 #include <startile/codelets/sar/resample.math.h>
 #include <startile/codelets/sar/resample.kernels.h>
+#include <startile/codelets/sar/lattice.math.h>
+#include <startile/codelets/sar/lattice.kernels.h>
 };
 // clang-format on
 #endif

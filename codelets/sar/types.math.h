@@ -65,3 +65,32 @@ typedef struct {
   int second_type;
   int any_nan_is_fill;  // In the second image, or only NAN_FILL is. In the first, any NaN is.
 } Pairing;
+
+// The lattice covers the reference's grid with cells of at most this size.
+enum { CELL_LINES = 128, CELL_SAMPLES = 1024 };
+// A cell's polynomials are cubic in the line and the sample, and quintic in the height.
+enum { SIDE_TERMS = 4, HEIGHT_TERMS = 6, LINE_TERMS = SIDE_TERMS * HEIGHT_TERMS, CELL_TERMS = SIDE_TERMS * LINE_TERMS };
+// The search for a pixel's height starts from the pixels above it, and afresh every RUN_LINES lines of its cell.
+enum { RUN_LINES = 32 };
+// A height of the DEM is a spline through this many posts on each axis, which start one before the place.
+enum { SPLINE_POSTS = 6 };
+
+// Two smooth functions of a pixel and its height, as polynomials in coordinates from -1 to 1.
+typedef struct {
+  // The sample's power runs fastest, then the height's, then the line's. A cell without ground has NaN here.
+  double terms[2][CELL_TERMS];
+  Area area;
+  float middle;  // Heights lie within `reach` metres of `middle`.
+  float reach;
+  // For heights, the functions are the column and the row in the cell's own window of the DEM.
+  int first_post;
+  int columns;  // 0 in a cell without ground.
+  int rows;
+  int has_voids;  // If so, a second window follows, with NaN at the first post of each spline that lacks data.
+} Cell;
+
+// What becomes of the values of a cell's functions.
+typedef struct {
+  double fill;        // Stands for NaN.
+  double periods[2];  // Where this is not 0, the value is brought within half a period of 0.
+} Finish;

@@ -21,7 +21,7 @@ void solve_bounded(std::span<const double> normal, std::span<const double> right
   for (Eigen::Index i = 0; i < n; ++i) is_held[i] = std::isfinite(least[i]);
   Eigen::VectorXd solution(n);
   const auto descent = [&](Eigen::Index i) { return right[i] - matrix.col(i).dot(solution); };
-  for (Eigen::Index round = 0; round < Eigen::Index{1} << n; ++round) {
+  for (Eigen::Index round = 0; round < Eigen::Index{1} << std::min<Eigen::Index>(n, 62); ++round) {
     Eigen::MatrixXd reduced = matrix;
     Eigen::VectorXd step(n);
     for (Eigen::Index i = 0; i < n; ++i) solution[i] = is_held[i] ? least[i] : 0;

@@ -32,13 +32,7 @@ Box checked_window(const Resampling& request) {
     check_raster(raster->value(), raster == &request.reference);
     check_same_size(raster->value(), request.lines, request.samples, "the output");
   }
-  const Box box = request.window.value_or(Box{0, 0, request.samples, request.lines});
-  if (std::min(box.x, box.y) < 0 || std::min(box.nx, box.ny) < 1 || box.nx > request.samples - box.x ||
-      box.ny > request.lines - box.y) {
-    throw InputError(fmt::format("{} is {}:{},{}:{}, and must be a part of 0:{},0:{} that is not empty",
-                                 parameter("window"), box.y, box.y + box.ny, box.x, box.x + box.nx, request.lines,
-                                 request.samples));
-  }
+  const Box box = window_within(request.window, {request.samples, request.lines});
   if (request.reference) check_looks(request.looks, {box.nx, box.ny});
   return box;
 }

@@ -6,6 +6,7 @@ import numpy as np
 from lens_mocks import write_small_fit
 from radio_data import Data
 from sar_data import speckle
+from sar_stacks import write_small_stack
 
 H100 = "NVIDIA H100 80GB HBM3"
 
@@ -48,6 +49,7 @@ def write_inputs(startile, example):
         "predict": ["predict", "given-dirty.fits", "b.ms", "--model-unit", "Jy/pixel"],
         "resample": ["resample", "slc.npy", "-o", "out.slc", "--params", "shift.json"],
         "interferogram": ["interferogram", "slc.npy", "slc.npy", "-o", "out.int", "--looks", "2x3"],
+        "coregister": [*write_small_stack(folder), "-o", "stack"],
         "reduce": ["reduce", "rho.npy", "--csv", "--histogram", "3"],
         "far": ["lens", "maps", str(example), "-o", "far", "--zs", "2", "--size", "90", "--tolerance", "1e-3"],
         "traced": ["lens", "maps", "planes.par", "-o", "traced", "--zs", "2", "--size", "90", "--maps", "mu"],

@@ -9,6 +9,7 @@ from fields_data import noise, write_pencil, write_segments
 from jobs import machine
 from radio_data import Data
 from sar_data import speckle, write_envi, write_isce, write_tiff, write_vrt
+from sar_stacks import write_small_stack
 
 
 @dataclass
@@ -99,6 +100,8 @@ def write_samples(folder, examples):
     def snapshot(parser, file, entry, is_text=True):
         return Sample(parser, file, entry, ["reduce", entry], None, is_text)
 
+    stack = [*write_small_stack(folder), "-o", "stack"]
+    orbit = next(folder.glob("orbits/*V20210313*")).relative_to(folder)
     fit = ["lens", "fit", "fit.par", "-o", "fit", "--restart", "--best-only", "--starts", "2"]
     points = ["lens", "points", "cluster.par", "--zs", "2"]
     shifted = ["resample", "slc.npy", "-o", "out", "--params", "resample.json"]
@@ -110,6 +113,10 @@ def write_samples(folder, examples):
         *(Sample("fit", file, "fit.par", fit) for file in ["fit.par", "fit-images.cat"]),
         Sample("bayes", "bayes.dat", "bayes.dat", [*points, "points.txt", "--bayes", "bayes.dat"]),
         Sample("parameters", "resample.json", "resample.json", shifted, "out"),
+        *(
+            Sample("products", str(file), "second.SAFE", stack, "stack/SLC/20210313/20210313.slc")
+            for file in ["second.SAFE/annotation/s1a-iw1-slc-vv-001.xml", orbit]
+        ),
         Sample("swath", "IW1.xml", "IW1.xml", [*shifted, "--meta", "IW1.xml"], "out"),
         Sample(
             "machine", "machine.json", "machine.json", ["bench", "stripmap", "--dry-run", "--machine", "machine.json"]

@@ -17,7 +17,8 @@ add_parsers(apps/lens/formats arcs bayes bayes_columns catalogue frame par par_k
   fit/checkpoint fit/fit_file fit/likelihood_keys fit/limits tables/cells tables/columns tables/heading tables/layout tables/table)
 add_parsers(apps/radio/commands option_table option_values settings wsclean_line)
 add_parsers(apps/radio/formats model rick uvfits)
-add_parsers(apps/sar/formats flat headers parameter_file rasters readers sentinel_tiff tops vrt vrt_sources)
+add_parsers(apps/sar/formats flat headers parameter_file rasters readers sentinel_tiff tops utc vrt vrt_sources
+  stack/orbit_files stack/scenes stack/sentinel)
 add_parsers(apps/fields/formats arrays astaroth namelist pencil pencil_grid pencil_notes pencil_settings readers
   request_text snapshots storage)
 add_parsers(tasks/lens family fit/halo_table fit/priors fit/tables)

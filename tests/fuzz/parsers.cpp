@@ -15,7 +15,7 @@
 #include <startile/apps/radio/commands/wsclean_line.hpp>
 #include <startile/apps/radio/formats/model.hpp>
 #include <startile/apps/sar/formats/parameter_file.hpp>
-#include <startile/apps/sar/formats/products.hpp>
+#include <startile/apps/sar/formats/stack/scenes.hpp>
 #include <startile/runtime/detail/models/model_store.hpp>
 #include <startile/runtime/detail/session/allotment.hpp>
 #include <startile/tasks/fields/reduce.hpp>
@@ -70,6 +70,13 @@ void checkpoint(Entry entry) {
 void parameters(Entry entry) {
   sar::Parameters own;
   read_parameter_file(entry).apply_to(own);
+}
+
+void products(Entry entry) {
+  for (const char* orbits : {"annotation", "orbits"}) {
+    SarInputFiles inputs;
+    sar::stack_grid(read_scenes({entry}, {orbits}, inputs)[0].acquisition);
+  }
 }
 
 void machine(Entry entry) {
@@ -165,6 +172,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"fit", fit},
       {"checkpoint", checkpoint},
       {"parameters", parameters},
+      {"products", products},
       {"swath", [](Entry entry) { read_tops_burst(entry, 0, "burst"); }},
       {"machine", machine},
       {"jobs", [](Entry entry) { read_job_list(entry); }},

@@ -8,6 +8,21 @@ namespace {
 
 constexpr hssize_t max_attribute_values = 64;
 
+/// `read` fills memory with the one value, of this type, of a dataset or an attribute.
+std::string one_string(hid_t type, const std::string& name, const auto& read) {
+  if (H5Tget_class(type) != H5T_STRING) return {};
+  if (H5Tis_variable_str(type) <= 0) {
+    std::string fixed(H5Tget_size(type), '\0');
+    if (read(fixed.data()) < 0) refuse(name);
+    return fixed.substr(0, fixed.find('\0'));
+  }
+  char* held = nullptr;
+  if (read(static_cast<void*>(&held)) < 0) refuse(name);
+  std::string copy = held != nullptr ? held : "";
+  H5free_memory(held);
+  return copy;
+}
+
 class Attributes {
  public:
   Attributes(hid_t dataset, const std::string& name)
@@ -23,17 +38,8 @@ class Attributes {
     if (!has(key)) return {};
     const Handle attribute(H5Aopen(dataset_, key, H5P_DEFAULT), name_);
     const Handle type(H5Aget_type(attribute), name_);
-    if (H5Tget_class(type) != H5T_STRING || count_of(attribute) != 1) return {};
-    if (H5Tis_variable_str(type) <= 0) {
-      std::string fixed(H5Tget_size(type), '\0');
-      if (H5Aread(attribute, type, fixed.data()) < 0) refuse(name_);
-      return fixed.substr(0, fixed.find('\0'));
-    }
-    char* held = nullptr;
-    if (H5Aread(attribute, type, static_cast<void*>(&held)) < 0) refuse(name_);
-    std::string copy = held != nullptr ? held : "";
-    H5free_memory(held);
-    return copy;
+    return count_of(attribute) == 1 ? one_string(type, name_, [&](void* to) { return H5Aread(attribute, type, to); })
+                                    : "";
   }
 
   /// Returns no values for an absent attribute, and the real parts of complex ones.
@@ -123,6 +129,13 @@ class Attributes {
 }  // namespace
 
 bool is_packed(hid_t dataset) { return H5Aexists(dataset, "scale_factor") > 0 || H5Aexists(dataset, "add_offset") > 0; }
+
+std::string text_of(hid_t dataset, const std::string& key, const std::string& name) {
+  if (!key.empty()) return Attributes(dataset, name).text(key.c_str());
+  if (H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset), name)) != 1) return {};
+  const Handle type(H5Dget_type(dataset), name);
+  return one_string(type, name, [&](void* to) { return H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, to); });
+}
 
 Coding coding_of(hid_t dataset, const std::string& name) {
   const Attributes attributes(dataset, name);

@@ -57,6 +57,9 @@ class Hdf5File {
   [[nodiscard]] virtual std::shared_ptr<Hdf5Array> array(const std::string& path) const = 0;
   /// All the values of a dataset of any numbers, which must have from 1 to `most`. Missing ones are NaN.
   [[nodiscard]] virtual std::vector<double> numbers(const std::string& path, Index most) const = 0;
+  /// Returns the string that a dataset holds, or its `attribute` if one is named. Returns "" if there is no such
+  /// string.
+  [[nodiscard]] virtual std::string text(const std::string& path, const std::string& attribute) const = 0;
   /// Returns what the calls of `array` and `numbers` have taken.
   [[nodiscard]] virtual Hdf5Usage usage() const = 0;
 };

@@ -325,6 +325,14 @@ class File : public Hdf5File {
     return values;
   }
 
+  [[nodiscard]] std::string text(const std::string& path, const std::string& attribute) const override {
+    const auto lock = library_lock();
+    const std::string name = name_of(path);
+    std::string found = text_of(Handle(H5Dopen2(file_, path.c_str(), H5P_DEFAULT), name), attribute, name);
+    usage_.hash = 31 * usage_.hash + std::hash<std::string>()(found);
+    return found;
+  }
+
   [[nodiscard]] Hdf5Usage usage() const override {
     const auto lock = library_lock();
     return usage_;

@@ -15,6 +15,17 @@ from ._runtime import Communicator, call, core
 _MOST_PIXELS = 1 << 20
 
 
+def _choice(name: str, given: str | None, choices: list[str]) -> str:
+    if given is not None and _checks.text(name, given).upper() not in choices:
+        raise ValueError(f"{name} is {given!r}, and must be one of {', '.join(choices)}")
+    return (given or "").upper()
+
+
+def image_choice(frequency: str | None, pol: str | None) -> tuple[str, str]:
+    """Returns both as the readers take them, with "" for the default."""
+    return _choice("frequency", frequency, ["A", "B"]), _choice("pol", pol, ["HH", "VV", "HV", "VH", "RH", "RV"])
+
+
 @dataclasses.dataclass(frozen=True)
 class Polynomial:
     """A polynomial over an image. As in ISCE, it counts pixels from 1. At 0-based line y and sample x it is the sum of

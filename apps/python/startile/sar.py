@@ -1,5 +1,9 @@
-"""Radar images and their resampling parameters, read from files by the program's own readers.
+"""Radar products and images, read from files by the program's own readers.
 
+coregister     The whole job of `startile coregister`
+Scene          One date's NISAR RSLC or Sentinel-1 products, for `rdr2geo` and `geo2rdr`
+rdr2geo        Each pixel's ground point on a DEM, as a `Ground`
+geo2rdr        The pixel at which a scene sees a ground point
 Image          An image in any format that `startile resample` reads. Slicing it reads only that window
 DopplerTable   The Doppler of a NISAR RSLC, for `startile.resample`
 MapGrid        Where a geocoded image lies
@@ -17,9 +21,10 @@ from numpy.typing import DTypeLike
 from . import _checks
 from ._checks import Array
 from ._runtime import core
-from ._sar import DopplerTable, Polynomial, RangeGeometry
+from ._sar import DopplerTable, Polynomial, RangeGeometry, image_choice
+from ._sar_stack import Ground, Scene, coregister, geo2rdr, rdr2geo
 
-__all__ = ["DopplerTable", "Image", "MapGrid"]
+__all__ = ["DopplerTable", "Ground", "Image", "MapGrid", "Scene", "coregister", "geo2rdr", "rdr2geo"]
 
 _Path = str | os.PathLike[str]
 
@@ -42,12 +47,6 @@ class MapGrid:
     x_step: float
     y_step: float
     epsg: int | None
-
-
-def _choice(name: str, given: str | None, choices: list[str]) -> str:
-    if given is not None and _checks.text(name, given).upper() not in choices:
-        raise ValueError(f"{name} is {given!r}, and must be one of {', '.join(choices)}")
-    return (given or "").upper()
 
 
 def _burst(name: str, given: int | None) -> int:
@@ -82,11 +81,7 @@ class Image:
 
     def __init__(self, path: _Path, *, frequency: str | None = None, pol: str | None = None) -> None:
         self.path = os.fsdecode(path)
-        self._file = core.SarImage(
-            self.path,
-            _choice("frequency", frequency, ["A", "B"]),
-            _choice("pol", pol, ["HH", "VV", "HV", "VH", "RH", "RV"]),
-        )
+        self._file = core.SarImage(self.path, *image_choice(frequency, pol))
         lines, samples, pixel_type, grid = self._file.layout()
         self.shape = (lines, samples)
         self._stored, self.dtype = (np.dtype(name) for name in _TYPES[pixel_type])

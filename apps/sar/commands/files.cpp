@@ -32,6 +32,18 @@ formats::RasterChoice choice_from(const Arguments& arguments) {
   return {chosen("--frequency", {"A", "B"}), chosen("--pol", {"HH", "VV", "HV", "VH", "RH", "RV"})};
 }
 
+Option window_option() {
+  return {"--window", "L0:L1,S0:S1",
+          "Computes only lines L0 to L1 - 1 and samples S0 to S1 - 1. A missing end is the edge"};
+}
+
+std::optional<Box> window_from(const Arguments& arguments, const Shape& grid) {
+  if (!arguments.has("--window")) return std::nullopt;
+  const std::vector<formats::Span> spans =
+      formats::parse_spans("--window", arguments.text("--window"), "L0:L1,S0:S1", {grid.ny, grid.nx});
+  return Box{spans[1].first, spans[0].first, spans[1].count, spans[0].count};
+}
+
 void add_files(const formats::SarInputFiles& files, Inputs& inputs) {
   files.check_choice_was_used();
   inputs.add(files.digests);
@@ -43,17 +55,6 @@ void add_files(const formats::SarInputFiles& files, Inputs& inputs) {
       if (added.insert(path).second) inputs.add(path, use);
     }
   }
-}
-
-std::shared_ptr<void> reserve_caches(const formats::SarInputFiles& files, Graph& graph) {
-  const Index share = std::min<Index>(graph.own_rank().memory_bytes / 8, 1 << 30);
-  std::shared_ptr<void> caches;
-  graph.ranks().together([&] {
-    Index bytes = 0;
-    for (const auto& limit : files.memory_limits) bytes += limit(share);
-    caches = graph.reserve(bytes);
-  });
-  return caches;
 }
 
 SarOutputFiles::SarOutputFiles(const Inputs& inputs) : arguments_(inputs.arguments()), pictures_(inputs) {

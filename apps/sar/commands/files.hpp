@@ -1,4 +1,4 @@
-// The flags and files that `resample` and `interferogram` share.
+// The flags and files that the SAR commands share.
 #pragma once
 
 #include <numeric>
@@ -13,12 +13,12 @@ namespace startile::cli {
 std::vector<Option> sar_options();
 sar::Looks looks_from(const Arguments& arguments);
 formats::RasterChoice choice_from(const Arguments& arguments);
+Option window_option();
+/// Returns the part of a grid that --window names, if it is given.
+std::optional<Box> window_from(const Arguments& arguments, const Shape& grid);
 
 /// Hands every file that a command has opened to `inputs`.
 void add_files(const formats::SarInputFiles& files, Inputs& inputs);
-/// Bounds the memory in which compressed inputs are unpacked, and counts it against the graph's for as long as the
-/// result lives. Collective.
-[[nodiscard]] std::shared_ptr<void> reserve_caches(const formats::SarInputFiles& files, Graph& graph);
 
 /// A SAR job whose inputs are files. Its `run` keeps their caches within the graph's memory until the job has ended.
 template <class Job>
@@ -30,7 +30,7 @@ struct OnFiles {
   [[nodiscard]] Forecast forecast(const Machine& machine) const { return job.forecast(machine); }
   /// Returns the filled pixels of all ranks for a resampling, and else 0.
   Index run(Graph& graph) const {
-    const std::shared_ptr<void> caches = reserve_caches(*files, graph);
+    const std::shared_ptr<void> caches = files->reserve_caches(graph);
     Index filled = 0;
     graph.run([&] {
       if constexpr (std::is_same_v<Job, sar::ResampleJob>) {

@@ -30,11 +30,6 @@ formats::ResamplingFiles files_from(const Arguments& arguments) {
           .rg_offsets = path("--rg-offsets")};
 }
 
-Box window_from(const std::string& text, Index lines, Index samples) {
-  const std::vector<formats::Span> spans = formats::parse_spans("--window", text, "L0:L1,S0:S1", {lines, samples});
-  return {spans[1].first, spans[0].first, spans[1].count, spans[0].count};
-}
-
 class ResampleCommand {
  public:
   static Usage usage() {
@@ -50,8 +45,7 @@ class ResampleCommand {
         {"--ref-burst", "N", "Its burst (default: that of --burst)"},
         {"--flatten", "", "Removes the geometric fringes"},
         {"--fill", "zero|nan", "For pixels that lie outside the secondary, or have no offset (default zero)"},
-        {"--window", "L0:L1,S0:S1",
-         "Computes only lines L0 to L1 - 1 and samples S0 to S1 - 1. A missing end is the edge"},
+        window_option(),
         {"--reference", "REF", "The reference SLC"},
         {"--interferogram", "FILE", "Also writes REF * conj(OUT), as complex64"}};
     return {{"resample"}, "Puts a secondary radar image on the reference's grid, for InSAR", own + sar_options()};
@@ -69,8 +63,7 @@ class ResampleCommand {
     request_.looks = looks;
     request_.tile = inputs.tile();
     if (!arguments.has("--interferogram")) request_.reference.reset();
-    if (arguments.has("--window"))
-      request_.window = window_from(arguments.text("--window"), request_.lines, request_.samples);
+    request_.window = window_from(arguments, {request_.samples, request_.lines});
     shape_ = sar::result_shape(request_);
     add_files(in_, inputs);
   }

@@ -20,8 +20,8 @@ constexpr std::array own_headers{
     "<imageFile>\n  <property name=\"access_mode\">\n    <value>read</value>\n  </property>\n"
     "  <property name=\"byte_order\">*",
     "<VRTDataset *>\n  <VRTRasterBand *>\n    <SourceFilename *>\n    <ByteOrder>LSB</ByteOrder>\n    <ImageOffset>0<*",
-    "ENVI\nsamples = *\nlines = *\nbands = 1\nheader offset = 0\nfile type = ENVI Standard\ndata type = [46]\n"
-    "interleave = bsq\nbyte order = 0\n"};
+    "ENVI\nsamples = *\nlines = *\nbands = [12]\nheader offset = 0\nfile type = ENVI Standard\ndata type = [456]\n"
+    "interleave = b[si][ql]\nbyte order = 0\n"};
 
 /// 0 for a file that is absent.
 Index length_of(const fs::path& file) {

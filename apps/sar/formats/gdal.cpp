@@ -9,6 +9,21 @@ namespace startile::formats {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+const detail::SharedLibrary& gdal_module() {
+  static const detail::SharedLibrary library({"$ORIGIN/libstartile_gdal.so", "libstartile_gdal.so"});
+  return library;
+}
+
+}  // namespace
+
+ZipReader zip_reader() {
+  ZipReader reader{};
+  gdal_module().find<decltype(startile_gdal_zips)>("startile_gdal_zips")(&reader);
+  return reader;
+}
+
 fs::path file_behind(std::string name) {
   if (const std::optional<DatasetName> dataset = DatasetName::of(name)) name = dataset->file;
   if (!name.starts_with("/vsi")) return name;
@@ -25,7 +40,7 @@ bool is_gdal_name(const std::string& name) {
 }
 
 std::shared_ptr<GdalBand> open_gdal_band(const std::string& name, Index number, const std::string& context) {
-  static const detail::SharedLibrary library({"$ORIGIN/libstartile_gdal.so", "libstartile_gdal.so"});
+  const detail::SharedLibrary& library = gdal_module();
   std::shared_ptr<GdalBand> band;
   try {
     library.find<decltype(startile_open_gdal)>("startile_open_gdal")(name.c_str(), narrow(number), &band);
@@ -37,6 +52,11 @@ std::shared_ptr<GdalBand> open_gdal_band(const std::string& name, Index number, 
   if (const std::optional<GdalBand::Raw>& raw = band->raw; raw && raw->file_bytes && is_present(raw->file))
     check_fit(raw->file, band->files.back(), raw->strips[0], *raw->file_bytes, band->lines, raw->pixel_step);
   return band;
+}
+
+Index GdalCacheLimit::operator()(Index bytes) const {
+  band->limit_memory(bytes);
+  return bytes;
 }
 
 RasterFile open_with_gdal(const std::string& name, const std::string& context) {
@@ -53,10 +73,7 @@ RasterFile open_with_gdal(const std::string& name, const std::string& context) {
     file.raster = {name, band->lines, band->samples, pixel_type_of(band->element)};
     file.raster.band_lines = std::clamp<Index>(band->block_lines, 1, 1024);
     file.raster.read = [band](const Box& box, void* to) { band->read(box, to); };
-    file.limit_memory = [band](Index bytes) {
-      band->limit_memory(bytes);
-      return bytes;
-    };
+    file.limit_memory = GdalCacheLimit{band};
   }
   file.coding = band->coding;
   file.grid = band->grid;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <gdal_priv.h>
+#include <ogr_spatialref.h>
 
 #include <array>
 #include <cstdlib>
@@ -19,6 +20,11 @@ void start_gdal() {
   GDALAllRegister();
   const char* unrestricted = std::getenv("STARTILE_GDAL_UNRESTRICTED");
   if (unrestricted == nullptr || std::string_view(unrestricted) != "1") keep_gdal_offline();
+}
+
+void start_once() {
+  static std::once_flag started;
+  std::call_once(started, start_gdal);
 }
 
 GDALDatasetUniquePtr open_dataset(const char* name) {
@@ -53,6 +59,59 @@ std::optional<Element> element_of(GDALDataType type) {
     default:
       return std::nullopt;
   }
+}
+
+class Projection : public MapProjection {
+ public:
+  Projection(const OGRSpatialReference& stated, std::string_view height_unit) {
+    OGRSpatialReference map = stated;
+    if (map.IsCompound() != 0) {
+      heights = Datum::geoid;
+      height_unit_m = map.GetTargetLinearUnits("VERT_CS");
+      map.StripVertical();
+    } else if (map.GetAxesCount() == 3) {
+      heights = Datum::ellipsoid;
+      map.DemoteTo2D(nullptr);
+    }
+    if (height_unit_m == 1 && (height_unit.starts_with("f") || height_unit.ends_with("foot")))
+      height_unit_m = height_unit.starts_with("US") ? 1200.0 / 3937 : 0.3048;
+    is_geographic = map.IsGeographic() != 0;
+    OGRSpatialReference wgs84(SRS_WKT_WGS84_LAT_LONG);
+    for (OGRSpatialReference* system : {&map, &wgs84}) system->SetAxisMappingStrategy(OAMS_TRADITIONAL_GIS_ORDER);
+    CPLErrorReset();
+    forward_.reset(OGRCreateCoordinateTransformation(&wgs84, &map));
+    inverse_.reset(OGRCreateCoordinateTransformation(&map, &wgs84));
+    if (!forward_ || !inverse_) throw InputError(CPLGetLastErrorMsg());
+  }
+
+  void to_map(std::span<double> x, std::span<double> y) const override { transform(*forward_, x, y); }
+  void from_map(std::span<double> x, std::span<double> y) const override { transform(*inverse_, x, y); }
+
+ private:
+  void transform(OGRCoordinateTransformation& way, std::span<double> x, std::span<double> y) const {
+    const std::scoped_lock lock(mutex_);
+    way.Transform(narrow(std::ssize(x)), x.data(), y.data());
+  }
+
+  std::unique_ptr<OGRCoordinateTransformation> forward_;
+  std::unique_ptr<OGRCoordinateTransformation> inverse_;
+  mutable std::mutex mutex_;
+};
+
+std::vector<std::string> members_of(const std::string& archive) {
+  const CPLStringList names(VSIReadDirRecursive(archive.c_str()));
+  if (names.empty()) throw InputError("it is cut short, or is not a zip");
+  return {names.List(), names.List() + names.size()};
+}
+
+std::string read_member(const std::string& name, Index most_bytes) {
+  GByte* bytes = nullptr;
+  vsi_l_offset size = 0;
+  CPLErrorReset();
+  const int is_read = VSIIngestFile(nullptr, name.c_str(), &bytes, &size, most_bytes);
+  const std::unique_ptr<GByte, void (*)(void*)> held(bytes, VSIFree);
+  if (is_read == 0 || CPLGetLastErrorType() == CE_Failure) throw InputError(CPLGetLastErrorMsg());
+  return {bytes, bytes + size};
 }
 
 class Band : public GdalBand {
@@ -101,6 +160,11 @@ class Band : public GdalBand {
   }
 
   void limit_memory(Index bytes) const override { GDALSetCacheMax64(bytes); }
+
+  [[nodiscard]] std::shared_ptr<const MapProjection> projection() const override {
+    const OGRSpatialReference* stated = dataset_->GetSpatialRef();
+    return stated != nullptr ? std::make_shared<Projection>(*stated, band_->GetUnitType()) : nullptr;
+  }
 
  private:
   void read_band(GDALRasterBand& band, const Box& box, GDALDataType type, void* to) const {
@@ -172,7 +236,11 @@ class Band : public GdalBand {
 
 [[gnu::visibility("default")]] void startile_open_gdal(const char* name, int number,
                                                        std::shared_ptr<startile::formats::GdalBand>* band) {
-  static std::once_flag started;
-  std::call_once(started, startile::formats::start_gdal);
+  startile::formats::start_once();
   *band = std::make_shared<startile::formats::Band>(name, number);
+}
+
+[[gnu::visibility("default")]] void startile_gdal_zips(startile::formats::ZipReader* reader) {
+  startile::formats::start_once();
+  *reader = {startile::formats::members_of, startile::formats::read_member};
 }

@@ -29,29 +29,32 @@ std::string isce_header(const std::string& name, const Shape& shape, const Eleme
   return "<imageFile>\n" + property("access_mode", "read") + property("byte_order", "l") + coordinate(1, shape.nx) +
          coordinate(2, shape.ny) + property("data_type", type.isce) + property("extra_file_name", name + ".vrt") +
          property("file_name", name) + property("image_type", kind) + property("length", shape.ny) +
-         property("number_bands", 1) + property("scheme", "BIP") + property("width", shape.nx) +
-         property("xmax", shape.nx) + property("xmin", 0) + "</imageFile>\n";
+         property("number_bands", shape.nz) + property("scheme", shape.nz > 1 ? "BIL" : "BIP") +
+         property("width", shape.nx) + property("xmax", shape.nx) + property("xmin", 0) + "</imageFile>\n";
 }
 
 std::string vrt_header(const std::string& name, const Shape& shape, const ElementNames& type) {
-  return fmt::format(R"(<VRTDataset rasterXSize="{}" rasterYSize="{}">
-  <VRTRasterBand dataType="{}" band="1" subClass="VRTRawRasterBand">
+  const Index bytes = bytes_in(type.element);
+  std::string text = fmt::format("<VRTDataset rasterXSize=\"{}\" rasterYSize=\"{}\">\n", shape.nx, shape.ny);
+  for (Index band = 0; band < shape.nz; ++band) {
+    text += fmt::format(R"(  <VRTRasterBand dataType="{}" band="{}" subClass="VRTRawRasterBand">
     <SourceFilename relativeToVRT="1">{}</SourceFilename>
     <ByteOrder>LSB</ByteOrder>
-    <ImageOffset>0</ImageOffset>
+    <ImageOffset>{}</ImageOffset>
     <PixelOffset>{}</PixelOffset>
     <LineOffset>{}</LineOffset>
   </VRTRasterBand>
-</VRTDataset>
 )",
-                     shape.nx, shape.ny, type.gdal, name, bytes_in(type.element), bytes_in(type.element) * shape.nx);
+                        type.gdal, band + 1, name, band * bytes * shape.nx, bytes, bytes * shape.nx * shape.nz);
+  }
+  return text + "</VRTDataset>\n";
 }
 
 std::string envi_header(const Shape& shape, const ElementNames& type) {
   return fmt::format(
-      "ENVI\nsamples = {}\nlines = {}\nbands = 1\nheader offset = 0\nfile type = ENVI Standard\ndata type = {}\n"
-      "interleave = bsq\nbyte order = 0\n",
-      shape.nx, shape.ny, type.envi);
+      "ENVI\nsamples = {}\nlines = {}\nbands = {}\nheader offset = 0\nfile type = ENVI Standard\ndata type = {}\n"
+      "interleave = {}\nbyte order = 0\n",
+      shape.nx, shape.ny, shape.nz, type.envi, shape.nz > 1 ? "bil" : "bsq");
 }
 
 }  // namespace
@@ -62,8 +65,10 @@ FlatOutput<T>::FlatOutput(Outputs& outputs, const std::filesystem::path& path, c
     : file_(&outputs.create_shared(path, shape.size() * Index{sizeof(T)}, {},
                                    earlier_raster(shape.size() * Index{sizeof(T)}))),
       shape_(shape) {
-  const ElementNames& type =
-      element_names.at(static_cast<std::size_t>(std::is_same_v<T, float> ? Element::float32 : Element::complex64));
+  constexpr Element element = std::is_same_v<T, float>    ? Element::float32
+                              : std::is_same_v<T, double> ? Element::float64
+                                                          : Element::complex64;
+  const ElementNames& type = element_names.at(static_cast<std::size_t>(element));
   const std::string name = xml_escaped(path.filename().string());
   for (const auto& [ending, text] :
        {std::pair(".xml", isce_header(name, shape, type, kind)), std::pair(".vrt", vrt_header(name, shape, type)),
@@ -73,12 +78,12 @@ FlatOutput<T>::FlatOutput(Outputs& outputs, const std::filesystem::path& path, c
 }
 
 template <class T>
-sar::Sink<T> FlatOutput<T>::sink() const {
-  return {.write = [file = file_, width = shape_.nx](const Box& box, In<T> tile) {
+sar::Sink<T> FlatOutput<T>::sink(Index band) const {
+  return {.write = [file = file_, width = shape_.nx * shape_.nz, first = shape_.nx * band](const Box& box, In<T> tile) {
     constexpr Index bytes = sizeof(T);
     const Index together = box.nx == width && tile.row_stride == width ? box.ny : 1;
     for (Index y = 0; y < box.ny; y += together)
-      file->write_at(((box.y + y) * width + box.x) * bytes, tile.row(y), together * box.nx * bytes);
+      file->write_at(((box.y + y) * width + first + box.x) * bytes, tile.row(y), together * box.nx * bytes);
   }};
 }
 
@@ -90,6 +95,7 @@ std::vector<T> FlatOutput<T>::read_lines(Index first, Index count) const {
 }
 
 template class FlatOutput<float>;
+template class FlatOutput<double>;
 template class FlatOutput<Complex>;
 
 sar::InterferogramSinks SarImages::interferogram() const {

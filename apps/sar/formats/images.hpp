@@ -6,16 +6,16 @@
 
 namespace startile::formats {
 
-/// T is float or std::complex<float>.
+/// T is float, double or std::complex<float>.
 template <class T>
 class FlatOutput {
  public:
-  /// Collective. `kind` is ISCE's `image_type`.
+  /// Collective. `kind` is ISCE's `image_type`. The planes of `shape` are the bands, which take turns line by line.
   FlatOutput(Outputs& outputs, const std::filesystem::path& path, const Shape& shape, std::string_view kind);
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
-  [[nodiscard]] sar::Sink<T> sink() const;
-  /// Returns whole lines of what was written.
+  [[nodiscard]] sar::Sink<T> sink(Index band = 0) const;
+  /// Returns whole lines of what was written to an image of one band.
   [[nodiscard]] std::vector<T> read_lines(Index first, Index count) const;
 
  private:

@@ -3,6 +3,7 @@
 
 #include <startile/apps/formats/text.hpp>
 #include <startile/apps/sar/formats/input_files.hpp>
+#include <startile/apps/sar/formats/readers.hpp>
 
 namespace startile::formats {
 
@@ -23,6 +24,26 @@ RasterFile SarInputFiles::open(const std::filesystem::path& path) {
   uses_frequency = uses_frequency || file.chosen.frequency == choice.frequency;
   uses_polarisation = uses_polarisation || file.chosen.polarisation == choice.polarisation;
   return file;
+}
+
+std::shared_ptr<void> SarInputFiles::reserve_caches(Graph& graph) const {
+  const auto is_gdal = [](const std::function<Index(Index)>& limit) {
+    return limit.target<GdalCacheLimit>() != nullptr;
+  };
+  const Index in_gdal = std::ranges::count_if(memory_limits, is_gdal);
+  const Index count = std::ssize(memory_limits) - in_gdal + std::min<Index>(in_gdal, 1);
+  // Each cache gets an eighth of the memory, and all together at most half.
+  const Index share = std::min<Index>(graph.own_rank().memory_bytes / std::max<Index>(8, 2 * count), 1 << 30);
+  std::shared_ptr<void> caches;
+  graph.ranks().together([&] {
+    Index bytes = 0;
+    for (const auto& limit : memory_limits) {
+      const Index taken = limit(share);
+      if (!is_gdal(limit)) bytes += taken;
+    }
+    caches = graph.reserve(bytes + (in_gdal > 0 ? share : 0));
+  });
+  return caches;
 }
 
 void SarInputFiles::check_choice_was_used() const {

@@ -12,6 +12,9 @@ struct SarInputFiles {
   RasterFile open(const std::filesystem::path& path);
   /// Refuses a frequency or a polarisation that was asked for, if no input had that choice to make.
   void check_choice_was_used() const;
+  /// Bounds the memory in which compressed inputs are unpacked, and counts it against the graph's for as long as the
+  /// result lives. Collective.
+  [[nodiscard]] std::shared_ptr<void> reserve_caches(Graph& graph) const;
 
   RasterChoice asked;
   RasterChoice choice = asked;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <startile/apps/sar/formats/input_files.hpp>
+#include <startile/tasks/sar/coregister.hpp>
 
 namespace startile::formats {
 
@@ -23,5 +24,7 @@ Product read_tops_burst(const std::filesystem::path& path, Index burst, std::str
 std::optional<std::string> tops_swath_of(const RasterFile& image);
 /// Reads an RSLC's metadata at the frequency that `inputs` has chosen, and records its files there.
 Product read_rslc(const std::filesystem::path& path, bool with_doppler, SarInputFiles& inputs);
+/// Reads an RSLC's orbit too, and opens its image.
+sar::Acquisition read_rslc_acquisition(const std::filesystem::path& path, SarInputFiles& inputs);
 
 }  // namespace startile::formats

@@ -93,6 +93,14 @@ RasterFile open_vrt(const std::filesystem::path& path, const RasterChoice& choic
 RasterFile open_nested(const std::filesystem::path& path, const RasterChoice& choice, int depth);
 
 class GdalBand;
+/// The `RasterFile::limit_memory` of an image that GDAL reads. All such images share one cache.
+struct GdalCacheLimit {
+  std::shared_ptr<GdalBand> band;
+  Index operator()(Index bytes) const;
+};
+struct ZipReader;
+/// Loads GDAL.
+ZipReader zip_reader();
 /// Whether a name is one of GDAL's, such as /vsizip/a.zip/b.tiff or DRIVER:file, and not a file's path.
 bool is_gdal_name(const std::string& name);
 /// Returns the file on disk behind a name such as /vsizip/a.zip/b.tiff or /vsizip/{a.zip}/b.tiff.

@@ -1,20 +1,17 @@
 // A Sentinel-1 swath as topsStack and topsApp store it, such as IW1.xml.
 #include <fmt/format.h>
 
-#include <array>
-#include <chrono>
 #include <cmath>
 #include <map>
-#include <numbers>
 #include <startile/apps/formats/paths.hpp>
 #include <startile/apps/formats/xml.hpp>
 #include <startile/apps/sar/formats/products.hpp>
+#include <startile/apps/sar/formats/tops_phases.hpp>
+#include <startile/apps/sar/formats/utc.hpp>
 
 namespace startile::formats {
 
 namespace {
-
-constexpr double pi = std::numbers::pi;
 
 XmlNode required(const XmlNode& owner, const char* name) {
   const XmlNode found = owner.component(name);
@@ -32,8 +29,9 @@ double positive(const XmlNode& owner, const char* name) {
   return value;
 }
 
-/// Returns the numbers in a property, between any of these marks.
-std::vector<double> numbers(const XmlNode& owner, const char* name, std::string_view marks = "[](),\r\n") {
+/// Returns the numbers in a property that Python printed as a list.
+std::vector<double> numbers(const XmlNode& owner, const char* name) {
+  constexpr std::string_view marks = "[](),\r\n";
   std::string text = owner.property(name);
   // NumPy 2 prints its scalars with their type.
   for (std::size_t at = 0; (at = text.find("np.float64", at)) != std::string::npos;) text.erase(at, 10);
@@ -47,12 +45,7 @@ std::vector<double> numbers(const XmlNode& owner, const char* name, std::string_
 }
 
 double seconds(const XmlNode& owner, const char* name) {
-  const std::vector<double> parts = numbers(owner, name, "-:TZ");
-  if (parts.size() != 6 || std::ranges::max(parts) > 9999)
-    owner.place().refuse(fmt::format("`{}` is not a time like 2020-06-04 02:23:12.933265", name));
-  const std::chrono::sys_days day =
-      std::chrono::year(static_cast<int>(parts[0])) / static_cast<int>(parts[1]) / static_cast<int>(parts[2]);
-  return 86400 * static_cast<double>(day.time_since_epoch().count()) + 3600 * parts[3] + 60 * parts[4] + parts[5];
+  return to_utc(owner.property(name), fmt::format("`{}`", name), owner.place()).since(0);
 }
 
 /// Returns the satellite's speed halfway through the burst.
@@ -71,36 +64,8 @@ double speed(const XmlNode& burst) {
   return std::lerp(before->second, after->second, (middle - before->first) / (after->first - before->first));
 }
 
-struct RangePolynomial {
-  std::vector<double> coeffs;
-  double mean;
-  double norm;
-
-  explicit RangePolynomial(const XmlNode& node)
-      : coeffs(numbers(node, "coeffs")), mean(number(node, "mean")), norm(positive(node, "norm")) {}
-
-  double operator()(double range) const {
-    double sum = 0;
-    for (auto c = coeffs.rbegin(); c != coeffs.rend(); ++c) sum = sum * (range - mean) / norm + *c;
-    return sum;
-  }
-};
-
-/// Returns the polynomial through a function's values at the Chebyshev points of [-1, 1], from the lowest power up.
-std::vector<double> interpolant(const std::function<double(double)>& function) {
-  constexpr int count = 8;
-  std::array<double, count> points{};
-  std::array<double, count> differences{};
-  for (int n = 0; n < count; ++n) differences[n] = function(points[n] = std::cos(pi * (n + 0.5) / count));
-  for (int order = 1; order < count; ++order) {
-    for (int n = count - 1; n >= order; --n)
-      differences[n] = (differences[n] - differences[n - 1]) / (points[n] - points[n - order]);
-  }
-  std::vector<double> powers(count);
-  for (int n = count - 1; n >= 0; --n) {
-    for (int p = count - 1; p >= 0; --p) powers[p] = (p > 0 ? powers[p - 1] : differences[n]) - points[n] * powers[p];
-  }
-  return powers;
+RangePolynomial range_polynomial(const XmlNode& node) {
+  return {numbers(node, "coeffs"), number(node, "mean"), positive(node, "norm")};
 }
 
 XmlNode find_burst(const XmlNode& root, Index burst, std::string_view burst_parameter) {
@@ -173,25 +138,13 @@ Product read_tops_burst(const std::filesystem::path& path, Index burst_number, s
                   count("numberoflines"),
                   count("numberofsamples"),
                   {positive(burst, "radarwavelength"), r0, dr}};
-
-  const RangePolynomial centroid(required(burst, "doppler"));
-  product.phases.doppler = {{centroid.coeffs}, 0, 1, 1 + (centroid.mean - r0) / dr, centroid.norm / dr};
-  for (double& hertz : product.phases.doppler.coeffs[0]) hertz *= 2 * pi * dt;
-
-  // The carrier is pi * rate(r) * (t - centre(r))^2, with t the time from the middle line.
-  const RangePolynomial fm_rate(required(burst, "azimuthfmrate"));
-  const double steering = 2 * speed(burst) * number(burst, "azimuthsteeringrate") / product.geometry.wavelength_m;
-  const double half = static_cast<double>(product.samples) / 2;
-  const Index middle_line = product.lines / 2;
-  product.phases.azimuth_carrier = {{}, static_cast<double>(middle_line + 1), 1 / dt, half + 1, half};
-  for (const int power : {0, 1, 2}) {
-    product.phases.azimuth_carrier.coeffs.push_back(interpolant([&](double across) {
-      const double r = r0 + (across + 1) * half * dr;
-      const double rate = steering / (1 - steering / fm_rate(r));
-      const double centre = centroid(r0) / fm_rate(r0) - centroid(r) / fm_rate(r);
-      return pi * rate * (power == 0 ? centre * centre : power == 1 ? -2 * centre : 1);
-    }));
-  }
+  product.phases = tops_phases({{product.samples, product.lines},
+                                product.geometry,
+                                dt,
+                                speed(burst),
+                                number(burst, "azimuthsteeringrate"),
+                                range_polynomial(required(burst, "doppler")),
+                                range_polynomial(required(burst, "azimuthfmrate"))});
   check_burst_is_of(file.root(), burst, image, burst_parameter);
   return product;
 }

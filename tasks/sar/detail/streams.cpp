@@ -5,6 +5,16 @@
 
 namespace startile::sar::detail {
 
+Box window_within(const std::optional<Box>& window, const Shape& grid) {
+  const Box box = window.value_or(Box{0, 0, grid.nx, grid.ny});
+  if (std::min(box.x, box.y) < 0 || std::min(box.nx, box.ny) < 1 || box.nx > grid.nx - box.x ||
+      box.ny > grid.ny - box.y) {
+    throw InputError(fmt::format("{} is {}:{},{}:{}, and must be a part of 0:{},0:{} that is not empty",
+                                 parameter("window"), box.y, box.y + box.ny, box.x, box.x + box.nx, grid.ny, grid.nx));
+  }
+  return box;
+}
+
 void check_raster(const Raster& raster, bool is_complex) {
   if (std::min(raster.lines, raster.samples) < 1 || std::max(raster.lines, raster.samples) > max_side) {
     throw InputError(fmt::format("{} is {} lines x {} samples, and each must be from 1 to {}", raster.name,
@@ -59,6 +69,7 @@ Output::Output(const Sink<T>& sink, const Shape& shape, const char* name)
   }
 }
 template Output::Output(const Sink<float>&, const Shape&, const char*);
+template Output::Output(const Sink<double>&, const Shape&, const char*);
 template Output::Output(const Sink<Complex>&, const Shape&, const char*);
 
 Tile<Word> Output::tile(Graph& graph, const Box& box) const {

@@ -48,6 +48,8 @@ class Output {
   Index words_;
 };
 
+/// Returns the window, or else the whole grid. Refuses a window that is empty, or that leaves the grid.
+Box window_within(const std::optional<Box>& window, const Shape& grid);
 void check_raster(const Raster& raster, bool is_complex);
 void check_same_size(const Raster& raster, Index lines, Index samples, const std::string& other);
 
