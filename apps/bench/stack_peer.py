@@ -123,7 +123,9 @@ def time_peer(folder: Path, lines: int, samples: int) -> dict[str, float]:
 def time_startile(program: str, folder: Path, runs: int, *words: str) -> float:
     def run() -> None:
         command = [program, *words, "--devices", "cpu", "--threads", "1", "--quiet"]
-        subprocess.run(command, cwd=folder, check=True)
+        # startile's GDAL need not be that of ISCE3's environment.
+        env = {name: value for name, value in os.environ.items() if not name.startswith(("GDAL_", "PROJ_"))}
+        subprocess.run(command, cwd=folder, env=env, check=True)
 
     times = []
     for _ in range(runs):

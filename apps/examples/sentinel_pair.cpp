@@ -24,7 +24,7 @@ constexpr double steering_rad_s = 0.025;
 constexpr double fm_rate_hz_s = -2100;
 constexpr double light_m_s = 299792458;
 /// The DEM has its first post at this longitude and latitude.
-constexpr std::array corner_deg{3.9, 2.2};
+constexpr std::array corner_deg{3.9, 2.05};
 constexpr Shape dem_posts{900, 600};
 constexpr double post_deg = 5e-4;
 
@@ -199,7 +199,7 @@ void observe(const std::string& folder) {
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 2) throw std::invalid_argument("usage: startile_sentinel_pair FOLDER");
+    if (argc != 2 || argv[1][0] == '-') throw std::invalid_argument("usage: startile_sentinel_pair FOLDER");
     observe(argv[1]);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

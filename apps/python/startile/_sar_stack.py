@@ -161,7 +161,7 @@ def coregister(
     Dates that the folder holds already are kept. The command's warnings are issued as RuntimeWarning.
 
     reference, secondaries: NISAR RSLCs, or Sentinel-1 IW SLCs as zips or .SAFE folders.
-    dem: A height model, in any format and projection of GDAL's.
+    dem: A height model, in any projection and in the common formats of GDAL's.
     geoid: The geoid's grid, or "none" for heights above the ellipsoid. Only a DEM that states ellipsoidal heights
         needs neither.
     orbits: For Sentinel-1, a folder of .EOF files, or "annotation" for the products' own state vectors.

@@ -49,7 +49,7 @@ class CoregisterCommand {
     const std::vector<Option> own{
         {"REFERENCE", "", "A NISAR RSLC, or a Sentinel-1 IW SLC as a zip or a .SAFE folder", true},
         {"SECONDARY...", "", "The other dates' products, and any further slices of the reference", true},
-        {"--dem", "DEM", "A height model, in any format and projection of GDAL's", true},
+        {"--dem", "DEM", "A height model in any projection, such as a GeoTIFF or a VRT of tiles", true},
         {"-o,--output", "DIR", "Writes SLC/DATE/DATE.slc and coregister.json. Dates that are there already are kept",
          true},
         {"--geoid", "GRID|none", "The geoid that the DEM's heights are above, or none if they are above the ellipsoid"},
@@ -83,6 +83,7 @@ class CoregisterCommand {
 
   ReportKeys write(const sar::StackResult& result, Console& console) {
     console.warn(folder_.write(result));
+    console.log(fmt::format("computed {} new dates", folder_.new_dates().size()));
     pictures_.write([&] { return formats::stack_figure(folder_); });
     const auto& summary = folder_.summary();
     return {{"lines", summary["lines"]}, {"samples", summary["samples"]}, {"new_dates", folder_.new_dates()}};

@@ -39,11 +39,12 @@ bool is_gdal_name(const std::string& name) {
   return name.starts_with("/vsi") || (end != std::string::npos && name[end] == ':' && !is_present(name));
 }
 
-std::shared_ptr<GdalBand> open_gdal_band(const std::string& name, Index number, const std::string& context) {
+std::shared_ptr<GdalBand> open_gdal_band(const std::string& name, Index number, const std::string& context,
+                                         bool is_map) {
   const detail::SharedLibrary& library = gdal_module();
   std::shared_ptr<GdalBand> band;
   try {
-    library.find<decltype(startile_open_gdal)>("startile_open_gdal")(name.c_str(), narrow(number), &band);
+    library.find<decltype(startile_open_gdal)>("startile_open_gdal")(name.c_str(), narrow(number), is_map, &band);
   } catch (const InputError& error) {
     detail::check_open_files(name, error.what());
     Place{name}.refuse(fmt::format("{}GDAL cannot open it: {}", context, on_one_line(error.what())));

@@ -74,6 +74,8 @@ void keep_gdal_offline();
 
 }  // namespace startile::formats
 
-/// The module's entries. `number` counts the bands from 1. It throws InputError with GDAL's reason alone.
-extern "C" void startile_open_gdal(const char* name, int number, std::shared_ptr<startile::formats::GdalBand>* band);
+/// The module's entries. `number` counts the bands from 1. With `is_map`, a netCDF array lies as GDAL turns it, and has
+/// a grid. It throws InputError with GDAL's reason alone.
+extern "C" void startile_open_gdal(const char* name, int number, bool is_map,
+                                   std::shared_ptr<startile::formats::GdalBand>* band);
 extern "C" void startile_gdal_zips(startile::formats::ZipReader* reader);

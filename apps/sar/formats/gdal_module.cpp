@@ -116,7 +116,8 @@ std::string read_member(const std::string& name, Index most_bytes) {
 
 class Band : public GdalBand {
  public:
-  Band(const char* name, int number) : name_(name), dataset_(open_in_stored_order(name)) {
+  Band(const char* name, int number, bool is_map)
+      : name_(name), dataset_(is_map ? open_dataset(name) : open_in_stored_order(name)) {
     bands = dataset_->GetRasterCount();
     if (const char* first = dataset_->GetMetadataItem("SUBDATASET_1_NAME", "SUBDATASETS");
         first != nullptr && bands == 0)
@@ -141,7 +142,7 @@ class Band : public GdalBand {
     block_lines = block[1];
     raw = is_from(*dataset_, "GTiff") ? tiff_strips(block[0]) : raw_layout();
     if (raw && mask_ == nullptr) raw->element = element_of(stored);
-    find_grid();
+    if (is_map || !is_from(*dataset_, "netCDF")) find_grid();
     const CPLStringList names(dataset_->GetFileList());
     for (int n = 0; n < names.size(); ++n) files.emplace_back(names[n]);
   }
@@ -218,7 +219,7 @@ class Band : public GdalBand {
 
   void find_grid() {
     std::array<double, 6> t{};
-    if (is_from(*dataset_, "netCDF") || GDALGetGeoTransform(dataset_.get(), t.data()) != CE_None) return;
+    if (GDALGetGeoTransform(dataset_.get(), t.data()) != CE_None) return;
     if (t[2] == 0 && t[4] == 0 && dataset_->GetSpatialRef() != nullptr)
       grid = MapGrid{t[0] + t[1] / 2, t[3] + t[5] / 2, t[1], t[5]};
   }
@@ -234,10 +235,10 @@ class Band : public GdalBand {
 }  // namespace
 }  // namespace startile::formats
 
-[[gnu::visibility("default")]] void startile_open_gdal(const char* name, int number,
+[[gnu::visibility("default")]] void startile_open_gdal(const char* name, int number, bool is_map,
                                                        std::shared_ptr<startile::formats::GdalBand>* band) {
   startile::formats::start_once();
-  *band = std::make_shared<startile::formats::Band>(name, number);
+  *band = std::make_shared<startile::formats::Band>(name, number, is_map);
 }
 
 [[gnu::visibility("default")]] void startile_gdal_zips(startile::formats::ZipReader* reader) {

@@ -12,11 +12,13 @@ namespace startile::formats {
 
 namespace {
 
-/// The formats that radar images and offsets come in. None of their drivers is a client of a service or a database.
+/// The formats that radar images, offsets, DEMs and geoids come in. None of their drivers is a client of a service or a
+/// database.
 constexpr auto local_drivers =
     "VRT DERIVED GTiff COG ENVI ISCE ROI_PAC EHdr GenBin PAux MFF MFF2 RRASTER HFA PCIDSK KEA ERS RST SAGA GSAG GSBG "
     "GS7BG AAIGrid XYZ ISIS2 ISIS3 PDS PDS4 VICAR HDF4 HDF4Image HDF5 HDF5Image netCDF Zarr JP2OpenJPEG PNG NITF SAFE "
-    "RS2 RCM TSX COSAR SAR_CEOS CEOS JAXAPALSAR ESAT GFF AirSAR COASP CPG";
+    "RS2 RCM TSX COSAR SAR_CEOS CEOS JAXAPALSAR ESAT GFF AirSAR COASP CPG GTX BYN ISG NGSGEOID SRTMHGT DTED USGSDEM "
+    "AIG BT GPKG";
 constexpr auto local_file_systems = "/vsizip/ /vsigzip/ /vsitar/ /vsi7z/ /vsirar/ /vsisubfile/ /vsisparse/ /vsimem/";
 
 void report_refusal() {

@@ -106,7 +106,8 @@ bool is_gdal_name(const std::string& name);
 /// Returns the file on disk behind a name such as /vsizip/a.zip/b.tiff or /vsizip/{a.zip}/b.tiff.
 std::filesystem::path file_behind(std::string name);
 /// Both functions load GDAL. `context` starts the refusal of a file that GDAL cannot open. Bands count from 1.
-std::shared_ptr<GdalBand> open_gdal_band(const std::string& name, Index number, const std::string& context = "");
+std::shared_ptr<GdalBand> open_gdal_band(const std::string& name, Index number, const std::string& context = "",
+                                         bool is_map = false);
 RasterFile open_with_gdal(const std::string& name, const std::string& context = "");
 
 }  // namespace startile::formats

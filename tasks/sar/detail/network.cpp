@@ -8,6 +8,10 @@ namespace startile::sar::detail {
 Network::Network(const Stack& stack) : stack_(stack) {
   std::vector<Index> in_time(stack.dates());
   std::iota(in_time.begin(), in_time.end(), 0);
+  std::erase_if(in_time, [&](Index n) {
+    const std::optional<Shift>& known = stack.date(n).known_shift;
+    return n > 0 && known && known->lines == 0 && known->samples == 0;
+  });
   std::ranges::stable_sort(in_time, {}, [&](Index n) {
     return 86400 * static_cast<double>(stack.date(n).day) + stack.date(n).bursts[0].grid.first_time_s;
   });

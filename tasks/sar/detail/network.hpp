@@ -13,7 +13,8 @@ struct Measurement {
 
 class Network {
  public:
-  /// Pairs each date with the next two in time, unless the shifts of both are known.
+  /// Pairs each date with the next two in time, unless the shifts of both are known. A date whose known shift is 0 was
+  /// never measured, and is passed over.
   explicit Network(const Stack& stack);
 
   struct DatePair {

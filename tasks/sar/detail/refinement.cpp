@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 #include <startile/tasks/sar/detail/correlation.hpp>
 #include <startile/tasks/sar/detail/network.hpp>
 #include <startile/tasks/sar/detail/patches.hpp>
@@ -14,15 +15,11 @@ using Measurements = std::vector<std::optional<Measurement>>;
 
 constexpr Looks diversity_looks{4, 16};
 
-/// Spreads chips over each burst, with at least half a chip between them.
+/// Spreads chips evenly over each burst. In a small image they overlap by up to half, so that enough are free of fill.
 std::vector<Site> chip_sites(const Mosaic& mosaic) {
   const Index wanted = std::clamp<Index>(128 / std::ssize(mosaic.bursts), 16, 64);
-  const auto room = [](Index side) { return (side + chip_side / 2) / (chip_side * 3 / 2); };
-  const auto start = [](Index n, Index count, Index side) {
-    const Index gap = (side - count * chip_side) / (count + 1);
-    const Index between = std::max(gap, chip_side / 2);
-    return (side - count * chip_side - (count - 1) * between) / 2 + n * (chip_side + between);
-  };
+  const auto room = [](Index side) { return std::max<Index>(1, (side - chip_side) / (chip_side / 2)); };
+  const auto start = [](Index n, Index count, Index side) { return (2 * n + 1) * (side - chip_side) / (2 * count); };
   std::vector<Site> sites;
   for (Index burst = 0; burst < std::ssize(mosaic.bursts); ++burst) {
     const Box valid = overlap_of(mosaic.bursts[burst].valid, mosaic.bursts[burst].owned);
@@ -79,6 +76,9 @@ struct DiversitySums {
     size += other.size;
     separation += other.separation;
   }
+
+  /// Returns the shift by which the phase is ambiguous, in lines.
+  [[nodiscard]] double period() const { return 2 * std::numbers::pi * std::abs(size / separation); }
 
   [[nodiscard]] std::optional<Measurement> measurement() const {
     const std::complex<double> all(sum[0], sum[1]);
@@ -216,6 +216,29 @@ class Pass {
   const Network& network_;
 };
 
+/// Returns each pair's azimuth shift by spectral diversity. That is ambiguous by about a tenth of a line, so the dates
+/// are first moved by what the correlation has found, where that is sure enough. `shifts` has the range shifts.
+Measurements by_diversity(const Pass& pass, const Network& network, const Measurements& correlated,
+                          std::map<Index, Shift> shifts) {
+  Measurements sure = correlated;
+  for (std::optional<Measurement>& one : sure) {
+    if (one && one->sigma > 0.015) one.reset();
+  }
+  const std::vector<std::optional<double>> coarse = network.solve(sure, &Shift::lines);
+  for (auto& [date, shift] : shifts) shift.lines = coarse[date].value_or(0);
+  Measurements all;
+  for (const std::vector<DiversitySums>& of_sites : pass.diversities(shifts)) {
+    DiversitySums sums;
+    for (const DiversitySums& own : of_sites) sums += own;
+    const auto [first, second] = network.pairs[all.size()];
+    const std::optional<Measurement>& rough = correlated[all.size()];
+    std::optional<Measurement>& fine = all.emplace_back(sums.measurement());
+    if (fine) fine->value += coarse[second].value_or(0) - coarse[first].value_or(0);
+    if (fine && rough && std::abs(fine->value - rough->value) > sums.period() / 2 + 3 * rough->sigma) fine.reset();
+  }
+  return all;
+}
+
 }  // namespace
 
 Index refinement_pixels(const Stack& stack) {
@@ -251,12 +274,7 @@ void refine(Graph& graph, const std::shared_ptr<const Stack>& stack, std::vector
 
   if (stack->request.reference.is_tops) {
     for (auto& [date, shift] : shifts) shift.samples = secondaries[date - 1].shift.samples;
-    in_azimuth.clear();
-    for (const std::vector<DiversitySums>& of_sites : pass.diversities(shifts)) {
-      DiversitySums all;
-      for (const DiversitySums& sums : of_sites) all += sums;
-      in_azimuth.push_back(all.measurement());
-    }
+    in_azimuth = by_diversity(pass, network, in_azimuth, shifts);
   }
   take(in_azimuth, &Shift::lines, &DateResult::is_azimuth_refined);
 }

@@ -109,8 +109,8 @@ bool Stack::overlaps(const Counterpart& other, const PlacedBurst& burst) const {
   }
   const RadarPlace first = place_in(other.burst->valid, 0, 0);
   const RadarPlace last = place_in(other.burst->valid, 1, 1);
-  return most.line >= first.line && least.line <= last.line && most.sample >= first.sample &&
-         least.sample <= last.sample;
+  return std::max({first.line - most.line, least.line - last.line, first.sample - most.sample,
+                   least.sample - last.sample}) < 0.5;
 }
 
 /// Returns NaN if the other orbit passes no part of the reference. Refuses an orbit of another track.

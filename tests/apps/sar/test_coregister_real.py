@@ -58,8 +58,7 @@ def test_geometry_shifts_and_coherence(startile, data, workers, case, table, shi
     radians_per_sample = 4 * np.pi * summary["range_spacing"] / summary["wavelength"]
     assert raster(offsets / "range.off")[at] == pytest.approx(expected["range_offset"], abs=0.02 / radians_per_sample)
 
-    # The flight's image has room for only two chips, and the correlation needs three.
-    assert date["refined"] == (case != "sanand") and date["filled_pixels"] == np.sum(second == 0)
+    assert date["refined"] and date["filled_pixels"] == np.sum(second == 0)
     assert (np.abs(np.subtract((date["azimuth_shift"], date["range_shift"]), shifts)) < limits).all()
     assert abs(coherence(first, second)) == pytest.approx(coherent, abs=0.006)
 
@@ -77,6 +76,27 @@ def test_refinement_takes_the_step_out_of_the_seam(startile, data):
     _, date, *images = stack(startile, *words_of(data, "tops"), "--refine", "none", output="raw")
     assert not date["refined"] and step(*images) == pytest.approx(0.6, abs=0.15)
     assert abs(coherence(*images)) == pytest.approx(0.72, abs=0.01)
+
+
+def test_a_pair_is_refined_in_either_order(startile, data):
+    command, first, second, *flags = words_of(data, "stripmap")
+    summary, *_, one, other = stack(startile, command, second, first, *flags)
+    date = next(date for name, date in summary["dates"].items() if name != summary["reference"])
+    assert (date["azimuth_shift"], date["range_shift"]) == pytest.approx((-1.3, 0.7), abs=0.05)
+    assert abs(coherence(one, other)) > 0.78
+
+
+@pytest.mark.parametrize(
+    ("driver", "name", "flag"),
+    [("netCDF", "a.nc", "--dem"), ("ISCE", "a.dem", "--dem"), ("GPKG", "a.gpkg", "--dem"), ("GTX", "a.gtx", "--geoid")],
+)
+def test_other_formats_give_the_same_heights(startile, data, driver, name, flag):
+    words = [*words_of(data, "sanand" if flag == "--dem" else "stripmap"), "--geometry", "--refine", "none"]
+    module("osgeo.gdal").Translate(str(startile.folder / name), str(words[words.index(flag) + 1]), format=driver)
+    startile.ok(*words, "-o", "plain")
+    startile.ok(*words, flag, name, "-o", "other")
+    expected, found = (raster(startile.folder / out / "geom_reference/hgt.rdr") for out in ["plain", "other"])
+    assert np.abs(found - expected).max() < 0.03 and expected.min() > 100
 
 
 def test_the_image_is_what_resample_makes_of_the_offsets(startile, data):

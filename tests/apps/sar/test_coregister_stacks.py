@@ -105,9 +105,42 @@ def test_slices_and_swaths_are_merged_and_a_date_is_added(startile, linked):
         (["--dem", "flat.dem"], "DEM"),
     ]:
         startile.refuses(*linked, *FLAGS, "-o", "out", *more, naming=["coregister.json", naming])
-    startile.refuses(*linked, *FLAGS, "-o", "out", "--offsets", naming="no offsets")
+    startile.refuses(*linked, *FLAGS, "-o", "out", "--offsets", naming="without --offsets")
     startile.refuses(*linked[:4], *FLAGS, "-o", "out", naming=["20210301.slc", "bursts"])
     assert contents(out) == whole
+    shutil.rmtree(out / "SLC/20210325")
+    startile.ok(*linked, *FLAGS, "-o", "out")
+    assert summary_of(out) == summary
+    (out / "coregister.json").unlink()
+    startile.refuses(*linked, *FLAGS, "-o", "out", naming="no coregister.json")
+
+
+def test_another_slice_of_a_kept_date_is_refused(startile, linked):
+    startile.ok("coregister", "0a.SAFE", "1b.SAFE", *FLAGS, "-o", "out")
+    startile.refuses("coregister", "0a.SAFE", "1a.SAFE", *FLAGS, "-o", "out", naming=["20210301.slc", "bursts"])
+
+
+@pytest.mark.parametrize("keeps_file", [True, False])
+def test_a_later_orbit_of_a_kept_date_does_not_mislead_a_new_date(startile, linked, keeps_file):
+    orbits, words = startile.folder / "orbits", ["coregister", "0a.SAFE", "0b.SAFE", "2a.SAFE"]
+    flags = ["--dem", "hills.dem", "--orbits", "orbits", "-o", "out"]
+    DATES[0].write_orbit(orbits)
+    rough = dataclasses.replace(DATES[2], track=Track(lat=40 + 2e-6, baseline=60)).write_orbit(orbits, "RESORB")
+    startile.ok(*words, *flags)
+    assert abs(summary_of(startile.folder / "out")["dates"]["20210319"]["azimuth_shift"] - DATES[2].shift[0]) > 0.005
+    for date in DATES[2:]:
+        date.write_orbit(orbits)
+    if not keeps_file:
+        rough.unlink()
+    startile.ok(*words, "3a.SAFE", *flags)
+    assert_coregistered(startile.folder / "out", DATES[3])
+
+
+def test_a_shift_of_several_cycles_of_spectral_diversity_comes_back(startile, linked):
+    late = Date(7, Track(baseline=20), (1.3, -0.2), 1, -4, 0.92)
+    late.write(startile.folder / "late.SAFE", (1, 2), [0, 1, 2])
+    startile.ok("coregister", "0a.SAFE", "0b.SAFE", "late.SAFE", *FLAGS, "-o", "out")
+    assert_coregistered(startile.folder / "out", late)
 
 
 def test_tiles_ranks_memory_and_the_window_change_no_byte_in_layover(startile, linked):

@@ -23,7 +23,7 @@ class HeightGrid {
     const fs::path given = name;
     const fs::path data =
         given.extension() == ".xml" || given.extension() == ".vrt" ? fs::path(given).replace_extension() : given;
-    band_ = open_gdal_band(given.extension() == ".xml" ? data : given, 1);
+    band_ = open_gdal_band(given.extension() == ".xml" ? data : given, 1, "", true);
     check_one_band(band_->bands, place_);
     if (is_complex(band_->element)) place_.refuse("it is complex, and heights must be real");
     try {
@@ -35,7 +35,11 @@ class HeightGrid {
       place_.refuse("it states no projection, or no grid whose axes are those of its map");
     grid_ = *band_->grid;
     datum = projection_->heights;
-    if (const auto header = with_ending(data, ".xml", ".XML")) read_isce_header(*header, inputs);
+    // GDAL writes a rounded corner into ISCE's header, and the exact grid into a file of its own.
+    const fs::path notes = data.string() + ".aux.xml";
+    const bool is_from_gdal = is_present(notes) && starts_like(notes, {"*<GeoTransform>*"});
+    if (const auto header = with_ending(data, ".xml", ".XML"); header && !is_from_gdal)
+      read_isce_header(*header, inputs);
     if (!std::isnormal(grid_.x_step) || !std::isnormal(grid_.y_step)) place_.refuse("its posts have a spacing of 0");
     for (const std::string& part : band_->files) inputs.data.push_back(file_behind(part));
     inputs.memory_limits.emplace_back(GdalCacheLimit{band_});
@@ -83,6 +87,9 @@ class HeightGrid {
   void read_isce_header(const fs::path& header, SarInputFiles& inputs) {
     if (!starts_like(header, {"<imageFile>*", "<?xml*<imageFile>*"})) return;
     const XmlFile file(inputs.settings.emplace_back(header));
+    if (file.root().property("width", "") != std::to_string(band_->samples) ||
+        file.root().property("length", "") != std::to_string(band_->lines))
+      place_.refuse(fmt::format("its size is not the one that {} states", header.string()));
     const auto value = [&](const char* axis, const char* name) {
       return file.root().place().number(file.root().component(axis).property(name), fmt::format("`{}`", name));
     };

@@ -1,4 +1,4 @@
-// Height models in any format and projection that GDAL reads.
+// Height models and geoids, which GDAL reads.
 #pragma once
 
 #include <startile/apps/sar/formats/products.hpp>

@@ -43,7 +43,7 @@ std::string dem_checksum(const sar::Dem& dem, const sar::Acquisition& reference,
     found.insert(found.end(),
                  {std::llround(10 * x), std::llround(10 * y), std::abs(height) < 1e5 ? std::llround(100 * height) : 0});
   }
-  return fmt::format("{:08x}", libdeflate_crc32(0, found.data(), found.size() * sizeof(found[0])));
+  return fmt::format("checksum {:08x}", libdeflate_crc32(0, found.data(), found.size() * sizeof(found[0])));
 }
 
 sar::Sink<double> narrowed_to(const sar::Sink<float>& sink) {
@@ -61,6 +61,8 @@ sar::Sink<double> narrowed_to(const sar::Sink<float>& sink) {
 StackFolder::StackFolder(StackSettings settings, SarInputFiles& inputs) : settings_(std::move(settings)) {
   if (settings_.folder.empty()) throw InputError(parameter("output") + " is empty: name a folder");
   if (!settings_.folder.has_filename()) settings_.folder = settings_.folder.parent_path();
+  const auto [earlier_settings, earlier_dates] = read_earlier_summary();
+  for (const Json& date : earlier_dates) settings_.choice.earlier_orbits.insert(date["orbit"]);
   for (Scene& scene : read_scenes(settings_.products, settings_.choice, inputs))
     dates_.push_back({std::move(scene), ""});
   const Scene& reference = dates_[0].scene;
@@ -101,16 +103,26 @@ StackFolder::StackFolder(StackSettings settings, SarInputFiles& inputs) : settin
                 {"swaths", fmt::format("{}", fmt::join(swaths, ","))},
                 {"window", fmt::format("{}:{},{}:{}", box.y, box.y + box.ny, box.x, box.x + box.nx)},
                 {"refine", settings_.refines ? "auto" : "none"},
-                {"checksum of the DEM and geoid", dem_checksum(request.dem, reference.acquisition, stack)}}},
-              {"dates", Json::object()}};
-  if (is_present(summary_path())) read_earlier_summary();
+                {"DEM or geoid", dem_checksum(request.dem, reference.acquisition, stack)}}},
+              {"dates", earlier_dates}};
+  if (!earlier_settings.is_null()) check_same_settings(earlier_settings);
   for (Date& date : dates_) {
     name_date(date, &date == dates_.data());
     if (&date != dates_.data()) request.secondaries.push_back(date.scene.acquisition);
   }
 }
 
-void StackFolder::read_earlier_summary() {
+std::pair<StackFolder::Json, StackFolder::Json> StackFolder::read_earlier_summary() const {
+  Json dates = Json::object();
+  if (!is_present(summary_path())) {
+    const fs::path images = settings_.folder / "SLC";
+    for (const std::string& date : is_folder(images) ? names_in(images) : std::vector<std::string>()) {
+      if (is_present(slc_path(date)))
+        Place{slc_path(date)}.refuse(
+            "it exists, and no coregister.json says on which grid it lies: choose another folder");
+    }
+    return {nullptr, dates};
+  }
   if (!is_stack_summary(summary_path())) Place{summary_path()}.refuse("it exists, and is not the summary of a stack");
   const JsonFile file(summary_path(), 64 << 20);
   const auto member = [&](const JsonFile::Json& owner, const std::string& key) -> const JsonFile::Json& {
@@ -118,19 +130,24 @@ void StackFolder::read_earlier_summary() {
     return owner.at(key);
   };
   if (member(file.root(), "schema") != stack_schema) file.refuse("a later version of StarTile wrote it");
-  for (const auto& [key, value] : summary_["settings"].items()) {
-    const JsonFile::Json& earlier = member(member(file.root(), "settings"), key);
-    if (earlier != value.get<std::string>()) {
-      file.refuse(fmt::format("its stack was made with another {}: {}, where this job has {}. Choose another folder",
-                              key, detail::json_text(earlier), detail::json_text(value)));
-    }
-  }
   for (const auto& [name, date] : file.object(member(file.root(), "dates"), "dates")) {
     if (name.find_first_not_of("0123456789_") != std::string::npos)
       file.refuse(in_quotes(name) + " is not a date's name");
     for (const char* key : {"azimuth_shift", "range_shift"}) static_cast<void>(file.number(member(date, key), key));
-    for (const char* key : {"acquisition", "bursts"}) member(date, key);
-    summary_["dates"][name] = date;
+    for (const char* key : {"acquisition", "bursts", "orbit"}) {
+      if (!member(date, key).is_string()) file.refuse(fmt::format("the `{}` of {} is not text", key, name));
+    }
+    if (is_present(slc_path(name))) dates[name] = date;
+  }
+  return {file.object(member(file.root(), "settings"), "settings"), dates};
+}
+
+void StackFolder::check_same_settings(const Json& earlier) const {
+  for (const auto& [key, value] : summary_["settings"].items()) {
+    if (earlier.value(key, Json()) == value) continue;
+    Place{summary_path()}.refuse(
+        fmt::format("its stack was made with another {}: {}, where this job has {}. Choose another folder", key,
+                    detail::json_text(earlier.value(key, Json())), detail::json_text(value)));
   }
 }
 
@@ -157,23 +174,23 @@ void StackFolder::name_date(Date& date, bool is_reference) {
     if (!listed.contains(name) || listed[name]["acquisition"] == scene.identity) date.name = name;
   }
   Json& entry = listed[date.name];
-  const std::size_t bursts = scene.acquisition.bursts.size();
   if (entry.is_object() && is_whole(slc_path(date.name), 8)) {
-    if (entry["bursts"] != bursts) {
-      Place{slc_path(date.name)}.refuse(
-          fmt::format("it was made from {} bursts, and its products now have {}: remove it to compute it again",
-                      detail::json_text(entry["bursts"]), bursts));
-    }
-    if (!has_files_of(date.name, is_reference))
-      Place{slc_path(date.name)}.refuse(
-          fmt::format("it has no offsets: leave {} out, or remove it to compute it again", parameter("offsets")));
+    const auto refuse = [&](const std::string& fault) {
+      Place{slc_path(date.name)}.refuse(fault + ". Remove this image to compute its date again");
+    };
+    if (entry["bursts"] != scene.extent)
+      refuse(fmt::format("its bursts were {}, and the products now give {}",
+                         on_one_line(entry["bursts"].get<std::string>()), scene.extent));
+    if (!has_files_of(date.name, is_reference)) refuse("it was made without " + parameter("offsets"));
     date.is_new = false;
-    date.scene.acquisition.known_shift = sar::Shift{entry["azimuth_shift"], entry["range_shift"]};
+    // A shift holds only for the orbit against which it was measured.
+    date.scene.acquisition.known_shift =
+        entry["orbit"] == scene.orbit ? sar::Shift{entry["azimuth_shift"], entry["range_shift"]} : sar::Shift{};
     return;
   }
   entry = {{"acquisition", scene.identity},
            {"azimuth_shift", 0.0},
-           {"bursts", bursts},
+           {"bursts", scene.extent},
            {"filled_pixels", 0},
            {"orbit", scene.orbit},
            {"perpendicular_baseline", 0.0},
@@ -238,11 +255,13 @@ std::vector<std::string> StackFolder::warnings_for(const Date& date, const sar::
   if (percent >= 1)
     warnings.push_back(fmt::format("{} does not cover {:.1f}% of the stack, and is 0 there", date.name, percent));
   if (settings_.refines && !(own.is_azimuth_refined && own.is_range_refined)) {
-    warnings.push_back(fmt::format(
-        "{} keeps a shift of 0 in {}, since no coherent pair of dates links it to the reference there", date.name,
-        own.is_range_refined     ? "azimuth"
-        : own.is_azimuth_refined ? "range"
-                                 : "azimuth and range"));
+    warnings.push_back(
+        fmt::format("{} keeps a shift of 0 in {}, since no measurement links it to the reference there: "
+                    "the dates have lost coherence, or share too few pixels or bursts",
+                    date.name,
+                    own.is_range_refined     ? "azimuth"
+                    : own.is_azimuth_refined ? "range"
+                                             : "azimuth and range"));
   }
   return warnings;
 }

@@ -52,7 +52,9 @@ class StackFolder {
   [[nodiscard]] std::filesystem::path slc_path(const std::string& date) const;
   [[nodiscard]] bool is_whole(const std::filesystem::path& raster, Index pixel_bytes) const;
   [[nodiscard]] bool has_files_of(const std::string& date, bool is_reference) const;
-  void read_earlier_summary();
+  /// Returns the settings of the folder's stack, or null if it has none, and those of its dates that are still there.
+  [[nodiscard]] std::pair<Json, Json> read_earlier_summary() const;
+  void check_same_settings(const Json& earlier) const;
   void name_date(Date& date, bool is_reference);
   [[nodiscard]] std::vector<std::string> warnings_for(const Date& date, const sar::DateResult& own,
                                                       const sar::StackResult& all) const;

@@ -51,14 +51,15 @@ std::vector<sar::StateVector> annotated_states(const std::vector<SentinelSwath>&
 
 /// A file's name is such as S1A_OPER_AUX_POEORB_OPOD_20190829T164218_V20190809T163948_20190809T164218.EOF, with the
 /// time at which it was made and the times that it spans.
-fs::path chosen_orbit_file(const fs::path& folder, const std::string& mission, const SceneTimes& times,
+fs::path chosen_orbit_file(const SceneChoice& choice, const std::string& mission, const SceneTimes& times,
                            const std::string& name) {
+  const fs::path folder = choice.orbits;
   const auto compact = [](const Utc& time) {
     std::string text = lower_case(iso_time(time).substr(0, 19));
     std::erase_if(text, [](char c) { return c == '-' || c == ':'; });
     return text;
   };
-  std::map<std::pair<bool, std::string>, std::string> spanning;
+  std::map<std::tuple<bool, bool, std::string>, std::string> spanning;
   for (const std::string& file : names_in(folder)) {
     const std::string lower = lower_case(file);
     const Words parts = split_fields(lower, '_');
@@ -66,7 +67,7 @@ fs::path chosen_orbit_file(const fs::path& folder, const std::string& mission, c
         (parts[3] != "poeorb" && parts[3] != "resorb") || !parts[6].starts_with('v'))
       continue;
     if (parts[6].substr(1) <= compact(times.first) && parts[7].substr(0, 15) > compact(times.last))
-      spanning[{parts[3] == "poeorb", std::string(parts[5])}] = file;
+      spanning[{choice.earlier_orbits.contains(file), parts[3] == "poeorb", std::string(parts[5])}] = file;
   }
   if (spanning.empty()) {
     Place{folder}.refuse(
@@ -93,8 +94,9 @@ std::vector<sar::StateVector> states_in_file(const fs::path& path, const SceneTi
 
 }  // namespace
 
-sar::Orbit sentinel_orbit(const std::string& orbits, const std::vector<SentinelSwath>& swaths, const std::string& name,
+sar::Orbit sentinel_orbit(const SceneChoice& choice, const std::vector<SentinelSwath>& swaths, const std::string& name,
                           Index day, std::string& source, SarInputFiles& inputs) {
+  const std::string& orbits = choice.orbits;
   if (orbits.empty()) {
     throw InputError(fmt::format("{} is a Sentinel-1 product, which needs {}: a folder of .EOF files, or `annotation`",
                                  name, parameter("orbits")));
@@ -105,7 +107,7 @@ sar::Orbit sentinel_orbit(const std::string& orbits, const std::vector<SentinelS
 
   const SceneTimes times = times_of(swaths, day);
   const fs::path file =
-      is_folder(orbits) ? chosen_orbit_file(orbits, swaths[0].mission, times, name) : fs::path(orbits);
+      is_folder(orbits) ? chosen_orbit_file(choice, swaths[0].mission, times, name) : fs::path(orbits);
   source = file.filename();
   const std::vector<sar::StateVector> states = states_in_file(inputs.settings.emplace_back(file), times);
   if (states.empty()) throw InputError(fmt::format("{} does not span the time of {}", file.string(), name));

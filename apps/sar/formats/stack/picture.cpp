@@ -91,8 +91,9 @@ drawing::Figure stack_figure(const StackFolder& folder) {
     drawing::Raster raster = sampled_coherence(reference, image, is_drawn ? 256 : 32);
     const auto days = static_cast<double>(day_of(name) - day_of(first));
     series[0].push_back({days, mean_of_finite(raster.values)});
-    series[1].push_back({days, date["azimuth_shift"]});
-    series[2].push_back({days, date["range_shift"]});
+    // A shift of 0 was not measured.
+    if (date["azimuth_shift"] != 0) series[1].push_back({days, date["azimuth_shift"]});
+    if (date["range_shift"] != 0) series[2].push_back({days, date["range_shift"]});
     const drawing::Point last = raster.last_corner;
     if (is_drawn)
       maps.push_back({name, {"Range (sample)", -0.5, last.x}, {"Azimuth (line)", last.y, -0.5}, std::move(raster)});

@@ -20,6 +20,10 @@ Utc start_of(const sar::Acquisition& acquisition) {
                            }).grid.first_time_s};
 }
 
+std::string extent_of(const sar::Acquisition& acquisition) {
+  return fmt::format("{} from {}", acquisition.bursts.size(), iso_time(start_of(acquisition)).substr(0, 22));
+}
+
 /// The slices of one Sentinel-1 acquisition.
 struct DataTake {
   std::string name;
@@ -55,19 +59,20 @@ Scene scene_of(DataTake take, const SceneChoice& choice, SarInputFiles& inputs) 
   const Index day = take.swaths[0].bursts[0].start.day;
   std::string source;
   sar::Acquisition acquisition{
-      take.name, day, sentinel_orbit(choice.orbits, take.swaths, take.name, day, source, inputs), {}, true};
+      take.name, day, sentinel_orbit(choice, take.swaths, take.name, day, source, inputs), {}, true};
   for (const SentinelSwath& swath : take.swaths) {
     for (Index n = 0; n < std::ssize(swath.bursts); ++n) {
       const auto is_same = [&](const sar::Burst& other) {
-        return other.swath == swath.number &&
-               std::abs(other.grid.first_time_s - swath.bursts[n].start.since(day)) < 0.1;
+        const double seconds = std::abs(other.grid.first_time_s - swath.bursts[n].start.since(day));
+        return other.swath == swath.number && seconds < 10 * swath.grid.line_spacing_s;
       };
       if (swath.bursts[n].valid.size() > 0 && std::ranges::none_of(acquisition.bursts, is_same))
         acquisition.bursts.push_back(burst_of(swath, n, day, acquisition.orbit));
     }
   }
   if (acquisition.bursts.empty()) Place{take.name}.refuse("none of its bursts has a valid sample");
-  return {acquisition, compact_date(start_of(acquisition)), take.identity, take.products, source};
+  return {acquisition, compact_date(start_of(acquisition)), extent_of(acquisition), take.identity, take.products,
+          source};
 }
 
 std::vector<Scene> sentinel_scenes(const std::vector<fs::path>& products, SceneChoice choice, SarInputFiles& inputs) {
@@ -106,7 +111,7 @@ std::vector<Scene> rslc_scenes(const std::vector<fs::path>& products, const Scen
     if (same != scenes.end())
       throw InputError(
           fmt::format("{} and {} are the same acquisition: leave one out", same->acquisition.name, path.string()));
-    scenes.push_back({acquisition, compact_date(start), identity, {own_name(path)}, "product"});
+    scenes.push_back({acquisition, compact_date(start), extent_of(acquisition), identity, {own_name(path)}, "product"});
   }
   return scenes;
 }

@@ -3,7 +3,7 @@
 
 #include <set>
 #include <startile/apps/formats/xml.hpp>
-#include <startile/apps/sar/formats/products.hpp>
+#include <startile/apps/sar/formats/stack/scenes.hpp>
 #include <startile/apps/sar/formats/tops_phases.hpp>
 #include <startile/apps/sar/formats/utc.hpp>
 
@@ -41,9 +41,8 @@ bool is_safe(const std::filesystem::path& path);
 std::vector<SentinelSwath> read_safe(const std::filesystem::path& path, const std::set<int>& swaths,
                                      SarInputFiles& inputs);
 
-/// Returns a date's orbit. `orbits` is a folder of .EOF files, one such file, or the word `annotation`. `source`
-/// becomes the name of the chosen file, or that word.
-sar::Orbit sentinel_orbit(const std::string& orbits, const std::vector<SentinelSwath>& swaths, const std::string& name,
+/// Returns a date's orbit. `source` becomes the name of the chosen file, or the word `annotation`.
+sar::Orbit sentinel_orbit(const SceneChoice& choice, const std::vector<SentinelSwath>& swaths, const std::string& name,
                           Index day, std::string& source, SarInputFiles& inputs);
 
 }  // namespace startile::formats
