@@ -56,7 +56,7 @@ typedef struct {
 ST_FN real height_of(ST_GLOBAL const Cell* cell, ST_GLOBAL const float* all_posts, ST_LOCAL const float* terms, real x,
                      int run_line, Descent* above) {
   real curves[2 * HEIGHT_TERMS];
-  ST_UNROLL for (int n = 0; n < 2 * HEIGHT_TERMS; ++n) curves[n] = ST_CUBIC(terms + n * SIDE_TERMS, x);
+  ST_UNROLL for (int n = 0; n < 2 * HEIGHT_TERMS; ++n) curves[n] = ST_CUBIC(terms + (long)n * SIDE_TERMS, x);
   ST_GLOBAL const float* posts = all_posts + cell->first_post;
   const int columns = cell->columns;
   const float per_metre = 1 / cell->reach;
@@ -111,7 +111,7 @@ ST_FN real height_of(ST_GLOBAL const Cell* cell, ST_GLOBAL const float* all_post
   if (run_line > 0) above->rise = height - above->height;
   above->height = height;
   above->slope = slope;
-  if (cell->has_voids != 0) height = height + post_at(posts + columns * cell->rows, first);
+  if (cell->has_voids != 0) height = height + post_at(posts + (long)columns * cell->rows, first);
   return if_below(0.0F, open, float_of(NAN_FILL), height + cell->middle);
 }
 

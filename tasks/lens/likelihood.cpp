@@ -132,6 +132,7 @@ std::vector<Score> ScoreJob::run(Graph& graph) const {
     }
   });
   std::vector<Score> scores;
+  scores.reserve(args.size());
   for (std::size_t n = 0; n < args.size(); ++n) {
     scores.push_back(args[n].models == 0 ? impossible(0, with_images_ ? images_in(observed_[begin + n]) : 0)
                                          : scores_from(args[n], deliveries[n])[0]);

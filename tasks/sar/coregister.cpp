@@ -75,6 +75,7 @@ struct CoregisterJob::Plan {
     const Box pixel{0, 0, 1, 1};
     Index secondaries = 0;
     std::vector<const FieldOutputs*> fields;
+    fields.reserve(ground.size() + dates.size());
     for (const auto& [which, outputs] : ground) fields.push_back(&outputs);
     for (const auto& [date, outputs] : dates) {
       secondaries += date > 0 ? 1 : 0;

@@ -112,7 +112,8 @@ TEST(LensFit, ChainsJumpBetweenPeaksThatNoTrajectoryJoins) {
   EXPECT_TRUE(result.is_converged && result.peaks.size() == 2);
   double first = 0;
   double total = 0;
-  for (double angle = 25.05; angle < 215; angle += 0.1) {
+  for (int step = 0; step < 1900; ++step) {
+    const double angle = 25.05 + 0.1 * step;
     const double weight = std::exp(mock.plain_score({&angle, 1}).ln_likelihood);
     first += angle < 115 ? weight : 0;
     total += weight;
@@ -170,6 +171,7 @@ TEST(LensFit, MixingIsThatOfAnAutoregressiveProcess) {
   constexpr Index chains = 16;
   for (const double memory : {0.0, 0.5, 0.9}) {
     std::vector<double> draws;
+    draws.reserve(4000 * chains);
     for (Index n = 0; n < 4000 * chains; ++n)
       draws.push_back(n < chains ? normal(random)
                                  : memory * draws[n - chains] + std::sqrt(1 - memory * memory) * normal(random));

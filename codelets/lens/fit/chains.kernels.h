@@ -95,7 +95,7 @@ ST_FN double jump_redshift(const Fit* f, const FitMethod* method, const Leap* le
   if (leap->stage == LEAP_JUMP &&
       redshift_energy(f, method, p) - sampler_row(f, KEPT_FORCE)[p] < own[2 * leap->jump - 1])
     keep_coordinate(f, method, p);
-  return leap->jump < leap->jumps ? own[2 * leap->jump] : sampler_row(f, KEPT_POSITION)[p];
+  return leap->jump < leap->jumps ? own[2L * leap->jump] : sampler_row(f, KEPT_POSITION)[p];
 }
 
 // Follows an evaluation, and moves the model to the place of the next. `metric` is the inverse of the mass matrix.

@@ -1,6 +1,7 @@
 // One model of a fit, as a team sees it. On a GPU a team is FIT_TEAM threads, each of which takes one image at a time.
 // On a CPU it is one thread, whose `real` holds LANES images.
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `n` is the name that the macro declares.
 #define ST_SHARE(n, first, end) for (int n = (first) + team_thread(); n < (end); n += THREADS)
 
 typedef struct {

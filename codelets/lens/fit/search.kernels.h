@@ -8,7 +8,7 @@ ST_FN ST_GLOBAL double* curvature_row(const Fit* f, int p) { return sampler_row(
 // The right-hand side follows a row's coefficients.
 ST_FN ST_GLOBAL double* equation_row(const Fit* f, int p) { return curvature_row(f, f->shape->parameters + p); }
 ST_FN ST_GLOBAL double* jacobian_row(const Fit* f, int p, int residual) {
-  return equation_row(f, f->shape->parameters) + (3 * p + residual) * f->shape->stride;
+  return equation_row(f, f->shape->parameters) + (3L * p + residual) * f->shape->stride;
 }
 
 // Keeps the position that was tried if it is better, and adapts the damping by the rule of Nielsen (1999).

@@ -99,8 +99,8 @@ Bounds bounds_of(const FitProblem& problem, std::size_t n) {
   }
   // Half a turn leaves a halo as it was, so a flat prior over whole half turns is one over the first of them.
   const bool wraps = is_flat && parameter.variable.quantity == Quantity::angle && most - least > 90 &&
-                     std::abs(std::remainder(most - least, half_turn_deg)) < 1e-9;
-  return {least, wraps ? least + half_turn_deg : most, wraps};
+                     std::abs(std::remainder(most - least, detail::half_turn_deg)) < 1e-9;
+  return {least, wraps ? least + detail::half_turn_deg : most, wraps};
 }
 
 detail::FitParameter detail::coordinate_for(const FitProblem& problem, std::size_t n) {

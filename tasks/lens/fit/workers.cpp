@@ -158,7 +158,7 @@ void FitWorkers::for_each_tile(const typename C::Args& all, const auto& submit) 
     // Models take unequal times, so a core gets many small tasks. An accelerator needs all its models at once.
     const Index wanted = tile_ > 0   ? tile_
                          : group > 0 ? run.ny
-                                     : std::min<Index>(run.ny / (16 * rank.groups[0].count), 256);
+                                     : std::min<Index>(run.ny / (Index{16} * rank.groups[0].count), 256);
     const Index size = std::max<Index>(1, std::min({wanted, run.ny, room / (doubles * Index{sizeof(double)})}));
     const Tile<double> work = graph_.device_scratch<double>({group > 0 ? doubles : 0, size});
     for (Index done = 0; done < run.ny; done += size) {

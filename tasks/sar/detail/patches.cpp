@@ -162,6 +162,7 @@ PatchSubmitter::PatchSubmitter(Graph& graph, std::shared_ptr<const Stack> stack,
       shifts_(std::move(shifts)),
       counts_(std::make_shared<std::vector<std::atomic<Index>>>(stack_->dates())) {
   std::vector<Index> lattices;
+  lattices.reserve(shifts_.size());
   for (const auto& [date, shift] : shifts_) lattices.push_back(date);
   for (const GroundFields which : {GroundFields::lon_and_lat, GroundFields::height, GroundFields::line_of_sight}) {
     if (with_ground) lattices.push_back(lattice_for(which));

@@ -15,14 +15,28 @@ using Measurements = std::vector<std::optional<Measurement>>;
 
 constexpr Looks diversity_looks{4, 16};
 
-/// Spreads chips evenly over each burst. In a small image they overlap by up to half, so that enough are free of fill.
-std::vector<Site> chip_sites(const Mosaic& mosaic) {
-  const Index wanted = std::clamp<Index>(128 / std::ssize(mosaic.bursts), 16, 64);
-  const auto room = [](Index side) { return std::max<Index>(1, (side - chip_side) / (chip_side / 2)); };
-  const auto start = [](Index n, Index count, Index side) { return (2 * n + 1) * (side - chip_side) / (2 * count); };
+/// Returns the part of a burst that all dates cover. It passes over a date that would leave less than half.
+Box shared_part(const Stack& stack, Index burst) {
+  const Box whole = overlap_of(stack.mosaic.bursts[burst].valid, stack.mosaic.bursts[burst].owned);
+  Box shared = whole;
+  for (Index date = 1; date < stack.dates(); ++date) {
+    if (const Box both = overlap_of(shared, stack.covered(date, burst)); 2 * both.size() >= whole.size()) shared = both;
+  }
+  return shared;
+}
+
+/// Spreads chips over each burst, with at least half a chip between them.
+std::vector<Site> chip_sites(const Stack& stack) {
+  const Index bursts = std::ssize(stack.mosaic.bursts);
+  const Index wanted = std::clamp<Index>(128 / bursts, 16, 64);
+  const auto room = [](Index side) { return (side + chip_side / 2) / (chip_side * 3 / 2); };
+  const auto start = [](Index n, Index count, Index side) {
+    const Index between = std::max((side - count * chip_side) / (count + 1), chip_side / 2);
+    return (side - count * chip_side - (count - 1) * between) / 2 + n * (chip_side + between);
+  };
   std::vector<Site> sites;
-  for (Index burst = 0; burst < std::ssize(mosaic.bursts); ++burst) {
-    const Box valid = overlap_of(mosaic.bursts[burst].valid, mosaic.bursts[burst].owned);
+  for (Index burst = 0; burst < bursts; ++burst) {
+    const Box valid = shared_part(stack, burst);
     if (std::min(valid.nx, valid.ny) < chip_side) continue;
     const Index rows = std::min(room(valid.ny), std::max(wanted / 8, wanted / room(valid.nx)));
     const Index columns = std::min(room(valid.nx), wanted / rows);
@@ -139,8 +153,9 @@ class Pass {
           if (!kept.contains(date)) kept.emplace(date, prepare(sites[site], patches, date));
         }
         compare(sites[site], kept.at(pair.first), kept.at(pair.second), &own[(site - begin) * pairs + next]);
+        ++next;
         // Pairs come in the order of their first dates.
-        if (++next < pairs && network_.pairs[next].first != pair.first) kept.erase(pair.first);
+        if (next < pairs && network_.pairs[next].first != pair.first) kept.erase(pair.first);
       }
     };
     graph_.run([&] {
@@ -169,7 +184,7 @@ class Pass {
       graph_.io<In<float>, In<float>>(
           "sar_correlate", {1}, [lag](In<float> a, In<float> b) { *lag = lag_between(a, b); }, first, second);
     };
-    return run<Shift>(chip_sites(stack_->mosaic), shifts, amplitudes, correlate);
+    return run<Shift>(chip_sites(*stack_), shifts, amplitudes, correlate);
   }
 
   [[nodiscard]] std::vector<std::vector<DiversitySums>> diversities(const std::map<Index, Shift>& shifts) const {
@@ -243,7 +258,7 @@ Measurements by_diversity(const Pass& pass, const Network& network, const Measur
 
 Index refinement_pixels(const Stack& stack) {
   Index pixels = 0;
-  for (const std::vector<Site>& sites : {chip_sites(stack.mosaic), overlap_sites(stack.mosaic)}) {
+  for (const std::vector<Site>& sites : {chip_sites(stack), overlap_sites(stack.mosaic)}) {
     for (const Site& site : sites) pixels += std::ssize(site) * site[0].box.size();
   }
   return pixels;

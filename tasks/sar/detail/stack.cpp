@@ -188,12 +188,37 @@ void Stack::check_dem() const {
                                request.reference.name, place.lon_deg, place.lat_deg));
 }
 
+std::optional<RadarPlace> Stack::rough_place(Index date, Index burst, const RadarPlace& pixel) const {
+  const PlacedBurst& own = mosaic.bursts[burst];
+  const Counterpart* other = counterpart(date, burst);
+  const std::optional<Vector> point = some_ground(own, own.own(pixel.line, pixel.sample));
+  return other != nullptr && point ? geo2rdr(*other->orbit, other->burst->grid, *point) : std::nullopt;
+}
+
+Box Stack::covered(Index date, Index burst) const {
+  const Box& own = mosaic.bursts[burst].valid;
+  const std::optional<RadarPlace> first = rough_place(date, burst, place_in(own, 0, 0));
+  const std::optional<RadarPlace> last = rough_place(date, burst, place_in(own, 1, 1));
+  if (!first || !last || !(last->line > first->line && last->sample > first->sample)) return {};
+  const Box& valid = counterpart(date, burst)->burst->valid;
+  const auto inside = [&](double RadarPlace::*axis, Index Box::*start, Index Box::*count) {
+    const auto in_stack = [&](Index pixel) {
+      const double share = (static_cast<double>(pixel) - (*first).*axis) / ((*last).*axis - (*first).*axis);
+      return own.*start + std::llround(std::clamp(share, 0.0, 1.0) * static_cast<double>(own.*count - 1));
+    };
+    constexpr Index border = TAPS / 2 + 1;
+    const Index from = in_stack(valid.*start + border);
+    return std::pair(from, in_stack(valid.*start + valid.*count - 1 - border) + 1 - from);
+  };
+  const auto [y, ny] = inside(&RadarPlace::line, &Box::y, &Box::ny);
+  const auto [x, nx] = inside(&RadarPlace::sample, &Box::x, &Box::nx);
+  return {x, y, nx, ny};
+}
+
 LocalPhase Stack::local_phase(Index date, Index burst, const Box& box) const {
   const PlacedBurst& own = mosaic.bursts[burst];
   const Counterpart* other = counterpart(date, burst);
-  const RadarPlace middle = place_in(box);
-  const std::optional<Vector> point = some_ground(own, own.own(middle.line, middle.sample));
-  const auto seen = other != nullptr && point ? geo2rdr(*other->orbit, other->burst->grid, *point) : std::nullopt;
+  const std::optional<RadarPlace> seen = rough_place(date, burst, place_in(box));
   if (!seen) return {};
   const RadarGrid& grid = other->burst->grid;
   const double lines = own.burst->grid.line_spacing_s / grid.line_spacing_s;

@@ -48,11 +48,15 @@ class Stack {
   [[nodiscard]] Lattice lattice(Index burst) const {
     return {request.reference.orbit, mosaic.bursts[burst], request.dem};
   }
+  /// Returns roughly the box of the stack's grid in which a date's counterpart of a burst can be resampled.
+  [[nodiscard]] Box covered(Index date, Index burst) const;
   /// Returns the phase at the middle of a box of the stack's grid.
   [[nodiscard]] LocalPhase local_phase(Index date, Index burst, const Box& box) const;
 
  private:
   [[nodiscard]] std::optional<Vector> some_ground(const PlacedBurst& burst, const RadarPlace& pixel) const;
+  /// Returns where a date's counterpart of a burst sees a pixel of the stack's grid, if the ground is low.
+  [[nodiscard]] std::optional<RadarPlace> rough_place(Index date, Index burst, const RadarPlace& pixel) const;
   [[nodiscard]] const Burst* paired_burst(const Acquisition& other, const PlacedBurst& burst) const;
   [[nodiscard]] bool overlaps(const Counterpart& other, const PlacedBurst& burst) const;
   [[nodiscard]] double checked_baseline(const Acquisition& other) const;

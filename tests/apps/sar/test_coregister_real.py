@@ -58,7 +58,8 @@ def test_geometry_shifts_and_coherence(startile, data, workers, case, table, shi
     radians_per_sample = 4 * np.pi * summary["range_spacing"] / summary["wavelength"]
     assert raster(offsets / "range.off")[at] == pytest.approx(expected["range_offset"], abs=0.02 / radians_per_sample)
 
-    assert date["refined"] and date["filled_pixels"] == np.sum(second == 0)
+    # The flight's image has room for only two chips, and the correlation needs three.
+    assert date["refined"] == (case != "sanand") and date["filled_pixels"] == np.sum(second == 0)
     assert (np.abs(np.subtract((date["azimuth_shift"], date["range_shift"]), shifts)) < limits).all()
     assert abs(coherence(first, second)) == pytest.approx(coherent, abs=0.006)
 

@@ -105,7 +105,7 @@ def test_slices_and_swaths_are_merged_and_a_date_is_added(startile, linked):
         (["--dem", "flat.dem"], "DEM"),
     ]:
         startile.refuses(*linked, *FLAGS, "-o", "out", *more, naming=["coregister.json", naming])
-    startile.refuses(*linked, *FLAGS, "-o", "out", "--offsets", naming="without --offsets")
+    startile.refuses(*linked, *FLAGS, "-o", "out", "--offsets", naming="without `--offsets`")
     startile.refuses(*linked[:4], *FLAGS, "-o", "out", naming=["20210301.slc", "bursts"])
     assert contents(out) == whole
     shutil.rmtree(out / "SLC/20210325")
