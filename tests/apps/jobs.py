@@ -23,6 +23,8 @@ def write_inputs(startile, example):
     halo = "potential\n profile 1\n v_disp 600\n x_centre {0}\n z_lens {0}\n end\n"
     startile.write("planes.par", halo.format(0.4) + halo.format(0.9) + "field\n dmax 30\n end\n")
     write_small_fit(startile)
+    # The DEM has a header beside it, and so must keep its name.
+    stack = [str(folder / word) if word == "hills.dem" else word for word in write_small_stack(folder)]
     field = ["--size", "32", "--scale", "0.005rad"]
     joined = ["--channels-out", "2", "--join-channels", "--multiscale", "--nmiter", "2"]
     startile.ok("image", "a.ms", "-o", "given", *field)
@@ -49,7 +51,7 @@ def write_inputs(startile, example):
         "predict": ["predict", "given-dirty.fits", "b.ms", "--model-unit", "Jy/pixel"],
         "resample": ["resample", "slc.npy", "-o", "out.slc", "--params", "shift.json"],
         "interferogram": ["interferogram", "slc.npy", "slc.npy", "-o", "out.int", "--looks", "2x3"],
-        "coregister": [*write_small_stack(folder), "-o", "stack"],
+        "coregister": [*stack, "-o", "stack"],
         "reduce": ["reduce", "rho.npy", "--csv", "--histogram", "3"],
         "far": ["lens", "maps", str(example), "-o", "far", "--zs", "2", "--size", "90", "--tolerance", "1e-3"],
         "traced": ["lens", "maps", "planes.par", "-o", "traced", "--zs", "2", "--size", "90", "--maps", "mu"],

@@ -100,7 +100,7 @@ def write_samples(folder, examples):
     def snapshot(parser, file, entry, is_text=True):
         return Sample(parser, file, entry, ["reduce", entry], None, is_text)
 
-    stack = [*write_small_stack(folder), "-o", "stack"]
+    stack = [*write_small_stack(folder), "-o", "stack", "--refine", "none", "--window", "14:34,10:30"]
     orbit = next(folder.glob("orbits/*V20210313*")).relative_to(folder)
     fit = ["lens", "fit", "fit.par", "-o", "fit", "--restart", "--best-only", "--starts", "2"]
     points = ["lens", "points", "cluster.par", "--zs", "2"]

@@ -177,6 +177,7 @@ def test_bench_checks_its_results(startile, flags, ranks):
         *spirals,
         "s1-burst",
         "stripmap",
+        "s1-stack",
         *[
             "box256",
             "box512",
@@ -196,7 +197,8 @@ def test_bench_checks_its_results(startile, flags, ranks):
     for row, name, tolerance in zip(
         rows,
         names,
-        [1e-7, 1e-7, 2e-4, *[1e-7] * 4, *[1e-5] * 9, 0.015, 0.05, 0.015, 0.01, 0.1, 1e-4, 1e-4, *[1e-14] * 7, 0, 1],
+        [1e-7, 1e-7, 2e-4, *[1e-7] * 4, *[1e-5] * 9, 0.015, 0.05, 0.015, 0.01, 0.1]
+        + [1e-4, 1e-4, 0.01, *[1e-14] * 7, 0, 1],
         strict=True,
     ):
         assert row["name"] == name and row["rate"] > 0 and row["error"] <= tolerance

@@ -40,7 +40,8 @@ DOUBTFUL = {
 @pytest.mark.parametrize("variant", [*HARMLESS, *DOUBTFUL])
 def test_a_text_file_gives_the_clean_result_or_is_named(startile, example, variant):
     def result_of(sample):
-        shutil.rmtree(startile.store, ignore_errors=True)
+        for earlier in [startile.store, startile.folder / "stack"]:
+            shutil.rmtree(earlier, ignore_errors=True)
         result = startile.run(*sample.words, *([] if sample.parser == "machine" else ["--devices", "cpu"]))
         if result.returncode != 0 or sample.output is None:
             # Names keep their case, and a dry run tells of this process too.

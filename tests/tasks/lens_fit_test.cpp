@@ -19,12 +19,7 @@ Mock one_halo_mock(int systems, double error) {
 }
 
 FitResult fitted(const FitProblem& problem, const FitRequest& request) {
-  // The suites that run on no other back end have no session in common.
-  const std::string_view suite = testing::UnitTest::GetInstance()->current_test_suite()->name();
-  const test::ScratchFolder store;
-  std::optional<Session> own;
-  Graph graph(suite.ends_with("OnDevices") ? test::session()
-                                           : own.emplace(SessionOptions{.devices = "cpu", .models = store.path}));
+  Graph graph(test::session());
   return fit(graph, problem, request);
 }
 

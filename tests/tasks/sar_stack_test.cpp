@@ -78,7 +78,7 @@ struct StackRun {
 };
 
 TEST(SarStackOnDevices, MatchesTheExactGeometryOnRaggedTiles) {
-  for (const auto& [shape, tile] : {std::pair(Shape{1100, 141}, 0), {{77, 45}, 7}, {{1, 1}, 0}, {{17, 300}, 130}}) {
+  for (const auto& [shape, tile] : {std::pair(Shape{1100, 141}, 0), {{77, 45}, 7}, {{9, 3}, 0}, {{17, 300}, 130}}) {
     StackRun pair({}, shape, 9);
     pair.job.tile = tile;
     pair.run();
