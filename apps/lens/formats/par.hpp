@@ -15,7 +15,7 @@ struct ParFile {
     std::string label;
     lens::NfwSize nfw = {};  ///< As the file gives it.
   };
-  /// It has no members unless its galaxies are scaled by their luminosity.
+  /// A `potfile` section. `members` is empty unless the section scales its galaxies by their luminosity.
   struct Potfile : lens::Potfile {
     Place place;
     /// The keys whose value is only the bound of a flat prior, each with the quantity that it sets.

@@ -11,7 +11,7 @@ struct FitCode {
   using real = Pack<double, 1>;
   using Halo = Entry<double>;
 #include <startile/codelets/lens/fit/lanes.math.h>
-// It needs the file above.
+// kernels.inl uses lanes.math.h, and so must follow it.
 #include <startile/codelets/lens/fit/kernels.inl>
 };
 

@@ -39,7 +39,8 @@ ST_NOT_INLINED Lensing sum_segment(ST_GLOBAL const Halo* halos, IndexRange range
                                : sum_wanted(halos, range, x, y, WANT_DEFLECTION);
 }
 
-// These two take the n-th set of LENSING_ROWS from `offset`, at the rays from `i`.
+// The rows from `offset` hold sums over halos, in sets of LENSING_ROWS rows. The next two functions write and read
+// set `n`, for the rays that start at `i`.
 ST_FN void store_lensing(const Fit* f, int offset, int n, int i, const Lensing* sum, int want) {
   store_lanes(sum->alpha_x, row_at(f, offset, n * LENSING_ROWS) + i);
   store_lanes(sum->alpha_y, row_at(f, offset, n * LENSING_ROWS + 1) + i);

@@ -1,6 +1,7 @@
 // Works out the constants of a `Halo` in double, whatever its `scalar` is. Its other members must be 0 at first.
 
-// These limits keep each precision's arithmetic in range. Each changes the result by far less than its tolerance.
+// The limits below keep a halo's formulas from overflow and underflow, in floats and in doubles. Each limit changes
+// a deflection by far less than that precision's tolerance.
 // A smaller core is none, and a point this near a singular centre is at it.
 ST_FN double least_radius() { return sizeof(scalar) == 8 ? 1e-30 : 1e-11; }
 // A larger cut is none.

@@ -7,7 +7,7 @@
 namespace startile::lens::detail {
 
 #include <startile/codelets/lens/physics/distances.math.h>
-// It needs the file above.
+// halos.math.h uses distances.math.h, and so must follow it.
 #include <startile/codelets/lens/physics/halos.math.h>
 
 }  // namespace startile::lens::detail

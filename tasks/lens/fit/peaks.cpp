@@ -25,13 +25,13 @@ struct Stage {
 
 constexpr Stage rough_stage{.is_rough = true, .iterations = 60, .damping = 1000, .tolerance = 0.5};
 constexpr Stage peak_stage{.iterations = 150, .split = 0};
-/// These part shared images, ever more firmly.
+/// Where a model predicts one image for two observed ones, these stages push it to predict two, each more strongly.
 constexpr std::array splitting_stages{Stage{.iterations = 80, .split = 0.3}, Stage{.iterations = 80, .split = 3},
                                       Stage{.iterations = 80}};
 /// Moves a peak that just loses an image to where it does not.
 constexpr Stage settling_stage{.iterations = 30, .damping = 1, .lost_penalty = 20, .pull_from = 0.08, .pull = 100};
 constexpr Stage climbing_stage{.is_polish = true, .iterations = 200, .tolerance = 1e-4};
-/// Its pull keeps the best model clear of losing an image, so that rounding the model's values cannot lose one.
+/// The last stage keeps the best model well away from losing an image, so that its rounded values lose none either.
 constexpr Stage polishing_stage{.is_polish = true,
                                 .iterations = 100,
                                 .damping = 1,

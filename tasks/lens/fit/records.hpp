@@ -21,7 +21,7 @@ inline Eigen::Map<const MatrixXd> as_matrix(const std::vector<double>& list, Ind
   return {list.data(), rows, std::ssize(list) / rows};
 }
 
-/// It lives on rank 0.
+/// A running fit, as the sampler's steps share it. Only rank 0, which runs the sampler, has one.
 struct Fitting {
   const FitProblem& problem;
   const FitTables& tables;
